@@ -1,0 +1,27 @@
+"""Fishtools: a light, plugin-based workflow tool."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .app.application import App, open_project
+    from .app.run import RunResult
+    from .errors import Problem, Refused
+
+__all__ = ["App", "Problem", "Refused", "RunResult", "open_project"]
+
+_HOMES = {
+    "App": "app.application",
+    "open_project": "app.application",
+    "RunResult": "app.run",
+    "Problem": "errors",
+    "Refused": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that the command line can prepare the interpreter before any library is imported.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fishtools' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""pytest fixtures that run an action or a workflow through the real host, with fakes for services."""

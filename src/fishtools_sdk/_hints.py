@@ -1,0 +1,193 @@
+"""JSON Schemas from type hints."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import enum
+import types
+import typing
+from collections import abc
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Required, Union, get_args, get_origin
+
+import attrs
+
+from ._docstrings import read_docstring
+from ._errors import DeclarationError
+from ._markers import Schema, Secret
+
+JsonSchema = dict[str, Any]
+NO_DEFAULT: Any = object()
+
+_SIMPLE: dict[Any, JsonSchema] = {
+    Any: {},
+    object: {},
+    None: {"type": "null"},
+    type(None): {"type": "null"},
+    bool: {"type": "boolean"},
+    int: {"type": "integer"},
+    float: {"type": "number"},
+    str: {"type": "string"},
+    Secret: {"type": "string", "writeOnly": True},
+    datetime.date: {"type": "string", "format": "date"},
+    datetime.datetime: {"type": "string", "format": "date-time"},
+}
+
+
+class Field(NamedTuple):
+    name: str
+    hint: Any
+    required: bool
+    default: Any = NO_DEFAULT
+
+
+def is_record(hint: Any) -> bool:
+    return isinstance(hint, type) and (
+        attrs.has(hint) or dataclasses.is_dataclass(hint) or hasattr(hint, "__required_keys__")
+    )
+
+
+def hints_of(owner: Any) -> dict[str, Any]:
+    try:
+        return typing.get_type_hints(owner, include_extras=True)
+    except NameError as error:
+        raise DeclarationError(f"a type hint of {owner.__name__} cannot be resolved: {error}") from None
+
+
+def fields_of(record: Any) -> list[Field]:
+    hints = hints_of(record)
+    if attrs.has(record):
+        declared = [
+            (field.name, field.default is attrs.NOTHING, field.default)
+            for field in attrs.fields(record)
+            if field.init
+        ]
+    elif dataclasses.is_dataclass(record):
+        declared = [
+            (field.name, field.default is field.default_factory is dataclasses.MISSING, field.default)
+            for field in dataclasses.fields(record)
+            if field.init
+        ]
+    else:
+        return [Field(name, hint, _is_required_key(record, name, hint)) for name, hint in hints.items()]
+    for name, _, _ in declared:
+        if name not in hints:
+            raise DeclarationError(f'the field "{name}" of {record.__name__} has no type hint')
+    return [Field(name, hints[name], required, default) for name, required, default in declared]
+
+
+def _is_required_key(record: Any, name: str, hint: Any) -> bool:
+    # __required_keys__ is blind to NotRequired under `from __future__ import annotations`.
+    origin = get_origin(hint)
+    return origin is Required or (origin is not NotRequired and name in record.__required_keys__)
+
+
+def _default_as_json(value: Any) -> Any:
+    """A default as a schema can show it. Others, secret ones too, are left for Python to fill in."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, PurePath):
+        return value.as_posix()
+    if type(value) in (list, tuple):
+        items = [_default_as_json(item) for item in value]
+        return NO_DEFAULT if NO_DEFAULT in items else items
+    return value if value is None or type(value) in (str, int, float, bool) else NO_DEFAULT
+
+
+class SchemaBuilder:
+    """Builds one schema. Records are written in place, except those that contain themselves."""
+
+    def __init__(self) -> None:
+        self._open: list[type] = []
+        self._recursive: dict[type, JsonSchema] = {}
+
+    def finish(self, schema: JsonSchema) -> JsonSchema:
+        if self._recursive:
+            return {**schema, "$defs": {record.__name__: body for record, body in self._recursive.items()}}
+        return schema
+
+    def of_fields(self, fields: list[Field], descriptions: dict[str, str]) -> JsonSchema:
+        properties = {}
+        for field in fields:
+            try:
+                schema = self.of(field.hint)
+            except DeclarationError as error:
+                raise DeclarationError(f'"{field.name}": {error}') from None
+            if field.name in descriptions:
+                schema.setdefault("description", descriptions[field.name])
+            default = _default_as_json(field.default)
+            if default is not NO_DEFAULT and not (schema.get("writeOnly") and default):
+                if default is None and "type" in schema and "null" not in schema["type"]:
+                    raise DeclarationError(f'"{field.name}" defaults to None, so its hint needs "| None"')
+                schema["default"] = default
+            properties[field.name] = schema
+        schema = {"type": "object", "properties": properties, "additionalProperties": False}
+        if required := [field.name for field in fields if field.required]:
+            schema["required"] = required
+        return schema
+
+    def of(self, hint: Any) -> JsonSchema:
+        origin, arguments = get_origin(hint) or hint, get_args(hint)
+        if origin is Annotated:
+            schema = self.of(arguments[0])
+            for marker in arguments[1:]:
+                if isinstance(marker, Schema):
+                    schema.update(marker.keywords)
+            return schema
+        if origin in (Required, NotRequired):
+            return self.of(arguments[0])
+        if origin in _SIMPLE:
+            return dict(_SIMPLE[origin])
+        if origin is Literal:
+            return {"enum": [_default_as_json(choice) for choice in arguments]}
+        if origin in (Union, types.UnionType):
+            return _union([self.of(argument) for argument in arguments])
+        if origin is tuple and arguments and arguments[-1] is not ...:
+            items = [self.of(argument) for argument in arguments]
+            return {"type": "array", "items": items, "minItems": len(items), "maxItems": len(items)}
+        if origin in (list, tuple, abc.Sequence):
+            return {"type": "array", "items": self.of(arguments[0] if arguments else Any)}
+        if origin in (dict, abc.Mapping):
+            if arguments and arguments[0] not in (str, Any):
+                raise DeclarationError(f"{hint} needs str keys to be JSON")
+            return {"type": "object", "additionalProperties": self.of(arguments[1]) if arguments else {}}
+        if is_record(origin):
+            return self._of_record(origin)
+        if isinstance(hint, type) and issubclass(hint, PurePath):
+            return {"type": "string", "format": "path"}
+        if isinstance(hint, type) and issubclass(hint, enum.Enum):
+            return {"enum": [member.value for member in hint]}
+        if wrapped := getattr(hint, "__supertype__", None) or getattr(hint, "__value__", None):
+            return self.of(wrapped)
+        raise DeclarationError(
+            f"{getattr(hint, '__name__', hint)} has no JSON form. "
+            'If it is a service, write Annotated[..., Inject("name")]'
+        )
+
+    def _of_record(self, record: type) -> JsonSchema:
+        if record in self._open:
+            self._recursive.setdefault(record, {})
+            return {"anyOf": [{"$ref": f"#/$defs/{record.__name__}"}]}
+        self._open.append(record)
+        descriptions: dict[str, str] = {}
+        for base in (*getattr(record, "__orig_bases__", record.__mro__[-2:0:-1]), record):
+            if is_record(base):
+                descriptions |= read_docstring(base).fields
+        schema = self.of_fields(fields_of(record), descriptions)
+        self._open.pop()
+        if record in self._recursive:
+            self._recursive[record] = dict(schema)
+        return schema
+
+
+def _union(options: list[JsonSchema]) -> JsonSchema:
+    """One flat schema where the options differ in type, since `anyOf` gives poor errors and forms."""
+    kinds = [option.get("type") for option in options]
+    others = [option for option in options if option != {"type": "null"}]
+    if len(others) == 1 and "enum" in others[0]:
+        return {**others[0], "enum": [*others[0]["enum"], None]}
+    flat = all(isinstance(kind, str) for kind in kinds) and len(set(kinds)) == len(kinds)
+    if not flat or ({"integer", "number"} <= set(kinds) and any(len(option) > 1 for option in options)):
+        return {"anyOf": options}
+    return {key: value for option in options for key, value in option.items()} | {"type": kinds}

@@ -1,0 +1,175 @@
+"""A plugin's declarations as JSON."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ._docstrings import read_docstring
+from ._errors import DeclarationError
+from ._hints import JsonSchema, SchemaBuilder, is_record
+from ._plugin import Declared, Environment, Plugin
+from ._signature import Signature, read_signature
+
+FORMAT_VERSION = 1
+_NO_FIELDS = {"type": "object", "properties": {}, "additionalProperties": False}
+
+
+def describe(plugin: Plugin) -> dict[str, Any]:
+    """The manifest of a plugin. Raises DeclarationError, naming the action or service at fault."""
+    actions = _each(plugin, "action", plugin.actions, _action)
+    manifest = {
+        "formatVersion": FORMAT_VERSION,
+        "id": plugin.id,
+        "version": plugin.version,
+        "description": plugin.description,
+        "sdk": plugin.sdk,
+        "dependencies": plugin.dependencies,
+        "resources": plugin.resources,
+        "platforms": plugin.platforms,
+        "architectures": plugin.architectures,
+        "environments": _environments(plugin.environments),
+        "metadata": plugin.metadata,
+        "config": _config(plugin),
+        "actions": actions,
+        "services": _each(plugin, "service", plugin.services, _service),
+        "commands": {name: _command(plugin, name, actions) for name in plugin.commands},
+    }
+    try:
+        plain: dict[str, Any] = json.loads(json.dumps(manifest, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise DeclarationError(f"Plugin {plugin.id}: declarations must be JSON: {error}") from None
+    return plain
+
+
+def _each(
+    plugin: Plugin,
+    kind: str,
+    table: dict[str, Declared],
+    build: Callable[[Declared, Signature], dict[str, Any]],
+) -> dict[str, Any]:
+    built = {}
+    for name, declared in table.items():
+        try:
+            built[name] = build(declared, read_signature(declared.function, plugin.config))
+        except DeclarationError as error:
+            code = inspect.unwrap(declared.function).__code__
+            raise DeclarationError(
+                f'{code.co_filename}:{code.co_firstlineno}  {kind} "{name}" of plugin {plugin.id}: {error}'
+            ) from None
+    return built
+
+
+def _config(plugin: Plugin) -> JsonSchema:
+    if plugin.config is None:
+        return _NO_FIELDS
+    if not is_record(plugin.config):
+        raise DeclarationError(f"Plugin {plugin.id}: config must be an attrs class, dataclass or TypedDict")
+    builder = SchemaBuilder()
+    try:
+        return builder.finish(builder.of(plugin.config))
+    except DeclarationError as error:
+        raise DeclarationError(f"Plugin {plugin.id}, config: {error}") from None
+
+
+def _environments(environments: Sequence[Environment]) -> list[dict[str, Any]]:
+    return [environment._asdict() for environment in environments]
+
+
+def _action(declared: Declared, signature: Signature) -> dict[str, Any]:
+    function, options = declared
+    if inspect.isasyncgenfunction(function) or inspect.isgeneratorfunction(function):
+        raise DeclarationError("an action returns its output; it cannot yield")
+    _refuse_roles(signature, {"scope"} if options.get("command") else {"scope", "ui"})
+    docstring = read_docstring(function)
+    inputs = options.get("input") or _input(signature, docstring.fields)
+    _match_explicit_input(inputs, signature)
+    for marker in signature.injected.values():
+        if marker.when and marker.when not in inputs.get("properties", {}):
+            raise DeclarationError(f'Inject(when="{marker.when}") does not name an input')
+    return {
+        "title": options.get("title") or docstring.title,
+        "description": docstring.description,
+        "input": inputs,
+        "output": options.get("output") or _output(signature.returns),
+        "injects": sorted({marker.service for marker in signature.injected.values()}),
+        "presets": [preset._asdict() for preset in options.get("presets", ())],
+        "environments": _environments(options.get("environments", ())),
+        "examples": options.get("examples", ()),
+        "tags": options.get("tags", ()),
+        "metadata": options.get("metadata") or {},
+        "command": options.get("command", False),
+    }
+
+
+def _input(signature: Signature, descriptions: dict[str, str]) -> JsonSchema:
+    builder = SchemaBuilder()
+    schema = builder.of_fields(signature.inputs, descriptions)
+    return builder.finish(schema | {"additionalProperties": signature.takes_any_input})
+
+
+def _match_explicit_input(schema: JsonSchema, signature: Signature) -> None:
+    properties = schema.get("properties", {})
+    for field in signature.inputs:
+        if field.required and field.name not in properties:
+            raise DeclarationError(f'the parameter "{field.name}" is not a property of the input schema')
+    unreceived = properties.keys() - {field.name for field in signature.inputs}
+    if unreceived and not signature.takes_any_input:
+        raise DeclarationError(f'no parameter takes the input "{min(unreceived)}"; add it, or **inputs: Any')
+
+
+def _output(hint: Any) -> JsonSchema:
+    if hint is type(None):
+        return _NO_FIELDS
+    builder = SchemaBuilder()
+    schema = builder.finish(builder.of(hint))
+    kinds = schema.get("type", "object")
+    if kinds in (["object", "null"], ["null", "object"]):
+        # None stands for {}.
+        schema.pop("required", None)
+    elif kinds != "object":
+        raise DeclarationError("the output must be an attrs class, dataclass, TypedDict, dict or None")
+    return schema | {"type": "object"}
+
+
+def _service(declared: Declared, signature: Signature) -> dict[str, Any]:
+    function, options = declared
+    if not inspect.isasyncgenfunction(function):
+        raise DeclarationError("a provider is an `async def` that yields the service once")
+    if signature.inputs:
+        raise DeclarationError(
+            f'the parameter "{signature.inputs[0].name}" is not the config class, a Scope or an Inject'
+        )
+    _refuse_roles(signature, {"step", "ui"})
+    if options["scope"] not in ("app", "run", "step"):
+        raise DeclarationError(f'the scope "{options["scope"]}" is not app, run or step')
+    if options["scope"] != "app" and (options["autostart"] or options["resident"]):
+        raise DeclarationError("only an app service can be autostart or resident")
+    if any(marker.when for marker in signature.injected.values()):
+        raise DeclarationError("Inject(when=...) is for actions; a provider has no inputs")
+    return {
+        "title": read_docstring(function).title,
+        "injects": sorted({marker.service for marker in signature.injected.values()}),
+        # A run service that learns the outcome may undo its work, which `resume` must then repeat.
+        "transactional": options["scope"] == "run" and "scope" in signature.supplied.values(),
+        **options,
+    }
+
+
+def _refuse_roles(signature: Signature, roles: set[str]) -> None:
+    for name, role in signature.supplied.items():
+        if role in roles:
+            raise DeclarationError(
+                f'the parameter "{name}" asks for a {role.title()}, which is not given here'
+            )
+
+
+def _command(plugin: Plugin, name: str, actions: dict[str, Any]) -> dict[str, Any]:
+    command = plugin.commands[name]
+    if command["action"] not in actions:
+        raise DeclarationError(
+            f'Plugin {plugin.id}: the command "{name}" needs a function, or the name of one of its actions'
+        )
+    return command | {"description": command["description"] or actions[command["action"]]["title"]}

@@ -1,0 +1,160 @@
+"""The `Plugin` object, which collects a plugin's declarations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar, overload
+
+from ._errors import DeclarationError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Source = Literal["host", "bundled", "tool"]
+
+_PLUGIN_ID = re.compile(r"(@\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_NAME = re.compile(r"\w[\w.-]*")
+
+
+class Preset(NamedTuple):
+    """A named condition on an action's output, for editors to offer. `path` is dotted, as in `npu.status`."""
+
+    name: str
+    title: str
+    path: str
+    op: str = "eq"
+    value: Any = True
+
+
+class Environment(NamedTuple):
+    """Something that actions run on, such as a Python interpreter.
+
+    `executable` is the program to find on the host. `bundled` maps a target to a folder inside the plugin
+    and an executable inside that. `version` and `packages` are carried for other plugins to check.
+    """
+
+    name: str
+    source: Source = "host"
+    executable: str | None = None
+    bundled: Mapping[str, tuple[str, str]] | None = None
+    alternatives: Sequence[Source] = ()
+    version: str | None = None
+    packages: Sequence[str] = ()
+
+
+class Declared(NamedTuple):
+    function: Callable[..., Any]
+    options: dict[str, Any]
+
+
+class Plugin:
+    """A plugin's identity and declarations. Its decorators return the function, so a test can call it."""
+
+    def __init__(
+        self,
+        id: str,
+        *,
+        version: str = "0.0.0",
+        description: str = "",
+        config: type | None = None,
+        dependencies: Mapping[str, str] | None = None,
+        sdk: str = "",
+        resources: Sequence[str] = (),
+        platforms: Sequence[str] = (),
+        architectures: Sequence[str] = (),
+        environments: Sequence[Environment] = (),
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not _PLUGIN_ID.fullmatch(id):
+            raise DeclarationError(f'"{id}" is not a plugin id: use "name" or "@scope/name"')
+        self.id = id
+        self.version = version
+        self.description = description
+        self.config = config
+        self.dependencies = dict(dependencies or {})
+        self.sdk = sdk
+        self.resources = tuple(resources)
+        self.platforms = tuple(platforms)
+        self.architectures = tuple(architectures)
+        self.environments = tuple(environments)
+        self.metadata = dict(metadata or {})
+        self.actions: dict[str, Declared] = {}
+        self.services: dict[str, Declared] = {}
+        self.commands: dict[str, dict[str, Any]] = {}
+
+    @overload
+    def action(self, function: Function, /) -> Function: ...
+
+    @overload
+    def action(
+        self,
+        *,
+        name: str | None = None,
+        title: str | None = None,
+        input: Mapping[str, Any] | None = None,
+        output: Mapping[str, Any] | None = None,
+        presets: Sequence[Preset] = (),
+        environments: Sequence[Environment] = (),
+        examples: Sequence[Mapping[str, Any]] = (),
+        tags: Sequence[str] = (),
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Callable[[Function], Function]: ...
+
+    def action(self, function: Function | None = None, /, name: str | None = None, **options: Any) -> Any:
+        """Declare an action. Schemas come from its hints and docstring, unless `input` or `output` give them."""
+
+        def declare(function: Function) -> Function:
+            self._add(self.actions, "action", name or function.__name__, Declared(function, options))
+            return function
+
+        if function is not None and not callable(function):
+            raise DeclarationError(f"Name an action by keyword: @plugin.action(name={function!r})")
+        return declare(function) if function else declare
+
+    def provides(
+        self,
+        service: str,
+        *,
+        scope: Literal["app", "run", "step"] = "app",
+        autostart: bool = False,
+        resident: bool = False,
+        start_timeout: float | None = None,
+        dispose_timeout: float | None = None,
+    ) -> Callable[[Function], Function]:
+        """Declare a service: an async generator that yields the object once, and then disposes it."""
+        options = {
+            "scope": scope,
+            "autostart": autostart,
+            "resident": resident,
+            "startTimeout": start_timeout,
+            "disposeTimeout": dispose_timeout,
+        }
+
+        def declare(function: Function) -> Function:
+            self._add(self.services, "service", service, Declared(function, options))
+            return function
+
+        return declare
+
+    def command(
+        self, name: str, *, description: str = "", action: str | None = None
+    ) -> Callable[[Function], Function]:
+        """Declare `fst NAME`: name one of this plugin's actions, or decorate a function, which may take a `Ui`."""
+        command = {"description": description, "action": action}
+        self._add(self.commands, "command", name, command)
+
+        def declare(function: Function) -> Function:
+            command["action"] = own_action = f"command.{name}"
+            self._add(self.actions, "action", own_action, Declared(function, {"command": True}))
+            return function
+
+        return declare
+
+    def _add(self, table: dict[str, Any], kind: str, name: str, declaration: object) -> None:
+        if not isinstance(name, str) or not _NAME.fullmatch(name):
+            raise DeclarationError(f"Plugin {self.id}: {name!r} is not a valid {kind} name")
+        if name in table:
+            raise DeclarationError(f'Plugin {self.id} declares the {kind} "{name}" twice')
+        table[name] = declaration
+
+    def __repr__(self) -> str:
+        return f"Plugin({self.id!r}, version={self.version!r})"

@@ -1,0 +1,130 @@
+"""Protocols of the objects that the host supplies to actions, providers and commands."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+
+from ._process import Capture, ProcessResult
+
+T = TypeVar("T")
+
+
+class ActionUse(NamedTuple):
+    """One step that calls an action, anywhere in the run's workflow or its sub-workflows."""
+
+    call_path: str
+    action: str
+    metadata: Mapping[str, Any]
+    plugin_metadata: Mapping[str, Any]
+    # Under a `when` or in a branch, so it may never run.
+    conditional: bool
+    # The service that runs it elsewhere, if any.
+    run_on: str | None
+
+
+class WorkflowView(NamedTuple):
+    """A read-only view of the run's resolved workflow."""
+
+    id: str
+    title: str
+    actions: tuple[ActionUse, ...]
+
+
+class ResolvedEnvironment(NamedTuple):
+    """Where an environment's executable comes from on this machine."""
+
+    name: str
+    source: Literal["host", "bundled", "tool"]
+    executable: str
+
+
+class Step(Protocol):
+    """One call of an action. `log` and `print` take effect at once; awaiting them is optional."""
+
+    @property
+    def run_id(self) -> str: ...
+
+    @property
+    def call_path(self) -> str: ...
+
+    @property
+    def run_dir(self) -> Path:
+        """The run's private folder. Files written here outlive the pruning of the record."""
+
+    @property
+    def start_dir(self) -> Path:
+        """Where fst was started: the base of relative paths, and the default folder of processes."""
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether the call has been asked to end. A plain `def` action should poll it."""
+
+    @property
+    def grace(self) -> float:
+        """The seconds that a cancelled call has for its clean-up."""
+
+    @property
+    def environments(self) -> Mapping[str, ResolvedEnvironment]: ...
+
+    @property
+    def workflow(self) -> WorkflowView: ...
+
+    def log(self, message: str, data: Any = None) -> Awaitable[None]:
+        """Record a diagnostic message."""
+
+    def print(self, message: str, data: Any = None) -> Awaitable[None]:
+        """Show a message to the user, and record it."""
+
+    def resource(self, name: str) -> Path:
+        """The path of a resource that the plugin declares."""
+
+    def capture(
+        self, stream: str, *, encoding: str | None = None, on_output: Callable[[str, str], None] | None = None
+    ) -> Capture:
+        """Log output that arrives as bytes, such as a remote command's, the way a process's is logged."""
+
+    async def run_process(
+        self,
+        argv: Sequence[str | os.PathLike[str]],
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str | None] | None = None,
+        stdin: str | bytes | None = None,
+        timeout: float | None = None,
+        encoding: str | None = None,
+        on_output: Callable[[str, str], None] | None = None,
+        detach: str | os.PathLike[str] | None = None,
+    ) -> ProcessResult:
+        """Run a program without a shell. A non-zero exit or a timeout is a result, not an exception.
+
+        `env` is laid over fst's own; None removes a variable. `on_output` gets each stream's name and text.
+        With `detach`, the process writes to that file and outlives the run. A program that cannot be
+        started raises ActionError, whose cause is the OSError.
+        """
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """From a plain `def` action, run a coroutine on the host's loop: `step.wait(step.run_process(...))`."""
+
+
+class Scope(Protocol):
+    """A provider's link to the scope that it serves."""
+
+    @property
+    def outcome(self) -> Literal["succeeded", "stopped", "failed", "cancelled"] | None:
+        """How the run or step ended; None until dispose. It is `failed` after a crash."""
+
+    def fail(self, error: BaseException) -> None:
+        """Report that the service is broken, as a crashed background task would."""
+
+
+class Ui(Protocol):
+    """The person who ran a command. Where nobody can answer, a prompt raises ActionError."""
+
+    async def input(self, prompt: str, *, default: str | None = None, secret: bool = False) -> str: ...
+
+    async def select(self, prompt: str, choices: Sequence[str]) -> str: ...
+
+    async def show(self, text: str) -> None: ...

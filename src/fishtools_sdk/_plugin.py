@@ -99,8 +99,8 @@ class Plugin:
         metadata: Mapping[str, Any] | None = None,
     ) -> Callable[[Function], Function]: ...
 
-    def action(self, function: Function | None = None, /, name: str | None = None, **options: Any) -> Any:
-        """Declare an action. Schemas come from its hints and docstring, unless `input` or `output` give them."""
+    def action(self, function: Any = None, /, *, name: str | None = None, **options: Any) -> Any:
+        """Declare an action. Hints and the docstring give its schemas, unless `input` or `output` do."""
 
         def declare(function: Function) -> Function:
             self._add(self.actions, "action", name or function.__name__, Declared(function, options))
@@ -138,7 +138,7 @@ class Plugin:
     def command(
         self, name: str, *, description: str = "", action: str | None = None
     ) -> Callable[[Function], Function]:
-        """Declare `fst NAME`: name one of this plugin's actions, or decorate a function, which may take a `Ui`."""
+        """Declare `fst NAME`: name an action of this plugin, or decorate a function that may take a Ui."""
         command = {"description": description, "action": action}
         self._add(self.commands, "command", name, command)
 

@@ -106,7 +106,7 @@ class Step(Protocol):
         """
 
     def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """From a plain `def` action, run a coroutine on the host's loop: `step.wait(step.run_process(...))`."""
+        """From a plain `def` action, run a coroutine on the loop: `step.wait(step.run_process(...))`."""
 
 
 class Scope(Protocol):

@@ -1,0 +1,55 @@
+"""Values, messages and waiting."""
+
+import asyncio
+from typing import Annotated, Any, TypedDict
+
+from fishtools_sdk import ActionError, Schema, Step
+
+from .declaration import plugin
+
+
+class Value(TypedDict):
+    value: Any
+
+
+# With no await in it, the host calls it without making a task.
+@plugin.action(name="set", examples=[{"value": {"region": "north", "retries": 3}}])
+async def set_value(value: Any) -> Value:
+    """Give a value a name that later steps can read.
+
+    Args:
+        value: Any JSON value.
+    """
+    return {"value": value}
+
+
+@plugin.action(name="print", examples=[{"message": "Training has started"}])
+async def print_message(message: str, step: Step, data: Any = None) -> None:
+    """Show a message to the user, and record it.
+
+    Args:
+        message: The text to show.
+        data: Any JSON value to record beside it.
+    """
+    await step.print(message, data)
+
+
+@plugin.action(examples=[{"message": "This machine has no GPU"}])
+async def fail(message: str, details: Any = None) -> None:
+    """Fail with a message.
+
+    Args:
+        message: Why the step fails.
+        details: Any JSON value to record with the error.
+    """
+    raise ActionError(message, details)
+
+
+@plugin.action(examples=[{"seconds": 0.5}])
+async def sleep(seconds: Annotated[float, Schema(minimum=0)]) -> None:
+    """Wait.
+
+    Args:
+        seconds: How long to wait; fractions are allowed.
+    """
+    await asyncio.sleep(seconds)

@@ -1,0 +1,125 @@
+"""Bounded reads, strict JSON and atomic writes, with errors that name the file."""
+
+import json
+import math
+import os
+import re
+import stat
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fishtools_sdk import ActionError
+
+from .declaration import MAX_OUTPUT_BYTES
+
+
+def cannot(verb: str, path: object, error: OSError) -> ActionError:
+    return ActionError(f"Cannot {verb} {path}: {error.strerror or error}", {"path": str(path)})
+
+
+def read_bytes(path: Path, label: object) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_OUTPUT_BYTES + 1)
+    except OSError as error:
+        raise cannot("read", label, error) from error
+    if len(data) > MAX_OUTPUT_BYTES:
+        raise ActionError(f"{label} is over the 16 MiB limit for a step's output; pass large data by path")
+    return data
+
+
+def undecodable(label: object, error: UnicodeDecodeError) -> str:
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return f"{label}, line {line}: the text is not {error.encoding} ({error.reason})"
+
+
+class _NotFinite(Exception):
+    pass
+
+
+def _finite(literal: str) -> float:
+    number = float(literal)
+    if not math.isfinite(number):
+        raise _NotFinite(literal)
+    return number
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f'the key "{key}" appears twice in one object')
+    return mapping
+
+
+def _line_of(literal: str, data: bytes) -> int:
+    """The first line on which a bare literal stands, outside any string."""
+    text = data.decode(json.detect_encoding(data), "replace")
+    tokens = re.finditer(r'"(?:[^"\\]++|\\.)*+"|[-+.\w]+', text)
+    position = next((token.start() for token in tokens if token[0].startswith(literal)), 0)
+    return text.count("\n", 0, position) + 1
+
+
+def parse_json(data: bytes, label: object) -> Any:
+    try:
+        return json.loads(
+            data, parse_constant=_finite, parse_float=_finite, object_pairs_hook=_without_duplicates
+        )
+    except _NotFinite as error:
+        problem = f"{label}, line {_line_of(str(error), data)}: {error} is not a number that JSON can hold"
+    except json.JSONDecodeError as error:
+        problem = f"{label}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})"
+    except UnicodeDecodeError as error:
+        problem = undecodable(label, error)
+    except RecursionError:
+        problem = f"{label}: the JSON is nested too deeply"
+    except ValueError as error:
+        problem = f"{label}: {error}"
+    raise ActionError(problem)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    try:
+        try:
+            old = path.stat()
+        except FileNotFoundError:
+            old = None
+        if old and not stat.S_ISREG(old.st_mode):
+            # A device or a pipe must not be replaced by a file.
+            path.write_bytes(data)
+        else:
+            _replace(Path(os.path.realpath(path)), data, old)
+    except OSError as error:
+        raise cannot("write", path, error) from error
+
+
+def _replace(target: Path, data: bytes, old: os.stat_result | None) -> None:
+    if old:
+        # Renaming would get past a file's own write protection.
+        os.close(os.open(target, os.O_WRONLY))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".fst-{os.urandom(6).hex()}.tmp")
+    mode = 0o600 if old else 0o666
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if old:
+            _copy_access(old, draft)
+        os.replace(draft, target)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+
+
+def _copy_access(old: os.stat_result, draft: Path) -> None:
+    if hasattr(os, "chown"):
+        # Apart, since an ordinary user may keep the group but not the owner.
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(draft, owner, group)
+    draft.chmod(stat.S_IMODE(old.st_mode))

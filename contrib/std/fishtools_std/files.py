@@ -1,0 +1,101 @@
+"""Reading and writing text and JSON files."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, TypedDict
+
+from fishtools_sdk import ActionError, Schema
+
+from .basics import Value
+from .declaration import plugin
+from .disk import parse_json, read_bytes, undecodable, write_bytes
+
+
+class Text(TypedDict):
+    text: str
+
+
+class Written(TypedDict):
+    """A file that was written.
+
+    Attributes:
+        path: Its absolute path.
+        bytes: Its size.
+    """
+
+    path: Annotated[str, Schema(format="path")]
+    bytes: int
+
+
+def _unknown_encoding(encoding: str) -> ActionError:
+    return ActionError(f'"{encoding}" is not a text encoding; try utf-8, gbk, utf-16 or latin-1')
+
+
+@plugin.action(examples=[{"path": "notes.txt"}])
+def read_file(path: Path, encoding: str = "utf-8") -> Text:
+    """Read a text file.
+
+    A byte order mark is dropped. Line ends stay as they are.
+
+    Args:
+        path: The file, of at most 16 MiB.
+        encoding: The file's text encoding.
+    """
+    try:
+        return {"text": read_bytes(path, path).decode(encoding).removeprefix("\ufeff")}
+    except UnicodeDecodeError as error:
+        raise ActionError(f'{undecodable(path, error)}; set "encoding" to the one that it has') from None
+    except LookupError:
+        raise _unknown_encoding(encoding) from None
+
+
+@plugin.action(examples=[{"path": "out/report.txt", "text": "All checks passed\n"}])
+def write_file(path: Path, text: str, encoding: str = "utf-8") -> Written:
+    """Write a text file.
+
+    The file is replaced in one move and keeps its permissions. Missing folders are made.
+
+    Args:
+        path: The file.
+        text: Its whole content, written exactly as given.
+        encoding: The file's text encoding.
+    """
+    try:
+        # A file name that was not valid text goes back out as the bytes that it had.
+        data = text.encode(encoding, "surrogateescape")
+    except UnicodeEncodeError as error:
+        raise ActionError(f"Cannot write {path}: {encoding} has no {text[error.start]!r}") from None
+    except LookupError:
+        raise _unknown_encoding(encoding) from None
+    write_bytes(path, data)
+    return {"path": str(path), "bytes": len(data)}
+
+
+@plugin.action(examples=[{"path": "metrics.json"}])
+def read_json(path: Path) -> Value:
+    """Read a JSON file.
+
+    NaN, Infinity and a key that appears twice are refused.
+
+    Args:
+        path: The file, of at most 16 MiB.
+    """
+    return {"value": parse_json(read_bytes(path, path), path)}
+
+
+@plugin.action(examples=[{"path": "out/metrics.json", "value": {"accuracy": 0.93}}])
+def write_json(path: Path, value: Any, indent: Annotated[int, Schema(minimum=0, maximum=16)] = 2) -> Written:
+    """Write a JSON file, in UTF-8.
+
+    The file is replaced in one move and keeps its permissions. Missing folders are made.
+
+    Args:
+        path: The file.
+        value: Any JSON value.
+        indent: Spaces for each level; 0 writes one line.
+    """
+    text = json.dumps(value, indent=indent or None, ensure_ascii=False, allow_nan=False) + "\n"
+    # Python's escape for a lone surrogate is also JSON's.
+    data = text.encode("utf-8", "backslashreplace")
+    write_bytes(path, data)
+    return {"path": str(path), "bytes": len(data)}

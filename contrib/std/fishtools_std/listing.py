@@ -1,0 +1,153 @@
+"""Finding files by pattern."""
+
+import fnmatch
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
+from pathlib import Path
+from typing import Annotated, TypedDict
+
+from fishtools_sdk import ActionError, Schema, Step
+
+from .declaration import MAX_OUTPUT_BYTES, plugin
+from .disk import cannot
+
+# What is left to match of each pattern that is still in play, as its parts between slashes.
+Patterns = frozenset[tuple[str, ...]]
+
+_SMALLEST_RECORD = len('{"path":"","name":"","suffix":"","size":0},')
+_WINDOWS_JUNCTION = 0xA0000003
+
+
+class File(TypedDict):
+    """One regular file.
+
+    Attributes:
+        path: Its path below the folder, with forward slashes.
+        name: Its name.
+        suffix: Its last extension with the dot, as in `.py`, or empty.
+        size: Its size in bytes.
+    """
+
+    path: str
+    name: str
+    suffix: str
+    size: int
+
+
+class Listing(TypedDict):
+    """The files that matched.
+
+    Attributes:
+        folder: The absolute path of the folder that was searched.
+        files: The files, sorted by path.
+        count: How many there are.
+        bytes: Their total size.
+    """
+
+    folder: Annotated[str, Schema(format="path")]
+    files: list[File]
+    count: int
+    bytes: int
+
+
+@plugin.action(examples=[{"path": "data", "pattern": "**/*.csv", "exclude": ["**/tmp"]}])
+def glob(path: Path, step: Step, pattern: str = "**/*", exclude: Sequence[str] = ()) -> Listing:
+    """List the regular files in a folder that match a pattern.
+
+    Hidden files count. Links are neither listed nor followed. A folder that cannot be read is an error.
+
+    Args:
+        path: The folder to search.
+        pattern: `*`, `?` and `[abc]` match within one name, and `**` matches any number of folders.
+        exclude: Patterns of files and whole folders to leave out.
+    """
+    files, weight = [], 0
+    for file in _walk(path, _parse([pattern]), _parse(exclude), step):
+        files.append(file)
+        weight += _SMALLEST_RECORD + len(file["path"]) + len(file["name"]) + len(file["suffix"])
+        if weight > MAX_OUTPUT_BYTES:
+            raise ActionError(
+                f"The list of files in {path} passed the 16 MiB limit for a step's output, at "
+                f'{len(files):,} files. Narrow it with "pattern" or "exclude"'
+            )
+    files.sort(key=itemgetter("path"))
+    total = sum(file["size"] for file in files)
+    return {"folder": str(path), "files": files, "count": len(files), "bytes": total}
+
+
+def _parse(patterns: Sequence[str]) -> Patterns:
+    parsed = []
+    for pattern in patterns:
+        parts = Path(pattern).parts
+        if not parts or Path(pattern).anchor or ".." in parts:
+            raise ActionError(f'The pattern "{pattern}" must name files below the folder given in "path"')
+        parsed.append((*parts, "*") if parts[-1] == "**" else parts)
+    return _with_empty_matches(parsed)
+
+
+def _with_empty_matches(patterns: list[tuple[str, ...]]) -> Patterns:
+    """`**` may stand for no folder at all."""
+    for parts in patterns:
+        if parts[0] == "**":
+            patterns.append(parts[1:])
+    return frozenset(patterns)
+
+
+def _matches(patterns: Patterns, name: str) -> bool:
+    return any(len(parts) == 1 and fnmatch.fnmatch(name, parts[0]) for parts in patterns)
+
+
+def _inside(patterns: Patterns, folder: str) -> Patterns:
+    return _with_empty_matches(
+        [
+            parts if parts[0] == "**" else parts[1:]
+            for parts in patterns
+            if len(parts) > 1 and fnmatch.fnmatch(folder, parts[0])
+        ]
+    )
+
+
+def _walk(root: Path, wanted: Patterns, unwanted: Patterns, step: Step) -> Iterator[File]:
+    pending = [(str(root), "", wanted, unwanted)]
+    while pending:
+        folder, prefix, wanted, unwanted = pending.pop()
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if step.cancelled:
+                        raise ActionError(f"Listing {root} was cancelled")
+                    name = entry.name
+                    if unwanted and _matches(unwanted, name):
+                        continue
+                    if _is_real_folder(entry):
+                        if deeper := _inside(wanted, name):
+                            pending.append((entry.path, f"{prefix}{name}/", deeper, _inside(unwanted, name)))
+                    elif _matches(wanted, name) and (file := _describe(entry, prefix)):
+                        yield file
+        except OSError as error:
+            vanished_meanwhile = prefix and isinstance(error, FileNotFoundError)
+            if not vanished_meanwhile:
+                raise cannot("list", folder, error) from error
+
+
+def _is_real_folder(entry: os.DirEntry[str]) -> bool:
+    if not entry.is_dir(follow_symlinks=False):
+        return False
+    return (
+        os.name != "nt"
+        or getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) != _WINDOWS_JUNCTION
+    )
+
+
+def _describe(entry: os.DirEntry[str], prefix: str) -> File | None:
+    try:
+        status = entry.stat(follow_symlinks=False)
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    stem, _, extension = entry.name.rpartition(".")
+    suffix = f".{extension}" if stem and extension else ""
+    return {"path": prefix + entry.name, "name": entry.name, "suffix": suffix, "size": status.st_size}

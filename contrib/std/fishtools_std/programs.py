@@ -1,0 +1,208 @@
+"""Running programs, shell scripts and Python scripts."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, NotRequired
+
+from fishtools_sdk import ActionError, LiteralOnly, LoggedByName, ProcessOutput, ProcessResult, Schema, Step
+
+from .declaration import plugin
+from .disk import cannot, parse_json, read_bytes
+from .shells import shell_command
+
+Variables = Annotated[dict[str, str | None] | None, LoggedByName]
+
+_TAIL_LINES = 20
+_TAIL_CHARACTERS = 4000
+
+
+class ProgramOutput(ProcessOutput):
+    """How a program ended.
+
+    Attributes:
+        pid: With `detach`, the id of the process, which is still running.
+        log: With `detach`, the file that gets its output.
+    """
+
+    pid: NotRequired[int]
+    log: NotRequired[Annotated[str, Schema(format="path")]]
+
+
+class PythonOutput(ProcessOutput):
+    """How a Python script ended.
+
+    Attributes:
+        result: The JSON that it wrote to the file named in FISHTOOLS_RESULT; null if it wrote none.
+    """
+
+    result: Any
+
+
+@plugin.action(name="exec", examples=[{"argv": ["git", "rev-parse", "HEAD"]}])
+async def run_program(
+    argv: Annotated[list[str], Schema(minItems=1)],
+    step: Step,
+    cwd: Path | None = None,
+    env: Variables = None,
+    stdin: str | None = None,
+    encoding: str = "utf-8",
+    detach: bool | str = False,
+    check: bool = True,
+) -> ProgramOutput:
+    """Run a program, without a shell.
+
+    Args:
+        argv: The program and its arguments, one for each item.
+        cwd: The folder to run in. By default, where fst was started.
+        env: Variables to add to fst's own; null removes one. Only their names are recorded.
+        stdin: Text for its standard input. By default that is empty.
+        encoding: The text encoding of its input and output.
+        detach: Start it and go on; it outlives the run. Give the file for its output, or true for a file in
+            the run's folder.
+        check: Whether a non-zero exit fails the step.
+    """
+    log = _log_file(detach, step)
+    result = await step.run_process(argv, cwd=cwd, env=env, stdin=stdin, encoding=encoding, detach=log)
+    return _program_output(argv[0], result, log, check)
+
+
+@plugin.action(examples=[{"script": 'du -sk "$1" | cut -f1', "args": ["data"]}])
+async def shell(
+    script: Annotated[str, LiteralOnly],
+    step: Step,
+    args: Sequence[str] = (),
+    cwd: Path | None = None,
+    env: Variables = None,
+    stdin: str | None = None,
+    encoding: str = "utf-8",
+    detach: bool | str = False,
+    check: bool = True,
+) -> ProgramOutput:
+    """Run a shell script that stops at its first error.
+
+    The shell is `sh -e`, or PowerShell on Windows. The script takes no bindings, so that data never becomes
+    code: pass values in `args` or `env`.
+
+    Args:
+        script: The script's text.
+        args: Its arguments: `$1`, `$2` in sh, and `$args[0]`, `$args[1]` in PowerShell.
+        cwd: The folder to run in. By default, where fst was started.
+        env: Variables to add to fst's own; null removes one. Only their names are recorded.
+        stdin: Text for its standard input. By default that is empty.
+        encoding: The text encoding of its input and output.
+        detach: Start it and go on; it outlives the run. Give the file for its output, or true for a file in
+            the run's folder.
+        check: Whether a non-zero exit fails the step.
+    """
+    argv, shell_env = shell_command(script, args)
+    log = _log_file(detach, step)
+    result = await step.run_process(
+        argv, cwd=cwd, env=(env or {}) | shell_env, stdin=stdin, encoding=encoding, detach=log
+    )
+    return _program_output("The script", result, log, check)
+
+
+@plugin.action(examples=[{"interpreter": "python3", "script": "fit.py", "input": {"epochs": 3}}])
+async def python(
+    interpreter: Annotated[str, Schema(minLength=1)],
+    script: Path,
+    step: Step,
+    args: Sequence[str] = (),
+    input: Any = None,
+    cwd: Path | None = None,
+    env: Variables = None,
+    stdin: str | None = None,
+    encoding: str = "utf-8",
+    check: bool = True,
+) -> PythonOutput:
+    """Run a Python script with an interpreter of your choice.
+
+    The script reads its input as JSON from the file named in FISHTOOLS_INPUT, and writes its result as JSON
+    to the one named in FISHTOOLS_RESULT.
+
+    Args:
+        interpreter: The Python to use: a name on PATH, or a path.
+        script: The script's file.
+        args: Its command-line arguments.
+        input: Any JSON value for the script to read.
+        cwd: The folder to run in. By default, where fst was started.
+        env: Variables to add to fst's own; null removes one. Only their names are recorded.
+        stdin: Text for its standard input. By default that is empty.
+        encoding: The text encoding of its input and output.
+        check: Whether a non-zero exit fails the step.
+    """
+    from .scratch import private_folder
+
+    try:
+        script.stat()
+    except OSError as error:
+        raise cannot("run", script, error) from error
+    program = step.start_dir / interpreter if os.path.dirname(interpreter) else interpreter
+    with private_folder() as folder:
+        input_file, result_file = folder / "input.json", folder / "result.json"
+        for file in (input_file, result_file):
+            file.touch(0o600)
+        # ASCII, so that the script may open it in any encoding.
+        input_file.write_text(json.dumps(input), "ascii")
+        exchange = {"FISHTOOLS_INPUT": str(input_file), "FISHTOOLS_RESULT": str(result_file)}
+        variables = {**_python_variables(encoding), **(env or {}), **exchange}
+        ended = await step.run_process(
+            [program, script, *args], cwd=cwd, env=variables, stdin=stdin, encoding=encoding
+        )
+        if check:
+            _require_success(script.name, ended)
+        return {**ended.as_output(), "result": _read_result(result_file, script, ended)}
+
+
+def _python_variables(encoding: str) -> Mapping[str, str | None]:
+    # These two say where fst's own Python lives, and would send another one to its library.
+    own = ["__PYVENV_LAUNCHER__"] if sys.flags.ignore_environment else ["__PYVENV_LAUNCHER__", "PYTHONHOME"]
+    live = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": f"{encoding}:surrogateescape"}
+    return {**dict.fromkeys(own), **live}
+
+
+def _read_result(file: Path, script: Path, ended: ProcessResult) -> Any:
+    label = f"The result of {script.name}"
+    try:
+        data = read_bytes(file, label) if file.exists() else b""
+        return parse_json(data, label) if data else None
+    except ActionError:
+        if ended.exit_code == 0:
+            raise
+        # It crashed while writing, and the caller asked to see the exit code.
+        return None
+
+
+def _log_file(detach: bool | str, step: Step) -> Path | None:
+    if detach is True:
+        return step.run_dir / f"detached-{os.urandom(4).hex()}.log"
+    return step.start_dir / detach if detach else None
+
+
+def _program_output(name: str, result: ProcessResult, log: Path | None, check: bool) -> ProgramOutput:
+    if check:
+        _require_success(name, result)
+    output: ProgramOutput = {**result.as_output()}
+    if log and result.pid:
+        output["pid"], output["log"] = result.pid, str(log)
+    return output
+
+
+def _require_success(name: str, result: ProcessResult) -> None:
+    code = result.exit_code
+    if code == 0:
+        return
+    if result.ended == "signalled":
+        message = f"{name} was ended by signal {-code} ({signal.strsignal(-code)})"
+    else:
+        message = f"{name} exited with code {code}"
+    stderr = result.as_output().get("stderr", "(over 4 MiB; events.jsonl has all of it)")
+    raise ActionError(message, {"exit_code": code, "stderr": _last_lines(stderr)})
+
+
+def _last_lines(text: str) -> str:
+    return "\n".join(text.rstrip()[-_TAIL_CHARACTERS:].splitlines()[-_TAIL_LINES:])

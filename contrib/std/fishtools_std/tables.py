@@ -1,0 +1,58 @@
+"""Markdown tables."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from fishtools_sdk import ActionError
+
+from .declaration import plugin
+from .files import Text
+
+# Markdown's own characters, and what makes an address a link. An underscore inside a word is plain.
+_MARKUP = r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]"
+
+
+@plugin.action(examples=[{"rows": [{"suffix": ".py", "files": 12}], "columns": {"suffix": "Type"}}])
+def table(rows: list[dict[str, Any]], columns: list[str] | dict[str, str] | None = None) -> Text:
+    """Make a Markdown table from a list of records.
+
+    Every cell is escaped, so data never becomes markup. Columns of numbers are aligned right.
+
+    Args:
+        rows: One record for each row. A missing or null field is an empty cell.
+        columns: The fields to show, in order, or a mapping of field to heading. By default, all of them.
+    """
+    present = list(dict.fromkeys(field for row in rows for field in row))
+    fields = list(columns or present)
+    if rows and (unknown := [field for field in fields if field not in present]):
+        raise ActionError(f'No row has the field "{unknown[0]}". The fields are: {", ".join(present)}')
+    if not fields:
+        return {"text": ""}
+    headings = columns.values() if columns and isinstance(columns, dict) else fields
+    lines = [
+        _line(map(_cell, headings)),
+        _line("---:" if _is_numeric(rows, field) else "---" for field in fields),
+        *(_line(_cell(row.get(field)) for field in fields) for row in rows),
+    ]
+    return {"text": "".join(lines)}
+
+
+def _is_numeric(rows: list[dict[str, Any]], field: str) -> bool:
+    kinds = {type(row[field]) for row in rows if row.get(field) is not None}
+    return bool(kinds) and kinds <= {int, float}
+
+
+def _line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |\n"
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    # A line break would end the row, so it is shown as its escape, like other control characters.
+    text = re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text)
+    return re.sub(_MARKUP, r"\\\g<0>", text)

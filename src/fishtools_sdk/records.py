@@ -1,0 +1,63 @@
+"""A query's rows as JSON records."""
+
+import base64
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, TypedDict
+
+from ._errors import ActionError
+
+MAX_OUTPUT_BYTES = 16 * 1024 * 1024
+_NOT_FINITE = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}
+
+
+class Changes(TypedDict):
+    """What statements changed.
+
+    Attributes:
+        changed: How many rows were inserted, updated or deleted.
+    """
+
+    changed: int
+
+
+class Records(TypedDict):
+    """A query's result.
+
+    Attributes:
+        rows: One mapping of column name to value for each row.
+        columns: The column names, in order.
+        count: The number of rows.
+    """
+
+    rows: list[dict[str, Any]]
+    columns: list[str]
+    count: int
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, float) and not math.isfinite(value):
+        return _NOT_FINITE[str(value)]
+    return [_as_json(item) for item in value] if isinstance(value, list) else value
+
+
+def read_records(columns: list[str], rows: Iterable[Sequence[Any]]) -> Records:
+    """Read rows, and stop as soon as they are more than a call's output can hold."""
+    if repeated := [name for name, count in Counter(columns).items() if count > 1]:
+        raise ActionError(f'The result has more than one column named "{repeated[0]}". Name each with AS.')
+    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+    records, size = [], 0
+    for row in rows:
+        record = dict(zip(columns, map(_as_json, row), strict=True))
+        size += len(encode(record).encode(errors="replace")) + 1
+        if size > MAX_OUTPUT_BYTES:
+            raise ActionError(
+                f"The result passes the 16 MiB limit of a call's output at row {len(records) + 1:,}. "
+                "Select less, or read it in parts with LIMIT."
+            )
+        records.append(record)
+    return {"rows": records, "columns": columns, "count": len(records)}

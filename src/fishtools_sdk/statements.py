@@ -1,0 +1,191 @@
+"""SQL text as statements with placeholders, and the values that fill them."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ._errors import ActionError
+
+Params = list[Any] | dict[str, Any]
+
+_CONTROL = {"BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT", "SAVEPOINT", "RELEASE"}
+_READS = {"SELECT", "VALUES", "TABLE", "EXPLAIN", "SHOW", "PRAGMA", "WITH"}
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+
+
+class Dialect(NamedTuple):
+    """What differs in how databases read SQL. Each pattern is a regular expression."""
+
+    # Strings and quoted names.
+    quoted: str
+    placeholder: str
+    # Pairs of words after which semicolons belong to a body that END closes.
+    body_openers: frozenset[tuple[str, str]]
+    nested_comments: bool
+    placeholder_help: str
+
+
+class Statement(NamedTuple):
+    line: int
+    # Its keywords and bare names, in upper case.
+    words: list[str]
+    # Text, and between it the index in `keys` of each placeholder.
+    pieces: list[str | int]
+    # The names or list positions that it takes values from.
+    keys: list[str | int]
+
+    def text(self, placeholder: Callable[[int], str]) -> str:
+        return "".join(piece if isinstance(piece, str) else placeholder(piece) for piece in self.pieces)
+
+    @property
+    def verb(self) -> str:
+        return self.words[0] if self.words else ""
+
+    @property
+    def controls_transaction(self) -> bool:
+        return self.verb in _CONTROL or self.words[:2] == ["PREPARE", "TRANSACTION"]
+
+    @property
+    def writes(self) -> bool:
+        if self.verb == "WITH":
+            return not {"INTO", "UPDATE", "DELETE"}.isdisjoint(self.words)
+        return self.verb not in _READS
+
+
+def _tokens(sql: str, dialect: Dialect) -> Iterator[re.Match[str]]:
+    pattern = re.compile(
+        rf"(?P<remark>--[^\r\n]*)|(?P<comment>/\*)|(?P<quoted>{dialect.quoted})"
+        rf"|(?P<placeholder>{dialect.placeholder})|(?P<word>\w[\w$]*)|[^\s\ufeff]",
+        re.DOTALL,
+    )
+    position = 0
+    while token := pattern.search(sql, position):
+        position = token.end()
+        if token.lastgroup == "comment":
+            position = _comment_end(sql, position, dialect.nested_comments)
+        elif token.lastgroup != "remark":
+            yield token
+
+
+def _comment_end(sql: str, start: int, nested: bool) -> int:
+    if not nested:
+        end = sql.find("*/", start)
+        return len(sql) if end < 0 else end + 2
+    depth = 1
+    for edge in _COMMENT_EDGE.finditer(sql, start):
+        depth += 1 if edge[0] == "/*" else -1
+        if not depth:
+            return edge.end()
+    raise ActionError(f"The comment on line {sql.count(chr(10), 0, start) + 1} of the SQL is never closed")
+
+
+def _token_groups(sql: str, dialect: Dialect) -> Iterator[list[re.Match[str]]]:
+    """The tokens of each statement."""
+    group: list[re.Match[str]] = []
+    previous, depth, in_body = "", 0, False
+    for token in _tokens(sql, dialect):
+        text = token[0].upper()
+        if text == ";" and depth <= 0 and not in_body:
+            if group:
+                yield group
+            group, depth = [], 0
+        else:
+            group.append(token)
+            depth += (text == "(") - (text == ")")
+            if (previous, text) in dialect.body_openers and group[0][0].upper() == "CREATE":
+                in_body = True
+            elif text == "END" and previous in (";", "ATOMIC"):
+                in_body = False
+        previous = text
+    if group:
+        yield group
+
+
+def split(sql: str, dialect: Dialect, *, placeholders: bool) -> list[Statement]:
+    """The statements of a text. A bare `?` counts on from one statement to the next."""
+    statements = []
+    line, counted, positions = 1, 0, 0
+    for tokens in _token_groups(sql, dialect):
+        start = tokens[0].start()
+        line, counted = line + sql.count("\n", counted, start), start
+        pieces: list[str | int] = []
+        indexes: dict[str | int, int] = {}
+        for token in tokens:
+            if placeholders and token.lastgroup == "placeholder":
+                name = token[0][1:] or str(positions + 1)
+                key = int(name) - 1 if name.isdecimal() else name
+                if key == -1:
+                    raise ActionError(f"Placeholders count from 1, so {token[0]} has no value")
+                if isinstance(key, int):
+                    positions = max(positions, key + 1)
+                pieces += [sql[start : token.start()], indexes.setdefault(key, len(indexes))]
+                start = token.end()
+        pieces.append(sql[start : tokens[-1].end()])
+        words = [token[0].upper() for token in tokens if token.lastgroup == "word"]
+        statements.append(Statement(line, words, pieces, list(indexes)))
+    return statements
+
+
+class Request:
+    """One call's statements and values. With `fetch`, the caller wants the last statement's rows."""
+
+    def __init__(
+        self,
+        sql: str,
+        dialect: Dialect,
+        params: Params | None = None,
+        rows: Sequence[Any] | None = None,
+        *,
+        fetch: bool = False,
+    ) -> None:
+        self.statements = split(sql, dialect, placeholders=bool(params) or rows is not None)
+        self.params = params
+        self.rows = rows
+        self.fetch = fetch
+        self._help = dialect.placeholder_help
+        keys = {key for statement in self.statements for key in statement.keys}
+        self._named = any(isinstance(key, str) for key in keys)
+        self._positions = max((key + 1 for key in keys if isinstance(key, int)), default=0)
+        if not self.statements:
+            raise ActionError("The SQL holds no statement")
+        if self._named and self._positions:
+            raise ActionError(f"The SQL mixes named and positional placeholders. {self._help}")
+        if (params or rows) and not keys:
+            raise ActionError(f"Values are given, but the SQL has no placeholder. {self._help}")
+        if rows is not None and len(self.statements) > 1:
+            raise ActionError(f'"rows" goes with one statement, and the SQL has {len(self.statements)}')
+        if rows is not None and params and not (self._named and isinstance(params, Mapping)):
+            raise ActionError('Beside "rows", "params" must be a mapping, for named placeholders')
+
+    @property
+    def writes(self) -> bool:
+        return any(statement.writes for statement in self.statements)
+
+    @property
+    def needs_transaction(self) -> bool:
+        """Whether it could fail half done. SQL with its own BEGIN and COMMIT is run as written."""
+        if any(s.controls_transaction and s.verb not in ("SAVEPOINT", "RELEASE") for s in self.statements):
+            return False
+        return self.writes and (len(self.statements) > 1 or self.rows is not None or self.fetch)
+
+    def value_sets(self, statement: Statement) -> Iterator[list[Any]]:
+        """The values for each execution of a statement, in the order of its keys."""
+        if self.rows is None:
+            yield self._pick(statement, self.params or [], {}, "params")
+            return
+        shared = self.params if isinstance(self.params, dict) else {}
+        for index, row in enumerate(self.rows):
+            yield self._pick(statement, row, shared, f"rows[{index}]")
+
+    def _pick(self, statement: Statement, given: Any, shared: dict[Any, Any], place: str) -> list[Any]:
+        if isinstance(given, dict) != self._named:
+            wanted = "a mapping" if self._named else "a list"
+            raise ActionError(f"{place} must be {wanted} for these placeholders. {self._help}")
+        if not self._named:
+            given = given if isinstance(given, list | tuple) else [given]
+            if len(given) != self._positions:
+                raise ActionError(f"The SQL takes {self._positions} values, and {place} has {len(given)}")
+        try:
+            return [shared[key] if key in shared else given[key] for key in statement.keys]
+        except KeyError as missing:
+            raise ActionError(f"{place} has no value for :{missing.args[0]}") from None

@@ -1,0 +1,1 @@
+"""Child processes: starting them, streaming their output, and ending their whole trees."""

@@ -1,0 +1,122 @@
+"""What to start, checked once for every platform, and why it could not be started."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fishtools_sdk import ActionError
+
+
+class Launch(NamedTuple):
+    argv: list[str]
+    cwd: Path
+    env: dict[str, str]
+    stdin: bytes
+
+
+def prepare(
+    argv: Sequence[str | os.PathLike[str]],
+    cwd: Path,
+    env: Mapping[str, str | None] | None,
+    stdin: str | bytes | None,
+    encoding: str | None,
+) -> Launch:
+    if isinstance(argv, str | bytes | os.PathLike):
+        raise ActionError("argv is a list of the program and its arguments, not one string")
+    words = [_text(word, f"argv[{index}]") for index, word in enumerate(argv)]
+    if not words or not words[0]:
+        raise ActionError("argv names no program")
+    return Launch(words, cwd, _environment(cwd, env or {}), _encoded(stdin, encoding or "utf-8"))
+
+
+def _text(value: object, place: str) -> str:
+    # The value itself stays out of these messages: it may be a secret.
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str):
+        raise ActionError(f"{place} must be a string, not {type(text).__name__}")
+    if "\0" in text:
+        raise ActionError(f"{place} holds a NUL character, which no program can be given")
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError as error:
+        raise ActionError(f"{place} holds a character that {error.encoding} cannot encode") from None
+    return text
+
+
+def _environment(cwd: Path, changes: Mapping[str, str | None]) -> dict[str, str]:
+    variables = os.environ.copy()
+    if "PWD" in variables:
+        variables["PWD"] = str(cwd)
+    for name, value in changes.items():
+        if not _text(name, "A variable's name") or "=" in name:
+            raise ActionError(f'A variable\'s name cannot be empty or hold "=": "{name.partition("=")[0]}"')
+        key = name.upper() if sys.platform == "win32" else name
+        if value is None:
+            variables.pop(key, None)
+        else:
+            variables[key] = _text(value, f"The variable {name}")
+    return variables
+
+
+def _encoded(stdin: str | bytes | None, encoding: str) -> bytes:
+    if not isinstance(stdin, str):
+        return stdin or b""
+    try:
+        return stdin.encode(encoding, "surrogateescape")
+    except UnicodeEncodeError as error:
+        raise ActionError(f"stdin cannot be written as {encoding}: see character {error.start + 1}") from None
+    except LookupError:
+        raise ActionError(f'"{encoding}" is not a text encoding') from None
+
+
+def cannot_start(launch: Launch, error: OSError) -> ActionError:
+    program = launch.argv[0]
+    return ActionError(f'Cannot run "{program}": {_cause(launch, error)}', {"program": program})
+
+
+def _cause(launch: Launch, error: OSError) -> str:
+    from shutil import which
+
+    program = launch.argv[0]
+    if not os.path.isdir(launch.cwd):
+        return f"there is no folder {launch.cwd} to run it in"
+    if not os.access(launch.cwd, os.X_OK):
+        return f"the folder {launch.cwd} cannot be entered"
+    if error.filename not in (None, program):
+        return f"{error.filename}: {error.strerror}"
+    by_path = bool(os.path.dirname(program))
+    file = launch.cwd / program if by_path else which(program, path=launch.env.get("PATH"))
+    match error.errno:
+        case errno.ENOENT if file and os.path.isfile(file):
+            return _missing_interpreter(Path(file))
+        case errno.ENOENT if " " in program.strip():
+            return "there is no such program. If that is a command line, give each argument as its own item"
+        case errno.ENOENT:
+            return f"there is no file {file}" if by_path else "it was not found on PATH"
+        case errno.EACCES if file and os.path.isdir(file):
+            return "it is a folder"
+        case errno.EACCES:
+            return "permission denied; is it marked as executable?"
+        case errno.ENOEXEC:
+            return "it is not a program for this machine, nor a script that starts with #!"
+        case errno.E2BIG:
+            return "its arguments and variables are too long; pass large data by stdin or in a file"
+    return error.strerror or str(error)
+
+
+def _missing_interpreter(script: Path) -> str:
+    try:
+        with script.open("rb") as file:
+            line = file.readline(256)
+    except OSError:
+        line = b""
+    if not line.startswith(b"#!"):
+        return "the loader that it was built for is not on this machine"
+    if line.endswith(b"\r\n"):
+        return "its #! line has a Windows line end; save the file with LF line ends"
+    return f"its interpreter was not found: {os.fsdecode(line[2:].strip())}"

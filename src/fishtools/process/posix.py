@@ -1,0 +1,167 @@
+"""A run's children on Linux: each leads its own session and carries a mark."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import subprocess
+from contextlib import ExitStack, suppress
+from typing import IO
+
+from ..cancellation import Grace
+from .exits import exit_of
+from .launch import Launch
+from .marks import marks_for_a_run, start_marked
+from .output import STREAMS, Output
+from .pipes import Reader, Writer, open_pipe
+from .tree import Census, Tree, group_exists
+from .watcher import Watcher
+
+# How long to keep killing. What is left by then is stuck in the kernel, or is another user's.
+_KILL_SECONDS = 1.0
+_CENSUS_INTERVAL = 0.02
+_GROUP_CHECK_INTERVAL = 1.0
+
+Redirect = int | IO[bytes]
+
+
+def _spawn(
+    launch: Launch, mark: int | None, stdin: Redirect, stdout: Redirect, stderr: Redirect
+) -> subprocess.Popen[bytes]:
+    def start(env: dict[str, str]) -> subprocess.Popen[bytes]:
+        # A new session has no terminal, so a password prompt fails at once where it would have hung.
+        return subprocess.Popen(
+            launch.argv,
+            cwd=launch.cwd,
+            env=env,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        )
+
+    return start_marked(start, launch.env, mark)
+
+
+def start_detached(launch: Launch, stdin: Redirect, log: IO[bytes]) -> subprocess.Popen[bytes]:
+    return _spawn(launch, None, stdin, log, log)
+
+
+class Child:
+    def __init__(self, launch: Launch, mark: int, output: Output) -> None:
+        with ExitStack() as theirs, ExitStack() as ours:
+
+            def pipe(our_end: int) -> tuple[int, int]:
+                ends = open_pipe()
+                ours.callback(os.close, ends[our_end])
+                theirs.callback(os.close, ends[1 - our_end])
+                return ends
+
+            stdin = pipe(our_end=1) if launch.stdin else None
+            stdout, stderr = pipe(our_end=0), pipe(our_end=0)
+            process = _spawn(launch, mark, stdin[0] if stdin else subprocess.DEVNULL, stdout[1], stderr[1])
+            ours.pop_all()
+        self.mark = mark
+        self.pid = process.pid
+        self.output = output
+        self.exited = exit_of(process)
+        self._readers = [Reader(stdout[0], STREAMS[0], output), Reader(stderr[0], STREAMS[1], output)]
+        self._writer = Writer(stdin[1], launch.stdin) if stdin else None
+
+    def drain(self) -> None:
+        for reader in self._readers:
+            reader.drain()
+
+    def close_input(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+    def close_output(self) -> None:
+        for reader in self._readers:
+            reader.close()
+
+
+class Children:
+    def __init__(self, grace: Grace) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._grace = grace
+        self._marks = marks_for_a_run()
+        self._unused_marks = iter(self._marks)
+        self._watcher = Watcher(self._marks, grace.seconds)
+        # Leaders of the groups that may have members: running calls, and those that left something behind.
+        self._running: set[int] = set()
+        self._left_behind: set[int] = set()
+        self._group_check: asyncio.TimerHandle | None = None
+        self._next_census: asyncio.Future[Census] | None = None
+        self._rest_until = 0.0
+
+    def start(self, launch: Launch, output: Output) -> Child:
+        child = Child(launch, next(self._unused_marks), output)
+        self._running.add(child.pid)
+        return child
+
+    def release(self, child: Child) -> None:
+        """The call is over. Whatever it left running now belongs to the run."""
+        child.close_input()
+        self._running.discard(child.pid)
+        if group_exists(child.pid):
+            self._left_behind.add(child.pid)
+            self._check_groups_later()
+
+    def _check_groups_later(self) -> None:
+        if self._left_behind and not self._group_check:
+            self._group_check = self._loop.call_later(_GROUP_CHECK_INTERVAL, self._forget_empty_groups)
+
+    def _forget_empty_groups(self) -> None:
+        # In a long run, an empty group's number would come round to a stranger.
+        self._left_behind = set(filter(group_exists, self._left_behind))
+        self._group_check = None
+        self._check_groups_later()
+
+    async def end(self, child: Child) -> None:
+        await self._end(Tree(range(child.mark, child.mark + 1), [child.pid]))
+
+    async def close(self) -> None:
+        await self._end(Tree(self._marks, self._running | self._left_behind))
+        if self._group_check:
+            self._group_check.cancel()
+        self._watcher.dismiss()
+
+    async def _end(self, tree: Tree) -> None:
+        await self._stop(tree)
+        # As a container's first process, fst inherits its children's orphans.
+        for zombie in tree.zombies:
+            if zombie.parent == os.getpid() and zombie.pid not in self._running:
+                with suppress(ChildProcessError):
+                    os.waitpid(zombie.pid, os.WNOHANG)
+
+    async def _stop(self, tree: Tree) -> None:
+        if not tree.refresh(await self._census()):
+            return
+        tree.terminate()
+        deadline = self._loop.time() + self._grace.seconds
+        while self._loop.time() < deadline and not self._grace.over.done():
+            if not tree.refresh(await self._census()):
+                return
+        deadline = self._loop.time() + _KILL_SECONDS
+        while self._loop.time() < deadline:
+            tree.kill()
+            if not tree.refresh(await self._census()):
+                return
+
+    async def _census(self) -> Census:
+        """A census taken after this call. All the trees that are being ended share it."""
+        if self._next_census is None:
+            self._next_census = self._loop.create_future()
+            self._loop.call_at(self._rest_until, self._take_census, self._next_census)
+        return await asyncio.shield(self._next_census)
+
+    def _take_census(self, census: asyncio.Future[Census]) -> None:
+        self._next_census = None
+        began = self._loop.time()
+        try:
+            census.set_result(self._watcher.census())
+        except OSError as error:
+            census.set_exception(error)
+        now = self._loop.time()
+        self._rest_until = now + max(_CENSUS_INTERVAL, now - began)

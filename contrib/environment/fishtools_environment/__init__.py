@@ -1,0 +1,142 @@
+"""The environment plugin: is this machine fit for this workflow? It only ever looks."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import attrs
+
+from fishtools_sdk import ActionError, Plugin, Preset, Step, __version__
+
+from . import reporting
+from .claims import Claim, gather
+from .interpreters import SCRIPTS
+from .layout import as_text
+from .observations import Finding, Report
+from .requirements import Needs, NpuNeeds, PythonNeeds, SystemNeeds
+from .survey import Settings, merged, survey
+
+__all__ = ["plugin"]
+
+plugin = Plugin(
+    "environment",
+    version=__version__,
+    description="Checks a machine's Python, accelerators, system and programs against a workflow's needs.",
+    config=Settings,
+    resources=SCRIPTS,
+)
+plugin.command("env", action="inspect")
+
+_EXAMPLES: list[dict[str, object]] = [
+    {"python": {"interpreter": "python3", "version": ">=3.10", "packages": ["numpy>=1.24"]}},
+    {"npu": {"vendor": "ascend", "min_chips": 8, "healthy": True}, "commands": ["tar"]},
+]
+
+
+@plugin.action(presets=[Preset("passed", "The machine passed the check", "ok")], examples=_EXAMPLES)
+async def report(
+    step: Step,
+    settings: Settings,
+    python: PythonNeeds | None = None,
+    npu: NpuNeeds | None = None,
+    system: SystemNeeds | None = None,
+    commands: tuple[str, ...] = (),
+) -> Report:
+    """Report whether this machine is fit for the workflow.
+
+    The requirements are these inputs, and what the workflow's actions declare. The step succeeds either way:
+    read `ok`.
+
+    Args:
+        python: What the target's Python must offer.
+        npu: The accelerators that must be there.
+        system: What the operating system and the machine must be.
+        commands: Programs that must be on PATH.
+    """
+    result = await _assess(step, settings, Needs(python, npu, system, commands))
+    await step.print(_summary(result))
+    return result
+
+
+@plugin.action(examples=_EXAMPLES)
+async def check(
+    step: Step,
+    settings: Settings,
+    python: PythonNeeds | None = None,
+    npu: NpuNeeds | None = None,
+    system: SystemNeeds | None = None,
+    commands: tuple[str, ...] = (),
+) -> Report:
+    """Fail unless this machine is fit for the workflow.
+
+    The requirements are these inputs, and what the workflow's actions declare. The whole report is written
+    first.
+
+    Args:
+        python: What the target's Python must offer.
+        npu: The accelerators that must be there.
+        system: What the operating system and the machine must be.
+        commands: Programs that must be on PATH.
+    """
+    result = await _assess(step, settings, Needs(python, npu, system, commands))
+    if not result.ok:
+        details = {
+            "report_path": str(result.report_path),
+            "json_path": str(result.json_path),
+            "failed": [
+                attrs.asdict(finding) | {"sources": list(finding.sources)}
+                for finding in reporting.unmet(result)
+            ],
+        }
+        raise ActionError(_summary(result), details)
+    await step.print(_summary(result))
+    return result
+
+
+@plugin.action
+async def inspect(step: Step, settings: Settings, interpreter: str | None = None) -> Report:
+    """Show this machine's system, accelerators and Python.
+
+    Nothing is required, so nothing fails.
+
+    Args:
+        interpreter: The Python to look at, as a path or a name on PATH. Needed where PATH holds several.
+    """
+    result = await _report(step, settings, [], [], interpreter)
+    await step.print(f"{as_text(reporting.machine(result))}\n\nReport: {result.report_path}")
+    return result
+
+
+async def _assess(step: Step, settings: Settings, own: Needs) -> Report:
+    claims, unreadable = gather(step, own)
+    return await _report(step, settings, claims, unreadable, own.python.interpreter if own.python else None)
+
+
+async def _report(
+    step: Step,
+    settings: Settings,
+    claims: Sequence[Claim],
+    unreadable: list[Finding],
+    interpreter: str | None,
+) -> Report:
+    seen = await survey(step, settings, claims, interpreter)
+    findings = merged([*seen.findings, *unreadable])
+    path = reporting.claim_path(step.run_dir, step.call_path)
+    result = Report(
+        ok=all(finding.passed for finding in findings if finding.required),
+        findings=findings,
+        report_path=path,
+        json_path=path.with_suffix(".json"),
+        checked_at=datetime.now().astimezone().isoformat(timespec="seconds"),
+        system=seen.system,
+        python=seen.python,
+        npu=seen.npu,
+        other_npus=seen.other_npus,
+    )
+    reporting.write(result, step.workflow.title or step.workflow.id, step.run_id)
+    return result
+
+
+def _summary(result: Report) -> str:
+    return "\n".join(
+        [reporting.verdict(result), *reporting.shortfalls(result), f"Report: {result.report_path}"]
+    )

@@ -1,0 +1,205 @@
+"""Chooses the target's Python, and asks it about itself."""
+
+import contextlib
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import anyio
+import attrs
+from packaging.utils import NormalizedName, canonicalize_name
+
+from .observations import Candidate, Fact, Package, Python
+from .probing import Prober, TimedOut, Unavailable, fact_of, read_if_there, together
+
+SCRIPTS = ("target/identify.py", "target/list_packages.py", "target/try_import.py")
+_PYTHON_NAME = re.compile(r"python(3(\.\d+)?)?" + (r"\.exe" if sys.platform == "win32" else ""), re.I)
+_IMPORTS_AT_ONCE = 16
+_NAME_ONE = "Name the interpreter in python.interpreter, as a path or a name on PATH."
+
+
+@attrs.frozen
+class Interpreter:
+    """All that the checks need of one Python. `packages` and `imports` count only if `fact` is available."""
+
+    fact: Fact
+    python: Python
+    pip: Fact
+    markers: dict[str, str] = attrs.Factory(dict)
+    packages: dict[NormalizedName, dict[str, Any]] | Fact = attrs.Factory(dict)
+    imports: dict[str, Fact] = attrs.Factory(dict)
+
+
+class _Trial(NamedTuple):
+    path: str
+    identity: dict[str, Any]
+    failure: Unavailable | None
+
+
+async def probe_python(quick: Prober, slow: Prober, name: str | None, modules: Iterable[str]) -> Interpreter:
+    trials: list[_Trial] = []
+    try:
+        if name:
+            chosen = await _try(quick, await quick.find(name))
+            if chosen.failure:
+                raise chosen.failure
+        else:
+            paths = await quick.look("The search for Python", lambda: _pythons_in(quick.search_path()))
+            trials = _distinct(await together(_try(quick, path) for path in paths))
+            chosen = _only(trials, quick)
+    except Unavailable as error:
+        fact = attrs.evolve(error.fact, fix=error.fact.fix or _NAME_ONE)
+        python = Python(fact.status, fact.observed, candidates=tuple(map(_candidate, trials)))
+        return Interpreter(fact, python, pip=fact)
+    return await _examine(slow, chosen, list(dict.fromkeys(modules)), tuple(map(_candidate, trials)))
+
+
+def _pythons_in(folders: list[str]) -> list[str]:
+    """Links to one file count once per folder: in another folder, such a link may be a venv."""
+    found: dict[tuple[str, str], str] = {}
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            for name in sorted(filter(_PYTHON_NAME.fullmatch, os.listdir(folder))):
+                if os.path.isfile(path := os.path.join(folder, name)):
+                    # One program stands behind all of a version manager's shims.
+                    file = name if _is_shim(path) else os.path.realpath(path)
+                    found.setdefault((os.path.realpath(folder), file), path)
+    return list(found.values())
+
+
+def _is_shim(path: str) -> bool:
+    return Path(path).parent.name == "shims"
+
+
+async def _try(prober: Prober, path: str) -> _Trial:
+    try:
+        identity = await _ask(prober, path, "identify")
+    except Unavailable as error:
+        return _Trial(path, {}, error)
+    identity["version"] = ".".join(map(str, identity["release"]))
+    if identity["release"] < [3, 6]:
+        observed = f"{path} is Python {identity['version']}, and 3.6 is the oldest that can be checked"
+        return _Trial(
+            path, identity, Unavailable("unsupported", observed, f"{path} -V", "Use a newer Python.")
+        )
+    # What a shim runs depends on the current folder, which a later step may change.
+    return _Trial(identity["executable"] if _is_shim(path) else path, identity, None)
+
+
+def _distinct(trials: list[_Trial]) -> list[_Trial]:
+    first: dict[object, _Trial] = {}
+    for trial in trials:
+        key = tuple(trial.identity.get(name) for name in ("real_prefix", "version", "abi"))
+        first.setdefault(key if trial.identity else trial.path, trial)
+    return list(first.values())
+
+
+def _only(trials: list[_Trial], prober: Prober) -> _Trial:
+    # One that did not answer in time may well be the one that is meant.
+    rivals = [trial for trial in trials if not trial.failure or isinstance(trial.failure, TimedOut)]
+    if len(rivals) > 1:
+        paths = ", ".join(f"{trial.path} ({trial.identity.get('version', 'no answer')})" for trial in rivals)
+        observed = f"PATH holds {len(rivals)} different interpreters, and none was chosen: {paths}"
+        raise Unavailable("error", observed, f"PATH={os.pathsep.join(prober.search_path())}")
+    if not trials:
+        fix = f"Install Python 3. If it is there, but not on PATH: {_NAME_ONE}"
+        raise Unavailable(
+            "not_found", "no Python is on PATH", f"PATH={os.pathsep.join(prober.search_path())}", fix
+        )
+    chosen = (rivals or trials)[0]
+    if chosen.failure:
+        raise chosen.failure
+    if chosen.identity["venv"] and chosen.identity["real_prefix"] == os.path.realpath(sys.prefix):
+        observed = f"the only Python on PATH is in fst's own virtual environment: {chosen.path}"
+        raise Unavailable("not_found", observed, f"sys.prefix is {sys.prefix}")
+    return chosen
+
+
+def _candidate(trial: _Trial) -> Candidate:
+    problem = trial.failure.fact.observed if trial.failure else None
+    return Candidate(trial.path, trial.identity.get("version"), trial.identity.get("prefix"), problem)
+
+
+async def _ask(prober: Prober, executable: str, script: str, *arguments: str) -> dict[str, Any]:
+    """The answer comes in a file, since start-up hooks and imports print what they like."""
+    shown = f'{executable} -c "import {arguments[0]}"' if arguments else f"{executable} {script}.py"
+    with tempfile.TemporaryDirectory(prefix="fst-environment-", ignore_cleanup_errors=True) as folder:
+        result = Path(folder, "result.json")
+        argv = [executable, str(prober.step.resource(f"target/{script}.py")), str(result), *arguments]
+        answer = await prober.run(argv, shown=shown, env={"PYTHONDONTWRITEBYTECODE": "1"})
+        try:
+            return dict(json.loads(read_if_there(result)))
+        except ValueError:
+            how = f"signal {-answer.exit_code}" if answer.exit_code < 0 else f"status {answer.exit_code}"
+            observed = f"{executable} ended with {how} before it answered: {answer.message}"
+            fix = "Run it by hand to see the whole error, and repair that installation or use another."
+            raise Unavailable("error", observed, answer.transcript, fix) from None
+
+
+async def _examine(
+    prober: Prober, chosen: _Trial, modules: list[str], candidates: tuple[Candidate, ...]
+) -> Interpreter:
+    path, identity, _ = chosen
+    listing: dict[str, Any] = {}
+    slots = anyio.Semaphore(_IMPORTS_AT_ONCE)
+
+    async def list_packages() -> Fact:
+        listing.update(await _ask(prober, path, "list_packages"))
+        return _pip(path, listing)
+
+    async def try_import(module: str) -> Fact:
+        async with slots:
+            return _import(path, module, await _ask(prober, path, "try_import", module))
+
+    pip, *imports = await together(map(fact_of, [list_packages(), *map(try_import, modules)]))
+    fact = Fact("available", f"{identity['version']} at {path}", f"{path} -V", version=identity["version"])
+    # Where a name is installed twice, the first on sys.path is the one that gets imported.
+    installed = {canonicalize_name(one["name"]): one for one in reversed(listing.get("packages", []))}
+    packages = [
+        Package(one["name"], one["version"], one.get("location"), one.get("installer"))
+        for _, one in sorted(installed.items())
+    ]
+    python = Python(
+        "available",
+        f"Python {fact.observed}",
+        executable=path,
+        version=fact.version,
+        implementation=identity["markers"]["platform_python_implementation"],
+        prefix=identity["prefix"],
+        venv=identity["venv"],
+        pip=pip.version,
+        detail="none" if not listing else "reduced" if "note" in listing else "full",
+        detail_note=listing.get("note", "") if listing else pip.observed,
+        packages=tuple(packages),
+        candidates=candidates,
+    )
+    by_module = dict(zip(modules, imports, strict=True))
+    return Interpreter(fact, python, pip, identity["markers"], installed if listing else pip, by_module)
+
+
+def _pip(path: str, listing: dict[str, Any]) -> Fact:
+    command = f"{path} -m pip --version"
+    if version := listing["pip"]:
+        return Fact("available", version, command, version=version)
+    evidence = f"$ {command}\n{listing['pip_error']}"
+    if listing["pip_listed"]:
+        return Fact("error", f"pip does not run: {listing['pip_error']}", evidence, "Reinstall pip.")
+    return Fact("not_found", "this Python has no pip", evidence, f"Run: {path} -m ensurepip")
+
+
+def _import(path: str, module: str, outcome: dict[str, Any]) -> Fact:
+    command = f'{path} -c "import {module}"'
+    if outcome["status"] == "available":
+        return Fact("available", f"imported from {outcome['place']}", command)
+    fix = (
+        f"Install the package that provides {module} for {path}."
+        if outcome["status"] == "not_found"
+        else f"{module} is there but does not load. Supply what the error names, or reinstall it."
+    )
+    evidence = f"$ {command}\n{outcome['traceback'][-2000:].rstrip()}"
+    return Fact(outcome["status"], " ".join(outcome["message"].split())[:400], evidence, fix)

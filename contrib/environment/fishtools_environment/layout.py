@@ -1,0 +1,95 @@
+"""A document as blocks, and its two forms: Markdown to send, and plain text for a terminal."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# Only what could become markup is escaped, since many will read the file as it is.
+_MARKUP = re.compile(r"[`*|\[~$]|\\(?![A-Za-z0-9])|<(?=[^\s=\d])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_WIDEST_PADDING = 48
+
+
+class Heading(NamedTuple):
+    level: int
+    text: str
+
+
+class Paragraph(NamedTuple):
+    text: str
+
+
+class Fields(NamedTuple):
+    pairs: Sequence[tuple[str, object]]
+
+
+class Table(NamedTuple):
+    titles: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+class Quote(NamedTuple):
+    text: str
+
+
+Block = Heading | Paragraph | Fields | Table | Quote
+
+
+def as_markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(map(_markdown, blocks)) + "\n"
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(map(_text, blocks))
+
+
+def _markdown(block: Block) -> str:
+    match block:
+        case Heading(level, text):
+            return f"{'#' * level} {_escape(text)}"
+        case Paragraph(text):
+            return _escape(text)
+        case Fields(pairs):
+            return "\n".join(f"- **{name}:** {_escape(value)}" for name, value in pairs)
+        case Table(titles, rows):
+            head, *body = _align([[_escape(cell) for cell in row] for row in (titles, *rows)])
+            return "\n".join(
+                f"| {' | '.join(row)} |" for row in (head, ["-" * len(cell) for cell in head], *body)
+            )
+        case Quote(text):
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+            return f"{fence}text\n{_CONTROL.sub('', text)}\n{fence}"
+
+
+def _text(block: Block) -> str:
+    match block:
+        case Heading(_, text):
+            return _line(text)
+        case Paragraph(text):
+            return f"  {_line(text)}"
+        case Fields(pairs):
+            return _columns(pairs)
+        case Table(titles, rows):
+            return _columns((titles, *rows))
+        case Quote(text):
+            return textwrap.indent(_CONTROL.sub("", text), "    ")
+
+
+def _columns(rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join(
+        f"  {'  '.join(row)}".rstrip() for row in _align([list(map(_line, row)) for row in rows])
+    )
+
+
+def _align(rows: list[list[str]]) -> list[list[str]]:
+    widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*rows, strict=True)]
+    return [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows]
+
+
+def _line(value: object) -> str:
+    return "unknown" if value is None else " ".join(_CONTROL.sub("", str(value)).split())
+
+
+def _escape(value: object) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _line(value))

@@ -1,0 +1,168 @@
+"""The operating system, memory, disks and programs."""
+
+import contextlib
+import getpass
+import os
+import platform
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+import psutil
+
+from .observations import Fact, Finding, System, judge
+from .probing import Prober, Unavailable, read_if_there, read_pairs
+from .requirements import SystemNeeds, choices
+from .versions import judge_version
+
+MB = 1024 * 1024
+_ALIASES = {"amd64": "x86_64", "x64": "x86_64", "arm64": "aarch64", "darwin": "macos", "win32": "windows"}
+
+
+def read_system(root: Path = Path("/")) -> System:
+    release: dict[str, str] = {}
+    for name in ("etc/os-release", "usr/lib/os-release"):
+        with contextlib.suppress(OSError):
+            release = release or read_pairs(root / name)
+    linux = sys.platform == "linux"
+    memory = psutil.virtual_memory().total
+    limit = min(_memory_limits(root), default=memory)
+    return System(
+        hostname=platform.node(),
+        user=_user(),
+        os=_canonical(sys.platform),
+        distribution=release.get("pretty_name") or release.get("name"),
+        distribution_id=release.get("id"),
+        os_version=release.get("version_id") if linux else platform.mac_ver()[0] or platform.version(),
+        architecture=_canonical(platform.machine()),
+        kernel=platform.version() if sys.platform == "win32" else platform.release(),
+        glibc=_glibc(),
+        container=_container(root),
+        cpus=os.cpu_count(),
+        memory_mb=min(memory, limit) // MB,
+        memory_limited=limit < memory,
+    )
+
+
+def _canonical(name: str) -> str:
+    return _ALIASES.get(name.lower(), name.lower())
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError, ImportError):
+        return "unknown"
+
+
+def _glibc() -> str | None:
+    # platform.libc_ver() falls back to guessing from the bytes of fst's own interpreter.
+    with contextlib.suppress(AttributeError, OSError, ValueError):
+        return (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")[2] or None
+    return None
+
+
+def _peek(path: Path) -> str:
+    try:
+        return read_if_there(path).strip()
+    except OSError:
+        return ""
+
+
+def _container(root: Path) -> str | None:
+    if "KUBERNETES_SERVICE_HOST" in os.environ:
+        return "kubernetes"
+    for name, kind in (
+        ("run/.containerenv", "podman"),
+        (".dockerenv", "docker"),
+        (".singularity.d", "apptainer"),
+    ):
+        if os.path.exists(root / name):
+            return kind
+    group = re.search(r"/(kubepods|docker|containerd|isulad|lxc)[/.-]", _peek(root / "proc/1/cgroup"))
+    if group:
+        return group[1].replace("kubepods", "kubernetes")
+    return _peek(root / "run/systemd/container") or os.environ.get("container") or None  # noqa: SIM112
+
+
+def _memory_limits(root: Path) -> Iterator[int]:
+    for _, controllers, group in re.findall(
+        r"^(\d+):(memory|):/(.*)", _peek(root / "proc/self/cgroup"), re.M
+    ):
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        for folder in (PurePosixPath(group), *PurePosixPath(group).parents):
+            if (text := _peek(root / "sys/fs/cgroup" / controllers / folder / name)).isdigit():
+                yield int(text)
+
+
+async def probe_disk(prober: Prober, path: str) -> int | Fact:
+    """Free megabytes. A folder that is yet to be made counts as its nearest parent."""
+
+    def free() -> int:
+        for folder in (Path(path), *Path(path).parents[:-1]):
+            with contextlib.suppress(FileNotFoundError):
+                return shutil.disk_usage(folder).free // MB
+        return shutil.disk_usage(Path(path).anchor).free // MB
+
+    try:
+        return await prober.look(path, free)
+    except Unavailable as error:
+        return error.fact
+
+
+async def probe_command(prober: Prober, name: str) -> Fact:
+    path = await prober.find(name)
+    return Fact("available", path, f"{path} is executable")
+
+
+def check_command(name: str, fact: Fact) -> Finding:
+    return judge("commands", f"Command {name}", fact, fix=f"Install {name}, or add its folder to PATH.")
+
+
+def check_system(needs: SystemNeeds, system: System, disk_path: str, disk: int | Fact) -> Iterator[Finding]:
+    name = system.distribution or system.os
+    release = "/etc/os-release" if system.os == "linux" else "the operating system"
+    if wanted := choices(needs.os):
+        met = any(_canonical(one) in (system.os, (system.distribution_id or "").lower()) for one in wanted)
+        ids = ", ".join(filter(None, (system.os, system.distribution_id)))
+        fact, either = Fact("available", f"{name} ({ids})", release), " or ".join(wanted)
+        yield judge("system.os", f"OS {either}", fact, met, f"Use a machine or image that runs {either}.")
+    if needs.os_version:
+        fact = _version(system.os_version, release, f"{name} states no version")
+        fix = f"Use a machine or image whose OS version is {needs.os_version}."
+        yield judge_version("system.os_version", "OS version", fact, needs.os_version, fix)
+    if wanted := choices(needs.architecture):
+        met = system.architecture in map(_canonical, wanted)
+        fact, either = Fact("available", system.architecture, "uname -m"), " or ".join(wanted)
+        yield judge(
+            "system.architecture", f"Architecture {either}", fact, met, f"Use a machine that is {either}."
+        )
+    if needs.kernel:
+        fix = f"Boot a kernel {needs.kernel}" + (
+            " on the host: an image has none." if system.container else "."
+        )
+        yield judge_version("system.kernel", "Kernel", _version(system.kernel, "uname -r"), needs.kernel, fix)
+    if needs.glibc:
+        fact = _version(system.glibc, "getconf GNU_LIBC_VERSION", f"{name} does not use glibc")
+        fix = f"Use a distribution or image that ships glibc {needs.glibc}. Do not replace glibc in place."
+        yield judge_version("system.glibc", "glibc", fact, needs.glibc, fix)
+    if (least := needs.min_memory_mb) is not None:
+        source = "the control group's memory limit" if system.memory_limited else "total physical memory"
+        fact = Fact("available", f"{system.memory_mb:,} MB", source)
+        fix = "Raise the memory limit." if system.memory_limited else "Use a machine with more memory."
+        yield judge("system.min_memory_mb", f"Memory of {least:,} MB", fact, system.memory_mb >= least, fix)
+    if (least := needs.min_free_disk_mb) is not None:
+        fact = Fact("available", f"{disk:,} MB free", f"df -m {disk_path}") if isinstance(disk, int) else disk
+        yield judge(
+            "system.min_free_disk_mb",
+            f"{least:,} MB free at {disk_path}",
+            fact,
+            isinstance(disk, int) and disk >= least,
+            "Free some space there, or work on a larger disk.",
+        )
+
+
+def _version(version: str | None, evidence: str, absence: str = "unknown") -> Fact:
+    return Fact("available" if version else "not_found", version or absence, evidence, version=version)

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, cast
 
 from fishtools_sdk import ActionError, LiteralOnly, LoggedByName, ProcessOutput, ProcessResult, Schema, Step
 
@@ -186,7 +186,7 @@ def _log_file(detach: bool | str, step: Step) -> Path | None:
 def _program_output(name: str, result: ProcessResult, log: Path | None, check: bool) -> ProgramOutput:
     if check:
         _require_success(name, result)
-    output: ProgramOutput = {**result.as_output()}
+    output = cast(ProgramOutput, result.as_output())
     if log and result.pid:
         output["pid"], output["log"] = result.pid, str(log)
     return output

@@ -50,7 +50,8 @@ def read_records(columns: list[str], rows: Iterable[Sequence[Any]]) -> Records:
     if repeated := [name for name, count in Counter(columns).items() if count > 1]:
         raise ActionError(f'The result has more than one column named "{repeated[0]}". Name each with AS.')
     encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-    records, size = [], 0
+    records: list[dict[str, Any]] = []
+    size = 0
     for row in rows:
         record = dict(zip(columns, map(_as_json, row), strict=True))
         size += len(encode(record).encode(errors="replace")) + 1

@@ -1,27 +1,34 @@
 """A run's transaction: calls join it one at a time, and the run's outcome commits it or rolls it back."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from ._errors import ActionError
 from ._supplied import Scope
 from .sessions import Session
 from .statements import Request
 
-# Lends a session to one run, given the connection's name and the run's id.
-Reserve = Callable[[str, str], AbstractAsyncContextManager[Session]]
-
 COMMIT_TIMEOUT = 600.0
 _SAVEPOINT = "fishtools_call"
+
+
+class SqlService(Protocol):
+    """A plugin's named databases."""
+
+    async def run(self, connection: str, run_id: str, request: Request) -> Any:
+        """Run a request by itself, outside the run's transaction."""
+
+    def reserve(self, connection: str, run_id: str) -> AbstractAsyncContextManager[Session]:
+        """Lend a session to one run, for its transaction."""
 
 
 class Transaction:
     """Begins on each connection when a call first names it, and never reconnects after that."""
 
-    def __init__(self, reserve: Reserve, scope: Scope, held: AsyncExitStack) -> None:
-        self._reserve = reserve
+    def __init__(self, databases: SqlService, scope: Scope, held: AsyncExitStack) -> None:
+        self._databases = databases
         self._scope = scope
         self._held = held
         self._turn = asyncio.Lock()
@@ -45,7 +52,7 @@ class Transaction:
 
     async def _begin(self, connection: str, run_id: str) -> Session:
         async with AsyncExitStack() as attempt:
-            session = await attempt.enter_async_context(self._reserve(connection, run_id))
+            session = await attempt.enter_async_context(self._databases.reserve(connection, run_id))
             attempt.push_async_callback(session.roll_back)
             await session.perform(lambda: session.command(session.begin_statement))
             self._held.push_async_exit(attempt.pop_all())
@@ -114,10 +121,10 @@ class Transaction:
 
 
 @asynccontextmanager
-async def run_transaction(reserve: Reserve, scope: Scope) -> AsyncIterator[Transaction]:
+async def run_transaction(databases: SqlService, scope: Scope) -> AsyncIterator[Transaction]:
     """For a run-scoped provider: commits if the run succeeded or stopped, and rolls back otherwise."""
     async with AsyncExitStack() as held:
-        transaction = Transaction(reserve, scope, held)
+        transaction = Transaction(databases, scope, held)
         yield transaction
         if scope.outcome in ("succeeded", "stopped"):
             await transaction.commit()

@@ -7,7 +7,7 @@ from typing import Annotated, Any, cast
 from fishtools_sdk import Inject, LiteralOnly, Plugin, Scope, Step, __version__
 from fishtools_sdk.records import Changes, Records
 from fishtools_sdk.statements import Params, Request
-from fishtools_sdk.transactions import COMMIT_TIMEOUT, Transaction, run_transaction
+from fishtools_sdk.transactions import COMMIT_TIMEOUT, SqlService, Transaction, run_transaction
 
 from .databases import Databases
 from .session import DIALECT
@@ -15,12 +15,12 @@ from .settings import Settings
 
 plugin = Plugin("sql", version=__version__, description="Run SQL on SQLite databases.", config=Settings)
 
-Shared = Annotated[Databases, Inject("sql.connections")]
+Shared = Annotated[SqlService, Inject("sql.connections")]
 Joined = Annotated[Transaction | None, Inject("sql.transaction", when="transaction")]
 
 
 @plugin.provides("sql.connections")
-async def connections(config: Settings) -> AsyncIterator[Databases]:
+async def connections(config: Settings) -> AsyncIterator[SqlService]:
     """The named SQLite databases, each opened on first use."""
     async with aclosing(Databases(config)) as databases:
         yield databases
@@ -29,7 +29,7 @@ async def connections(config: Settings) -> AsyncIterator[Databases]:
 @plugin.provides("sql.transaction", scope="run", dispose_timeout=COMMIT_TIMEOUT)
 async def transaction(databases: Shared, scope: Scope) -> AsyncIterator[Transaction]:
     """The run's transaction: committed if the run succeeds or stops, else rolled back."""
-    async with run_transaction(databases.reserve, scope) as begun:
+    async with run_transaction(databases, scope) as begun:
         yield begun
 
 

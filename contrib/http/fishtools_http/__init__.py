@@ -1,0 +1,123 @@
+"""HTTP: requests and downloads over shared clients."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from fishtools_sdk import ActionError, Inject, LoggedByName, Plugin, Schema, __version__
+from fishtools_sdk.connections import Connections, choose
+
+from .responses import Downloaded, Response, read_response, require_success, save_response
+from .settings import Connection, Settings
+
+if TYPE_CHECKING:
+    from .client import Client
+else:
+    # Describing the plugin reads every hint, and should not import httpx.
+    Client = Any
+
+plugin = Plugin(
+    "http", version=__version__, description="Call HTTP services and download files.", config=Settings
+)
+
+Clients = Annotated[Connections[Client], Inject("http.client")]
+Headers = Annotated[dict[str, str] | None, LoggedByName]
+Fields = dict[str, Annotated[Any, Schema(type=["string", "number", "boolean", "array", "null"])]]
+Seconds = Annotated[float, Schema(exclusiveMinimum=0)]
+
+
+@plugin.provides("http.client")
+async def client(config: Settings) -> AsyncIterator[Connections[Client]]:
+    """A client for each named connection, which keeps its sockets open between calls."""
+    from .client import Client
+
+    settings = {"default": Connection()} | config.connections
+
+    async def connect(name: str) -> Client:
+        return await asyncio.to_thread(Client, name, choose("http", settings, name))
+
+    async with aclosing(Connections(connect, Client.aclose)) as clients:
+        yield clients
+
+
+@plugin.action(examples=[{"url": "https://example.org/api/jobs", "method": "POST", "json": {"name": "fit"}}])
+async def request(
+    url: str,
+    clients: Clients,
+    method: Annotated[str, Schema(pattern="^[A-Za-z-]+$")] | None = None,
+    query: Fields | None = None,
+    headers: Headers = None,
+    json: Any = None,
+    form: Fields | None = None,
+    text: str | None = None,
+    parse: Literal["auto", "json", "text"] = "auto",
+    check: bool = True,
+    follow_redirects: bool = True,
+    timeout: Seconds | None = None,
+    connection: str = "default",
+) -> Response:
+    """Send an HTTP request.
+
+    Args:
+        url: A full URL, or a path below the connection's base_url.
+        method: By default GET, or POST if there is a body.
+        query: Parameters to add to the URL. A list repeats one, and null leaves it out.
+        headers: Headers to send. Only their names are recorded.
+        json: A value to send as JSON.
+        form: Fields to send as a form.
+        text: Text to send as it is, in UTF-8.
+        parse: How to read the body. "auto" follows its Content-Type.
+        check: Whether a status outside 200 to 299 fails the step.
+        follow_redirects: Whether to follow redirects. No credential follows one to another host.
+        timeout: The seconds to wait for a connection, and for each part of the answer.
+        connection: A name from the config.
+    """
+    bodies = {"json": json, "data": form, "content": text}
+    body = {kind: value for kind, value in bodies.items() if value is not None}
+    if len(body) > 1:
+        raise ActionError('A request has one body: give only one of "json", "form" and "text"')
+    async with (await clients.get(connection)).send(
+        method or ("POST" if body else "GET"),
+        url,
+        query=query,
+        headers=headers,
+        timeout=timeout,
+        follow_redirects=follow_redirects,
+        **body,
+    ) as response:
+        if check:
+            await require_success(response)
+        return await read_response(response, parse)
+
+
+@plugin.action(examples=[{"url": "https://example.org/data.tar.gz", "path": "data/data.tar.gz"}])
+async def download(
+    url: str,
+    path: Path,
+    clients: Clients,
+    sha256: Annotated[str, Schema(pattern="^[0-9A-Fa-f]{64}$")] | None = None,
+    query: Fields | None = None,
+    headers: Headers = None,
+    timeout: Seconds | None = None,
+    connection: str = "default",
+) -> Downloaded:
+    """Download a file.
+
+    The file appears whole or not at all. Missing folders are made.
+
+    Args:
+        url: A full URL, or a path below the connection's base_url.
+        path: The file to write.
+        sha256: What the file's SHA-256 must be.
+        query: Parameters to add to the URL.
+        headers: Headers to send. Only their names are recorded.
+        timeout: The seconds to wait for a connection, and for each part of the answer.
+        connection: A name from the config.
+    """
+    headers = {"accept-encoding": "identity"} | (headers or {})
+    sender = await clients.get(connection)
+    async with sender.send("GET", url, query=query, headers=headers, timeout=timeout) as response:
+        await require_success(response)
+        return await save_response(response, path, sha256)

@@ -1,0 +1,189 @@
+"""The client of one named connection: TLS, credentials, redirects and errors."""
+
+import base64
+import os
+import re
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
+
+import certifi
+import httpx
+
+from fishtools_sdk import ActionError, Secret, __version__
+
+from .settings import Connection
+
+_MAX_REDIRECTS = 10
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+# Any other header may be a credential.
+_HARMLESS_HEADERS = {"host", "accept", "accept-encoding", "accept-language", "range", "user-agent"}
+
+
+def shown(url: httpx.URL) -> str:
+    """A URL without the parts that tend to hold credentials."""
+    return str(url.copy_with(userinfo=b"", query=None, fragment=None))
+
+
+def _stays_on_host(source: httpx.URL, target: httpx.URL) -> bool:
+    upgraded = (source.scheme, target.scheme, source.port) == ("http", "https", None)
+    return source.netloc == target.netloc and (source.scheme == target.scheme or upgraded)
+
+
+def _tls(settings: Connection) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=settings.ca_file)
+    if not settings.verify:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    elif not settings.ca_file and not {"SSL_CERT_FILE", "SSL_CERT_DIR"} & os.environ.keys():
+        # A Python that was moved, as a bundle's is, does not find the system's authorities.
+        context.load_verify_locations(certifi.where())
+    if settings.client_cert:
+        # Without a password, OpenSSL would ask for one on the terminal.
+        context.load_cert_chain(settings.client_cert, settings.client_key, password="")
+    return context
+
+
+def _checked(headers: Mapping[str, str]) -> dict[str, str]:
+    """The library's own complaint about a header would quote its value."""
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise ActionError(f'"{name}" is not a valid header name')
+        if _CONTROL_CHARACTER.search(value.strip()):
+            raise ActionError(f'The header "{name}" holds a line break or another control character')
+    return {name.lower(): value.strip() for name, value in headers.items()}
+
+
+def _own_headers(settings: Connection) -> dict[str, str]:
+    headers = {"user-agent": f"fishtools/{__version__}"}
+    if settings.token:
+        headers["authorization"] = f"Bearer {settings.token.strip()}"
+    elif settings.user is not None:
+        pair = f"{settings.user}:{settings.password or ''}"
+        headers["authorization"] = f"Basic {Secret(base64.b64encode(pair.encode()).decode())}"
+    return _checked(headers | settings.headers | dict(settings.secret_headers))
+
+
+def _cause(error: BaseException) -> str:
+    """The deepest cause, since the library's own says only that every attempt failed."""
+    while deeper := error.exceptions[0] if isinstance(error, ExceptionGroup) else _deeper(error):
+        error = deeper
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return (
+            f"the server's certificate is not trusted ({error.verify_message}). "
+            'For a private authority, set the connection\'s "ca_file".'
+        )
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno)
+    return str(error) or type(error).__name__
+
+
+def _deeper(error: BaseException) -> BaseException | None:
+    return None if isinstance(error, ssl.SSLError) else error.__cause__ or error.__context__
+
+
+class Client:
+    def __init__(self, name: str, settings: Connection) -> None:
+        self._name = name
+        self._settings = settings
+        self._headers = _own_headers(settings)
+        try:
+            tls = _tls(settings)
+        except OSError as error:
+            files = filter(None, (settings.ca_file, settings.client_cert, settings.client_key))
+            raise ActionError(
+                f'The HTTP connection "{name}" cannot load {" or ".join(map(str, files))}: {error}'
+            ) from None
+        try:
+            self._client = httpx.AsyncClient(
+                verify=tls,
+                proxy=settings.proxy and str(settings.proxy),
+                # The client is shared, so a cookie kept from one run would be sent by the next.
+                cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+                limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
+            )
+        except (ValueError, ImportError, httpx.InvalidURL):
+            raise ActionError(f'The proxy of the HTTP connection "{name}" is no http(s):// URL') from None
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    @asynccontextmanager
+    async def send(
+        self,
+        method: str,
+        url: str,
+        *,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        follow_redirects: bool = True,
+        **content: Any,
+    ) -> AsyncIterator[httpx.Response]:
+        """Send a request. The response's body is still to be read, and errors in that are reported too."""
+        timeout = timeout or self._settings.timeout
+        try:
+            request = self._client.build_request(
+                method,
+                self._locate(url, query),
+                headers=httpx.Headers(self._headers | _checked(headers or {}), encoding="utf-8"),
+                timeout=timeout,
+                **content,
+            )
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise ActionError(f"The request cannot be sent: {error}") from None
+        try:
+            for _ in range(_MAX_REDIRECTS + 1):
+                response = await self._client.send(request, stream=True)
+                try:
+                    if not (follow_redirects and response.next_request):
+                        yield response
+                        return
+                    request = _redirected(request, response.next_request)
+                finally:
+                    await response.aclose()
+            cause = f"more than {_MAX_REDIRECTS} redirects"
+        except httpx.TimeoutException:
+            cause = f"timed out after {timeout:g} s without an answer"
+        except (httpx.HTTPError, ssl.SSLError) as error:
+            cause = _cause(error)
+        raise ActionError(f"{request.method} {shown(request.url)} failed: {cause}")
+
+    def _locate(self, url: str, query: Mapping[str, Any] | None) -> httpx.URL:
+        base, target = self._settings.base_url, httpx.URL(url.strip())
+        if base and target.is_relative_url:
+            joint = "/" if target.path != "/" or url.startswith("/") else ""
+            target = httpx.URL(base.rstrip("/") + joint + url.strip().lstrip("/") if url else base)
+        if target.scheme not in ("http", "https") or not target.host:
+            raise ActionError(
+                '"url" must start with http:// or https://, or be a path below the connection\'s "base_url"'
+            )
+        if (target.port or 0) > 65535:
+            raise ActionError(f"The port of {shown(target)} is over 65535")
+        if base and not _stays_on_host(httpx.URL(base), target):
+            raise ActionError(
+                f'{shown(target)} is not on the host of the connection "{self._name}", '
+                f"{shown(httpx.URL(base))}, so it cannot be sent that connection's credentials"
+            )
+        if added := httpx.QueryParams({k: v for k, v in (query or {}).items() if v is not None}):
+            # Appended as text: parsing and rewriting the URL's own query could break a signature.
+            target = target.copy_with(query=b"&".join(filter(None, (target.query, str(added).encode()))))
+        return target
+
+
+def _redirected(request: httpx.Request, following: httpx.Request) -> httpx.Request:
+    if _stays_on_host(request.url, following.url):
+        if "cookie" in request.headers:
+            following.headers["cookie"] = request.headers["cookie"]
+        return following
+    where = f"{request.method} {shown(request.url)} was redirected to {shown(following.url)}"
+    if request.url.scheme == "https" and following.url.scheme != "https":
+        raise ActionError(f"{where}, which is not encrypted")
+    if following.method not in ("GET", "HEAD") or following.headers.get("content-length", "0") != "0":
+        raise ActionError(f"{where}. It is not sent on to another host; name that URL if you trust it.")
+    for name in following.headers.keys() - _HARMLESS_HEADERS:
+        del following.headers[name]
+    return following

@@ -1,0 +1,133 @@
+"""SSH: commands and file transfers over shared logins."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Annotated, Any
+
+from fishtools_sdk import Inject, LiteralOnly, LoggedByName, Plugin, ProcessOutput, Schema, Step, __version__
+from fishtools_sdk.connections import Connections
+
+from .outputs import Copied
+from .settings import Settings
+
+plugin = Plugin(
+    "ssh",
+    version=__version__,
+    description="Run commands on servers and copy files, over SSH.",
+    config=Settings,
+)
+
+# The modules that import asyncssh are loaded on use, so that describing the plugin is quick.
+Logins = Annotated[Connections[Any], Inject("ssh.connections")]
+Variables = Annotated[dict[str, str | None] | None, LoggedByName]
+
+
+@plugin.provides("ssh.connections")
+async def connections(config: Settings) -> AsyncIterator[Connections[Any]]:
+    """One login for each named server, made on first use."""
+    from .servers import Servers
+
+    async with aclosing(Servers(config)) as servers:
+        yield servers
+
+
+@plugin.action(name="exec", examples=[{"connection": "gpu1", "argv": ["df", "-h", "/data"]}])
+async def run_program(
+    argv: Annotated[list[str], Schema(minItems=1)],
+    logins: Logins,
+    step: Step,
+    connection: str = "default",
+    cwd: str | None = None,
+    env: Variables = None,
+    stdin: str | None = None,
+    encoding: str = "utf-8",
+    check: bool = True,
+) -> ProcessOutput:
+    """Run a program on a server.
+
+    Each argument arrives exactly as given. Cancelling ends the program and all that it started.
+
+    Args:
+        argv: The program and its arguments, one for each item.
+        connection: A name from the config, an alias from ~/.ssh/config, or user@host:port.
+        cwd: The remote folder to run in. By default, the home folder.
+        env: Variables to add; null removes one. Only their names are recorded.
+        stdin: Text for its standard input. By default that is empty.
+        encoding: The text encoding of its input and output.
+        check: Whether a non-zero exit fails the step.
+    """
+    from .commands import run_command
+
+    server = await logins.get(connection)
+    return await run_command(
+        server, step, argv, label=argv[0], cwd=cwd, env=env, stdin=stdin, encoding=encoding, check=check
+    )
+
+
+@plugin.action(examples=[{"connection": "gpu1", "script": 'du -sk "$1" | cut -f1', "args": ["/data"]}])
+async def shell(
+    script: Annotated[str, LiteralOnly],
+    logins: Logins,
+    step: Step,
+    args: Sequence[str] = (),
+    connection: str = "default",
+    cwd: str | None = None,
+    env: Variables = None,
+    stdin: str | None = None,
+    encoding: str = "utf-8",
+    check: bool = True,
+) -> ProcessOutput:
+    """Run a shell script on a server, with `sh -e`.
+
+    The script takes no bindings, so that data never becomes code: pass values in `args` or `env`.
+
+    Args:
+        script: The script's text.
+        args: Its arguments: `$1`, `$2` and so on.
+        connection: A name from the config, an alias from ~/.ssh/config, or user@host:port.
+        cwd: The remote folder to run in. By default, the home folder.
+        env: Variables to add; null removes one. Only their names are recorded.
+        stdin: Text for its standard input. By default that is empty.
+        encoding: The text encoding of its input and output.
+        check: Whether a non-zero exit fails the step.
+    """
+    from .commands import run_command
+
+    argv = ["sh", "-ec", "--", script, "sh", *args]
+    server = await logins.get(connection)
+    return await run_command(
+        server, step, argv, label="The script", cwd=cwd, env=env, stdin=stdin, encoding=encoding, check=check
+    )
+
+
+@plugin.action(examples=[{"connection": "gpu1", "source": "dist/bundle", "destination": "jobs/bundle"}])
+async def upload(source: Path, destination: str, logins: Logins, connection: str = "default") -> Copied:
+    """Copy a file or folder to a server.
+
+    Each file appears whole or not at all. Missing folders are made.
+
+    Args:
+        source: The local file or folder.
+        destination: The remote path of the copy. A file goes inside it if it is a folder or ends in a slash.
+        connection: A name from the config, an alias from ~/.ssh/config, or user@host:port.
+    """
+    from . import transfers
+
+    return await transfers.upload(await logins.get(connection), source, destination)
+
+
+@plugin.action(examples=[{"connection": "gpu1", "source": "jobs/report.md", "destination": "report.md"}])
+async def download(source: str, destination: Path, logins: Logins, connection: str = "default") -> Copied:
+    """Copy a file or folder from a server.
+
+    Each file appears whole or not at all. Missing folders are made.
+
+    Args:
+        source: The remote file or folder.
+        destination: The local path of the copy. A file goes inside it if it is a folder already.
+        connection: A name from the config, an alias from ~/.ssh/config, or user@host:port.
+    """
+    from . import transfers
+
+    return await transfers.download(await logins.get(connection), source, destination)

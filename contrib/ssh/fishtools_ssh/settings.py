@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+
+from fishtools_sdk import Schema, Secret
+
+
+@attrs.frozen
+class Connection:
+    """One server. What is left out comes from ~/.ssh/config.
+
+    Attributes:
+        host: A name, an address or an alias from ~/.ssh/config. By default, the connection's name.
+        port: The server's port.
+        user: The account to log in to.
+        key: A private key file. By default, ssh's usual keys and the agent's are tried.
+        passphrase: The key's passphrase.
+        password: The account's password.
+        jump: The connection, alias or user@host:port to go through.
+        known_hosts: The file of trusted host keys, in place of ssh's usual ones.
+        host_key: The server's public key, as in "ssh-ed25519 AAAA...". No other is trusted.
+        verify_host_key: Whether to check the server's key at all.
+        max_sessions: The most calls at once. Others wait their turn.
+        connect_timeout: The seconds to wait for the login.
+    """
+
+    host: str | None = None
+    port: Annotated[int, Schema(minimum=1, maximum=65535)] | None = None
+    user: str | None = None
+    key: Path | None = None
+    passphrase: Secret | None = None
+    password: Secret | None = None
+    jump: str | None = None
+    known_hosts: Path | None = None
+    host_key: str | None = None
+    verify_host_key: bool = True
+    max_sessions: Annotated[int, Schema(minimum=1)] = 10
+    connect_timeout: Annotated[float, Schema(exclusiveMinimum=0)] = 20
+
+
+@attrs.frozen
+class Settings:
+    """The servers that steps can name.
+
+    Attributes:
+        connections: Servers by name. Any other name is taken as ssh takes a destination.
+        config_file: A file to read in place of ~/.ssh/config.
+    """
+
+    connections: dict[str, Connection] = attrs.Factory(dict)
+    config_file: Path | None = None

@@ -1,0 +1,78 @@
+# Runs one command on the server, in any POSIX sh. It is sent with these before it: fst_token, fst_grace
+# (seconds), fst_stdin (how many bytes follow for the command's input) and the function fst_command.
+#
+# Standard input is a lifeline. When it ends, because the call was cancelled, the connection was lost or fst
+# was killed, the watcher ends the command's whole tree. That takes no second session, which a server at its
+# MaxSessions would refuse.
+
+# A line "pid parent group state" for each process.
+fst_table() {
+    if [ -r /proc/self/stat ]; then
+        cat /proc/[0-9]*/stat | sed 's/^\([0-9]*\) (.*) \(.\) \([0-9]*\) \([0-9]*\) .*/\1 \3 \4 \2/'
+    else
+        ps -A -o pid= -o ppid= -o pgid= -o state=
+    fi
+}
+
+# The live processes of this call: those in $1, in this shell's group or with the token, and all below them.
+fst_tree() {
+    fst_marked=$(grep -l "FISHTOOLS_SSH_CALL=$fst_token" /proc/[0-9]*/environ | cut -d/ -f3)
+    fst_table | awk -v root=$$ -v watcher="$fst_watcher" -v known="$(echo $1 $fst_marked)" '
+        BEGIN { count = split(known, list, " "); for (i = 1; i <= count; i++) ours[list[i]] = 1 }
+        $4 !~ /^Z/ { parent[$1] = $2; if ($3 == root || $1 == root) ours[$1] = 1 }
+        END {
+            for (pid in parent) {
+                found = steps = 0
+                for (up = pid; up != watcher && (up in parent) && steps++ < 999; up = parent[up])
+                    if (up in ours) found = 1
+                if (found && up != watcher && pid != root) print pid
+            }
+        }'
+}
+
+fst_watch() {
+    read -r fst_line
+    trap '' TERM
+    fst_watcher=$(exec sh -c 'echo $PPID')
+    fst_left=$(fst_tree)
+    kill -TERM $fst_left
+    fst_deadline=$(($(date +%s) + fst_grace))
+    while [ -n "$fst_left" ] && [ "$(date +%s)" -le "$fst_deadline" ]; do
+        sleep 0.1 || sleep 1
+        fst_left=$(fst_tree "$fst_left")
+    done
+    # Several rounds, since a process may fork between the listing and the signal.
+    for fst_line in 1 2 3 4 5; do
+        [ -n "$fst_left" ] || break
+        kill -KILL $fst_left
+        fst_left=$(fst_tree "$fst_left")
+    done
+}
+
+if [ "$fst_stdin" -gt 0 ]; then
+    fst_file=$(mktemp) || exit
+    exec 4<"$fst_file" 5>"$fst_file" 6<"$fst_file"
+    rm -f "$fst_file"
+    # The command must not start on half of its input.
+    head -c "$fst_stdin" >&5 && [ $(wc -c <&6) -eq "$fst_stdin" ] || exit
+    exec 6<&-
+else
+    exec 4</dev/null
+fi
+
+# The marks set the command's output apart from a login script's, and from a background child's.
+printf '\036%s<' "$fst_token"
+printf '\036%s<' "$fst_token" >&2
+exec 3<&0 5>&2 2>/dev/null
+fst_watch <&3 >/dev/null 5>&- &
+fst_watcher=$!
+# The command may signal its own group.
+trap : TERM INT HUP
+(exec <&4 2>&5 3<&- 4<&- 5>&-; export FISHTOOLS_SSH_CALL="$fst_token"; fst_command)
+fst_status=$?
+# A watcher that is at work ignores this, and is waited for.
+kill -TERM "$fst_watcher"
+wait "$fst_watcher"
+printf '\036%s>' "$fst_token"
+printf '\036%s>' "$fst_token" >&5
+exit "$fst_status"

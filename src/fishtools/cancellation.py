@@ -1,9 +1,14 @@
-"""The grace period that cancelled work gets, and ways to wait that a cancellation does not cut short."""
+"""Asking work to end, the grace period that it gets, and giving up on it."""
 
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any
+
+# After the grace period, how long a call has to kill what it started.
+LAST_CHANCE_SECONDS = 2.0
 
 
 async def settle(*futures: asyncio.Future[Any], timeout: float | None = None, first: bool = False) -> bool:
@@ -38,3 +43,126 @@ class Grace:
     async def wait_for(self, future: asyncio.Future[Any]) -> None:
         """Wait until the future is done or the grace period is over."""
         await settle(future, self.over, timeout=self.seconds, first=True)
+
+
+class Cancel:
+    """A request to end some work. The engine passes these down, so its own tasks are never interrupted."""
+
+    __slots__ = ("_listeners", "requested")
+
+    def __init__(self) -> None:
+        self.requested = False
+        self._listeners: dict[Callable[[], object], None] = {}
+
+    def request(self) -> None:
+        self.requested = True
+        # Through the loop, since a deep workflow would otherwise recurse once per level.
+        for listener in self._listeners:
+            asyncio.get_running_loop().call_soon(listener)
+        self._listeners.clear()
+
+    def listen(self, listener: Callable[[], object]) -> None:
+        if self.requested:
+            listener()
+        else:
+            self._listeners[listener] = None
+
+    def forget(self, listener: Callable[[], object]) -> None:
+        self._listeners.pop(listener, None)
+
+    @contextmanager
+    def child(self) -> Iterator[Cancel]:
+        """A request that follows this one, and can also be made alone."""
+        child = Cancel()
+        self.listen(child.request)
+        try:
+            yield child
+        finally:
+            self.forget(child.request)
+
+    async def sleep(self, seconds: float) -> None:
+        woken = Waker()
+        timer = asyncio.get_running_loop().call_later(seconds, woken)
+        self.listen(woken)
+        try:
+            await woken.future
+        finally:
+            timer.cancel()
+            self.forget(woken)
+
+
+class Waker:
+    """A callback that completes a future, however often it is called."""
+
+    __slots__ = ("future",)
+
+    def __init__(self) -> None:
+        self.future: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def __call__(self, *_: object) -> None:
+        if not self.future.done():
+            self.future.set_result(None)
+
+
+class Interrupted(Exception):
+    """A call was cancelled. `error` is what its clean-up raised; `abandoned` means that it still runs."""
+
+    def __init__(self, error: BaseException | None = None, *, abandoned: bool = False) -> None:
+        self.error = error
+        self.abandoned = abandoned
+
+
+async def supervise(
+    work: Coroutine[Any, Any, Any], cancel: Cancel, grace: Grace, interrupting: Callable[[], None]
+) -> Any:
+    """Run plugin code in its own task. On request, cancel it and wait out the grace period.
+
+    Once `interrupting` has been called, nothing that the work returns counts: it may be half done.
+    """
+
+    async def contained() -> tuple[Any, BaseException | None]:
+        # SystemExit would stop the whole loop if it left the task.
+        try:
+            return await work, None
+        except BaseException as error:
+            return None, error
+
+    woken = Waker()
+    task = asyncio.create_task(contained())
+    task.add_done_callback(woken)
+    cancel.listen(woken)
+    try:
+        await woken.future
+    except asyncio.CancelledError:
+        task.cancel()
+        raise
+    finally:
+        cancel.forget(woken)
+    if task.done():
+        result, error = task.result()
+        if error is not None:
+            raise error if not isinstance(error, asyncio.CancelledError) else _cancelled_itself(error)
+        return result
+    interrupting()
+    task.cancel()
+    await grace.wait_for(task)
+    if not task.done():
+        task.cancel()
+        await settle(task, timeout=LAST_CHANCE_SECONDS)
+    if not task.done():
+        raise Interrupted(abandoned=True)
+    if task.cancelled():
+        work.close()
+        raise Interrupted
+    error = task.result()[1]
+    raise (
+        error
+        if isinstance(error, Interrupted)
+        else Interrupted(error if isinstance(error, Exception) else None)
+    )
+
+
+def _cancelled_itself(error: BaseException) -> Exception:
+    failure = RuntimeError("the action raised CancelledError, though the run had not cancelled it")
+    failure.__cause__ = error
+    return failure

@@ -14,6 +14,18 @@ Source = Literal["host", "bundled", "tool"]
 _PLUGIN_ID = re.compile(r"(@\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _NAME = re.compile(r"\w[\w.-]*")
 
+_ACTION_OPTIONS = {
+    "name",
+    "title",
+    "input",
+    "output",
+    "presets",
+    "environments",
+    "examples",
+    "tags",
+    "metadata",
+}
+
 
 class Preset(NamedTuple):
     """A named condition on an action's output, for editors to offer. `path` is dotted, as in `npu.status`."""
@@ -99,13 +111,16 @@ class Plugin:
         metadata: Mapping[str, Any] | None = None,
     ) -> Callable[[Function], Function]: ...
 
-    def action(self, function: Any = None, /, *, name: str | None = None, **options: Any) -> Any:
+    def action(self, function: Any = None, /, **options: Any) -> Any:
         """Declare an action. Hints and the docstring give its schemas, unless `input` or `output` do."""
 
         def declare(function: Function) -> Function:
-            self._add(self.actions, "action", name or function.__name__, Declared(function, options))
+            name = options.get("name") or function.__name__
+            self._add(self.actions, "action", name, Declared(function, options))
             return function
 
+        if unknown := options.keys() - _ACTION_OPTIONS:
+            raise DeclarationError(f'@plugin.action has no option "{min(unknown)}"')
         if function is not None and not callable(function):
             raise DeclarationError(f"Name an action by keyword: @plugin.action(name={function!r})")
         return declare(function) if function else declare

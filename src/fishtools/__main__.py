@@ -1,0 +1,3 @@
+from .cli.startup import main
+
+main()

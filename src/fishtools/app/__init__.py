@@ -1,0 +1,1 @@
+"""The application: the one object that the command line, the UIs and Python programs call."""

@@ -1,0 +1,288 @@
+"""The application object."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from ..errors import Problem, Refused
+from ..files import absolute
+from ..manifest import APP_SERVICE
+from ..project import Project
+from ..workflow.library import Library
+from .inputs import Given
+from .launching import Listener, launch, prepare_call, prepare_workflow
+from .planning import Planned, plan_workflow
+from .plugin_set import PluginSet
+from .run import Prepared, Run, RunResult
+from .runtime import Runtime
+
+if TYPE_CHECKING:
+    from ..runlog.history import History
+    from .changes import Change
+    from .hosting import Hosting
+    from .maintenance import Maintenance
+
+T = TypeVar("T")
+StrPath = str | os.PathLike[str]
+Inputs = Mapping[str, Any] | Given | None
+
+
+def _given(inputs: Inputs) -> Given:
+    return inputs if isinstance(inputs, Given) else Given(inputs)
+
+
+class App:
+    """One open project. Requests that are turned down raise Refused; a run that fails is a result."""
+
+    def __init__(
+        self,
+        path: StrPath = ".",
+        *,
+        config: StrPath | None = None,
+        runs_dir: StrPath | None = None,
+        start_dir: StrPath | None = None,
+        autostart: bool = False,
+        overrides: Mapping[str, object] | None = None,
+        one_shot: bool = False,
+    ) -> None:
+        self.start_dir = Path(start_dir or ".").resolve()
+        folder = absolute(path, self.start_dir)
+        if not folder.is_dir():
+            raise Refused(f"{folder} is not a folder")
+        self.project = Project.find(folder)
+        self._runs_dir = None if runs_dir is None else absolute(runs_dir, self.start_dir)
+        self._overrides = dict(overrides or {})
+        config_file = None if config is None else absolute(config, self.start_dir)
+        self.runtime = Runtime(
+            self.project, config_file, {APP_SERVICE: self, **self._overrides}, one_shot=one_shot
+        )
+        self._autostart = autostart
+        self._hosting: Hosting | None = None
+
+    async def __aenter__(self) -> Self:
+        if not self.runtime.one_shot and self._hosting is None:
+            from .hosting import Hosting
+
+            self._hosting = Hosting(self.runtime, autostart=self._autostart)
+            await self._hosting.autostart()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Cancel the runs in flight, and dispose every service. Raises CleanupFailed if a dispose fails."""
+        await self.runtime.close(self._hosting.stop if self._hosting else None)
+
+    @property
+    def root(self) -> Path:
+        return self.project.root
+
+    # Running
+
+    async def start(
+        self, workflow: StrPath, inputs: Inputs = None, *, on_event: Listener | None = None
+    ) -> Run:
+        """Start a workflow, by id or file. `on_event` gets each event as it is recorded."""
+        name, given = os.fspath(workflow), _given(inputs)
+        return await self._launch(
+            name, lambda plugins: prepare_workflow(plugins, name, given, self.start_dir), on_event
+        )
+
+    async def start_call(
+        self, action: str, inputs: Inputs = None, *, on_event: Listener | None = None
+    ) -> Run:
+        given = _given(inputs)
+        return await self._launch(
+            action, lambda plugins: prepare_call(plugins, action, given, self.start_dir), on_event
+        )
+
+    async def start_resume(
+        self,
+        run_id: str,
+        inputs: Inputs = None,
+        *,
+        start_at: str | None = None,
+        on_event: Listener | None = None,
+    ) -> Run:
+        from .resuming import prepare_resume
+
+        def prepare(plugins: PluginSet) -> Prepared:
+            return prepare_resume(plugins, self.history, run_id, start_at, _given(inputs), self.start_dir)
+
+        return await self._launch(f"resuming {run_id}", prepare, on_event)
+
+    async def _launch(
+        self, what: str, prepare: Callable[[PluginSet], Prepared], on_event: Listener | None
+    ) -> Run:
+        return await launch(self.runtime, what, prepare, self._runs_dir, on_event)
+
+    async def run(
+        self, workflow: StrPath, inputs: Inputs = None, *, on_event: Listener | None = None
+    ) -> RunResult:
+        return await (await self.start(workflow, inputs, on_event=on_event)).own()
+
+    async def call(
+        self, action: str, inputs: Inputs = None, *, on_event: Listener | None = None
+    ) -> RunResult:
+        """Run one action, as a recorded run."""
+        return await (await self.start_call(action, inputs, on_event=on_event)).own()
+
+    async def resume(
+        self,
+        run_id: str,
+        inputs: Inputs = None,
+        *,
+        start_at: str | None = None,
+        on_event: Listener | None = None,
+    ) -> RunResult:
+        """Continue a failed, cancelled or interrupted run. `inputs` gives its secrets again."""
+        return await (await self.start_resume(run_id, inputs, start_at=start_at, on_event=on_event)).own()
+
+    def dry_run(self, workflow: StrPath, inputs: Inputs = None) -> dict[str, Any]:
+        """Check a workflow and its inputs, and describe what a run would use. Nothing is imported or run."""
+        from .previews import dry_run
+
+        plugins = self.runtime.read_plugins()
+        return dry_run(
+            plugins, prepare_workflow(plugins, os.fspath(workflow), _given(inputs), self.start_dir)
+        )
+
+    # The catalog
+
+    def check(self, workflow: StrPath, *, config: bool = True) -> Planned:
+        """The checked plan of a workflow. Raises Refused with every problem."""
+        library = Library(self.project)
+        path = library.locate(os.fspath(workflow), self.start_dir)
+        return plan_workflow(self.runtime.read_plugins(), library, path, config=config)
+
+    def check_all(self, workflows: Sequence[StrPath] = ()) -> list[str]:
+        """Check these workflows, or all of them, and return their ids. Raises Refused with every problem."""
+        library, plugins = Library(self.project), self.runtime.read_plugins()
+        named = [library.locate(os.fspath(name), self.start_dir) for name in workflows]
+        ids: list[str] = []
+        problems: list[Problem] = []
+        for path in named or [entry["path"].resolve() for entry in library.entries()]:
+            try:
+                ids.append(plan_workflow(plugins, library, path).plan.workflow.id)
+            except Refused as refusal:
+                problems += refusal.problems
+        if problems:
+            raise Refused(*problems)
+        return ids
+
+    def workflows(self) -> list[dict[str, Any]]:
+        keys = ("id", "title", "description", "tags", "file")
+        return [{key: entry[key] for key in keys} for entry in Library(self.project).entries()]
+
+    def plugins(self) -> list[dict[str, Any]]:
+        from .listings import plugin_entry
+
+        catalog = self.runtime.read_plugins().catalog
+        return [plugin_entry(catalog, id) for id in catalog.ids()]
+
+    def plugin(self, id: str) -> dict[str, Any]:
+        from .listings import plugin_entry
+
+        return plugin_entry(self.runtime.read_plugins().catalog, id)
+
+    def plugin_config(self, plugin: str) -> dict[str, Any]:
+        """A plugin's settings, with secrets masked."""
+        from .listings import shown_config
+
+        return shown_config(self.runtime.read_plugins(), plugin)
+
+    def services(self) -> list[dict[str, Any]]:
+        """Every declared service, with its state in the live hosts of this project."""
+        from .listings import service_entries
+
+        self.runtime.flush_states()
+        return service_entries(self.runtime.read_plugins().catalog, self.runtime.gate)
+
+    @cached_property
+    def history(self) -> History:
+        from ..runlog.history import History
+
+        return History(self.project, self._runs_dir)
+
+    def runs(self) -> list[dict[str, Any]]:
+        return self.history.runs()
+
+    # Changes
+
+    @cached_property
+    def maintenance_mode(self) -> Maintenance:
+        from .maintenance import Maintenance
+
+        return Maintenance(self.runtime, lambda: self._hosting)
+
+    def maintenance(self, timeout: float | None = None) -> AbstractAsyncContextManager[None]:
+        """Refuse new runs, wait for running ones and dispose services, in every process of this project."""
+        return self.maintenance_mode.held(timeout)
+
+    async def _change(self, stage: Callable[[Change], T]) -> T:
+        from .changes import Change
+
+        async with self.maintenance_mode.changing():
+            change = await self.runtime.offload(lambda: Change(self.project, self._overrides))
+            result = await self.runtime.offload(lambda: stage(change))
+            async with self.maintenance_mode.switching(change.replaced):
+                change.write()
+            await self.runtime.offload(change.refresh_editor_schema)
+        return result
+
+    async def add_plugin(self, source: StrPath) -> dict[str, Any]:
+        """Add a .py file, a folder or an official plugin. One with the same id is replaced."""
+        from .changes import stage_add
+        from .listings import plugin_entry
+
+        def stage(change: Change) -> dict[str, Any]:
+            id = stage_add(change, os.fspath(source), self.start_dir)
+            return plugin_entry(change.after, id)
+
+        return await self._change(stage)
+
+    async def remove_plugin(self, plugin: str) -> list[str]:
+        """Remove a plugin with its config. Returns the workflow files that still use it."""
+        from .changes import stage_remove
+        from .listings import workflows_using
+
+        await self._change(lambda change: stage_remove(change, plugin))
+        return workflows_using(Library(self.project), plugin)
+
+    async def configure_plugin(
+        self,
+        plugin: str,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        assignments: Sequence[str] = (),
+        unset: Sequence[str] = (),
+    ) -> None:
+        """Lay settings over a plugin's config. `assignments` are NAME=VALUE, and `unset` dotted names."""
+        from .configuring import stage_config
+
+        await self._change(lambda change: stage_config(change, plugin, settings or {}, assignments, unset))
+
+
+def open_project(
+    path: StrPath = ".",
+    *,
+    config: StrPath | None = None,
+    runs_dir: StrPath | None = None,
+    start_dir: StrPath | None = None,
+    autostart: bool = False,
+    overrides: Mapping[str, object] | None = None,
+) -> App:
+    """The project at or above `path`, to use with `async with`.
+
+    Relative paths start at `start_dir`, by default the current folder. `autostart` starts the services that
+    are declared so, and `overrides` puts objects in place of services, by name.
+    """
+    return App(
+        path, config=config, runs_dir=runs_dir, start_dir=start_dir, autostart=autostart, overrides=overrides
+    )

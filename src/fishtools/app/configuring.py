@@ -1,0 +1,79 @@
+"""Changing a plugin's settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import values
+from ..documents.editing import REMOVE
+from ..documents.nodes import line_at, node_of
+from ..errors import Problem, Refused, suggest
+from ..install.config import Variable, leaves, project_layers, read_partial
+from ..schema.preparing import paths_where
+from ..schema.shape import Shape
+from .changes import Change, Edit, installed_manifest
+from .inputs import assigned, nested
+
+
+def stage_config(
+    change: Change, plugin: str, settings: Mapping[str, Any], assignments: Sequence[str], unset: Sequence[str]
+) -> None:
+    """Set and unset settings. A secret goes to the private file, never to the project file."""
+    manifest = installed_manifest(change.before, plugin)
+    shape = manifest.config
+    try:
+        given = values.plain(settings)
+    except values.NotJson as error:
+        raise Refused(error.at("settings")) from None
+    nodes = [
+        node_of(given),
+        *(nested(path, node) for path, node in assigned(assignments, shape, "plugin config")),
+    ]
+    read = [read_partial(node, manifest, None) for node in nodes]
+    if problems := [problem for _, found in read for problem in found]:
+        raise Refused(*problems)
+    base: values.Path = ("plugins", plugin, "config")
+    saved = change.secrets.setdefault(plugin, {})
+    edits: list[Edit] = []
+    for name in unset:
+        path: values.Path = tuple(name.split("."))
+        written = project_layers(change.before.project, change.before.settings, {})[0].plugins.get(plugin)
+        if not _put(saved, path, REMOVE) and not (written and line_at(written, path)[1]):
+            raise Refused(Problem(f'plugin {plugin}: "{name}" is not set', hint=suggest(name, shape.names)))
+        edits.append(((*base, *path), REMOVE))
+    for path, value, _ in (leaf for data, _ in read for leaf in leaves(data, shape, ())):
+        secret = not isinstance(value, Variable) and value is not None and _holds_secret(shape, path, value)
+        _put(saved, path, _as_written(value) if secret else REMOVE)
+        edits.append(((*base, *path), REMOVE if secret else _as_written(value)))
+    if not saved:
+        del change.secrets[plugin]
+    change.edit(edits)
+
+
+def _holds_secret(shape: Shape, path: values.Path, value: Any) -> bool:
+    for key in reversed(path):
+        value = {key: value}
+    return bool(paths_where(value, shape, lambda shape: shape.secret))
+
+
+def _as_written(value: Any) -> Any:
+    if isinstance(value, Variable):
+        return {"$env": value.name}
+    if type(value) is dict:
+        return {key: _as_written(item) for key, item in value.items()}
+    return [_as_written(item) for item in value] if type(value) is list else value
+
+
+def _put(settings: dict[Any, Any], path: values.Path, value: Any) -> bool:
+    """Set or remove a nested value, leaving no empty mapping behind. Returns whether one was there."""
+    key = path[0]
+    if len(path) == 1:
+        existed = key in settings
+        settings[key] = value
+    else:
+        settings[key] = settings[key] if type(settings.get(key)) is dict else {}
+        existed = _put(settings[key], path[1:], value)
+    if settings[key] is REMOVE or (len(path) > 1 and not settings[key]):
+        del settings[key]
+    return existed

@@ -1,0 +1,147 @@
+"""A run's inputs: schema defaults, then a file, then values given one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import documents, values
+from ..documents import nodes
+from ..errors import Problem, Refused, suggest
+from ..files import absolute
+from ..schema.preparing import Preparer
+from ..schema.reading import Reader
+from ..schema.shape import Shape
+
+
+class Given(NamedTuple):
+    """`assignments` are NAME=VALUE, as typed. `ask` may supply a secret that is missing."""
+
+    values: Mapping[str, Any] | None = None
+    file: str | None = None
+    assignments: Sequence[str] = ()
+    ask: Callable[[str], str] | None = None
+
+
+def typed_node(text: str, shape: Shape, label: str) -> nodes.Node:
+    """A value from the command line. Only brackets, or quotes around all of it, make it more than a scalar."""
+    types = shape.types
+    listed = text[:1] in ("[", "{") and (types is None or bool(types & {"array", "object"}))
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" and text[0] not in text[1:-1]
+    if quoted:
+        return nodes.Scalar(text[1:-1], False, 0)
+    if listed:
+        try:
+            return documents.parse(values.to_utf8(text), label)
+        except Refused:
+            if types and "string" not in types:
+                raise
+    return nodes.Scalar(text, bool(text) or (types is not None and "string" not in types), 0)
+
+
+def assigned(
+    assignments: Iterable[str], shape: Shape, option: str
+) -> Iterable[tuple[values.Path, nodes.Node]]:
+    """Each NAME=VALUE as a path and a document. A dotted name reaches into a mapping."""
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals or not name:
+            # Without its name, the text could be a secret.
+            known = f' for "{name}"' if name in shape.names else ""
+            raise Refused(Problem(f"a value is missing{known}", option, hint="Write NAME=VALUE."))
+        path = (name,) if name in shape.names else tuple(name.split("."))
+        field = shape
+        for key in path:
+            field = field.field(key)
+        yield path, typed_node(text, field, f"{option} {name}")
+
+
+def nested(path: values.Path, node: nodes.Node) -> nodes.Node:
+    for key in map(str, reversed(path)):
+        node = nodes.Mapping({key: node}, {key: 0}, 0)
+    return node
+
+
+def _overlay(inputs: dict[str, Any], given: dict[str, Any], path: values.Path) -> None:
+    for key in map(str, path[:-1]):
+        if type(inputs.get(key)) is not dict:
+            inputs[key] = {}
+        inputs, given = inputs[key], given[key]
+    inputs[str(path[-1])] = given[str(path[-1])]
+
+
+def read_inputs(
+    given: Given,
+    shape: Shape,
+    start_dir: Path,
+    on_secret: Callable[[Any], None],
+    *,
+    earlier: dict[str, Any] | None = None,
+    ask_again: Iterable[str] = (),
+) -> dict[str, Any]:
+    """Complete and valid inputs, or Refused. `ask_again` names inputs whose `earlier` value was masked."""
+    problems: list[Problem] = []
+
+    def read(node: nodes.Node, label: str, *, lines: bool) -> Any:
+        def report(line: int, message: str, hint: str) -> None:
+            problems.append(Problem(message, label, line if lines else None, hint))
+
+        return Reader(report, "the input", partial=True).read(node, shape)
+
+    file = documents.load(absolute(given.file, start_dir), given.file) if given.file else None
+    from_file = read(file, given.file, lines=True) if file and given.file else {}
+    typed = [
+        (path, read(nested(path, node), "-i", lines=False))
+        for path, node in assigned(given.assignments, shape, "-i")
+    ]
+    try:
+        direct = values.plain(given.values or {})
+    except values.NotJson as error:
+        raise Refused(error.at("inputs")) from None
+    for name in direct:
+        if not shape.allows(name, strict=True):
+            problems.append(Problem(f'the input "{name}" is not known', hint=suggest(name, shape.names)))
+    if problems:
+        raise Refused(*problems)
+    inputs: dict[str, Any] = (earlier or {}) | from_file | direct
+    for path, value in typed:
+        _overlay(inputs, value, path)
+    _fill_missing(inputs, shape, given, list(ask_again))
+    _note_secret_instances(given.values, on_secret)
+    inputs = dict(Preparer(start_dir, on_secret)(inputs, shape))
+    if mismatch := shape.mismatch(inputs):
+        line, in_file = nodes.line_at(file, mismatch.path) if file else (0, False)
+        in_file = in_file and not any(path[:1] == mismatch.path[:1] for path, _ in typed)
+        raise Refused(Problem(mismatch.at("the input"), *((given.file, line) if in_file else ())))
+    return inputs
+
+
+def _fill_missing(inputs: dict[str, Any], shape: Shape, given: Given, again: list[str]) -> None:
+    problems = []
+    for name in dict.fromkeys((*shape.required, *again)):
+        if name in inputs:
+            continue
+        field = shape.field(name)
+        if given.ask and (field.secret or name in again) and "string" in (field.types or ["string"]):
+            inputs[name] = given.ask(name)
+        else:
+            why = "held a secret, so it must be given again" if name in again else "is required"
+            about = field.keyword("description") or field.keyword("title") or ""
+            hint = (
+                f"{about.rstrip('.')}. " * bool(about)
+                + f"Give it with -i {name}=VALUE, or in an --input file."
+            )
+            problems.append(Problem(f'the input "{name}" {why}', hint=hint))
+    if problems:
+        raise Refused(*problems)
+
+
+def _note_secret_instances(value: Any, on_secret: Callable[[Any], None]) -> None:
+    from fishtools_sdk import Secret
+
+    if isinstance(value, Secret):
+        on_secret(value)
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            _note_secret_instances(item, on_secret)

@@ -1,0 +1,125 @@
+"""From a request to a run in flight: admit, check, load, open the record."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fishtools_sdk import Ui
+
+from ..errors import Problem, Refused
+from ..runlog.masking import Masker
+from ..runlog.progress import Event
+from ..runlog.record import Record, new_run_id
+from ..schema.preparing import paths_where
+from ..schema.shape import Shape
+from ..workflow.library import Library
+from .inputs import Given, read_inputs
+from .planning import Planned, plan_call, plan_workflow
+from .plugin_set import PluginSet
+from .run import Prepared, Run
+from .runtime import Runtime
+
+if TYPE_CHECKING:
+    from .step import RunStep
+
+Listener = Callable[[Event], None]
+
+
+def input_shape(plugins: PluginSet, planned: Planned) -> Shape:
+    """A single call takes its action's inputs."""
+    workflow = planned.plan.workflow
+    if workflow.file:
+        return Shape(workflow.inputs)
+    plugin, _, name = workflow.id.rpartition(":")
+    return plugins.catalog.manifests[plugin].actions[name].input
+
+
+def origin_of(planned: Planned, inputs: dict[str, Any], shape: Shape) -> dict[str, Any]:
+    """What `resume` needs to find the workflow again, and which inputs to log by name only."""
+    origin: dict[str, Any] = {"file": planned.plan.workflow.file or None}
+    if by_name := paths_where(inputs, shape, lambda shape: shape.logged_by_name):
+        origin["byName"] = by_name
+    return origin
+
+
+def _prepared(plugins: PluginSet, planned: Planned, given: Given, start_dir: Path) -> Prepared:
+    masker, shape = Masker(), input_shape(plugins, planned)
+    inputs = read_inputs(given, shape, start_dir, masker.add)
+    return Prepared(planned, inputs, masker, start_dir, origin_of(planned, inputs, shape))
+
+
+def prepare_workflow(plugins: PluginSet, name: str, given: Given, start_dir: Path) -> Prepared:
+    library = Library(plugins.catalog.project)
+    return _prepared(
+        plugins, plan_workflow(plugins, library, library.locate(name, start_dir)), given, start_dir
+    )
+
+
+def prepare_call(
+    plugins: PluginSet, action: str, given: Given, start_dir: Path, ui: Callable[[RunStep], Ui] | None = None
+) -> Prepared:
+    return _prepared(plugins, plan_call(plugins, action, command=ui is not None), given, start_dir)._replace(
+        ui=ui
+    )
+
+
+async def launch(
+    runtime: Runtime,
+    what: str,
+    prepare: Callable[[PluginSet], Prepared],
+    runs_dir: Path | None,
+    on_event: Listener | None,
+) -> Run:
+    run_id = new_run_id()
+    plugins = await runtime.admit(run_id, what)
+
+    def prepare_and_load() -> Prepared:
+        prepared = prepare(plugins)
+        plugins.load(prepared.planned.plugins)
+        return prepared
+
+    async def before_result() -> list[Exception]:
+        # A host that ends with its run puts the disposal of its services into that run's record.
+        return await runtime.dispose(residents=True) if runtime.one_shot else []
+
+    async def after(run: Run) -> None:
+        try:
+            if keep := plugins.catalog.settings.keep_runs:
+                from ..runlog.history import History
+
+                history = History(runtime.project, run.record.folder.parent)
+                await runtime.offload(lambda: history.prune(keep, run.id))
+        finally:
+            runtime.dismiss(run.id)
+
+    try:
+        prepared = await runtime.offload(prepare_and_load)
+        if runtime.closed:
+            raise Refused("The project is closed")
+        prepared.masker.add(list(plugins.masker.secrets))
+        record = _open_record(runtime, run_id, runs_dir, prepared.masker)
+    except BaseException:
+        runtime.dismiss(run_id)
+        raise
+    record.listeners += [on_event] if on_event else []
+    run = runtime.runs[run_id] = Run(
+        prepared,
+        plugins,
+        record,
+        runtime.app_scope,
+        runtime.note_state,
+        before_result,
+        after,
+        runtime.notices,
+    )
+    return run
+
+
+def _open_record(runtime: Runtime, run_id: str, runs_dir: Path | None, masker: Masker) -> Record:
+    try:
+        return Record(run_id, runs_dir or runtime.project.state_folder("runs"), masker)
+    except OSError as error:
+        message = f"Cannot write a run record in {runs_dir or runtime.project.runs}: {error.strerror}"
+        raise Refused(Problem(message, hint="Give another folder with --runs-dir.")) from None

@@ -1,0 +1,105 @@
+"""What the catalog shows of plugins and services."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..documents.nodes import Mapping, Scalar
+from ..errors import Problem, Refused
+from ..install.catalog import Catalog
+from ..install.config import Variable, merged, read_partial
+from ..runlog.masking import MASK
+from ..schema.preparing import with_defaults
+from ..schema.shape import Shape
+from ..workflow.library import Library
+from .changes import installed_manifest
+from .gate import Gate, is_up
+from .plugin_set import PluginSet
+
+
+def plugin_entry(catalog: Catalog, id: str) -> dict[str, Any]:
+    """A plugin's manifest, with where it comes from and whether it can be used."""
+    if id not in catalog.installed:
+        raise Refused(Problem(f'The plugin "{id}" is not installed', hint=catalog.install_hint(id)))
+    manifest = catalog.manifest(id)
+    declared = (
+        manifest.data if manifest else {"version": None, "description": "", "actions": {}, "services": {}}
+    )
+    reasons = catalog.unavailable(id)
+    actions = {name: action for name, action in declared["actions"].items() if not action["command"]}
+    state = {"source": catalog.installed[id].source, "available": not reasons, "reasons": reasons}
+    return {"id": id, **state, **declared, "actions": actions}
+
+
+def shown_config(plugins: PluginSet, id: str) -> dict[str, Any]:
+    """A plugin's settings with their defaults. Secrets are masked, and variables are only named."""
+    manifest = installed_manifest(plugins.catalog, id)
+    settings: dict[str, Any] = {}
+    for layer in plugins.layers:
+        if id in layer.plugins:
+            settings = merged(settings, read_partial(layer.plugins[id], manifest, layer.label)[0] or {})
+    shown: dict[str, Any] = _shown(with_defaults(settings, manifest.config), manifest.config)
+    return shown
+
+
+def _shown(value: Any, shape: Shape) -> Any:
+    if isinstance(value, Variable):
+        return {"$env": value.name}
+    if shape.secret and value is not None:
+        return MASK
+    if type(value) is dict:
+        return {name: _shown(item, shape.field(name)) for name, item in value.items()}
+    return [_shown(item, shape.item(at)) for at, item in enumerate(value)] if type(value) is list else value
+
+
+def service_entries(catalog: Catalog, gate: Gate) -> list[dict[str, Any]]:
+    consumers: dict[str, list[str]] = {}
+    for manifest in catalog.manifests.values():
+        users = [(action.id, action.injects) for action in manifest.actions.values()]
+        for user, injects in users + [(name, service.injects) for name, service in manifest.services.items()]:
+            for name in injects:
+                consumers.setdefault(name, []).append(user)
+    hosts = list(gate.hosts())
+    entries = []
+    for id, manifest in catalog.manifests.items():
+        for name, service in manifest.services.items():
+            live = [
+                {
+                    "pid": host["pid"],
+                    "command": host["command"],
+                    "state": seen["state"],
+                    "reason": seen["reason"],
+                }
+                for host in hosts
+                if (seen := host["services"].get(name))
+            ]
+            idle = {"state": "stopped", "reason": "; ".join(catalog.unavailable(id)) or None}
+            telling = max(live, key=lambda host: (is_up(host), host["state"] == "failed"), default=idle)
+            entries.append(
+                {"name": name, "plugin": id}
+                | {key: service.data[key] for key in ("title", "scope", "autostart", "resident", "injects")}
+                | {
+                    "consumers": consumers.get(name, []),
+                    "state": telling["state"],
+                    "reason": telling["reason"],
+                }
+                | {"hosts": live}
+            )
+    return entries
+
+
+def workflows_using(library: Library, plugin: str) -> list[str]:
+    """The files with a step that calls one of a plugin's actions."""
+    from ..workflow.step_check import step_nodes
+
+    using = []
+    for entry in library.entries():
+        try:
+            node, _ = library.document(entry["path"])
+        except Refused:
+            continue
+        lists = [node.entries.get(key) for key in ("steps", "finally")] if isinstance(node, Mapping) else []
+        actions = (step.entries.get("action") for steps in lists for _, _, step in step_nodes(steps))
+        if any(isinstance(action, Scalar) and action.text.rpartition(":")[0] == plugin for action in actions):
+            using.append(entry["file"])
+    return using

@@ -1,0 +1,98 @@
+"""One generation of a project's plugins: their catalog, their config and the code that is loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..errors import Problem, Refused
+from ..graphs import reachable
+from ..host.importing import bind, forget, import_plugin
+from ..host.loaded import Function, LoadedPlugin
+from ..install.catalog import Catalog
+from ..install.config import Layer, resolve_config
+from ..manifest import Action, Service
+from ..project import PROJECT_FILE, Timeouts
+from ..runlog.masking import Masker
+
+
+class PluginSet:
+    def __init__(self, catalog: Catalog, layers: list[Layer], key: str) -> None:
+        self.catalog = catalog
+        self.layers = layers
+        # Equal keys mean the same code and the same config.
+        self.key = key
+        self.loaded: dict[str, LoadedPlugin] = {}
+        # The secrets of config and of long-lived services, which every run must mask.
+        self.masker = Masker()
+        self._services: dict[str, Service] = {}
+        self._actions: dict[str, Action] = {}
+
+    @property
+    def timeouts(self) -> Timeouts:
+        return self.catalog.settings.timeouts
+
+    def config(self, plugin: str) -> dict[str, Any]:
+        manifest = self.catalog.manifest(plugin)
+        assert manifest
+        return resolve_config(manifest, self.layers, self.masker.add)
+
+    def config_problems(self, plugins: Iterable[str]) -> list[Problem]:
+        problems: list[Problem] = []
+        for plugin in plugins:
+            try:
+                if plugin not in self.loaded:
+                    self.config(plugin)
+            except Refused as refusal:
+                problems += refusal.problems
+        return problems
+
+    def load(self, plugins: Iterable[str]) -> None:
+        """Import these plugins, and no others."""
+        missing = [plugin for plugin in plugins if plugin not in self.loaded]
+        for installed in self.catalog.installed.values() if missing else ():
+            if installed.origin:
+                bind(installed.origin)
+        for plugin in missing:
+            manifest, origin = self.catalog.manifest(plugin), self.catalog.installed[plugin].origin
+            assert manifest and origin
+            config = self.config(plugin)
+            try:
+                declarations, folder = import_plugin(origin)
+                self.loaded[plugin] = LoadedPlugin(declarations, Path(folder), manifest, config)
+            except (Exception, SystemExit) as error:
+                from ..install.describe import import_failure
+
+                entry = self.catalog.settings.plugins.get(plugin)
+                message = self.masker.text(
+                    f"the plugin {plugin} cannot be loaded: {import_failure(error, origin)}"
+                )
+                raise Refused(Problem(message, entry and PROJECT_FILE, entry and entry.line)) from None
+            self._services |= manifest.services
+            self._actions |= {action.id: action for action in manifest.actions.values()}
+
+    def unload(self, keeping: Iterable[str]) -> None:
+        """Forget source plugins' modules, even unchanged ones, which may have imported a changed one."""
+        kept = set(keeping)
+        for plugin, installed in self.catalog.installed.items():
+            if installed.origin and plugin not in kept:
+                forget(installed.origin)
+
+    def action(self, id: str) -> Action:
+        return self._actions[id]
+
+    def service(self, name: str) -> Service:
+        return self._services[name]
+
+    def provider(self, name: str) -> Function:
+        return self.loaded[self._services[name].plugin].function(name, provider=True)
+
+    def transactions(self, name: str) -> list[str]:
+        """The run services that can undo what is done through a service."""
+
+        def short_lived(name: str) -> bool:
+            return name in self._services and self._services[name].scope in ("run", "step")
+
+        used = reachable([name], lambda name: self._services[name].injects if short_lived(name) else ())
+        return [name for name in used if short_lived(name) and self._services[name].data["transactional"]]

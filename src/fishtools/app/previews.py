@@ -1,0 +1,32 @@
+"""What `--dry-run` shows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..workflow.bindings import values_at
+from ..workflow.outline import tree, tree_lines
+from .plugin_set import PluginSet
+from .run import Prepared
+
+
+def dry_run(plugins: PluginSet, prepared: Prepared) -> dict[str, Any]:
+    plan, needed, services = prepared.planned
+    catalog, masker = plugins.catalog, prepared.masker
+    for path in plan.workflow.secrets.get("", ()):
+        masker.add(list(values_at(prepared.inputs, path)))
+    return {
+        "workflow": plan.workflow.id,
+        "file": plan.workflow.file,
+        "inputs": masker.data(prepared.inputs, "inputs", []),
+        "plan": list(tree_lines(tree(plan, with_inputs=True))),
+        "actions": list(plan.actions),
+        "plugins": [
+            {"id": id, "version": catalog.manifests[id].version, "source": catalog.installed[id].source}
+            for id in needed
+        ],
+        "services": [
+            {"name": name, "plugin": catalog.services[name].plugin, "scope": catalog.services[name].scope}
+            for name in services
+        ],
+    }

@@ -1,0 +1,82 @@
+"""A cache of parsed and checked data. A stale, damaged or unwritable entry is only a miss."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import io
+import os
+import pickle
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fishtools_sdk import __version__, _version
+
+from .files import replace_file
+
+# An entry can build these modules' data classes and nothing else, so it cannot run code.
+_DATA_MODULES = {"fishtools.documents.nodes", "fishtools.project", "fishtools.workflow.plan"}
+
+
+def digest(*parts: bytes | str) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        data = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
+        hashed.update(b"%d:" % len(data))
+        hashed.update(data)
+    return hashed.hexdigest()
+
+
+@functools.cache
+def _tool() -> str:
+    """The version, and for builds that share one, the state of the code that fills the cache."""
+    here = Path(__file__).parent
+    folders = (here, here / "documents", here / "schema", here / "workflow", Path(_version.__file__).parent)
+    files = (entry for folder in folders for entry in os.scandir(folder) if entry.name.endswith(".py"))
+    stamps = sorted(f"{entry.name}{entry.stat().st_size} {entry.stat().st_mtime_ns}" for entry in files)
+    return digest(__version__, sys.version, *stamps)
+
+
+class _DataOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name) if module in _DATA_MODULES and "." not in name else None
+        if isinstance(found, type) and found.__module__ == module and issubclass(found, tuple):
+            return found
+        raise pickle.UnpicklingError(name)
+
+
+class Cache:
+    """One entry per name, so it does not grow as files change. With no folder, it keeps nothing."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+
+    def get(self, name: str, key: str) -> Any:
+        if self._folder is None:
+            return None
+        try:
+            content = (self._folder / digest(name)[:32]).read_bytes()
+            if content[:64].decode() == digest(_tool(), key, content[64:]):
+                return _DataOnly(io.BytesIO(content[64:])).load()
+        except Exception:
+            pass
+        return None
+
+    def put(self, name: str, key: str, value: Any) -> None:
+        if self._folder is None:
+            return
+        with suppress(OSError, RecursionError):
+            payload = pickle.dumps(value, protocol=5)
+            make_state_folder(self._folder.parent)
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            content = digest(_tool(), key, payload).encode() + payload
+            replace_file(self._folder / digest(name)[:32], content, private=True, durable=False)
+
+
+def make_state_folder(folder: Path) -> None:
+    """Make .fishtools/, which keeps itself out of git."""
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(exist_ok=True)
+        replace_file(folder / ".gitignore", b"*\n", durable=False)

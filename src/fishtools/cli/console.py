@@ -1,0 +1,203 @@
+"""A run on the console: a line for each step, what is running now, and how it ended."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from typing import Any
+
+from ..runlog.progress import CLOSING, Event, Progress, StepState
+from ..runlog.text import duration, harmless
+from .streams import Stream
+
+_COLOURS = {
+    "succeeded": "green",
+    "failed": "red",
+    "cancelled": "yellow",
+    "stopped": "cyan",
+    "retrying": "yellow",
+}
+_REDRAW_SECONDS = 0.1
+# A longer foreach shows only its failures and its total, unless -v is given.
+_MOST_ITEMS = 20
+_STDERR_LINES = 10
+_LONGEST_LINE = 64 * 1024
+
+
+class Console:
+    """`prints` is where `step.print` goes. With `quiet`, steps that go well get no line."""
+
+    def __init__(
+        self, stream: Stream, *, verbose: bool = False, quiet: bool = False, prints: Stream | None = None
+    ) -> None:
+        self._stream = stream
+        self._prints = prints or stream
+        self._verbose = verbose
+        self._quiet = quiet and not verbose
+        self._progress = Progress()
+        self._running: dict[str, float] = {}
+        # Each long foreach in flight, with how many of its items have ended.
+        self._long: dict[str, int] = {}
+        self._unfinished_lines: dict[tuple[str, str], str] = {}
+        self._status_shown = False
+        self._redraw: asyncio.TimerHandle | None = None
+        self.paused = False
+
+    def __call__(self, event: Event) -> None:
+        kind = event["type"]
+        step = self._progress.apply(event)
+        if kind == "log":
+            self._log(event)
+        elif kind == "step.started" and step:
+            if step.kind in ("action", "foreach"):
+                self._running[step.call_path] = time.monotonic()
+            if (step.items or 0) > _MOST_ITEMS and not self._verbose:
+                self._long[step.call_path] = 0
+            if self._stream.is_terminal and self._redraw is None:
+                self._redraw = asyncio.get_running_loop().call_later(_REDRAW_SECONDS, self._show_status)
+        elif step and (kind in CLOSING or kind == "step.skipped"):
+            self._close(step)
+        elif step and kind == "step.retrying":
+            attempt = f"attempt {event['attempt']} of {event['attempts']}: {event['error']['message']}"
+            self._row("retrying", step.call_path, step.what, harmless(attempt).partition("\n")[0])
+        elif kind.startswith("service.") and self._verbose:
+            self._row(kind.removeprefix("service."), event["service"], "service", "")
+        elif kind.startswith("run.") and kind != "run.started":
+            self.clear_status()
+            if self._redraw:
+                self._redraw.cancel()
+
+    def _close(self, step: StepState) -> None:
+        path = step.call_path
+        self._running.pop(path, None)
+        for key in (
+            [key for key in self._unfinished_lines if key[0] == path] if self._unfinished_lines else ()
+        ):
+            self._output(path, key[1], "\n")
+        hidden = self._quiet
+        if self._long:
+            self._long.pop(path, None)
+            if step.index is not None and (whole := path.rpartition("[")[0]) in self._long:
+                self._long[whole] += 1
+            hidden = hidden or (
+                step.status != "failed" and any(path.startswith(f"{whole}[") for whole in self._long)
+            )
+        if not hidden:
+            note = "reused" if step.reused else duration(step.duration_ms)
+            if step.allowed and step.error:
+                note += ", allowed: " + harmless(step.error["message"]).partition("\n")[0]
+            what = step.what if step.items is None else f"{step.what}, {step.items} items"
+            self._row(step.status, path, what, note)
+        if step.status != "failed" and step.status != "cancelled":
+            del self._progress.steps[path]
+
+    def _row(self, status: str, path: str, what: str, note: str) -> None:
+        stream, word = self._stream, f"{status:<9}"
+        if stream.has_colour:
+            word = stream.styled(word, fg=_COLOURS.get(status), dim=status == "skipped")
+        self._write(stream, f"{word}  {path:<24}  {what:<22}  {note}".rstrip() + "\n")
+
+    def _write(self, stream: Stream, text: str) -> None:
+        if self._status_shown:
+            self.clear_status()
+        stream.write(text)
+
+    def _log(self, event: Event) -> None:
+        path, message = event.get("callPath", ""), event["message"]
+        if event.get("audience") == "user":
+            # Where several steps run at once, or one runs for several items, say whose message it is.
+            shared = len(self._running) > 1 or "[" in path
+            text = harmless(message).removesuffix("\n")
+            self._write(self._prints, (f"[{path}] " if shared else "") + text + "\n")
+            if "data" in event:
+                self._write(self._prints, harmless(_json(event["data"])) + "\n")
+        elif self._verbose and "stream" in event:
+            self._output(path, event["stream"], message)
+        elif self._verbose:
+            self._output(path, "log", message + (f" {_json(event['data'])}\n" if "data" in event else "\n"))
+
+    def _output(self, path: str, stream: str, text: str) -> None:
+        """Whole lines only, so that those of parallel steps do not mix."""
+        text = harmless(self._unfinished_lines.pop((path, stream), "") + text)
+        lines, newline, rest = text.rpartition("\n")
+        if len(rest) > _LONGEST_LINE:
+            lines, newline, rest = text, "\n", ""
+        if rest:
+            self._unfinished_lines[path, stream] = rest
+        if newline:
+            prefix = self._stream.styled(f"[{path}] ", dim=True)
+            self._write(self._stream, prefix + lines.replace("\n", "\n" + prefix) + "\n")
+
+    def _show_status(self) -> None:
+        self._redraw = asyncio.get_running_loop().call_later(_REDRAW_SECONDS, self._show_status)
+        if self.paused or not self._running:
+            return self.clear_status()
+        now = time.monotonic()
+        parts: list[str] = []
+        for path, since in self._running.items():
+            if len(parts) == 8:
+                break
+            count = f" {self._long[path]}/{self._progress.steps[path].items}" if path in self._long else ""
+            parts.append(f"{path}{count} ({now - since:.0f} s)")
+        spinner = "|/-\\"[int(now / _REDRAW_SECONDS) % 4]
+        # With wrapping off, a line too long for the terminal is cut instead of scrolling it.
+        self._stream.write(f"\r\x1b[?7l{spinner} running  {', '.join(parts)}\x1b[K\x1b[?7h")
+        self._status_shown = True
+
+    def clear_status(self) -> None:
+        if self._status_shown:
+            self._status_shown = False
+            self._stream.write("\r\x1b[K")
+
+    def say(self, text: str) -> None:
+        self._write(self._stream, harmless(text) + "\n")
+
+    def summarise(self, result: dict[str, Any]) -> None:
+        """Each error once, then where the record is."""
+        stream, status = self._stream, result["status"]
+        for error in filter(None, (result["error"], *result["otherErrors"])):
+            stream.write(
+                "\n" + stream.styled(self._trail(result["workflow"], error), fg="red", bold=True) + "\n"
+            )
+            stream.line("\n".join("  " + line for line in self._explanation(error).splitlines()))
+        if self._quiet and status == "succeeded":
+            return
+        ending = stream.styled(status, fg=_COLOURS.get(status), bold=True)
+        reason = f": {harmless(result['reason'])}" if result["reason"] else ""
+        stream.write(
+            f"\n{harmless(result['workflow'])} {ending} in {duration(result['durationMs'])}{reason}\n"
+        )
+        stream.line(f"Record: {os.path.join(result['runDir'], 'run.md')}")
+
+    def _trail(self, workflow: str, error: dict[str, Any]) -> str:
+        links = [workflow]
+        for step in self._progress.trail(error["callPath"]) if error["callPath"] else ():
+            links.append(step.call_path.rpartition("/")[2] + (f" ({step.workflow})" if step.workflow else ""))
+        return harmless(" > ".join(links + [error["action"]] * bool(error["action"])))
+
+    def _explanation(self, error: dict[str, Any]) -> str:
+        text = str(error["message"])
+        for cause in error["causes"]:
+            if cause not in text:
+                text += f"\nCaused by: {cause}"
+        step = self._progress.steps.get(error["callPath"] or "")
+        details = (
+            dict(error["details"]) if isinstance(error["details"], dict) else {"details": error["details"]}
+        )
+        stderr = details.pop("stderr", None) or (step.stderr if step else "")
+        for key, value in details.items():
+            if value is not None and (shown := value if isinstance(value, str) else _json(value)) not in text:
+                text += f"\n{key}: {shown if len(shown) <= 500 else shown[:500] + '...'}"
+        last_lines = harmless(str(stderr)).rstrip().splitlines()[-_STDERR_LINES:]
+        if last_lines and "\n".join(last_lines) not in text:
+            text += "\nLast lines of stderr:\n" + "\n".join(f"  {line}" for line in last_lines)
+        if self._verbose and "Traceback" in error["traceback"]:
+            text += "\n" + error["traceback"]
+        return text
+
+
+def _json(value: Any) -> str:
+    import json
+
+    return json.dumps(value, ensure_ascii=False)

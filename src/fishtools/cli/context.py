@@ -1,0 +1,113 @@
+"""What every command shares: the global options, and a way to use the application."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import click
+
+from ..app.application import App
+from ..errors import Refused
+
+T = TypeVar("T")
+
+CANCELLED = 130
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+runs_dir_option = click.option(
+    "--runs-dir", metavar="DIR", help="Where run records are, instead of .fishtools/runs."
+)
+config_option = click.option(
+    "--config", metavar="FILE", help="Plugin settings to lay over the project's, for this command."
+)
+
+
+class Signals:
+    """SIGINT, SIGTERM and SIGHUP go to `handler`, on the loop. A signal that was ignored stays so."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, handler: Callable[[], object]) -> None:
+        self.handler = handler
+        self._loop = loop
+        self._count = 0
+        names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+        for number in (getattr(signal, name) for name in names if hasattr(signal, name)):
+            # A shell ignores SIGINT in its background jobs, but whoever sends one there means it.
+            if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
+                signal.signal(number, self._receive)
+        if sys.platform != "win32":
+            # This wakes the loop even if the signal is delivered to another thread.
+            signal.set_wakeup_fd(loop._csock.fileno(), warn_on_full_buffer=False)  # type: ignore[attr-defined]
+
+    def _receive(self, number: int, frame: object) -> None:
+        self._count += 1
+        if self._count > 2:
+            # The way out when a plugin blocks the loop. The process watcher ends what was started.
+            import os
+
+            os._exit(CANCELLED)
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(lambda: self.handler())
+
+
+class Invocation:
+    def __init__(self, maintenance: bool = False) -> None:
+        self.maintenance = maintenance
+        self.signals: Signals | None = None
+
+    def use(self, work: Callable[[App], Awaitable[T]], *, one_shot: bool = True, **options: Any) -> T:
+        """Open the project, do some work, and close it. A signal cancels the work."""
+
+        async def whole() -> T:
+            async with App(one_shot=one_shot, **options) as app:
+                if not self.maintenance:
+                    return await work(app)
+                async with app.maintenance():
+                    return await work(app)
+
+        # Not asyncio.run, which would wait for ever for a call that was abandoned.
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(whole())
+        self.signals = Signals(loop, task.cancel)
+        try:
+            return loop.run_until_complete(task)
+        except asyncio.CancelledError:
+            raise click.Abort from None
+        finally:
+            if leftovers := asyncio.all_tasks(loop):
+                for leftover in leftovers:
+                    leftover.cancel()
+                loop.run_until_complete(asyncio.wait(leftovers, timeout=0.2))
+                loop.set_exception_handler(lambda loop, context: None)
+            if sys.platform != "win32":
+                signal.set_wakeup_fd(-1)
+            loop.close()
+
+
+pass_invocation = click.make_pass_decorator(Invocation, ensure=True)
+
+
+def completer(
+    names: Callable[[App], list[str]],
+) -> Callable[[click.Context, click.Parameter, str], list[Any]]:
+    """Shell completion from the project's catalog."""
+
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[Any]:
+        try:
+            found = names(App(context.find_root().params.get("directory") or "."))
+        except Refused:
+            return []
+        return [name for name in found if name.startswith(typed)]
+
+    return complete
+
+
+complete_workflow = completer(lambda app: [entry["id"] for entry in app.workflows()])
+complete_plugin = completer(lambda app: [entry["id"] for entry in app.plugins()])
+complete_action = completer(
+    lambda app: [f"{entry['id']}:{name}" for entry in app.plugins() for name in entry["actions"]]
+)
+complete_run = completer(lambda app: [run["runId"] for run in app.runs()])

@@ -1,0 +1,88 @@
+"""`fst logs`."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..app.application import App
+from ..errors import Problem, Refused
+from ..runlog.history import read_summary
+from ..runlog.record import MARKDOWN, RESULT
+from ..runlog.text import duration, harmless
+from .context import complete_run, json_option, runs_dir_option
+from .streams import err, out
+
+_POLL_SECONDS = 0.1
+
+
+@click.command()
+@click.argument("run_id", required=False, shell_complete=complete_run)
+@click.option(
+    "-f", "--follow", is_flag=True, help="Keep printing until the run ends. With no id, the newest run."
+)
+@runs_dir_option
+@json_option
+def logs(run_id: str | None, follow: bool, runs_dir: str | None, as_json: bool) -> None:
+    """List past runs, or print one's run.md.
+
+    RUN_ID may be a part of an id, or "last".
+    """
+    app = App(runs_dir=runs_dir)
+    if run_id is None and not follow:
+        return _list(app.runs(), as_json)
+    summary = app.history.find(run_id or "last")
+    folder = Path(summary["runDir"])
+    try:
+        if as_json:
+            while follow and _is_running(folder):
+                time.sleep(_POLL_SECONDS)
+            out.json(
+                json.loads((folder / RESULT).read_bytes())
+                if (folder / RESULT).exists()
+                else read_summary(folder)
+            )
+        else:
+            _print_page(folder, follow)
+    except OSError as error:
+        raise Refused(Problem(f"cannot be read: {error.strerror}", error.filename)) from None
+
+
+def _list(runs: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        return out.json(runs)
+    rows = [
+        (
+            run["runId"],
+            run["workflow"],
+            run["status"],
+            run["startedAt"][:19].replace("T", " "),
+            duration(run["durationMs"]),
+        )
+        for run in runs
+    ]
+    out.table(("Run", "Workflow", "Status", "Started (UTC)", "Time"), rows, "No runs yet.")
+
+
+def _is_running(folder: Path) -> bool:
+    return (read_summary(folder) or {}).get("status") == "running"
+
+
+def _print_page(folder: Path, follow: bool) -> None:
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    with open(folder / MARKDOWN, "rb") as page:
+        while not out.is_gone:
+            # Asked before reading, so that the last lines are not missed.
+            running = follow and _is_running(folder)
+            while chunk := page.read(1 << 16):
+                out.write(harmless(decoder.decode(chunk)))
+            if not running:
+                break
+            time.sleep(_POLL_SECONDS)
+    if (read_summary(folder) or {}).get("status") == "interrupted":
+        err.line(f'\nThis run was interrupted. Continue it with "fst resume {folder.name}".')

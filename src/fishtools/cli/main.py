@@ -1,0 +1,101 @@
+"""The `fst` group: global options, finding a command, and turning its end into an exit code."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+
+import click
+
+from fishtools_sdk import __version__
+
+from ..errors import CleanupFailed, Refused, message_of
+from .context import CANCELLED, Invocation
+from .streams import err, out
+
+# Each command's module, which is imported only when it is used.
+_COMMANDS = {
+    "init": "starting",
+    "run": "running",
+    "call": "running",
+    "resume": "running",
+    "logs": "logs",
+    "workflow": "workflows",
+    "plugin": "plugins",
+    "service": "services",
+    "maintenance": "services",
+    "completion": "starting",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"{__package__}.{_COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+def _change_directory(context: click.Context, _: click.Parameter, directory: str | None) -> str | None:
+    if directory and not context.resilient_parsing:
+        os.chdir(directory)
+        os.environ["PWD"] = os.getcwd()
+    return directory
+
+
+@click.group(
+    cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.option(
+    "-C",
+    "directory",
+    type=click.Path(exists=True, file_okay=False),
+    metavar="DIR",
+    is_eager=True,
+    callback=_change_directory,
+    help="Act as if fst had been started there.",
+)
+@click.option("--maintenance", is_flag=True, help="Do the command in maintenance mode.")
+@click.version_option(__version__, message="fst %(version)s")
+@click.pass_context
+def fst(context: click.Context, directory: str | None, maintenance: bool) -> None:
+    """Fishtools runs workflows of typed plugin actions, and keeps a record of every run."""
+    context.obj = Invocation(maintenance)
+    if context.invoked_subcommand is None:
+        out.line(context.get_help())
+
+
+def execute(arguments: list[str]) -> int:
+    """Run one command line, and return its exit code."""
+    try:
+        code = fst.main(arguments, prog_name="fst", standalone_mode=False, windows_expand_args=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        err.line(error.format_message())
+        return 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "fst"
+        return _refuse(Refused(f'{error.format_message()}\n    See "{command} --help".'), arguments)
+    except Refused as refusal:
+        return _refuse(refusal, arguments)
+    except (click.Abort, KeyboardInterrupt):
+        err.line("Cancelled.")
+        return CANCELLED
+    except Exception as error:
+        if {"-v", "--verbose"} & set(arguments):
+            raise
+        err.line(str(error) if isinstance(error, CleanupFailed) else f"fst failed: {message_of(error)}")
+        return 1
+    if out.failure:
+        err.line(f"Cannot write the result: {out.failure.strerror}")
+        return code or 1
+    return code or 0
+
+
+def _refuse(refusal: Refused, arguments: list[str]) -> int:
+    if "--json" in arguments:
+        out.json(refusal.as_json())
+    err.line(str(refusal))
+    return 2

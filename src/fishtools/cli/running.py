@@ -1,0 +1,170 @@
+"""`fst run`, `fst call` and `fst resume`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import click
+
+from ..app.application import App
+from ..app.inputs import Given
+from ..app.run import Run, RunResult
+from ..values import as_text
+from .console import Console
+from .context import (
+    CANCELLED,
+    Invocation,
+    complete_action,
+    complete_run,
+    complete_workflow,
+    config_option,
+    json_option,
+    pass_invocation,
+    runs_dir_option,
+)
+from .streams import catch_plugin_output, err, out
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+EXIT_CODES = {"succeeded": 0, "stopped": 0, "failed": 1, "cancelled": CANCELLED}
+
+
+def run_options(command: Command) -> Command:
+    options = (
+        click.option(
+            "-i", "assignments", multiple=True, metavar="NAME=VALUE", help="An input. Repeat it for more."
+        ),
+        click.option(
+            "--input", "input_file", type=click.Path(), metavar="FILE", help="Inputs, as YAML or JSON."
+        ),
+        config_option,
+        runs_dir_option,
+        json_option,
+        click.option("-v", "--verbose", is_flag=True, help="Also show logs, process output and tracebacks."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _ask_secret(name: str) -> str:
+    import getpass
+    import signal
+
+    # The prompt blocks the loop, so Ctrl-C has to act at once.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return getpass.getpass(f"{name}: ")
+    except (EOFError, KeyboardInterrupt):
+        raise click.Abort from None
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def given_inputs(options: dict[str, Any]) -> Given:
+    can_ask = sys.stdin is not None and sys.stdin.isatty() and err.is_terminal
+    return Given(None, options["input_file"], options["assignments"], _ask_secret if can_ask else None)
+
+
+def follow(
+    invocation: Invocation, start: Callable[[App], Awaitable[Run]], console: Console, options: dict[str, Any]
+) -> RunResult:
+    """Start a run and see it to its end. The first signal cancels it, and the second ends its grace period."""
+
+    async def work(app: App) -> RunResult:
+        run = await start(app)
+
+        def cancel() -> None:
+            if not run.done:
+                console.say("Ending now." if run.cancelled else "Cancelling. Interrupt again to end at once.")
+                run.cancel()
+
+        assert invocation.signals
+        invocation.signals.handler = cancel
+        try:
+            return await run.wait()
+        except BaseException:
+            # A signal that came while the workflow was being checked.
+            run.cancel()
+            return await run.wait()
+
+    catch_plugin_output()
+    result = invocation.use(work, config=options["config"], runs_dir=options["runs_dir"])
+    console.summarise(result.record)
+    return result
+
+
+def _perform(
+    invocation: Invocation, start: Callable[[App, Given, Console], Awaitable[Run]], options: dict[str, Any]
+) -> int:
+    console, given = Console(err, verbose=options["verbose"]), given_inputs(options)
+    result = follow(invocation, lambda app: start(app, given, console), console, options)
+    if options["as_json"]:
+        out.json(result.record)
+    else:
+        for name, value in result.record["output"].items():
+            text = as_text(value).removesuffix("\n")
+            out.line(
+                f"{name}:\n  " + text.replace("\n", "\n  ") if "\n" in text else f"{name}: {text}".rstrip()
+            )
+    return EXIT_CODES[result.status]
+
+
+@click.command()
+@click.argument("workflow", shell_complete=complete_workflow)
+@run_options
+@click.option("--dry-run", is_flag=True, help="Show the plan, its plugins and its services, and run nothing.")
+@pass_invocation
+def run(invocation: Invocation, /, workflow: str, dry_run: bool, **options: Any) -> int:
+    """Run a workflow, by its id or its file."""
+    if dry_run:
+        return _show_plan(
+            App(config=options["config"]).dry_run(workflow, given_inputs(options)), options["as_json"]
+        )
+    return _perform(
+        invocation, lambda app, given, console: app.start(workflow, given, on_event=console), options
+    )
+
+
+@click.command()
+@click.argument("action", metavar="PLUGIN:ACTION", shell_complete=complete_action)
+@run_options
+@pass_invocation
+def call(invocation: Invocation, /, action: str, **options: Any) -> int:
+    """Run one action, as a recorded run."""
+    return _perform(
+        invocation, lambda app, given, console: app.start_call(action, given, on_event=console), options
+    )
+
+
+@click.command()
+@click.argument("run_id", shell_complete=complete_run)
+@click.option("--from", "start_at", metavar="STEP", help="Run this step again, and those that follow it.")
+@run_options
+@pass_invocation
+def resume(invocation: Invocation, /, run_id: str, start_at: str | None, **options: Any) -> int:
+    """Continue a run that failed, was cancelled or was cut."""
+    return _perform(
+        invocation,
+        lambda app, given, console: app.start_resume(run_id, given, start_at=start_at, on_event=console),
+        options,
+    )
+
+
+def _show_plan(plan: dict[str, Any], as_json: bool) -> int:
+    if as_json:
+        out.json(plan)
+        return 0
+    out.line("\n".join(plan["plan"]))
+    sections = (
+        (("Input", "Value"), [(name, as_text(value)) for name, value in plan["inputs"].items()]),
+        (("Plugin", "Version", "Source"), [tuple(plugin.values()) for plugin in plan["plugins"]]),
+        (("Service", "Plugin", "Scope"), [tuple(service.values()) for service in plan["services"]]),
+    )
+    for headings, rows in sections:
+        if rows:
+            out.line()
+            out.table(headings, rows)
+    return 0

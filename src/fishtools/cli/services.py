@@ -1,0 +1,137 @@
+"""`fst service ...` and `fst maintenance ...`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from ..app.application import App
+from ..errors import Refused
+from ..values import seconds
+from ..workflow.outline import Tree, mermaid_text, tree_lines
+from .context import Invocation, json_option, pass_invocation
+from .streams import out
+
+
+@click.group()
+def service() -> None:
+    """List and draw the services that plugins provide."""
+
+
+def _scope(entry: dict[str, Any]) -> str:
+    return ", ".join([entry["scope"], *(flag for flag in ("autostart", "resident") if entry[flag])])
+
+
+@service.command("list")
+@json_option
+def list_services(as_json: bool) -> None:
+    """List services, with their state in this project's live hosts."""
+    entries = App().services()
+    if as_json:
+        return out.json(entries)
+    rows = [
+        (
+            entry["name"],
+            entry["plugin"],
+            _scope(entry),
+            ", ".join(f"{host['state']} in {host['pid']}" for host in entry["hosts"]) or entry["state"],
+            ", ".join(entry["consumers"]),
+        )
+        for entry in entries
+    ]
+    out.table(("Service", "Provider", "Scope", "State", "Consumers"), rows, "No plugin provides a service.")
+    for entry in entries:
+        if entry["reason"]:
+            out.line(f"\n{entry['name']}: {entry['reason']}")
+
+
+@service.command()
+@click.option("--format", "style", type=click.Choice(["tree", "mermaid"]), default="tree", show_default=True)
+@click.option("--mermaid", "style", flag_value="mermaid", help="Short for --format mermaid.")
+def graph(style: str) -> None:
+    """Draw each service with its consumers below it."""
+    entries = {entry["name"]: entry for entry in App().services()}
+    out.line("\n".join(_mermaid(entries) if style == "mermaid" else _trees(entries)))
+
+
+def _trees(entries: dict[str, dict[str, Any]]) -> Iterator[str]:
+    shown: set[str] = set()
+    # Those that need nothing come first; whatever is left after them is in a cycle.
+    for root in sorted(entries, key=lambda name: any(need in entries for need in entries[name]["injects"])):
+        roots: list[Tree] = []
+        pending = [] if root in shown else [(root, roots)]
+        while pending:
+            name, siblings = pending.pop()
+            below: list[Tree] = []
+            if name in entries and name not in shown:
+                entry = entries[name]
+                siblings.append(
+                    Tree(f"{name}  ({entry['plugin']}; {_scope(entry)}; {entry['state']})", below)
+                )
+                pending += [(consumer, below) for consumer in reversed(entry["consumers"])]
+            else:
+                siblings.append(Tree(name + " (shown above)" * (name in entries)))
+            shown.add(name)
+        for tree in roots:
+            yield from tree_lines(tree)
+
+
+def _mermaid(entries: dict[str, dict[str, Any]]) -> Iterator[str]:
+    yield "flowchart LR"
+    names = dict.fromkeys(
+        [*entries, *(consumer for entry in entries.values() for consumer in entry["consumers"])]
+    )
+    nodes = {name: f"n{position}" for position, name in enumerate(names)}
+    for name, node in nodes.items():
+        yield (
+            f"  {node}[{mermaid_text(f'{name}, {_scope(entries[name])}')}]"
+            if name in entries
+            else f"  {node}({mermaid_text(name)})"
+        )
+    for name, entry in entries.items():
+        yield from (f"  {nodes[consumer]} --> {nodes[name]}" for consumer in entry["consumers"])
+
+
+@click.group()
+def maintenance() -> None:
+    """Keep runs out while plugins and config change."""
+
+
+@maintenance.command()
+@click.option("--timeout", metavar="DURATION", help="How long to wait for runs in flight. By default, 5m.")
+@pass_invocation
+def on(invocation: Invocation, timeout: str | None) -> None:
+    """Refuse new runs, and wait until every host has drained."""
+    length = None if timeout is None else seconds(timeout)
+    if timeout is not None and length is None:
+        raise Refused(f'--timeout "{timeout}" is not a duration. Write seconds, or 500ms, 30s, 5m, 2h')
+    invocation.use(lambda app: app.maintenance_mode.switch_on(length))
+    out.line('Maintenance mode is on. End it with "fst maintenance off".')
+
+
+@maintenance.command()
+@pass_invocation
+def off(invocation: Invocation) -> None:
+    """Let runs start again."""
+    invocation.use(lambda app: app.maintenance_mode.switch_off())
+    _show_status(App().maintenance_mode.status())
+
+
+@maintenance.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Say whether maintenance mode is on, and what is in use."""
+    current = App().maintenance_mode.status()
+    if as_json:
+        return out.json(current)
+    _show_status(current)
+
+
+def _show_status(current: dict[str, Any]) -> None:
+    holder = current["heldBy"]
+    held = f", held by process {holder['pid']} ({holder['command']})" if holder else ""
+    out.line(f"Maintenance mode is {'on' if current['on'] else 'off'}{held}.")
+    for holder in current["holders"]:
+        out.line(f"In use by {holder}")

@@ -1,0 +1,39 @@
+"""`fst init` and `fst completion`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+from click.shell_completion import get_completion_class
+
+from ..app.scaffolding import init_project
+from .streams import out
+
+
+@click.command()
+@click.argument("directory", metavar="[DIR]", default=".", type=click.Path(file_okay=False))
+def init(directory: str) -> None:
+    """Make a project with starter workflows. Nothing is overwritten."""
+    root = Path(os.path.realpath(directory))
+    for path, written in init_project(root):
+        out.line(
+            f"{'Wrote' if written else 'Kept '} {os.path.join(directory, path.relative_to(root)).removeprefix('./')}"
+        )
+    there = "" if directory == "." else f" -C {shlex.quote(directory)}"
+    out.line(f"\nTry: fst{there} run inventory -i folder=.")
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands, workflows and actions.
+
+    In ~/.bashrc, for example: eval "$(fst completion bash)"
+    """
+    completer = get_completion_class(shell)
+    assert completer
+    out.line(completer(context.find_root().command, {}, "fst", "_FST_COMPLETE").source())

@@ -1,0 +1,117 @@
+"""stdout for results and stderr for progress. A closed pipe or a lost terminal never ends a command."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from ..runlog.text import harmless
+
+
+class Stream:
+    """Writes through a descriptor of its own, so it is not caught when a plugin's prints are."""
+
+    def __init__(self, original: Any, descriptor: int) -> None:
+        self._file = open(  # noqa: SIM115
+            os.dup(descriptor),
+            "w",
+            encoding=getattr(original, "encoding", "utf-8"),
+            errors="backslashreplace",
+        )
+        self.is_terminal = self._file.isatty() and os.environ.get("TERM") != "dumb"
+        self.has_colour = self.is_terminal and not os.environ.get("NO_COLOR")
+        # Why output was lost, unless the reader simply left.
+        self.failure: OSError | None = None
+        self._gone = False
+
+    def write(self, text: str) -> None:
+        if self._gone:
+            return
+        try:
+            self._file.write(text)
+            self._file.flush()
+        except OSError as error:
+            self._gone = True
+            self.failure = None if isinstance(error, BrokenPipeError) or self.is_terminal else error
+            # What is still buffered must not fail again at exit.
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), self._file.fileno())
+
+    @property
+    def is_gone(self) -> bool:
+        return self._gone
+
+    def line(self, text: str = "") -> None:
+        self.write(harmless(text) + "\n")
+
+    def styled(self, text: str, **style: Any) -> str:
+        return click.style(text, **style) if self.has_colour else text
+
+    def json(self, value: Any) -> None:
+        text = json.dumps(value, ensure_ascii=False, indent=2 if self.is_terminal else None)
+        # Escapes are the one form that survives every encoding.
+        self.write(
+            (text if text.isascii() or self._file.encoding.lower() == "utf-8" else json.dumps(value)) + "\n"
+        )
+
+    def table(self, headings: Sequence[str], rows: Sequence[Sequence[object]], empty: str = "") -> None:
+        if not rows:
+            return self.line(empty) if empty else None
+        cells = [
+            [" ".join(harmless("" if cell is None else str(cell)).split()) for cell in row]
+            for row in (headings, *rows)
+        ]
+        widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+        lines = [
+            "  ".join(
+                cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+            ).rstrip()
+            for row in cells
+        ]
+        self.write("\n".join([self.styled(lines[0], bold=True), *lines[1:], ""]))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(character) else 1 + (east_asian_width(character) in "WF") for character in text)
+
+
+out = Stream(sys.stdout, 1)
+err = Stream(sys.stderr, 2)
+
+
+class _StepOutput(io.RawIOBase):
+    def __init__(self, stream: str) -> None:
+        self._stream = stream
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return 2
+
+    def write(self, data: Any) -> int:
+        from ..app.step import log_stray_output
+
+        if not log_stray_output(self._stream, bytes(data)):
+            err.write(harmless(bytes(data).decode(errors="replace")))
+        return len(data)
+
+
+def catch_plugin_output() -> None:
+    """What plugins print goes into their step's log, masked, and never among the results."""
+    if sys.stdout:
+        sys.stdout.flush()
+    os.dup2(2, 1)
+    for name in ("stdout", "stderr"):
+        raw: Any = _StepOutput(name)
+        setattr(sys, name, io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True))

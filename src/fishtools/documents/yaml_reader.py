@@ -1,0 +1,130 @@
+"""YAML through strictyaml's event stream, since its `load` loses quoting and is quadratic."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from strictyaml import exceptions
+from strictyaml.parser import StrictYAMLLoader
+from strictyaml.ruamel import events
+from strictyaml.ruamel.error import MarkedYAMLError
+from strictyaml.ruamel.reader import ReaderError
+
+from ..errors import Refused
+from .nodes import Mapping, Node, Scalar, Sequence, TreeBuilder
+
+_NO_ANCHORS = (
+    "anchors and aliases are not allowed",
+    "Write the value out, or quote text that starts with & or *.",
+)
+# Blank lines and comments that hold tabs, which the scanner would refuse.
+_TABBED_BLANK = re.compile(r"[ \t]*(?=[#\n\0]|$)")
+
+
+class _Loader(StrictYAMLLoader):  # type: ignore[misc]
+    label = ""
+    allow_flow_style = True
+
+    def scan_to_next_token(self) -> Any:
+        """Skip comments, which only editing needs, and tabs wherever YAML allows them as separation."""
+        while True:
+            while (character := self.peek()) == " " or (character == "\t" and self._tab_separates()):
+                self.forward()
+            if character == "#":
+                while self.peek() not in "\0\n":
+                    self.forward()
+            if not self.scan_line_break():
+                return None
+            if not self.flow_level:
+                self.allow_simple_key = True
+
+    def _tab_separates(self) -> bool:
+        return bool(
+            self.flow_level or not self.allow_simple_key or _TABBED_BLANK.match(self.buffer, self.pointer)
+        )
+
+    def scan_plain_spaces(self, indent: int, start_mark: Any) -> Any:
+        """Keep a tab between words as text, where the scanner would end the scalar."""
+        length = 0
+        while self.peek(length) in " \t":
+            length += 1
+        blank = self.prefix(length)
+        if "\t" in blank:
+            self.forward(length)
+            if self.peek() != "\n":
+                return [blank]
+        return super().scan_plain_spaces(indent, start_mark)
+
+
+def read_yaml(text: str, label: str) -> Node:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    tree = TreeBuilder(label)
+    loader = None
+    try:
+        loader = _Loader(text)
+        _read_events(loader, tree)
+    except Refused:
+        raise
+    except exceptions.AnchorTokenDisallowed as error:
+        raise tree.refusal(_NO_ANCHORS[0], error.context_mark.line + 1, _NO_ANCHORS[1]) from None
+    except exceptions.TagTokenDisallowed as error:
+        line = error.context_mark.line + 1
+        raise tree.refusal("tags are not allowed", line, "Quote text that starts with !.") from None
+    except MarkedYAMLError as error:
+        raise _syntax_refusal(error, tree) from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise tree.refusal(f"the character U+{error.character:04X} is not allowed in YAML", line) from None
+    except Exception as error:
+        # The parser lets ValueError, AssertionError and others out for odd escapes and directives.
+        line = loader.line + 1 if loader else 1
+        raise tree.refusal(f"invalid YAML ({type(error).__name__})", line) from None
+    return tree.root
+
+
+def _read_events(loader: Any, tree: TreeBuilder) -> None:
+    documents = 0
+    while (event := loader.get_event()) is not None:
+        line = event.start_mark.line + 1
+        match event:
+            case events.ScalarEvent():
+                # Folded scalars come with a mark where each line was joined.
+                value = event.value.replace("\a", "") if event.style == ">" else event.value
+                if not value.isascii():
+                    value = value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+                node: Node = Scalar(value, not event.style, line)
+            case events.MappingStartEvent():
+                node = Mapping({}, {}, line)
+            case events.SequenceStartEvent():
+                node = Sequence([], line)
+            case events.CollectionEndEvent():
+                tree.close()
+                continue
+            case events.AliasEvent():
+                raise tree.refusal(_NO_ANCHORS[0], line, _NO_ANCHORS[1])
+            case _:
+                documents += isinstance(event, events.DocumentStartEvent)
+                continue
+        if documents > 1:
+            if not (isinstance(node, Scalar) and node.plain and not node.text):
+                raise tree.refusal("a second document starts here", line, "Keep one document in a file.")
+        elif isinstance(node, Scalar):
+            tree.add(node)
+        else:
+            tree.open(node)
+
+
+def _syntax_refusal(error: Any, tree: TreeBuilder) -> Refused:
+    mark = error.problem_mark or error.context_mark
+    problem = error.problem or ""
+    hint = ""
+    if "'\\t'" in problem:
+        hint = "Indent with spaces, not tabs."
+    elif "mapping values are not allowed" in problem:
+        hint = 'Check the indentation, and quote text that holds ": ".'
+    elif "escape" in problem:
+        hint = "Put a Windows path in single quotes, or in none."
+    elif error.context and error.context_mark and error.context_mark.line != mark.line:
+        hint = f"This was {error.context}, which starts on line {error.context_mark.line + 1}."
+    return tree.refusal(f"invalid YAML: {problem or error.context}", mark.line + 1, hint)

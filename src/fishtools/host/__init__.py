@@ -1,0 +1,1 @@
+"""The host: loads plugins, calls their actions, and owns their services."""

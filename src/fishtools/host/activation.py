@@ -1,0 +1,266 @@
+"""One life of one service, from its start to its dispose, in the one task that owns it.
+
+The same task enters and leaves the provider, so a provider can hold a task group across its `yield`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+from collections.abc import AsyncGenerator, Callable
+from typing import TYPE_CHECKING, Any, Literal
+
+from fishtools_sdk import ActionError
+from fishtools_sdk._markers import secret_listener
+
+from ..cancellation import Waker
+from ..errors import message_of
+from ..graphs import reachable
+from ..manifest import Service
+
+if TYPE_CHECKING:
+    from .scope import ServiceScope
+
+State = Literal["pending", "starting", "ready", "stopping", "stopped", "failed"]
+ScopeOutcome = Literal["succeeded", "stopped", "failed", "cancelled"]
+
+# How long a provider has to unwind once its deadline has cancelled it.
+UNWIND_SECONDS = 1.0
+
+
+class ServiceFailed(ActionError):
+    def __init__(self, service: Service, happened: str, cause: BaseException | None = None) -> None:
+        super().__init__(f"The service {service} {happened}" + (f": {message_of(cause)}" if cause else ""))
+        self.__cause__ = cause
+
+
+class Activation:
+    """Also the `Scope` that a provider is given, so an old provider can only ever fail its own activation."""
+
+    def __init__(self, scope: ServiceScope, service: Service, previous: Activation | None) -> None:
+        self.scope = scope
+        self.service = service
+        self.state: State = "pending"
+        self.outcome: ScopeOutcome | None = None
+        self.error: ServiceFailed | None = None
+        # The activation whose failure ends this one; itself, if it is the one that broke.
+        self.culprit: Activation | None = None
+        self.was_ready = False
+        self.dispose_error: ServiceFailed | None = None
+        self.ending = False
+        # Whether anything but a start that failed has wanted it.
+        self.wanted = False
+        self.needs: list[Activation] = []
+        self.dependents: set[Activation] = set()
+        # For each call that holds this service, how to interrupt it.
+        self.users: set[Callable[[], object]] = set()
+        self.settled = Waker()
+        self.ended = Waker()
+        self._previous = previous
+        self._unready = 0
+        self._wake = Waker()
+        self._timer: asyncio.TimerHandle | None = None
+        self._overdue: ServiceFailed | None = None
+        self._interrupted = False
+        self._task = asyncio.create_task(
+            self._own(), name=f"service {service.name}", context=contextvars.Context()
+        )
+
+    def stop(self, outcome: ScopeOutcome) -> None:
+        """Ask for a dispose, which waits for the consumers."""
+        if self.ending:
+            return
+        self.ending = True
+        self.outcome = outcome
+        if self.state == "starting":
+            self._cancel_provider()
+        self._wake()
+
+    def fail(self, error: BaseException) -> None:
+        if not self.ending:
+            self.error = ServiceFailed(self.service, "failed", error)
+            self._crash()
+
+    def release(self, user: Callable[[], object]) -> None:
+        self.users.discard(user)
+        if self.ending:
+            self._wake()
+
+    def _crash(self) -> None:
+        """At once, so that nothing can be handed a service that stands on a broken one."""
+        for activation in reachable([self], lambda activation: activation.dependents):
+            activation.culprit = activation.culprit or self.culprit or self
+            activation.stop("failed")
+            if activation.state == "ready":
+                activation.outcome = "failed"
+                activation._become("stopping")
+            for interrupt in list(activation.users):
+                interrupt()
+
+    def _become(self, state: State) -> None:
+        self.state = state
+        self.scope.changed(self)
+
+    async def _own(self) -> None:
+        secret_listener.set(self.scope.keep_secret)
+        try:
+            if provider := await self._start():
+                await self._until(lambda: self.ending)
+                await self._outlast_consumers()
+                await self._dispose(provider)
+        finally:
+            self._end()
+
+    async def _start(self) -> AsyncGenerator[Any, None] | None:
+        if self._previous:
+            # The old and the new never overlap.
+            await asyncio.shield(self._previous.ended.future)
+            self._previous = None
+        for name in () if self.ending else self.service.injects:
+            need = self.scope.activate(name)
+            if need and need.ending:
+                self.culprit = need.culprit or need
+                self._crash()
+            elif need:
+                self.needs.append(need)
+                need.dependents.add(self)
+                self._unready += need.state != "ready"
+        await self._until(lambda: self.ending or not self._unready)
+        if self.ending:
+            return None
+        self._become("starting")
+        self._set_deadline("start", self.service.data["startTimeout"] or self.scope.timeouts.service_start)
+        try:
+            provider = self.scope.create_provider(self)
+            value = await anext(provider)
+        except BaseException as error:
+            if isinstance(error, StopAsyncIteration):
+                self.error = ServiceFailed(
+                    self.service, "failed to start: its provider returned without a yield"
+                )
+            elif not (self.ending and isinstance(error, asyncio.CancelledError)):
+                self.error = ServiceFailed(self.service, "failed to start", error)
+            self.error = self._overdue or self.error
+            return None
+        finally:
+            self._clear_deadline()
+        self.error = self._overdue or self.error
+        if not self.ending:
+            self._publish(value)
+        return provider
+
+    def _publish(self, value: Any) -> None:
+        self.scope.fill_slot(self.service.name, value)
+        self.was_ready = True
+        self._become("ready")
+        self.settled()
+        for dependent in self.dependents:
+            dependent._unready -= 1
+            dependent._wake()
+
+    async def _until(self, done: Callable[[], object]) -> None:
+        while not done():
+            self._wake = Waker()
+            try:
+                await self._wait_for_wake()
+            except asyncio.CancelledError:
+                # The provider's task group cancels its owner when a background task crashes.
+                self._interrupted = True
+                self._crash()
+
+    async def _wait_for_wake(self) -> None:
+        if not self._interrupted:
+            return await self._wake.future
+        import anyio
+
+        # An anyio group goes on cancelling until the provider leaves it, but the consumers must go first.
+        with anyio.CancelScope(shield=True):
+            await self._wake.future
+
+    async def _outlast_consumers(self) -> None:
+        assert self.outcome
+        for dependent in list(self.dependents):
+            dependent.stop(self.outcome)
+        await self._until(lambda: not self.dependents and not self.users)
+        if self.scope.outcome == "failed":
+            self.outcome = "failed"
+        if self.state != "stopping":
+            self._become("stopping")
+
+    async def _dispose(self, provider: AsyncGenerator[Any, None]) -> None:
+        self._overdue = None
+        self._set_deadline(
+            "dispose", self.service.data["disposeTimeout"] or self.scope.timeouts.service_dispose
+        )
+        try:
+            await anext(provider)
+            await provider.aclose()
+            self.dispose_error = ServiceFailed(self.service, "failed to dispose: its provider yields twice")
+        except StopAsyncIteration:
+            pass
+        except BaseException as error:
+            if self._interrupted and self.error is None:
+                self.error = ServiceFailed(self.service, "crashed", error)
+            else:
+                self.dispose_error = ServiceFailed(self.service, "failed to dispose", error)
+        self.dispose_error = self._overdue or self.dispose_error
+
+    def _set_deadline(self, verb: str, seconds: float) -> None:
+        def expire() -> None:
+            self._overdue = ServiceFailed(self.service, f"did not {verb} within {seconds:g} s")
+            self.ending, self.outcome = True, self.outcome or "failed"
+            self._cancel_provider(UNWIND_SECONDS)
+            if verb == "start":
+                self._crash()
+
+        self._timer = asyncio.get_running_loop().call_later(seconds, expire)
+
+    def _clear_deadline(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _cancel_provider(self, patience: float | None = None) -> None:
+        def abandon() -> None:
+            self.dispose_error = ServiceFailed(self.service, "ignored its cancellation, and was abandoned")
+            self.error = self._overdue or self.error
+            self._task.cancel()
+            self._end()
+
+        if self._task is not asyncio.current_task():
+            self._clear_deadline()
+            self._task.cancel()
+            wait = patience or self.service.data["disposeTimeout"] or self.scope.timeouts.service_dispose
+            self._timer = asyncio.get_running_loop().call_later(wait, abandon)
+
+    def _end(self) -> None:
+        if self.ended.future.done():
+            return
+        self._clear_deadline()
+        self.ending = True
+        if self._interrupted and not self.error:
+            self.error = ServiceFailed(self.service, "crashed: its task was cancelled")
+        if self.error and not self.culprit:
+            self._crash()
+        for dependent in list(self.dependents):
+            dependent.stop(self.outcome or "failed")
+        self.scope.empty_slot(self.service.name)
+        self._become("failed" if self.error or self.dispose_error or self.culprit else "stopped")
+        self.settled()
+        self.ended()
+        rolling_back = not self.wanted or not self.was_ready
+        for need in self.needs:
+            need.dependents.discard(self)
+            need.wanted |= not rolling_back
+            if not need.wanted and not need.dependents:
+                need.stop("failed")
+            need._wake()
+        self.needs = []
+
+    @property
+    def failure(self) -> ServiceFailed:
+        """Why it cannot be used. A crash's own error is known only once its culprit has ended."""
+        culprit = self.culprit or self
+        if self.error or culprit is self:
+            return self.error or self.dispose_error or ServiceFailed(self.service, "was stopped")
+        cause = culprit.error or ServiceFailed(culprit.service, "failed")
+        return ServiceFailed(self.service, f"lost {culprit.service.name}, which it needs", cause)

@@ -1,0 +1,148 @@
+"""Checks a set of plugins against each other, from their manifests alone."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+
+from fishtools_sdk import __version__
+
+from ..errors import suggest
+from ..graphs import order_and_cycles, reachable
+from ..manifest import APP_SERVICE, Manifest, Service
+
+_LIFETIMES = {"step": 0, "run": 1, "app": 2, "resident": 3}
+
+Fault = tuple[str, str]
+
+
+def faults_by_plugin(
+    manifests: Mapping[str, Manifest], broken: Mapping[str, str], faked: Collection[str] = ()
+) -> dict[str, list[str]]:
+    """Why each unusable plugin is so. `broken` are those without a manifest; `faked` services need no provider."""
+    faults = {plugin: [reason] for plugin, reason in broken.items()}
+    providers: dict[str, list[Service]] = {}
+    for manifest in manifests.values():
+        for service in manifest.services.values():
+            providers.setdefault(service.name, []).append(service)
+    found = [
+        *_range_faults(manifests, broken, needs_all=not faked),
+        *_cycles(manifests, providers),
+        *_provider_faults(providers),
+        *(
+            fault
+            for manifest in manifests.values()
+            for fault in _injection_faults(manifest, providers, broken, faked)
+        ),
+    ]
+    for plugin, reason in found:
+        faults.setdefault(plugin, []).append(reason)
+    dependents: dict[str, list[str]] = {}
+    for manifest in manifests.values():
+        for dependency in manifest.dependencies:
+            dependents.setdefault(dependency, []).append(manifest.id)
+    for cause, reasons in list(faults.items()):
+        for plugin in reachable([cause], lambda plugin: dependents.get(plugin, ()))[1:]:
+            faults.setdefault(plugin, [f"it needs the plugin {cause}, which is unavailable: {reasons[0]}"])
+    return faults
+
+
+def _in_range(version: str, wanted: str) -> bool | None:
+    """None if either is malformed."""
+    if wanted.strip() in ("", "*"):
+        return True
+    from packaging.specifiers import SpecifierSet
+    from packaging.version import Version
+
+    try:
+        return SpecifierSet(wanted).contains(Version(version), prereleases=True)
+    except ValueError:
+        return None
+
+
+def _range_faults(
+    manifests: Mapping[str, Manifest], broken: Collection[str], *, needs_all: bool
+) -> Iterator[Fault]:
+    for id, manifest in manifests.items():
+        ranges = [("the SDK", manifest.data["sdk"], __version__)]
+        for dependency, wanted in manifest.dependencies.items():
+            if dependency in manifests:
+                ranges.append((f"the plugin {dependency}", wanted, manifests[dependency].version))
+            elif dependency not in broken and needs_all:
+                yield (
+                    id,
+                    f'{id} needs the plugin {dependency}, which is not installed. Add it with "fst plugin add"',
+                )
+        for what, wanted, version in ranges:
+            fits = _in_range(version, wanted)
+            if fits is None:
+                yield (
+                    id,
+                    f'{id} needs {what} "{wanted}", which cannot be compared with "{version}". Write it like ">=1,<2"',
+                )
+            elif not fits:
+                yield id, f"{id} needs {what} {wanted}, but {version} is installed"
+
+
+def _cycles(manifests: Mapping[str, Manifest], providers: Mapping[str, list[Service]]) -> Iterator[Fault]:
+    for cycle in order_and_cycles({name: services[0].injects for name, services in providers.items()})[1]:
+        members = [providers[name][0] for name in cycle[:-1]]
+        reason = f"Service cycle: {' -> '.join(map(str, members))} -> {cycle[-1]}"
+        yield from ((plugin, reason) for plugin in dict.fromkeys(service.plugin for service in members))
+    for cycle in order_and_cycles({id: manifest.dependencies for id, manifest in manifests.items()})[1]:
+        reason = f"Plugin cycle: {' -> '.join(cycle)}"
+        yield from ((plugin, reason) for plugin in cycle[:-1])
+
+
+def _provider_faults(providers: Mapping[str, list[Service]]) -> Iterator[Fault]:
+    for name, services in providers.items():
+        plugins = sorted(service.plugin for service in services)
+        if name == APP_SERVICE:
+            yield from (
+                (plugin, f"the service {name} is Fishtools' own, so {plugin} cannot provide it")
+                for plugin in plugins
+            )
+        elif len(plugins) > 1:
+            reason = f"the service {name} is provided by both {' and '.join(plugins)}. Remove one of them"
+            yield from ((plugin, reason) for plugin in plugins)
+
+
+def _injection_faults(
+    manifest: Manifest,
+    providers: Mapping[str, list[Service]],
+    broken: Collection[str],
+    faked: Collection[str],
+) -> Iterator[Fault]:
+    id = manifest.id
+    consumers = [(f"the action {action.id}", "step", action.injects) for action in manifest.actions.values()]
+    consumers += [
+        (f"the service {service}", service.scope, service.injects) for service in manifest.services.values()
+    ]
+    for consumer, scope, injects in consumers:
+        for name in injects:
+            if name == APP_SERVICE or name in faked:
+                continue
+            if name not in providers:
+                if not any(dependency in broken for dependency in manifest.dependencies):
+                    hint = suggest(name, providers)
+                    yield (
+                        id,
+                        f"{consumer} injects {name}, which no plugin provides"
+                        + (f". {hint}" if "?" in hint else ""),
+                    )
+                continue
+            provider = providers[name][0]
+            if scope == "resident":
+                yield id, f"{consumer} is resident, so it may inject only {APP_SERVICE}, not {name}"
+            elif not any(
+                other.plugin == id or other.plugin in manifest.dependencies for other in providers[name]
+            ):
+                remedy = f'Add dependencies={{"{provider.plugin}": "*"}} to its Plugin'
+                yield (
+                    id,
+                    f"{consumer} injects {provider}, but {id} does not declare that dependency. {remedy}",
+                )
+            elif _LIFETIMES[provider.scope] < _LIFETIMES[scope]:
+                yield (
+                    id,
+                    f"{consumer} has {scope} scope, so it would outlive {provider}, which has {provider.scope} scope",
+                )

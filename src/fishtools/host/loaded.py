@@ -1,0 +1,67 @@
+"""A plugin whose code is in the process, ready to be called."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from opcode import opmap
+from pathlib import Path
+from typing import Any
+
+from fishtools_sdk import Plugin
+from fishtools_sdk._manifest import describe
+from fishtools_sdk._signature import read_signature
+
+from ..errors import Failure
+from ..manifest import Manifest, differences
+from .structuring import Structurer, simplified
+
+
+class Function:
+    """An action or a provider, with what it takes."""
+
+    def __init__(self, function: Callable[..., Any], plugin: LoadedPlugin) -> None:
+        signature = read_signature(function, plugin.declarations.config)
+        self.call = function
+        self.plugin = plugin
+        self.injected = signature.injected
+        self.supplied = signature.supplied
+        self._hints = {field.name: hint for field in signature.inputs if (hint := simplified(field.hint))}
+        self._unset = {field.name: None for field in signature.inputs if field.required}
+        self.is_async = inspect.iscoroutinefunction(function)
+        # A coroutine with no await in it cannot be cancelled, so it needs no task of its own.
+        code = getattr(function, "__code__", None)
+        self.never_waits = (
+            self.is_async and code is not None and opmap["YIELD_VALUE"] not in code.co_code[::2]
+        )
+
+    def arguments(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        # An explicit schema may leave optional what Python requires.
+        arguments = {**self._unset, **inputs}
+        for name, hint in self._hints.items():
+            if name in inputs:
+                arguments[name] = self.plugin.structure(inputs[name], hint, f'The input "{name}"')
+        return arguments
+
+
+class LoadedPlugin:
+    def __init__(
+        self, declarations: Plugin, folder: Path, manifest: Manifest, config: dict[str, Any]
+    ) -> None:
+        if found := differences(manifest.data, describe(declarations)):
+            listed = "; ".join(difference[:200] for difference in found[:10])
+            raise Failure(
+                f'its code no longer matches its manifest: {listed}. Add it again with "fst plugin add"'
+            )
+        self.declarations = declarations
+        self.folder = folder
+        self.manifest = manifest
+        self.structure = Structurer()
+        self.config = declarations.config and self.structure(config, declarations.config, "its config")
+        self._functions: dict[tuple[bool, str], Function] = {}
+
+    def function(self, name: str, *, provider: bool = False) -> Function:
+        if (provider, name) not in self._functions:
+            table = self.declarations.services if provider else self.declarations.actions
+            self._functions[provider, name] = Function(table[name].function, self)
+        return self._functions[provider, name]

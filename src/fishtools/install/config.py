@@ -1,0 +1,174 @@
+"""A plugin's config: its defaults, then the project file, its saved secrets and `--config`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import documents, values
+from ..documents.nodes import Mapping, Node, Scalar, is_empty, line_at, node_of
+from ..errors import Problem, Refused, suggest
+from ..manifest import Manifest
+from ..project import PROJECT_FILE, Project, Settings
+from ..schema.preparing import Preparer, with_defaults
+from ..schema.reading import Reader, Report, is_data
+from ..schema.shape import Shape
+
+SECRETS_LABEL = ".fishtools/secrets.json"
+SECRETS_FORMAT_VERSION = 1
+
+
+class Layer(NamedTuple):
+    """Settings by plugin id, from one file."""
+
+    label: str
+    base: Path
+    plugins: dict[str, Node]
+
+
+class Variable(NamedTuple):
+    """`{$env: NAME}`, left unread."""
+
+    name: str
+
+
+def read_secrets(project: Project) -> dict[str, Any]:
+    try:
+        saved = json.loads(project.secrets_file.read_bytes())
+        if saved["formatVersion"] != SECRETS_FORMAT_VERSION:
+            raise Refused(
+                Problem("was written by a newer Fishtools", SECRETS_LABEL, hint="Upgrade Fishtools.")
+            )
+        return dict(saved["plugins"])
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        reason = getattr(error, "strerror", None) or "it is damaged"
+        raise Refused(Problem(f"cannot be read: {reason}", SECRETS_LABEL)) from None
+
+
+def project_layers(project: Project, settings: Settings, secrets: dict[str, Any]) -> list[Layer]:
+    written = {id: entry.config for id, entry in settings.plugins.items() if entry.config}
+    saved = {id: node_of(settings) for id, settings in secrets.items()}
+    return [Layer(PROJECT_FILE, project.root, written), Layer(SECRETS_LABEL, project.root, saved)]
+
+
+def file_layer(path: Path, label: str, installed: Iterable[str]) -> Layer:
+    node = documents.load(path, label)
+    if is_empty(node):
+        return Layer(label, path.parent, {})
+    if not isinstance(node, Mapping):
+        raise Refused(Problem("must be a mapping of plugin ids to their settings", label, node.line))
+    known = list(installed)
+    if unknown := [id for id in node.entries if id not in known]:
+        raise Refused(
+            *(
+                Problem(f'"{id}" is not an installed plugin', label, node.key_lines[id], suggest(id, known))
+                for id in unknown
+            )
+        )
+    return Layer(label, path.parent, node.entries)
+
+
+class ConfigReader(Reader):
+    """With `environ` None, variables are left as they are."""
+
+    def __init__(self, report: Report, plugin: str, environ: Any = os.environ) -> None:
+        super().__init__(
+            lambda line, message, hint: report(line, f"plugin {plugin}: {message}", hint),
+            "the setting",
+            partial=True,
+        )
+        self._environ = environ
+
+    def value(self, node: Node, shape: Shape, path: values.Path) -> Any:
+        if not (isinstance(node, Mapping) and "$env" in node.entries):
+            return super().value(node, shape, path)
+        name = node.entries["$env"]
+        if len(node.entries) > 1 or not isinstance(name, Scalar) or not name.text:
+            return self.fault(node.line, path, "must name just a variable", "Write { $env: NAME }.")
+        if self._environ is None:
+            return Variable(name.text)
+        if name.text not in self._environ:
+            return self.fault(node.line, path, f"reads the variable {name.text}, which is not set")
+        text = self._environ[name.text]
+        # A variable's text is never YAML's null: a password may well be "null", or empty.
+        return super().value(
+            Scalar(text, "string" not in (shape.types or ["string"]), node.line), shape, path
+        )
+
+
+def merged(lower: Any, upper: Any) -> Any:
+    if type(lower) is dict and type(upper) is dict:
+        return lower | {key: merged(lower.get(key), value) for key, value in upper.items()}
+    return upper
+
+
+def resolve_config(
+    manifest: Manifest, layers: list[Layer], on_secret: Callable[[Any], None]
+) -> dict[str, Any]:
+    """The complete, valid config. Raises Refused with every problem."""
+    shape, problems = manifest.config, []
+    settings: dict[str, Any] = {}
+    given = [(layer, layer.plugins[manifest.id]) for layer in layers if manifest.id in layer.plugins]
+    if not given and not shape.names:
+        return settings
+    overridden: list[Node] = [node for _, node in given]
+    for layer, node in given:
+        overridden.pop(0)
+
+        def report(line: int, message: str, hint: str, label: str = layer.label) -> None:
+            problems.append(Problem(message, label, line or None, hint))
+
+        read = ConfigReader(report, manifest.id).read(_without(node, overridden), shape)
+        settings = merged(settings, Preparer(layer.base, defaults=False)(read, shape))
+    if problems:
+        raise Refused(*problems)
+    settings = dict(Preparer(layers[0].base, on_secret)(settings, shape))
+    if mismatch := shape.mismatch(settings):
+        places = [(layer.label, *line_at(node, mismatch.path)) for layer, node in given]
+        label, line, _ = max(reversed(places), key=lambda place: place[2], default=(PROJECT_FILE, 0, False))
+        hint = f"Set it with: fst plugin config {manifest.id} {values.dotted(mismatch.path)}=VALUE"
+        raise Refused(
+            Problem(f"plugin {manifest.id}: {mismatch.at('the setting')}", label, line or None, hint)
+        )
+    return settings
+
+
+def _without(node: Node, above: list[Node]) -> Node:
+    """Drop the variables that a higher layer overrides, so that they need not be set."""
+    higher = [other for other in above if isinstance(other, Mapping)]
+    if not isinstance(node, Mapping) or not higher:
+        return node
+    entries = {}
+    for key, item in node.entries.items():
+        over = [other.entries[key] for other in higher if key in other.entries]
+        if not (over and isinstance(item, Mapping) and "$env" in item.entries):
+            entries[key] = _without(item, over)
+    return node._replace(entries=entries)
+
+
+def read_partial(node: Node, manifest: Manifest, label: str | None) -> tuple[Any, list[Problem]]:
+    """Some of a plugin's settings, with variables left unread, and what is wrong with them."""
+    problems: list[Problem] = []
+
+    def report(line: int, message: str, hint: str) -> None:
+        problems.append(Problem(message, label, (label and line) or None, hint))
+
+    reader = ConfigReader(report, manifest.id, None)
+    settings = reader.read(node, manifest.config)
+    for path, value, shape in () if problems else leaves(settings, manifest.config, ()):
+        if is_data(value) and (mismatch := shape.mismatch(with_defaults(value, shape))):
+            reader.fault(line_at(node, path)[0], (*path, *mismatch.path), mismatch.requirement)
+    return settings, problems
+
+
+def leaves(value: Any, shape: Shape, path: values.Path) -> Iterable[tuple[values.Path, Any, Shape]]:
+    if type(value) is dict and (value or not path):
+        for name, item in value.items():
+            yield from leaves(item, shape.field(name), (*path, name))
+    elif value != {} or not shape.required:
+        yield path, value, shape

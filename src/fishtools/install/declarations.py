@@ -1,0 +1,67 @@
+"""Checks what one manifest declares: its schemas, its presets and its resources."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..documents.nodes import node_of
+from ..errors import Problem
+from ..manifest import FORMAT_VERSION, Action, Manifest
+from ..schema.meta import read_schema
+from ..schema.shape import Shape
+
+
+def declaration_faults(manifest: Manifest) -> list[str]:
+    if manifest.data["formatVersion"] != FORMAT_VERSION:
+        return ["its manifest was written by a newer Fishtools. Upgrade Fishtools"]
+    faults = _schema_faults("config", manifest.data["config"])
+    for action in manifest.actions.values():
+        own = [
+            fault
+            for key in ("input", "output")
+            for fault in _schema_faults(f"{action.id}, {key}", action.data[key])
+        ]
+        faults += own or _preset_faults(action)
+    return faults
+
+
+def _schema_faults(place: str, schema: Any) -> list[str]:
+    faults: list[str] = []
+    read_schema(
+        node_of(schema), lambda _, message, hint: faults.append(f"{place}: {message}. {hint}".strip(". "))
+    )
+    if not faults and "object" not in (Shape(schema).types or ["object"]):
+        faults.append(f"{place}: the schema must be that of an object")
+    return faults
+
+
+def _preset_faults(action: Action) -> Iterator[str]:
+    """A preset is checked as the condition that it stands for."""
+    if not action.data["presets"]:
+        return
+    from pathlib import Path
+
+    from ..workflow.binding_check import Bindings
+    from ..workflow.source import Source
+    from ..workflow.visibility import Finished, Visibility
+
+    names = set()
+    for preset in action.data["presets"]:
+        problems: list[Problem] = [Problem("its name is used twice")] if preset["name"] in names else []
+        names.add(preset["name"])
+        source = Source(Path(), "", Path(), problems)
+        visible = Visibility(source, Shape.of_fields({}), {})
+        visible.finished["ID"] = Finished(action.output, action.id)
+        Bindings(source, visible).condition(node_of(preset_condition(preset, "ID")))
+        for problem in problems:
+            yield f'{action.id}, preset "{preset["name"]}": {problem.as_json()["message"]}'
+
+
+def preset_condition(preset: dict[str, Any], step_id: str) -> dict[str, Any]:
+    """A preset as a condition on one step."""
+    return {
+        "left": {"$ref": f"steps.{step_id}.output.{preset['path']}"},
+        "op": preset["op"],
+        "right": preset["value"],
+    }

@@ -1,0 +1,105 @@
+"""Makes a manifest by importing a plugin in a process of its own, where it can do no harm to the host.
+
+`python -m fishtools.install.describe --official NAME...` rewrites the manifests that official plugins ship.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fishtools_sdk._errors import DeclarationError
+from fishtools_sdk._manifest import describe
+
+from ..errors import Failure, message_of
+from ..host.importing import Origin, bind, import_plugin
+from . import official
+
+IMPORT_SECONDS = 120
+
+
+def describe_in_subprocess(origin: Origin, neighbours: Sequence[Origin] = ()) -> dict[str, Any]:
+    """`neighbours` are the project's other plugins, which this one may import."""
+    request = json.dumps({"origins": [origin, *neighbours], "path": sys.path})
+    # The child must see the same libraries as this process, however they got on its path.
+    start = (
+        "import json, sys; request = json.load(sys.stdin); sys.path[:] = request['path']; "
+        f"from {__spec__.name} import answer; answer(request)"
+    )
+    command = [
+        sys.executable,
+        "-I",
+        "-X",
+        f"utf8={sys.flags.utf8_mode}",
+        *(["-B"] * sys.dont_write_bytecode),
+        "-c",
+        start,
+    ]
+    try:
+        done = subprocess.run(command, input=request.encode(), capture_output=True, timeout=IMPORT_SECONDS)
+        reply = json.loads(done.stdout)
+    except subprocess.TimeoutExpired:
+        raise Failure(f"importing it did not finish within {IMPORT_SECONDS} s") from None
+    except ValueError:
+        last_words = done.stderr.decode(errors="replace").strip()[-300:]
+        raise Failure(
+            f"importing it ended Python with exit code {done.returncode}. {last_words}".strip()
+        ) from None
+    if "error" in reply:
+        raise Failure(reply["error"])
+    manifest: dict[str, Any] = reply["manifest"]
+    return manifest
+
+
+def import_failure(error: BaseException, origin: Origin) -> str:
+    """Why an import failed, with the line of the plugin's own code."""
+    if isinstance(error, SyntaxError):
+        return f"{error.filename}:{error.lineno}  SyntaxError: {error.msg}"
+    if isinstance(error, Failure):
+        return str(error)
+    message = str(error) if isinstance(error, DeclarationError) else message_of(error)
+    if (
+        isinstance(error, ModuleNotFoundError)
+        and origin.path
+        and Path(origin.path, f"{error.name}.py").is_file()
+    ):
+        message += f'. Import a file beside the plugin with "from . import {error.name}"'
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if (origin.path or origin.top) in frame.filename]
+    return f"{own[-1].filename}:{own[-1].lineno}  {message}" if own else message
+
+
+def answer(request: dict[str, Any]) -> None:
+    # What the plugin prints must not mix with the reply.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    origin, *neighbours = (Origin(*fields) for fields in request["origins"])
+    reply: dict[str, Any]
+    try:
+        for neighbour in neighbours:
+            bind(neighbour)
+        reply = {"manifest": describe(import_plugin(origin)[0])}
+    except BaseException as error:
+        reply = {"error": import_failure(error, origin)}
+    json.dump(reply, replies)
+    replies.close()
+    # A thread that the plugin started must not hold up the exit.
+    os._exit(0)
+
+
+def manifest_file_text(manifest: dict[str, Any]) -> str:
+    return json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:] or (*official.BUILT_IN, *official.OPTIONAL):
+        plugin, folder = import_plugin(Origin(official.module_of(name)))
+        Path(folder, official.MANIFEST_FILE).write_text(
+            manifest_file_text(describe(plugin)), "utf-8", newline="\n"
+        )

@@ -1,0 +1,41 @@
+"""The plugins that ship with Fishtools."""
+
+from __future__ import annotations
+
+import functools
+from importlib.util import find_spec
+from pathlib import Path
+
+MANIFEST_FILE = "fishtools-manifest.json"
+DISTRIBUTION = "fishtools-workflows"
+
+# Every project has these.
+BUILT_IN = ("std", "sql", "environment")
+# `fst plugin add NAME` brings these in. Each is listed with the libraries that it imports.
+OPTIONAL = {"http": ("httpx",), "postgres": ("psycopg", "psycopg_pool"), "ssh": ("asyncssh",)}
+
+
+def module_of(name: str) -> str:
+    return f"fishtools_{name}"
+
+
+@functools.cache
+def folder_of(name: str) -> Path | None:
+    spec = find_spec(module_of(name))
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+@functools.cache
+def manifest_text(name: str) -> bytes | None:
+    folder = folder_of(name)
+    try:
+        return (folder / MANIFEST_FILE).read_bytes() if folder else None
+    except FileNotFoundError:
+        return None
+
+
+def missing_libraries(name: str) -> str | None:
+    """Why an official plugin cannot be used here, if it cannot."""
+    if missing := [library for library in OPTIONAL.get(name, ()) if find_spec(library) is None]:
+        return f'it needs {", ".join(missing)}. Install Fishtools again with the "{name}" extra'
+    return None

@@ -1,0 +1,153 @@
+"""A project's folder and its fishtools.yaml."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .cache import Cache, digest, make_state_folder
+from .documents import parse
+from .documents.nodes import Mapping, Node
+from .errors import Problem, Refused
+from .files import read_limited
+from .values import seconds
+
+PROJECT_FILE = "fishtools.yaml"
+FORMAT_VERSION = 1
+
+_DURATION = {"type": "string"}
+_SCHEMA = {
+    "type": "object",
+    "additionalProperties": False,
+    "properties": {
+        "formatVersion": {"type": "integer"},
+        "plugins": {
+            "type": "object",
+            "additionalProperties": {
+                "type": "object",
+                "additionalProperties": False,
+                "properties": {"path": {"type": "string", "minLength": 1}, "config": {"type": "object"}},
+            },
+        },
+        "logs": {
+            "type": "object",
+            "additionalProperties": False,
+            "properties": {"keepRuns": {"type": ["integer", "null"], "minimum": 1}},
+        },
+        "timeouts": {
+            "type": "object",
+            "additionalProperties": False,
+            "properties": dict.fromkeys(
+                ("grace", "serviceStart", "serviceDispose", "maintenance"), _DURATION
+            ),
+        },
+    },
+}
+
+
+class PluginEntry(NamedTuple):
+    """A plugin's lines in the project file. Its config stays a document until the plugin's schema reads it."""
+
+    path: str | None
+    config: Node | None
+    line: int
+
+
+class Timeouts(NamedTuple):
+    grace: float = 10
+    service_start: float = 60
+    service_dispose: float = 10
+    maintenance: float = 300
+
+
+class Settings(NamedTuple):
+    plugins: dict[str, PluginEntry]
+    keep_runs: int | None = None
+    timeouts: Timeouts = Timeouts()
+
+
+class Project:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.file = root / PROJECT_FILE
+        self.workflows = root / "workflows"
+        self.state = root / ".fishtools"
+        self.runs = self.state / "runs"
+        self.secrets_file = self.state / "secrets.json"
+        self.cache = Cache(self.state / "cache")
+
+    @classmethod
+    def find(cls, start: Path) -> Project:
+        """The nearest folder upward with a project file, else `start` itself."""
+        start = start.resolve()
+        return cls(
+            next((folder for folder in (start, *start.parents) if (folder / PROJECT_FILE).exists()), start)
+        )
+
+    def state_folder(self, name: str = "") -> Path:
+        """A private folder under .fishtools/, made if need be."""
+        make_state_folder(self.state)
+        (self.state / name).mkdir(mode=0o700, exist_ok=True)
+        return self.state / name
+
+    def read_file(self) -> bytes:
+        return read_limited(self.file, PROJECT_FILE) if self.file.exists() else b""
+
+    def settings(self, content: bytes) -> Settings:
+        if not content:
+            return Settings({})
+        key = digest(content)
+        settings: Settings | None = self.cache.get(PROJECT_FILE, key)
+        if settings is None:
+            settings = parse_settings(content)
+            self.cache.put(PROJECT_FILE, key, settings)
+        return settings
+
+
+def _child(node: Node | None, key: str) -> Node | None:
+    return node.entries.get(key) if isinstance(node, Mapping) else None
+
+
+def parse_settings(content: bytes) -> Settings:
+    from .documents.nodes import line_at
+    from .schema.reading import Reader
+    from .schema.shape import Shape
+
+    problems: list[Problem] = []
+
+    class SettingsReader(Reader):
+        def value(self, node: Node, shape: Shape, path: Any) -> Any:
+            return {} if path[::2] == ("plugins", "config") else super().value(node, shape, path)
+
+    root = parse(content, PROJECT_FILE)
+    reader = SettingsReader(
+        lambda line, text, hint: problems.append(Problem(text, PROJECT_FILE, line, hint)), "key"
+    )
+    data = reader.read(root, Shape(_SCHEMA))
+    if problems:
+        raise Refused(*problems)
+    if data.get("formatVersion", FORMAT_VERSION) != FORMAT_VERSION:
+        hint = "Upgrade Fishtools to open this project."
+        reader.fault(
+            line_at(root, ("formatVersion",))[0], ("formatVersion",), f"must be {FORMAT_VERSION}", hint
+        )
+    timeouts = {}
+    for name, text in data.get("timeouts", {}).items():
+        if (length := seconds(text)) is None:
+            path = ("timeouts", name)
+            reader.fault(
+                line_at(root, path)[0], path, "is not a duration", "Write seconds, or 500ms, 30s, 5m, 2h."
+            )
+        else:
+            timeouts[name.replace("Start", "_start").replace("Dispose", "_dispose")] = length
+    if problems:
+        raise Refused(*problems)
+    plugins = {
+        id: PluginEntry(
+            entry.get("path"),
+            _child(_child(_child(root, "plugins"), id), "config"),
+            line_at(root, ("plugins", id))[0],
+        )
+        for id, entry in data.get("plugins", {}).items()
+    }
+    return Settings(plugins, data.get("logs", {}).get("keepRuns"), Timeouts(**timeouts))

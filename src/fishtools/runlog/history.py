@@ -1,0 +1,142 @@
+"""Past and live runs in a runs folder: listing, reading and pruning."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import Problem, Refused, suggest
+from ..locks import is_locked
+from ..project import Project
+from .progress import Event
+from .record import EVENTS, FORMAT_VERSION, MARKDOWN, RESULT, timestamp
+
+_SUMMARY_KEYS = ("runId", "runDir", "project", "workflow", "status", "startedAt", "finishedAt", "durationMs")
+
+
+def _open_unless_link(path: Path) -> IO[bytes]:
+    return open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NOFOLLOW", 0)))
+
+
+def _precedes_output(line: bytes) -> bool:
+    return not line.startswith(b'"output"')
+
+
+def _finished_summary(folder: Path) -> dict[str, Any]:
+    with _open_unless_link(folder / RESULT) as file:
+        head = b"".join(list(takewhile(_precedes_output, file)))
+    # If someone has reformatted the file, the head is all of it.
+    result = json.loads(head[:-2] + b"}" if head.endswith(b",\n") else head)
+    return {key: result[key] for key in _SUMMARY_KEYS}
+
+
+def _unfinished_summary(folder: Path, live: bool) -> dict[str, Any]:
+    with _open_unless_link(folder / EVENTS) as file:
+        started = json.loads(file.readline())
+        last_written = os.fstat(file.fileno()).st_mtime
+    return {key: started[key] for key in ("runId", "runDir", "project", "workflow")} | {
+        "status": "running" if live else "interrupted",
+        "startedAt": started["time"],
+        "finishedAt": None if live else timestamp(last_written),
+        "durationMs": None,
+    }
+
+
+def read_summary(folder: Path) -> dict[str, Any] | None:
+    """What a listing shows of a run, or None if the folder holds no record."""
+    unreadable = (OSError, ValueError, KeyError, TypeError)
+    with suppress(*unreadable):
+        return _finished_summary(folder)
+    live = is_locked(folder / EVENTS)
+    # It may have finished since the first look.
+    with suppress(*unreadable):
+        return _finished_summary(folder)
+    with suppress(*unreadable):
+        return _unfinished_summary(folder, live)
+    return None
+
+
+def read_events(folder: Path) -> Iterator[Event]:
+    """A run's events so far. A last line that a crash cut short is left out."""
+    path = folder / EVENTS
+    try:
+        with open(path, "rb") as file:
+            for number, line in enumerate(file, 1):
+                if not line.endswith(b"\n"):
+                    return
+                try:
+                    event = json.loads(line)
+                    if event["type"] == "run.started" and event["formatVersion"] > FORMAT_VERSION:
+                        raise Refused(
+                            Problem("was written by a newer Fishtools", str(path), hint="Upgrade it.")
+                        )
+                except (ValueError, KeyError, TypeError):
+                    raise Refused(Problem("this line is not an event", str(path), number)) from None
+                yield event
+    except OSError as error:
+        raise Refused(Problem(f"cannot be read: {error.strerror}", str(path))) from None
+
+
+class History:
+    """One project's runs in one folder, which other projects may share."""
+
+    def __init__(self, project: Project, folder: Path | None = None) -> None:
+        self._project = project
+        self.folder = folder or project.runs
+
+    def _folders(self) -> list[Path]:
+        try:
+            with os.scandir(self.folder) as entries:
+                return [Path(entry.path) for entry in entries if entry.is_dir(follow_symlinks=False)]
+        except OSError:
+            return []
+
+    def _own_summary(self, folder: Path) -> dict[str, Any] | None:
+        summary = read_summary(folder)
+        if summary is None or summary["runId"] != folder.name:
+            return None
+        if summary["project"] != str(self._project.root):
+            # A project that was moved still owns the runs that it kept in its own folder.
+            was_at_home = Path(summary["runDir"]).parent == Project(Path(summary["project"])).runs
+            if not (was_at_home and self.folder == self._project.runs):
+                return None
+        return summary | {"runDir": str(folder)}
+
+    def runs(self) -> list[dict[str, Any]]:
+        """Newest first."""
+        summaries = filter(None, map(self._own_summary, self._folders()))
+        return sorted(summaries, key=lambda summary: (summary["startedAt"], summary["runId"]), reverse=True)
+
+    def find(self, run_id: str) -> dict[str, Any]:
+        """A run by its id, by a part of it that no other has, or as `last`."""
+        if run_id.replace("-", "").isalnum() and (exact := self._own_summary(self.folder / run_id)):
+            return exact
+        runs = self.runs()
+        matching = runs[:1] if run_id == "last" else [run for run in runs if run_id in run["runId"]]
+        if len(matching) == 1:
+            return matching[0]
+        if matching:
+            raise Refused(f'"{run_id}" is part of {len(matching)} run ids. Give more of it')
+        hint = suggest(run_id, (run["runId"] for run in runs[:5])) or "This project has no runs there."
+        raise Refused(Problem(f'There is no run "{run_id}" in {self.folder}', hint=hint))
+
+    def prune(self, keep: int, newest: str) -> None:
+        """Keep the runs that finished last. `newest` counts as such even if the clock has jumped back."""
+        if len(self._folders()) <= keep:
+            return
+        ended = [run for run in self.runs() if run["status"] != "running"]
+        ended.sort(
+            key=lambda run: (run["runId"] == newest, run["finishedAt"], run["startedAt"]), reverse=True
+        )
+        for run in ended[keep:]:
+            folder = Path(run["runDir"])
+            # result.json goes last, so a run that is half pruned never looks interrupted.
+            with suppress(OSError):
+                for name in (MARKDOWN, EVENTS, RESULT):
+                    (folder / name).unlink(missing_ok=True)
+                folder.rmdir()

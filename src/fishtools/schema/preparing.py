@@ -1,0 +1,67 @@
+"""Readies a value for its receiver: a private copy with defaults, whole paths and known secrets."""
+
+from __future__ import annotations
+
+import pathlib
+from collections.abc import Callable
+from typing import Any
+
+from ..files import absolute
+from ..values import Path
+from .shape import Shape
+
+
+class Preparer:
+    """Relative paths start at `base`. `on_secret` is told each value that its schema marks secret."""
+
+    def __init__(
+        self,
+        base: pathlib.Path | None,
+        on_secret: Callable[[Any], None] | None = None,
+        *,
+        defaults: bool = True,
+    ) -> None:
+        self._base = base
+        self._on_secret = on_secret
+        self._defaults = defaults
+
+    def __call__(self, value: Any, shape: Shape) -> Any:
+        kind = type(value)
+        if kind is dict:
+            if self._defaults and shape.defaults:
+                value = value | {name: item for name, item in shape.defaults.items() if name not in value}
+            field = shape.field
+            value = {name: self(item, field(name)) for name, item in value.items()}
+        elif kind is list:
+            value = [self(item, shape.item(index)) for index, item in enumerate(value)]
+        elif kind is str and shape.is_path and self._base and value and "\0" not in value:
+            value = str(absolute(value, self._base))
+        if shape.secret and self._on_secret:
+            self._on_secret(value)
+        return value
+
+
+with_defaults = Preparer(None)
+
+
+def paths_where(value: Any, shape: Shape, test: Callable[[Shape], bool], path: Path = ()) -> list[Path]:
+    """The outermost places in a value whose shape passes a test."""
+    if not shape.parts:
+        return []
+    if test(shape):
+        return [path]
+    found: list[Path] = []
+    if type(value) is dict:
+        for name, item in value.items():
+            found += paths_where(item, shape.field(name), test, (*path, name))
+    elif type(value) is list:
+        for index, item in enumerate(value):
+            found += paths_where(item, shape.item(index), test, (*path, index))
+    return found
+
+
+def mentions(schema: Any, keyword: str) -> bool:
+    """Whether a keyword stands anywhere in a schema, so that most values need no walk for it."""
+    if isinstance(schema, dict):
+        return keyword in schema or any(mentions(item, keyword) for item in schema.values())
+    return isinstance(schema, list) and any(mentions(item, keyword) for item in schema)

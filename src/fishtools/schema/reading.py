@@ -1,0 +1,125 @@
+"""Turns a document into values by a schema, reporting every fault with its line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty, line_at
+from ..errors import suggest
+from ..values import Path, dotted, in_words, kind_of
+from .scalars import scalar_value
+from .shape import ANY, Shape
+
+# Takes the line, the message and the hint.
+Report = Callable[[int, str, str], None]
+
+_DATA = (str, int, float, bool, type(None))
+
+
+class Reader:
+    """`noun` is what messages call a field. With `partial`, required fields may be absent."""
+
+    def __init__(self, report: Report, noun: str, *, partial: bool = False) -> None:
+        self._report = report
+        self._noun = noun
+        self._partial = partial
+        self._faults = 0
+
+    def read(self, node: Node, shape: Shape) -> Any:
+        """Read a whole value. Its own list of fields is taken to be complete."""
+        faults = self._faults
+        value = self.value(node, shape, ())
+        if self._faults == faults and not self._partial:
+            self._validate(value, node, shape, ())
+        return value
+
+    def fault(self, line: int, path: Path, text: str, hint: str = "") -> None:
+        self._faults += 1
+        self._report(line, f'{self._noun} "{dotted(path)}" {text}' if path else f"the value {text}", hint)
+
+    def value(self, node: Node, shape: Shape, path: Path) -> Any:
+        """Subclasses give meaning to special mappings here, such as bindings."""
+        types = shape.types
+        if types and "object" in types and not types & {"null", "string"} and is_empty(node):
+            node = Mapping({}, {}, node.line)
+        value: Any
+        match node:
+            case Scalar(text, plain, line):
+                try:
+                    value = scalar_value(text, shape) if plain else text
+                except ValueError as error:
+                    return self.fault(line, path, str(error), "Quote it if it is text.")
+            case Sequence(items):
+                value = [self.value(item, shape.item(at), (*path, at)) for at, item in enumerate(items)]
+            case Mapping():
+                value = self._fields(node, shape, path)
+        kind = kind_of(value)
+        if types is not None and kind not in types and not (kind == "integer" and "number" in types):
+            self.fault(
+                node.line, path, f"must be {describe_types(shape)}, not {in_words(kind)}", _hint(node, shape)
+            )
+        return value
+
+    def _fields(self, node: Mapping, shape: Shape, path: Path) -> dict[str, Any]:
+        fields = {}
+        misspelt = set()
+        for name, child in node.entries.items():
+            if shape.allows(name, strict=not path):
+                fields[name] = self.value(child, shape.field(name), (*path, name))
+            else:
+                hint = suggest(name, shape.names) or "There are none."
+                misspelt.add(hint)
+                self.fault(node.key_lines[name], (*path, name), "is not known", hint)
+        for name in () if self._partial else shape.required:
+            if name not in fields and f'Did you mean "{name}"?' not in misspelt:
+                self.fault(
+                    node.line, (*path, name), "is required", shape.field(name).keyword("description", "")
+                )
+        return fields
+
+    def _validate(self, value: Any, node: Node, shape: Shape, path: Path) -> None:
+        """Validate the parts that hold only data, so that each field's fault is reported."""
+        if not shape.parts:
+            return
+        if is_data(value) and (path or type(value) is not dict):
+            from .preparing import with_defaults
+
+            if mismatch := shape.mismatch(with_defaults(value, shape)):
+                line, _ = line_at(node, mismatch.path)
+                choices = [item for item in shape.keyword("enum", ()) if isinstance(item, str)]
+                hint = suggest(value, choices) if choices and isinstance(value, str) else ""
+                self.fault(line, (*path, *mismatch.path), mismatch.requirement, hint if "?" in hint else "")
+        elif type(value) is dict and isinstance(node, Mapping):
+            for name, item in value.items():
+                self._validate(item, node.entries[name], shape.field(name), (*path, name))
+        elif type(value) is list and isinstance(node, Sequence):
+            for at, item in enumerate(value):
+                self._validate(item, node.items[at], shape.item(at), (*path, at))
+
+
+def is_data(value: Any) -> bool:
+    if type(value) is dict:
+        return all(map(is_data, value.values()))
+    return all(map(is_data, value)) if type(value) is list else type(value) in _DATA
+
+
+def describe_types(shape: Shape) -> str:
+    kinds = set(shape.types or ())
+    if kinds == {"array"} and shape.item().types and "array" not in (shape.item().types or ()):
+        return f"a list (each item {describe_types(shape.item())})"
+    return in_words(*(kinds - {"integer"} if "number" in kinds else kinds)) or "anything"
+
+
+def _hint(node: Node, shape: Shape) -> str:
+    types = shape.types or frozenset()
+    if isinstance(node, Scalar):
+        if not node.plain and types & {"integer", "boolean"}:
+            return "A quoted value is always text."
+        return "Write a list as [a, b]." if "array" in types else ""
+    return "Quote text that starts with { or [, or holds a colon and a space." if "string" in types else ""
+
+
+def untyped(node: Node) -> Any:
+    """A document's value where no schema speaks and no fault matters."""
+    return Reader(lambda *_: None, "").value(node, ANY, ())

@@ -1,0 +1,117 @@
+"""Validators, compiled by fastjsonschema from a schema made safe for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import fastjsonschema
+
+from ..values import Path, as_text, dotted, in_words, kind_of
+from .shape import Shape, resolve_pointer
+
+ONE_SCHEMA = (
+    "additionalItems",
+    "additionalProperties",
+    "contains",
+    "propertyNames",
+    "not",
+    "if",
+    "then",
+    "else",
+)
+SCHEMA_LISTS = ("allOf", "anyOf", "oneOf")
+SCHEMA_MAPS = ("properties", "patternProperties", "definitions", "$defs", "dependencies")
+_NOT_FOR_VALIDATION = {
+    *("$id", "$schema", "$comment", "$defs", "definitions", "title", "description", "default", "examples"),
+    *("readOnly", "writeOnly", "deprecated", "contentMediaType", "contentEncoding"),
+}
+
+
+class Mismatch(NamedTuple):
+    path: Path
+    # Never holds the value, which may be a secret.
+    requirement: str
+
+    def at(self, label: str) -> str:
+        return (
+            f'{label} "{dotted(self.path)}" {self.requirement}'
+            if self.path
+            else f"{label} {self.requirement}"
+        )
+
+
+class _Flattener:
+    """Gives `$ref` targets plain names, since fastjsonschema confuses similar and non-ASCII ones."""
+
+    def __init__(self) -> None:
+        self.definitions: dict[str, Any] = {}
+        self._names: dict[int, str] = {}
+
+    def copy(self, schema: Any, root: Any) -> Any:
+        if isinstance(schema, Shape):
+            return self.copy(schema.schema, schema.root)
+        if isinstance(schema, list):
+            return [self.copy(item, root) for item in schema]
+        if not isinstance(schema, dict):
+            return schema
+        copy: dict[str, Any] = {}
+        for keyword, value in schema.items():
+            if keyword in _NOT_FOR_VALIDATION or keyword.startswith("x-") or keyword == "$ref":
+                continue
+            if keyword in SCHEMA_MAPS:
+                copy[keyword] = {name: self.copy(item, root) for name, item in value.items()}
+            elif keyword in ONE_SCHEMA or keyword in SCHEMA_LISTS or keyword == "items":
+                copy[keyword] = self.copy(value, root)
+            else:
+                copy[keyword] = value
+        if "$ref" in schema:
+            # Draft 7 would ignore the keywords beside a $ref.
+            copy["allOf"] = [
+                *copy.get("allOf", ()),
+                self._reference(resolve_pointer(root, schema["$ref"]), root),
+            ]
+        return copy
+
+    def _reference(self, target: Any, root: Any) -> dict[str, str]:
+        if id(target) not in self._names:
+            name = self._names[id(target)] = f"d{len(self._names)}"
+            self.definitions[name] = self.copy(target, root)
+        return {"$ref": f"#/definitions/{self._names[id(target)]}"}
+
+
+def compile_validator(shape: Shape) -> Callable[[Any], Mismatch | None]:
+    flattener = _Flattener()
+    schema = flattener.copy(shape.schema, shape.root)
+    if flattener.definitions:
+        schema["definitions"] = flattener.definitions
+    validate = fastjsonschema.compile(schema, use_default=False)
+
+    def mismatch(value: Any) -> Mismatch | None:
+        try:
+            validate(value)
+        except fastjsonschema.JsonSchemaValueException as error:
+            return _explain(error)
+        except OverflowError:
+            return Mismatch((), "holds a number that is too large")
+        return None
+
+    return mismatch
+
+
+def _explain(error: Any) -> Mismatch:
+    path, rule, value = tuple(error.path[1:]), error.rule_definition, error.value
+    if error.rule == "required":
+        return Mismatch((*path, next(name for name in rule if name not in value)), "is required")
+    if error.rule == "additionalProperties":
+        allowed = Shape(error.definition)
+        if unknown := [name for name in value if not allowed.allows(name)]:
+            return Mismatch((*path, unknown[0]), "is not a known field")
+    if error.rule == "type":
+        kinds = [rule] if isinstance(rule, str) else rule
+        return Mismatch(path, f"must be {in_words(*kinds)}, not {in_words(kind_of(value))}")
+    if error.rule == "enum":
+        return Mismatch(path, "must be one of: " + ", ".join(map(as_text, rule)))
+    if error.rule == "anyOf":
+        return Mismatch(path, "fits none of the forms that are allowed")
+    return Mismatch(path, error.message.removeprefix(error.name).strip())

@@ -1,0 +1,159 @@
+"""JSON values: the only data that passes between steps and into records."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from pathlib import PurePath
+from typing import Any
+
+MAX_BYTES = 16 * 1024 * 1024
+MAX_DEPTH = 64
+
+Path = tuple[str | int, ...]
+
+encode: Callable[[Any], str] = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")
+).encode
+
+_KINDS = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+_KIND_WORDS = {
+    "null": "null",
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "number": "a number",
+    "string": "text",
+    "array": "a list",
+    "object": "a mapping",
+}
+_DURATION = re.compile(r"(\d+\.?\d*|\.\d+) ?(ms|s|m|h)?", re.ASCII)
+_SECONDS = {"ms": 0.001, "s": 1, None: 1, "m": 60, "h": 3600}
+
+
+class NotJson(ValueError):
+    def __init__(self, what: str) -> None:
+        self.what = what
+        self.path: list[str | int] = []
+
+    def at(self, label: str) -> str:
+        return f"{dotted((label, *self.path[:8]))} is {self.what}"
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def to_utf8(text: str) -> bytes:
+    """A lone surrogate, as in an odd file name, becomes the escape that JSON has for it."""
+    return text.encode("utf-8", "backslashreplace")
+
+
+def kind_of(value: Any) -> str:
+    return _KINDS[type(value)]
+
+
+def in_words(*kinds: str) -> str:
+    return " or ".join(word for kind, word in _KIND_WORDS.items() if kind in kinds)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def seconds(duration: str) -> float | None:
+    """The length of `30`, `500ms`, `30s`, `5m` or `2h`; None for anything else."""
+    match = _DURATION.fullmatch(duration[:40])
+    return float(match[1]) * _SECONDS[match[2]] if match and len(duration) <= 40 else None
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality in which true is not 1, though 1 is 1.0."""
+    if type(left) is dict and type(right) is dict:
+        return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
+    if type(left) is list and type(right) is list:
+        return len(left) == len(right) and all(map(same, left, right))
+    return (type(left) is bool) == (type(right) is bool) and bool(left == right)
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A private copy of a value as JSON data. Raises NotJson, saying where."""
+    kind = type(value)
+    if kind is str or kind is bool or value is None:
+        return value
+    if kind is int:
+        if value.bit_length() > 14_000:
+            raise NotJson("a number too long for JSON")
+        return value
+    if kind is float:
+        if not math.isfinite(value):
+            raise NotJson(f"{value}, which JSON cannot hold")
+        return value
+    if depth >= MAX_DEPTH:
+        raise NotJson(f"nested deeper than the limit of {MAX_DEPTH}, or contains itself")
+    if kind is not dict and kind is not list:
+        return plain(_simplified(value), depth)
+    copy: Any = {} if kind is dict else [None] * len(value)
+    for key, item in value.items() if kind is dict else enumerate(value):
+        if kind is dict and type(key) is not str:
+            if not isinstance(key, str):
+                raise NotJson(f"a mapping with the key {key!r}, but JSON keys are text")
+            key = str.__str__(key)
+        try:
+            copy[key] = item if type(item) is str else plain(item, depth + 1)
+        except NotJson as error:
+            error.path.insert(0, key)
+            raise
+    return copy
+
+
+def _simplified(value: Any) -> Any:
+    import datetime
+    import enum
+
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, PurePath):
+        return str(value)
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if isinstance(value, Mapping | list | tuple):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    if hasattr(type(value), "__attrs_attrs__"):
+        return {field.name: getattr(value, field.name) for field in value.__attrs_attrs__ if field.init}
+    if hasattr(type(value), "__dataclass_fields__"):
+        from dataclasses import fields
+
+        return {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+    raise NotJson(f"a {type(value).__name__}, which is not JSON")
+
+
+def printable(value: Any, ancestors: tuple[int, ...] = ()) -> Any:
+    """Like `plain`, but never fails: what is not JSON becomes a description of itself."""
+    try:
+        return plain(value, len(ancestors))
+    except Exception:
+        pass
+    if id(value) in ancestors or len(ancestors) >= MAX_DEPTH:
+        return "<nested without end>"
+    inside = (*ancestors, id(value))
+    if isinstance(value, dict):
+        return {str(key): printable(item, inside) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [printable(item, inside) for item in value]
+    # No repr: that of a service or a config could hold anything.
+    shown_whole = isinstance(value, float | bytes | complex) or type(value).__module__ in ("decimal", "uuid")
+    return str(value) if shown_whole else f"<{type(value).__name__}>"

@@ -1,0 +1,1 @@
+"""Workflows: from text to a checked plan, and from a plan to events."""

@@ -1,0 +1,49 @@
+"""The border between the engine and an action: what crosses it is copied and validated."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+from ..cancellation import Cancel
+from ..errors import Failure, suggest
+from ..manifest import Action
+from ..schema.shape import Shape
+from ..values import MAX_BYTES, NotJson, encode, plain, to_utf8
+
+
+class Actions(Protocol):
+    def action(self, name: str) -> Action: ...
+
+    async def call(
+        self, action: Action, inputs: dict[str, Any], about: dict[str, Any], cancel: Cancel
+    ) -> Any:
+        """Call an action, or raise Interrupted. `about` holds the fields of its events, and may be added to."""
+
+
+class Recorder(Protocol):
+    def emit(self, type: str, fields: dict[str, Any]) -> None: ...
+
+    def keep_secret(self, value: Any) -> None: ...
+
+
+def check_inputs(inputs: Any, shape: Shape) -> None:
+    if type(inputs) is dict:
+        for name in inputs:
+            if name not in shape.names and not shape.allows(name, strict=True):
+                raise Failure(f'The input "{name}" is not known. {suggest(name, shape.names)}'.strip())
+    if mismatch := shape.mismatch(inputs):
+        raise Failure(mismatch.at("The input"))
+
+
+def as_output(returned: Any) -> dict[str, Any]:
+    """What a call gave, as JSON data of its own, within the limit."""
+    try:
+        output = plain({} if returned is None else returned)
+    except NotJson as error:
+        raise Failure(error.at("The output")) from None
+    if type(output) is not dict:
+        raise Failure(f"The output must be a mapping or None, not a {type(returned).__name__}")
+    text = encode(output)
+    if len(text) > MAX_BYTES // 6 and len(to_utf8(text)) > MAX_BYTES:
+        raise Failure("The output is over the limit of 16 MiB of JSON. Pass large data by path")
+    return output

@@ -1,0 +1,344 @@
+"""Runs a plan, and tells a recorder what happens."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from ..cancellation import Cancel, Interrupted
+from ..errors import Failure
+from ..schema.preparing import Preparer, paths_where
+from ..schema.shape import Shape
+from ..values import in_words, kind_of
+from .bindings import Names, holds, resolve, values_at
+from .calls import Actions, Recorder, as_output, check_inputs
+from .outcome import CANCELLED, SKIPPED, Error, Outcome, error_at, failed
+from .plan import Branch, CallAction, CallWorkflow, Parallel, Plan, Step, Stop, Workflow
+from .scheduling import run_graph, run_items
+
+# Steps that never await would otherwise keep signals and other runs waiting.
+_SECONDS_BETWEEN_PAUSES = 0.005
+_LONGEST_DELAY = 86400.0
+_KINDS = {
+    CallAction: "action",
+    CallWorkflow: "workflow",
+    Branch: "branch",
+    Parallel: "parallel",
+    Stop: "stop",
+}
+
+
+class Engine:
+    """One run. Request `cancel` to end it, and `force` to end its `finally` steps too."""
+
+    def __init__(
+        self, plan: Plan, actions: Actions, record: Recorder, start_dir: Path, reused: dict[str, Outcome]
+    ) -> None:
+        self._plan = plan
+        self._actions = actions
+        self._emit = record.emit
+        self._keep_secret = record.keep_secret
+        self._prepare = Preparer(start_dir, record.keep_secret)
+        self._find_secrets = Preparer(None, record.keep_secret, defaults=False)
+        self._reused = reused
+        self._input_shapes = {path: Shape(workflow.inputs) for path, workflow in plan.workflows.items()}
+        self._abandoned: list[str] = []
+        self._next_pause = perf_counter() + _SECONDS_BETWEEN_PAUSES
+        self.cancel = Cancel()
+        self.force = Cancel()
+        self.fatal: Error | None = None
+
+    def abort(self, error: BaseException, *, refining: bool = False) -> None:
+        """Fail the run, whatever `retry` and `allowFailure` say. `refining` replaces an earlier, vaguer error."""
+        if refining or self.fatal is None:
+            self.fatal = error_at(error)
+        self.cancel.request()
+
+    def note_secrets(self, workflow: Workflow, source: str, value: Any) -> None:
+        for path in workflow.secrets.get(source, ()):
+            for secret in values_at(value, path):
+                self._keep_secret(secret)
+
+    async def run(self, inputs: dict[str, Any], run_id: str, run_dir: Path) -> Outcome:
+        run = {"id": run_id, "dir": str(run_dir), "status": "running"}
+        return await self._workflow(self._plan.workflow, inputs, run, "", self.cancel)
+
+    def with_fatal(self, outcome: Outcome) -> Outcome:
+        if self.fatal is None or any(self.fatal["message"] in error["message"] for error in outcome.errors):
+            return outcome
+        if outcome.status == "failed":
+            return outcome.after_cleanup(self.fatal)
+        return Outcome("failed", error=self.fatal, other_errors=outcome.errors)
+
+    async def _workflow(
+        self, workflow: Workflow, inputs: dict[str, Any], run: dict[str, str], path: str, cancel: Cancel
+    ) -> Outcome:
+        about = {"callPath": path, "workflow": workflow.id} if path else {"workflow": workflow.id}
+        self._emit("workflow.started", about)
+        started = perf_counter()
+        names = {"inputs": inputs, "steps": {}, "run": run}
+        prefix = path and path + "/"
+        outcome = await self._sequence(workflow, workflow.steps, names, prefix, cancel)
+        if outcome is None:
+            try:
+                outcome = Outcome("succeeded", as_output(resolve(workflow.outputs, names)))
+            except Failure as error:
+                outcome = failed(Failure(f"The outputs of {workflow.id}: {error}"), path or None)
+        if workflow.final_steps:
+            for step in workflow.steps:
+                names["steps"].setdefault(step.id, {"status": "skipped"})
+            names["run"] = run | {"status": "failed" if self.fatal else outcome.status}
+            ending = await self._sequence(workflow, workflow.final_steps, names, prefix, self.force)
+            if ending is not None:
+                outcome = ending if outcome.status == "succeeded" else outcome.after_cleanup(*ending.errors)
+        if not path:
+            outcome = self.with_fatal(outcome)
+        self._emit(f"workflow.{outcome.status}", about | {"durationMs": _milliseconds_since(started)})
+        return outcome
+
+    async def _sequence(
+        self, workflow: Workflow, steps: Sequence[Step], names: Names, prefix: str, cancel: Cancel
+    ) -> Outcome | None:
+        """Run steps in order. None means that all are done; anything else is what ended the list."""
+        for step in steps:
+            if (ending := await self._step(workflow, step, names, prefix, cancel)) is not None:
+                return ending
+        return None
+
+    async def _step(
+        self, workflow: Workflow, step: Step, names: Names, prefix: str, cancel: Cancel
+    ) -> Outcome | None:
+        if cancel.requested:
+            return CANCELLED
+        path = prefix + step.id
+        outcome = self._reused.pop(path, None) if self._reused else None
+        if outcome is None:
+            outcome = await self._call(workflow, step, names, path, cancel, None)
+        status = outcome.status
+        if status == "succeeded":
+            names["steps"][step.id] = {"status": status, "output": outcome.output}
+            return None
+        names["steps"][step.id] = {"status": status}
+        return None if status == "skipped" or (status == "failed" and step.allow_failure) else outcome
+
+    async def _call(
+        self, workflow: Workflow, step: Step, names: Names, path: str, cancel: Cancel, index: int | None
+    ) -> Outcome:
+        """A step, or with `index` one item of it, from its opening event to its closing one."""
+        started = perf_counter()
+        if started > self._next_pause:
+            await asyncio.sleep(0)
+            started = perf_counter()
+            self._next_pause = started + _SECONDS_BETWEEN_PAUSES
+        body = step.body
+        about: dict[str, Any] = {"callPath": path, "stepId": step.id}
+        if type(body) is CallAction:
+            about["action"] = body.action
+        elif type(body) is CallWorkflow:
+            about["workflow"] = self._plan.workflows[body.path].id
+        opening = {**about, "kind": _KINDS[type(body)], "hash": step.hash}
+        if index is not None:
+            opening["index"] = index
+        elif step.title or step.depends_on:
+            extras = {"title": step.title, "dependsOn": list(step.depends_on)}
+            opening |= {key: value for key, value in extras.items() if value}
+        try:
+            if step.when is not None and index is None and not holds(step.when, names):
+                self._emit("step.skipped", opening)
+                return SKIPPED
+            given = self._open(step, names, opening, index)
+        except Failure as error:
+            self._emit("step.started", opening)
+            outcome = failed(error, path, about.get("action"))
+        else:
+            self._emit("step.started", opening)
+            if step.foreach and index is None:
+                outcome = await self._foreach(workflow, step, given, names, path, cancel)
+            elif step.retry or step.timeout:
+                outcome = await self._attempts(workflow, step, given, names, about, cancel)
+            else:
+                outcome = await self._body(workflow, step, given, names, about, cancel)
+        if workflow.secrets and outcome.status == "succeeded":
+            self._note_output_secrets(workflow, step, outcome.output, index)
+        self._close(step, about, outcome, started, index)
+        return outcome
+
+    def _note_output_secrets(self, workflow: Workflow, step: Step, output: Any, index: int | None) -> None:
+        if index is None:
+            return self.note_secrets(workflow, step.id, output)
+        for path in workflow.secrets.get(step.id, ()):
+            if not path or path[0] in ("*", str(index)):
+                for secret in values_at(output, path[1:]):
+                    self._keep_secret(secret)
+
+    def _open(self, step: Step, names: Names, opening: dict[str, Any], index: int | None) -> Any:
+        """Resolve what the step works on, and add it to the opening event."""
+        if step.foreach and index is None:
+            opening["kind"] = "foreach"
+            items = resolve(step.foreach.items, names)
+            if type(items) is not list:
+                raise Failure(
+                    f'The foreach items of step "{step.id}" must be a list, not {in_words(kind_of(items))}'
+                )
+            opening["items"] = len(items)
+            return items
+        match step.body:
+            case CallAction(name, template):
+                action = self._actions.action(name)
+                inputs = opening["input"] = self._prepare(resolve(template, names), action.input)
+                if action.logs_names_only:
+                    opening["byName"] = paths_where(inputs, action.input, lambda shape: shape.logged_by_name)
+                check_inputs(inputs, action.input)
+                return inputs
+            case CallWorkflow(path, _, template):
+                inputs = opening["input"] = self._prepare(resolve(template, names), self._input_shapes[path])
+                self.note_secrets(self._plan.workflows[path], "", inputs)
+                check_inputs(inputs, self._input_shapes[path])
+                return inputs
+            case Branch(condition, then, otherwise):
+                chosen = holds(condition, names)
+                opening["branch"] = "then" if chosen else "else"
+                return then if chosen else otherwise
+            case Stop(reason):
+                return str(resolve(reason, names))
+        return None
+
+    def _close(
+        self, step: Step, about: dict[str, Any], outcome: Outcome, started: float, index: int | None
+    ) -> None:
+        closing = {**about, "durationMs": _milliseconds_since(started)}
+        if outcome.status == "succeeded":
+            closing["output"] = outcome.output
+        elif outcome.status == "stopped":
+            closing["reason"] = outcome.reason
+        elif error := outcome.error:
+            # The step that failed records the whole error; those around it only point there.
+            own = error["callPath"] == about["callPath"]
+            closing["error"] = error if own else {"message": error["message"], "callPath": error["callPath"]}
+        if outcome.status == "failed" and step.allow_failure and index is None and not self.fatal:
+            closing["allowed"] = True
+        self._emit(f"step.{outcome.status}", closing)
+
+    async def _foreach(
+        self, workflow: Workflow, step: Step, items: list[Any], names: Names, path: str, cancel: Cancel
+    ) -> Outcome:
+        async def run_item(index: int, cancel: Cancel) -> Outcome:
+            item_path = f"{path}[{index}]"
+            if self._reused and item_path in self._reused:
+                return self._reused.pop(item_path)
+            item_names = {**names, "item": items[index], "index": index}
+            return await self._call(workflow, step, item_names, item_path, cancel, index)
+
+        assert step.foreach
+        return await run_items(len(items), step.foreach.concurrency, cancel, run_item)
+
+    async def _attempts(
+        self, workflow: Workflow, step: Step, given: Any, names: Names, about: dict[str, Any], cancel: Cancel
+    ) -> Outcome:
+        attempts, delay, backoff = step.retry or (1, 0.0, 1.0)
+        path, attempt = about["callPath"], 1
+        while True:
+            # Each attempt gets its own copy, since the last one may have changed its input.
+            copy = Preparer(None, defaults=False)(given, Shape()) if type(given) is dict else given
+            outcome = await self._timed(workflow, step, copy, names, about, cancel)
+            still_running = any(f"{call}/".startswith(f"{path}/") for call in self._abandoned)
+            if (
+                outcome.status != "failed"
+                or attempt == attempts
+                or still_running
+                or cancel.requested
+                or self.fatal
+            ):
+                return outcome
+            retrying = {"attempt": attempt, "attempts": attempts, "delayMs": round(delay * 1000)}
+            self._emit("step.retrying", about | retrying | {"error": outcome.error})
+            self._reused = {
+                call: done for call, done in self._reused.items() if not call.startswith(f"{path}/")
+            }
+            await cancel.sleep(delay)
+            if cancel.requested:
+                return CANCELLED
+            attempt, delay = attempt + 1, min(delay * backoff, max(delay, _LONGEST_DELAY))
+
+    async def _timed(
+        self, workflow: Workflow, step: Step, given: Any, names: Names, about: dict[str, Any], cancel: Cancel
+    ) -> Outcome:
+        if step.timeout is None:
+            return await self._body(workflow, step, given, names, about, cancel)
+        timed_out = False
+
+        def expire() -> None:
+            nonlocal timed_out
+            timed_out = not own.requested
+            own.request()
+
+        with cancel.child() as own:
+            timer = asyncio.get_running_loop().call_later(step.timeout, expire)
+            outcome = await self._body(workflow, step, given, names, about, own)
+            timer.cancel()
+        if not timed_out or outcome.status != "cancelled":
+            return outcome
+        message = ". ".join(
+            [f"Timed out after {step.timeout:g} s", *(error["message"] for error in outcome.errors)]
+        )
+        return failed(Failure(message, {"timeout": step.timeout}), about["callPath"], about.get("action"))
+
+    async def _body(
+        self, workflow: Workflow, step: Step, given: Any, names: Names, about: dict[str, Any], cancel: Cancel
+    ) -> Outcome:
+        path = about["callPath"]
+        match step.body:
+            case CallAction(name):
+                return await self._action(name, given, about, cancel)
+            case CallWorkflow(key):
+                # A task of its own keeps the stack short, however deep the calls go.
+                called = self._workflow(self._plan.workflows[key], given, names["run"], path, cancel)
+                return await asyncio.create_task(called)
+            case Stop():
+                return Outcome("stopped", reason=given)
+            case Branch():
+                children = given
+                ending = await self._sequence(workflow, children, names, path + "/", cancel)
+            case Parallel(children, concurrency):
+                ending = await run_graph(
+                    children,
+                    concurrency,
+                    cancel,
+                    lambda child, own: self._step(workflow, child, names, path + "/", own),
+                )
+        done = ((child.id, names["steps"][child.id]) for child in children)
+        return ending or Outcome(
+            "succeeded", {id: state["output"] for id, state in done if "output" in state}
+        )
+
+    async def _action(
+        self, name: str, inputs: dict[str, Any], about: dict[str, Any], cancel: Cancel
+    ) -> Outcome:
+        path = about["callPath"]
+        action = self._actions.action(name)
+        try:
+            output = as_output(await self._actions.call(action, inputs, about, cancel))
+            if action.returns_secrets:
+                self._find_secrets(output, action.output)
+            if mismatch := action.output.mismatch(output):
+                raise Failure(mismatch.at("The output"))
+        except Interrupted as interruption:
+            error = interruption.error
+            if interruption.abandoned:
+                self._abandoned.append(path)
+                error = Failure(
+                    "The call did not end within the grace period. It was abandoned, and may still be running"
+                )
+            return Outcome("cancelled", error=error_at(error, path, name) if error else None)
+        except (asyncio.CancelledError, GeneratorExit):
+            raise
+        except BaseException as error:
+            return failed(error, path, name)
+        return Outcome("succeeded", output)
+
+
+def _milliseconds_since(started: float) -> float:
+    return int((perf_counter() - started) * 1e6) / 1e3

@@ -1,0 +1,160 @@
+"""The workflow files of a project, and their ids."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from .. import documents
+from ..cache import digest
+from ..documents import nodes
+from ..errors import Problem, Refused, suggest
+from ..files import absolute, read_limited, shown
+from ..project import Project
+from ..values import MAX_BYTES
+from .plan import Plan
+
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class Library:
+    """A snapshot: each file is read once. `drafts` stand in for files, by real path."""
+
+    def __init__(self, project: Project, drafts: Mapping[Path, bytes] | None = None) -> None:
+        self._project = project
+        self.root = Path(os.path.realpath(project.workflows))
+        self._contents: dict[Path, tuple[bytes, str]] = {
+            path: (content, digest(content)) for path, content in (drafts or {}).items()
+        }
+        self._documents: dict[Path, nodes.Node] = {}
+        self._entries: list[dict[str, Any]] | None = None
+
+    def label(self, path: Path) -> str:
+        inside = path.is_relative_to(self.root)
+        return shown(
+            self._project.workflows / path.relative_to(self.root) if inside else path, self._project.root
+        )
+
+    def root_of(self, path: Path) -> Path:
+        return self.root if path.is_relative_to(self.root) else path.parent
+
+    def _content(self, path: Path) -> tuple[bytes, str]:
+        if path not in self._contents:
+            content = read_limited(path, self.label(path))
+            self._contents[path] = content, digest(content)
+        return self._contents[path]
+
+    def document(self, path: Path) -> tuple[nodes.Node, str]:
+        """A file's tree and the digest of its content."""
+        content, key = self._content(path)
+        if path not in self._documents:
+            self._documents[path] = documents.parse(content, self.label(path))
+        return self._documents[path], key
+
+    def is_current(self, plan: Plan) -> bool:
+        """Whether checking the same files again would give this plan."""
+        try:
+            return all(self._content(Path(path))[1] == key for path, key in plan.digests.items()) and all(
+                os.path.realpath(path, strict=True) == real for path, real in plan.real_paths.items()
+            )
+        except (Refused, OSError):
+            return False
+
+    def _files(self) -> Iterator[Path]:
+        for folder, folders, names in os.walk(self.root):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for name in sorted(names):
+                if name.lower().endswith(SUFFIXES) and not name.startswith("."):
+                    yield Path(folder, name)
+
+    def entries(self) -> list[dict[str, Any]]:
+        """Each workflow's `id`, `title`, `description`, `tags`, `file` and `path`. Data files are left out."""
+        if self._entries is None:
+            known: dict[str, Any] = self._project.cache.get("workflows", "") or {}
+            current = {}
+            self._entries = []
+            for path in self._files():
+                try:
+                    key = path.name + self._content(path)[1]
+                except Refused:
+                    summary = _unreadable_summary(path)
+                else:
+                    summary = current[key] = known[key] if key in known else self._summary(path)
+                if summary:
+                    self._entries.append(summary | {"file": self.label(path), "path": path})
+                else:
+                    self._contents.pop(path, None)
+            if current != known:
+                self._project.cache.put("workflows", "", current)
+        return self._entries
+
+    def _summary(self, path: Path) -> dict[str, Any] | None:
+        # Without NULs, UTF-16 can be searched like UTF-8.
+        text = self._content(path)[0].replace(b"\0", b"").decode(errors="replace")
+        if "schemaVersion" not in text and "steps" not in text:
+            return None
+        try:
+            node, _ = self.document(path)
+        except Refused:
+            # It stays listed, so that running it shows what is wrong.
+            id = re.search(r"""(?m)^(?:\W{0,2}id| {0,4}"id"): *["']?([\w.-]+)""", text)
+            return _blank_summary(id[1] if id else path.stem)
+        entries = node.entries if isinstance(node, nodes.Mapping) else {}
+        if "schemaVersion" not in entries and not (
+            "id" in entries and isinstance(entries.get("steps"), nodes.Sequence)
+        ):
+            return None
+        summary = _blank_summary(path.stem)
+        for key in ("id", "title", "description"):
+            if isinstance(value := entries.get(key), nodes.Scalar):
+                summary[key] = value.text
+        if isinstance(tags := entries.get("tags"), nodes.Sequence):
+            summary["tags"] = [tag.text for tag in tags.items if isinstance(tag, nodes.Scalar)]
+        return summary | {"line": nodes.line_at(node, ("id",))[0]}
+
+    def locate(self, name: str, start: Path) -> Path:
+        """The real path of a workflow, given its id or a file."""
+        named = absolute(name, start)
+        looks_like_file = name.lower().endswith(SUFFIXES) or os.path.basename(name) != name
+        if not (looks_like_file and os.path.exists(named)):
+            for entry in self.entries():
+                if entry["id"] == name:
+                    return Path(os.path.realpath(entry["path"]))
+        for path in (named, self.root / name):
+            if os.path.isfile(path) or (looks_like_file and os.path.exists(path)):
+                return Path(os.path.realpath(path))
+        known = [entry["file" if looks_like_file else "id"] for entry in self.entries()]
+        by_stem = [f'Did you mean "{entry["id"]}"?' for entry in self.entries() if entry["path"].stem == name]
+        hint = by_stem[0] if by_stem else suggest(name, known) or 'Run "fst init" for some starters.'
+        raise Refused(Problem(f'There is no workflow "{name}"', hint=hint))
+
+    def id_clashes(self, path: Path) -> list[Problem]:
+        own = (
+            [entry for entry in self.entries() if entry["path"] == path]
+            if path.is_relative_to(self.root)
+            else []
+        )
+        return [
+            Problem(
+                f'the id "{mine["id"]}" is also that of {other["file"]}',
+                mine["file"],
+                mine["line"],
+                "Rename one.",
+            )
+            for mine in own
+            for other in self.entries()
+            if other["id"] == mine["id"] and Path(os.path.realpath(other["path"])) != path
+        ]
+
+
+def _blank_summary(id: str) -> dict[str, Any]:
+    return {"id": id, "title": "", "description": "", "tags": [], "line": 1}
+
+
+def _unreadable_summary(path: Path) -> dict[str, Any] | None:
+    """A huge JSON file is data. Anything else is listed, so that running it shows what is wrong."""
+    is_data = path.suffix == ".json" and os.path.isfile(path) and path.stat().st_size > MAX_BYTES
+    return None if is_data else _blank_summary(path.stem)

@@ -28,6 +28,7 @@ def describe(plugin: Plugin) -> dict[str, Any]:
         "sdk": plugin.sdk,
         "dependencies": plugin.dependencies,
         "resources": plugin.resources,
+        "templates": plugin.templates,
         "platforms": plugin.platforms,
         "architectures": plugin.architectures,
         "environments": _environments(plugin.environments),

@@ -71,6 +71,7 @@ class Plugin:
         dependencies: Mapping[str, str] | None = None,
         sdk: str = "",
         resources: Sequence[str] = (),
+        templates: Sequence[str] = (),
         platforms: Sequence[str] = (),
         architectures: Sequence[str] = (),
         environments: Sequence[Environment] = (),
@@ -85,6 +86,7 @@ class Plugin:
         self.dependencies = dict(dependencies or {})
         self.sdk = sdk
         self.resources = tuple(resources)
+        self.templates = tuple(templates)
         self.platforms = tuple(platforms)
         self.architectures = tuple(architectures)
         self.environments = tuple(environments)

@@ -24,8 +24,11 @@ from .runtime import Runtime
 if TYPE_CHECKING:
     from ..runlog.history import History
     from .changes import Change
+    from .editor import Editor
+    from .gallery import Gallery
     from .hosting import Hosting
     from .maintenance import Maintenance
+    from .packing import Packer
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -61,6 +64,8 @@ class App:
         self.runtime = Runtime(
             self.project, config_file, {APP_SERVICE: self, **self._overrides}, one_shot=one_shot
         )
+        # A read-only bundle lists, runs and shows records, and refuses edits.
+        self.read_only = False
         self._autostart = autostart
         self._hosting: Hosting | None = None
 
@@ -212,6 +217,26 @@ class App:
 
     def runs(self) -> list[dict[str, Any]]:
         return self.history.runs()
+
+    @cached_property
+    def editor(self) -> Editor:
+        """Drafts of workflows, and forms."""
+        from .editor import Editor
+
+        return Editor(self)
+
+    @cached_property
+    def gallery(self) -> Gallery:
+        """Templates, and search."""
+        from .gallery import Gallery
+
+        return Gallery(self)
+
+    @cached_property
+    def packer(self) -> Packer:
+        from .packing import Packer
+
+        return Packer(self)
 
     # Changes
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from importlib import import_module
 
 import click
@@ -24,6 +25,8 @@ _COMMANDS = {
     "plugin": "plugins",
     "service": "services",
     "maintenance": "services",
+    "pack": "packing",
+    "find": "finding",
     "completion": "starting",
 }
 
@@ -64,8 +67,13 @@ def _change_directory(context: click.Context, _: click.Parameter, directory: str
 def fst(context: click.Context, directory: str | None, maintenance: bool) -> None:
     """Fishtools runs workflows of typed plugin actions, and keeps a record of every run."""
     context.obj = Invocation(maintenance)
-    if context.invoked_subcommand is None:
-        out.line(context.get_help())
+    if context.invoked_subcommand is not None:
+        return
+    if out.is_terminal and sys.stdin and sys.stdin.isatty():
+        from ..tui import open_workbench
+
+        context.exit(open_workbench())
+    out.line(context.get_help())
 
 
 def execute(arguments: list[str]) -> int:

@@ -29,7 +29,8 @@ def _precedes_output(line: bytes) -> bool:
 
 def _finished_summary(folder: Path) -> dict[str, Any]:
     with _open_unless_link(folder / RESULT) as file:
-        head = b"".join(list(takewhile(_precedes_output, file)))
+        lines: list[bytes] = list(takewhile(_precedes_output, file))
+    head = b"".join(lines)
     # If someone has reformatted the file, the head is all of it.
     result = json.loads(head[:-2] + b"}" if head.endswith(b",\n") else head)
     return {key: result[key] for key in _SUMMARY_KEYS}

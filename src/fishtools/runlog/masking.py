@@ -87,10 +87,9 @@ class Masker:
             return {key: self.data(item, f"{path}.{key}", altered) for key, item in value.items()}
         if kind is list:
             return [self.data(item, f"{path}.{index}", altered) for index, item in enumerate(value)]
-        if kind is str:
-            masked = self.text(value)
-        else:
-            masked = MASK if kind in (int, float) and value in self._numbers else value
+        masked = self.text(value) if kind is str else value
+        if kind in (int, float) and value in self._numbers:
+            masked = MASK
         if masked is not value or kind is Masked:
             altered.append(path)
         return masked

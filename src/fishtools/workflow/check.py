@@ -92,6 +92,9 @@ class Checker:
             return self._callees[real]
         return None
 
+    def reached(self, source: Source, step: str, visible: Visibility) -> None:
+        """Called with what each step can read, and with the step "" for the outputs. An editor overrides it."""
+
     def action(self, name: str, source: Source, line: int) -> Action | None:
         found = find_action(self._plugins, name)
         if isinstance(found, Action):
@@ -120,6 +123,7 @@ class Checker:
         bindings = Bindings(source, visible)
         checker = StepChecker(bindings, self)
         steps = checker.sequence(entries.get("steps"), "steps")
+        self.reached(source, "", visible)
         outputs = bindings.read(entries["outputs"], _ANY_FIELDS, "the output") if "outputs" in entries else {}
         output_shape = bindings.shape_of(outputs)
         final_steps = checker.sequence(entries.get("finally"), "finally")

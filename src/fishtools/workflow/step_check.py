@@ -18,7 +18,7 @@ from . import plan
 from .binding_check import Bindings
 from .plan import Body, Branch, CallAction, CallWorkflow, Foreach, Parallel, Ref, Retry, Step, Stop, Template
 from .source import Source
-from .visibility import Finished, Group
+from .visibility import Finished, Group, Visibility
 
 KINDS = ("action", "workflow", "branch", "parallel", "stop")
 STEP_KEYS = (
@@ -61,6 +61,8 @@ class Callees(Protocol):
     def action(self, name: str, source: Source, line: int) -> Action | None: ...
 
     def workflow(self, path: Path, source: Source, line: int) -> Callee | None: ...
+
+    def reached(self, source: Source, step: str, visible: Visibility) -> None: ...
 
 
 def is_id(text: str) -> bool:
@@ -121,6 +123,7 @@ class StepChecker:
             )
         when = self._bindings.condition(entries["when"]) if "when" in entries else None
         foreach = self._foreach(entries["foreach"]) if "foreach" in entries else None
+        self._callees.reached(source, id, self._visible)
         secret_count = len(self._bindings.secret_refs)
         body, result = self._body(node, entries)
         self._visible.item = None

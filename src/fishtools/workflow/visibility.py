@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ..errors import suggest
+from ..graphs import reachable
 from ..schema.reading import describe_types
 from ..schema.shape import ANY, Shape
 from .source import Source
@@ -43,6 +44,9 @@ class Group:
         self.depends_on = depends_on
         self.child = ""
         self.reads: dict[str, list[_SiblingRead]] = {}
+
+    def parents_of(self, child: str) -> tuple[str, ...]:
+        return self.depends_on.get(child, ())
 
     def undeclared_reads(self, order: Iterable[str]) -> Iterator[tuple[str, _SiblingRead]]:
         distant = {}
@@ -83,6 +87,20 @@ class Visibility:
             self._groups.pop()
         while len(self.finished) > count:
             self.finished.popitem()
+
+    def readable(self) -> dict[tuple[str, ...], Shape]:
+        """The start of every path that can be read from here, for an editor to offer."""
+        hidden: set[str] = set()
+        for group in self._groups:
+            ancestors = reachable([group.child], group.parents_of)
+            hidden |= group.depends_on.keys() - set(ancestors)
+        roots: dict[tuple[str, ...], Shape] = {("inputs",): self.inputs}
+        if self.item is not None:
+            roots |= {("item",): self.item, ("index",): _INDEX}
+        for id, step in self.finished.items():
+            if id not in hidden:
+                roots |= {("steps", id, "output"): step.output, ("steps", id, "status"): STEP_STATUS}
+        return roots | {("run",): RUN}
 
     def shape_of(self, path: tuple[str, ...], line: int) -> Shape:
         """The shape at a reference's path. After reporting a fault it is ANY, so that one fault is told once."""

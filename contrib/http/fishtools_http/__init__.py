@@ -24,7 +24,8 @@ plugin = Plugin(
 
 Clients = Annotated[Connections[Client], Inject("http.client")]
 Headers = Annotated[dict[str, str] | None, LoggedByName]
-Fields = dict[str, Annotated[Any, Schema(type=["string", "number", "boolean", "array", "null"])]]
+_SCALARS = ["string", "number", "boolean"]
+Fields = dict[str, Annotated[Any, Schema(type=[*_SCALARS, "array", "null"], items={"type": _SCALARS})]]
 Seconds = Annotated[float, Schema(exclusiveMinimum=0)]
 
 

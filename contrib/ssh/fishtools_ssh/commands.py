@@ -161,7 +161,7 @@ async def _supervise(server: Server, script: bytes, call: _Call, grace: float) -
     """The exit code, or None if the connection ended first."""
 
     def start() -> Awaitable[tuple[asyncssh.SSHClientChannel[bytes], object]]:
-        return server.connection.create_session(lambda: call, _LOADER, encoding=None, request_pty=False)
+        return server.connection.create_session(lambda: call, _LOADER, encoding=None)
 
     async with server.session(start) as (channel, _):
         try:

@@ -67,6 +67,8 @@ def _resolve(name: str, config: Settings) -> Destination:
             **where,
             "password": settings.password,
             "passphrase": settings.passphrase,
+            # A terminal would garble SFTP and merge the streams, whatever RequestTTY says.
+            "request_pty": False,
             "known_hosts": _trusted_keys(settings, ssh),
             **_identities(settings, ssh),
             **{option: ssh.get(key, default) for option, (key, default) in _KEEPALIVE.items()},

@@ -1,0 +1,291 @@
+import base64
+import gzip
+import hashlib
+import json
+import os
+import socket
+import ssl
+import subprocess
+import threading
+from contextlib import ExitStack, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, quote, urlsplit
+
+import pytest
+from tests.servers.driving import command, failure, interfere, output, recorded, workflow
+from tests.servers.listening import free_port
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        self.server.seen.append({"method": self.command, "path": self.path, "body": body, **headers})
+        self.server.peers.add(self.client_address)
+        url = urlsplit(self.path)
+        if url.path == "/redirect":
+            query = parse_qs(url.query)
+            status, headers, content = int(query["status"][0]), {"Location": query["to"][0]}, b""
+        else:
+            status, headers, content = self.server.pages.get(url.path, (200, {}, b"ok"))
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(content)} | headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        with suppress(OSError):
+            self.wfile.write(content)
+
+    do_POST = do_PUT = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def serve(fst, monkeypatch):
+    """Starts servers. Each has `url`, the requests that it has `seen`, and `pages` to answer with."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    fst.add("http")
+
+    def start(tls=None, port=0):
+        server = servers.enter_context(ThreadingHTTPServer(("127.0.0.1", port), Handler))
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
+        server.seen, server.pages, server.peers = [], {}, set()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        servers.callback(server.shutdown)
+        return server
+
+    with ExitStack() as servers:
+        yield start
+        fst.close()
+
+
+@pytest.fixture
+def site(serve):
+    return serve()
+
+
+def request(fst, url, **inputs):
+    return fst.call("http:request", {"url": url, **inputs})
+
+
+def redirect(site, to, status=302):
+    return f"{site.url}/redirect?status={status}&to={quote(to, safe='')}"
+
+
+def certificate(folder, name, address="IP:127.0.0.1"):
+    path = folder / f"{name}.pem"
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{path}.key"]
+    subject = ["-subj", f"/CN={name}", "-addext", f"subjectAltName={address}"]
+    subprocess.run(["openssl", "req", "-x509", *key, *subject, "-out", path], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path, f"{path}.key")
+    return str(path), context
+
+
+def test_values_stay_text_in_queries_and_bodies(fst, site):
+    text = "a&b=c #中文+%"
+    output(request(fst, f"{site.url}/x?sig=a%2fb&flag", query={"q": text, "n": [1, True], "no": None}))
+    output(request(fst, site.url, json={"q": text}))
+    output(request(fst, site.url, form={"q": text}, method="put"))
+    output(request(fst, site.url, text=text, headers={"X-Name": "中"}))
+    get, as_json, as_form, as_text = site.seen
+    assert get["path"].startswith("/x?sig=a%2fb&flag&")
+    assert parse_qs(urlsplit(get["path"]).query) == {"sig": ["a/b"], "q": [text], "n": ["1", "true"]}
+    assert (as_json["method"], json.loads(as_json["body"])) == ("POST", {"q": text})
+    assert (as_form["method"], parse_qs(as_form["body"])) == ("PUT", {"q": [text]})
+    assert (as_text["body"], as_text["x-name"].encode("latin-1").decode()) == (text, "中")
+    assert len(site.peers) == 1
+
+
+def test_the_body_follows_its_content_type(fst, site):
+    site.pages["/json"] = 200, {"Content-Type": "application/problem+json"}, b'\xef\xbb\xbf{"a": [1]}'
+    site.pages["/gbk"] = 200, {"Content-Type": "text/plain; charset=gbk"}, "中文".encode("gbk")
+    site.pages["/nan"] = 200, {"Content-Type": "application/json"}, b"[NaN]"
+    assert output(request(fst, f"{site.url}/json"))["body"] == {"a": [1]}
+    assert output(request(fst, f"{site.url}/json", parse="text"))["body"] == '{"a": [1]}'
+    assert output(request(fst, f"{site.url}/gbk"))["body"] == "中文"
+    assert "not valid JSON" in failure(request(fst, f"{site.url}/nan"))
+
+
+def test_an_error_status_fails_unless_asked_for(fst, site):
+    site.pages["/gone"] = 404, {}, b"No such job"
+    result = request(fst, f"{site.url}/gone")
+    assert failure(result) == f"GET {site.url}/gone answered 404 Not Found"
+    assert result.error["details"] == {"status": 404, "body": "No such job"}
+    assert output(request(fst, f"{site.url}/gone", check=False))["status"] == 404
+
+
+def test_a_body_past_the_limit_is_refused(fst, site):
+    site.pages["/big"] = 200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * 17 * 2**20, 1)
+    assert "http:download" in failure(request(fst, f"{site.url}/big"))
+
+
+def test_a_connection_adds_its_base_and_credentials_for_its_own_host_only(fst, site, serve):
+    other = serve()
+    api = {"base_url": f"{site.url}/v1/", "token": "hunter2\n", "secret_headers": {"X-Key": "hunter3"}}
+    basic = {"base_url": f"{site.url}/hook", "user": "me", "password": "hunter4"}
+    fst.configure("http", {"connections": {"api": api, "basic": basic}})
+    result = request(fst, "/jobs?a=1", connection="api", headers={"X-Mine": "hunter5"})
+    output(request(fst, "", connection="basic"))
+    first, second = site.seen
+    assert (first["path"], first["authorization"], first["x-key"]) == (
+        "/v1/jobs?a=1",
+        "Bearer hunter2",
+        "hunter3",
+    )
+    assert (second["path"], base64.b64decode(second["authorization"][6:])) == ("/hook", b"me:hunter4")
+    assert "hunter" not in recorded(result.run_dir)
+    assert "not on the host" in failure(request(fst, other.url, connection="api"))
+    assert other.seen == []
+
+
+def test_no_credential_follows_a_redirect_to_another_host(fst, site, serve):
+    other = serve()
+    fst.configure("http", {"connections": {"default": {"token": "hunter2", "headers": {"X-Key": "hunter3"}}}})
+    headers = {"Cookie": "id=hunter4", "Private-Token": "hunter5"}
+    output(request(fst, redirect(site, "/same"), headers=headers))
+    assert (site.seen[1]["path"], str(site.seen[1]).count("hunter")) == ("/same", 4)
+    assert output(request(fst, redirect(site, redirect(other, "/on")), headers=headers))["body"] == "ok"
+    assert "not sent on" in failure(
+        request(fst, redirect(site, other.url, 307), json={"password": "hunter6"})
+    )
+    assert (len(other.seen), "hunter" in str(other.seen)) == (2, False)
+
+
+def test_redirects_are_bounded_and_optional(fst, site):
+    site.pages["/loop"] = 302, {"Location": "/loop"}, b""
+    assert "more than 10 redirects" in failure(request(fst, f"{site.url}/loop"))
+    assert output(request(fst, f"{site.url}/loop", follow_redirects=False, check=False))["status"] == 302
+    output(request(fst, redirect(site, "/moved", 308), json=[1]))
+    assert (site.seen[-1]["path"], site.seen[-1]["body"]) == ("/moved", "[1]")
+
+
+def test_a_cookie_is_neither_kept_nor_recorded(fst, site):
+    site.pages["/login"] = 200, {"Set-Cookie": "session=hunter2; Path=/"}, b""
+    result = request(fst, f"{site.url}/login")
+    assert output(result)["headers"]["set-cookie"].startswith("session=hunter2")
+    output(request(fst, site.url))
+    assert "hunter2" not in recorded(result.run_dir) + str(site.seen)
+
+
+def test_certificates_are_verified(fst, serve, site, tmp_path):
+    authority, context = certificate(tmp_path, "right")
+    misnamed_authority, misnamed_context = certificate(tmp_path, "misnamed", "DNS:elsewhere.invalid")
+    secure, misnamed = serve(context), serve(misnamed_context)
+    connections = {
+        "trusting": {"ca_file": authority},
+        "misnamed": {"ca_file": misnamed_authority},
+        "careless": {"verify": False},
+        "broken": {"ca_file": "missing.pem"},
+    }
+    fst.configure("http", {"connections": connections})
+    assert "certificate is not trusted" in failure(request(fst, secure.url))
+    assert "mismatch" in failure(request(fst, misnamed.url, connection="misnamed"))
+    assert "missing.pem" in failure(request(fst, secure.url, connection="broken"))
+    assert secure.seen == misnamed.seen == []
+    output(request(fst, secure.url, connection="trusting"))
+    output(request(fst, secure.url, connection="careless"))
+    assert "not encrypted" in failure(request(fst, redirect(secure, site.url), connection="trusting"))
+
+
+def test_a_client_certificate_is_presented(fst, serve, tmp_path):
+    authority, context = certificate(tmp_path, "server")
+    mine, _ = certificate(tmp_path, "client")
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.load_verify_locations(mine)
+    known = {"ca_file": authority, "client_cert": mine, "client_key": f"{mine}.key"}
+    fst.configure("http", {"connections": {"default": {"ca_file": authority}, "known": known}})
+    url = serve(context).url
+    assert url in failure(request(fst, url))
+    output(request(fst, url, connection="known"))
+
+
+def test_a_proxy_is_used(fst, site):
+    fst.configure("http", {"connections": {"default": {"proxy": site.url}}})
+    url = f"http://127.0.0.1:{free_port()}/behind"
+    output(request(fst, url))
+    assert site.seen[0]["path"] == url
+
+
+def test_a_refused_connection_exits_1_and_the_next_use_reconnects(fst, serve):
+    port = free_port()
+    fst.configure("http", {"connections": {"default": {"base_url": f"http://me:hunter2@127.0.0.1:{port}"}}})
+    ended = command(fst, "call", "http:request", "-i", "url=/", "-v")
+    assert (ended.returncode, "Connection refused" in ended.stderr) == (1, True), ended.stderr
+    [run_dir] = (fst.root / ".fishtools/runs").glob("*/")
+    assert "hunter2" not in ended.stderr + recorded(run_dir)
+    failure(request(fst, "/"))
+    serve(port=port)
+    output(request(fst, "/"))
+
+
+def test_a_silent_server_times_out(fst, site):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        assert "timed out after 0.2 s" in failure(request(fst, url, timeout=0.2))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ({"url": "jobs"}, "must start with http"),
+        ({"url": "http://127.0.0.1:port/"}, "port"),
+        ({"url": "http://127.0.0.1:99999/"}, "over 65535"),
+        ({"headers": {"X-Key": "hunter2\r\nX-More: 1"}}, "line break"),
+        ({"headers": {"X Key": "hunter2"}}, "not a valid header name"),
+        ({"json": 1, "text": ""}, "one body"),
+        ({"query": {"a": [{"b": 1}]}}, "query"),
+        ({"text": "\udce9"}, "cannot be sent"),
+    ],
+)
+def test_a_request_that_cannot_be_sent_says_why(fst, site, inputs, message):
+    fst.write("inputs.json", json.dumps({"url": site.url} | inputs))
+    ended = command(fst, "call", "http:request", "--input", "inputs.json")
+    assert (ended.returncode in (1, 2), message in " ".join(ended.stderr.split())) == (True, True), (
+        ended.stderr
+    )
+    assert (site.seen, "hunter2" in ended.stderr) == ([], False)
+
+
+def test_a_download_has_the_servers_exact_bytes(fst, site):
+    content = gzip.compress(b"data")
+    site.pages["/a.gz"] = 200, {"Content-Encoding": "gzip"}, content
+    digest = hashlib.sha256(content).hexdigest()
+    result = fst.call(
+        "http:download", {"url": redirect(site, "/a.gz"), "path": "new/a.gz", "sha256": digest.upper()}
+    )
+    assert output(result) == {"path": str(fst.root / "new/a.gz"), "bytes": len(content), "sha256": digest}
+    assert (fst.root / "new/a.gz").read_bytes() == content
+    assert site.seen[-1]["accept-encoding"] == "identity"
+
+
+@pytest.mark.parametrize(
+    ("page", "inputs", "message"),
+    [
+        ((200, {"Content-Length": 100, "Connection": "close"}, b"half"), {}, "complete message body"),
+        ((200, {"Content-Length": 100}, b"half"), {"timeout": 0.2}, "timed out"),
+        ((500, {}, b"error page"), {}, "500"),
+        ((200, {}, b"other"), {"sha256": "0" * 64}, "SHA-256"),
+    ],
+)
+def test_a_failed_download_leaves_the_old_file(fst, site, page, inputs, message):
+    site.pages["/a"] = page
+    path = fst.write("out/a", "old")
+    assert message in failure(fst.call("http:download", {"url": f"{site.url}/a", "path": "out/a", **inputs}))
+    assert (os.listdir(path.parent), path.read_text()) == (["a"], "old")
+
+
+def test_a_cancelled_download_leaves_nothing(fst, site):
+    site.pages["/a"] = 200, {"Content-Length": 100}, b"half"
+    name = workflow(fst, {"action": "http:download", "with": {"url": f"{site.url}/a", "path": "out/a"}})
+    assert (
+        interfere(fst, name, lambda: any(fst.root.glob("out/.*")), lambda run: run.cancel()).status
+        == "cancelled"
+    )
+    assert os.listdir(fst.root / "out") == []

@@ -1,0 +1,167 @@
+import shutil
+import socket
+import subprocess
+
+import asyncssh
+import pytest
+from tests.servers.driving import command, failure, output, recorded
+from tests.servers.listening import free_port, wait_until
+from tests.servers.sshd import Sshd, make_key, needs_sshd
+
+pytestmark = needs_sshd
+
+
+def visit(fst, connection):
+    return fst.call("ssh:shell", {"script": "printf ~", "connection": connection})
+
+
+def visit_with(fst, settings):
+    fst.configure("ssh", {"connections": {"other": {k: v for k, v in settings.items() if v is not None}}})
+    return visit(fst, "other")
+
+
+@pytest.fixture
+def bastion(tmp_path):
+    with Sshd(tmp_path / "bastion") as server:
+        yield server
+
+
+def test_an_alias_from_ssh_config_needs_no_other_config(fst, sshd, ssh_folder):
+    make_key(ssh_folder / "locked", "a passphrase")
+    everywhere = "Host *\n  IdentityFile ~/.ssh/missing\n  IdentityFile ~/.ssh/locked\n  RequestTTY force\n"
+    (ssh_folder / "config").write_text(sshd.config_block("gpu1") + everywhere + "  RemoteCommand tmux\n")
+    assert output(visit(fst, "gpu1"))["stdout"] == str(sshd.home)
+    output(fst.call("ssh:upload", {"source": "fishtools.yaml", "destination": "copy", "connection": "gpu1"}))
+
+
+def test_a_destination_uses_the_usual_key_and_a_hashed_known_hosts(fst, sshd, ssh_folder):
+    shutil.copy(sshd.key, ssh_folder / "id_ed25519")
+    shutil.copy(sshd.known_hosts, ssh_folder)
+    subprocess.run(["ssh-keygen", "-H", "-f", ssh_folder / "known_hosts"], check=True, capture_output=True)
+    output(visit(fst, f"{sshd.user}@127.0.0.1:{sshd.port}"))
+
+
+def test_the_agent_is_asked(fst, sshd, tmp_path, monkeypatch):
+    # Relative, since a socket's path must be short.
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SSH_AUTH_SOCK", "agent")
+    with subprocess.Popen(["ssh-agent", "-D", "-a", "agent"], stdout=subprocess.DEVNULL) as agent:
+        try:
+            wait_until(lambda: subprocess.run(["ssh-add", "-q", sshd.key]).returncode == 0)
+            output(visit_with(fst, sshd.connection | {"key": None}))
+        finally:
+            agent.terminate()
+
+
+def test_servers_behind_a_jump_host_share_its_login(fst, sshd, bastion, ssh_folder):
+    blocks = [sshd.config_block("one two") + "  ProxyJump gate\n", bastion.config_block("gate")]
+    (ssh_folder / "config").write_text("".join(blocks))
+    assert [output(visit(fst, name))["stdout"] for name in ("one", "two")] == [str(sshd.home)] * 2
+    assert (bastion.logins, sshd.logins) == (1, 2)
+    bastion.kill()
+    assert 'connection "gate"' in failure(visit(fst, "one"))
+    bastion.start()
+    output(visit(fst, "one"))
+
+
+def test_a_jump_host_may_be_a_connection_and_its_key_is_checked(fst, sshd, bastion):
+    def through(gate, target):
+        fst.configure("ssh", {"connections": {"gate": gate, "inner": target | {"jump": "gate"}}})
+        return visit(fst, "inner")
+
+    output(through(bastion.connection, sshd.connection))
+    assert bastion.logins == 1
+    message = failure(through(bastion.connection, sshd.connection | {"port": free_port()}))
+    assert 'through "gate": Connection refused' in message
+    message = failure(through(bastion.connection | {"known_hosts": str(sshd.known_hosts)}, sshd.connection))
+    assert 'connection "gate"' in message and "host key" in message
+    assert "inner -> gate -> inner" in failure(
+        through(bastion.connection | {"jump": "inner"}, sshd.connection)
+    )
+
+
+def test_a_proxy_command_is_used(fst, sshd, bastion, ssh_folder):
+    (ssh_folder / "gate").write_text(bastion.config_block("gate"))
+    proxy = f"  ProxyCommand ssh -F {ssh_folder / 'gate'} -W %h:%p gate\n"
+    (ssh_folder / "config").write_text(sshd.config_block("inner") + proxy)
+    output(visit(fst, "inner"))
+    assert bastion.logins == 1
+
+
+@pytest.mark.parametrize("line", ["", "UserKnownHostsFile none", "UserKnownHostsFile /dev/null"])
+def test_an_unknown_host_key_is_refused_with_its_fingerprint(fst, sshd, ssh_folder, line):
+    (ssh_folder / "config").write_text(line)
+    fingerprint = asyncssh.import_public_key(sshd.host_key).get_fingerprint()
+    assert fingerprint in failure(visit_with(fst, sshd.connection | {"known_hosts": None}))
+    assert sshd.logins == 0
+
+
+def test_a_host_key_may_be_pinned_or_left_unchecked(fst, sshd, tmp_path):
+    output(visit_with(fst, sshd.connection | {"known_hosts": None, "host_key": sshd.host_key}))
+    wrong = sshd.connection | {"host_key": make_key(tmp_path / "another")}
+    assert "unknown or has changed" in failure(visit_with(fst, wrong))
+    output(visit_with(fst, wrong | {"verify_host_key": False}))
+
+
+def test_an_encrypted_key_needs_its_passphrase(fst, sshd, tmp_path):
+    sshd.authorized_keys.write_text(make_key(tmp_path / "locked", "open sesame"))
+    settings = sshd.connection | {"key": str(tmp_path / "locked")}
+    assert "assphrase" in failure(visit_with(fst, settings))
+    assert "assphrase" in failure(visit_with(fst, settings | {"passphrase": "hunter2"}))
+    output(visit_with(fst, settings | {"passphrase": "open sesame"}))
+
+
+def test_the_right_password_logs_in(fst, sshd):
+    """Against asyncssh's server, since OpenSSH checks only the passwords of the machine's own accounts."""
+
+    class Gate(asyncssh.SSHServer):
+        def password_auth_supported(self):
+            return True
+
+        def validate_password(self, user, password):
+            return password == "pässword 1"
+
+        def connection_requested(self, host, port, *_):
+            return (host, port) == ("127.0.0.1", sshd.port)
+
+    keys = [sshd.folder / "host_key"]
+    gate = fst.wait(lambda _: asyncssh.listen("127.0.0.1", 0, server_factory=Gate, server_host_keys=keys))
+    login = {
+        "host": "127.0.0.1",
+        "port": gate.get_port(),
+        "password": "pässword 1",
+        "host_key": sshd.host_key,
+    }
+    fst.configure("ssh", {"connections": {"gate": login, "inner": sshd.connection | {"jump": "gate"}}})
+    output(visit(fst, "inner"))
+    gate.close()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda: {"key": None}, "permission denied"),
+        (lambda: {"port": free_port()}, "Connection refused"),
+        (lambda: {"known_hosts": None}, "host key"),
+        (lambda: {"key": "missing_key"}, "missing_key"),
+        (lambda: {"host": "me:hunter2@127.0.0.1"}, "user@host:port"),
+    ],
+)
+def test_a_failed_login_exits_1_with_the_cause_and_without_the_password(fst, sshd, change, cause):
+    settings = sshd.connection | {"password": "wrong-hunter2"} | change()
+    fst.configure("ssh", {"connections": {"bad": {k: v for k, v in settings.items() if v is not None}}})
+    ended = command(fst, "call", "ssh:shell", "-i", "script=id", "-i", "connection=bad", "-v")
+    assert (ended.returncode, cause in " ".join(ended.stderr.split())) == (1, True), ended.stderr
+    [run_dir] = (fst.root / ".fishtools/runs").glob("*/")
+    assert "hunter2" not in ended.stdout + ended.stderr + recorded(run_dir)
+
+
+def test_a_server_that_never_greets_times_out(fst, sshd):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings = sshd.connection | {"port": silent.getsockname()[1], "connect_timeout": 0.3}
+        assert "timed out" in failure(visit_with(fst, settings))
+
+
+def test_a_step_must_name_a_connection_if_there_is_no_default(fst):
+    fst.add("ssh")
+    assert 'no connection "default"' in failure(fst.call("ssh:exec", {"argv": ["true"]}))

@@ -1,0 +1,42 @@
+"""The real `fst`, as a process."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+FST = [sys.executable, "-m", "fishtools"]
+
+
+def fst_process(*arguments, cwd, env=None, **options):
+    """Run fst to its end. `env` is laid over this process's."""
+    options = {"stdin": subprocess.DEVNULL} | options if "input" not in options else options
+    return subprocess.run(
+        [*FST, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+        **options,
+    )
+
+
+def fst_json(*arguments, cwd, code=0, **options):
+    done = fst_process(*arguments, "--json", cwd=cwd, **options)
+    assert done.returncode == code, done.stderr
+    return json.loads(done.stdout)
+
+
+def start_fst(*arguments, cwd, **options):
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    return subprocess.Popen([*FST, *map(str, arguments)], cwd=cwd, encoding="utf-8", **options)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result

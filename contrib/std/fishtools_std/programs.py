@@ -8,16 +8,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, cast
 
-from fishtools_sdk import ActionError, LiteralOnly, LoggedByName, ProcessOutput, ProcessResult, Schema, Step
+from fishtools_sdk import ActionError, LiteralOnly, LoggedByName, ProcessOutput, Schema, Step
 
 from .declaration import plugin
 from .disk import cannot, parse_json, read_bytes
 from .shells import shell_command
+from .tail import StderrTail
 
 Variables = Annotated[dict[str, str | None] | None, LoggedByName]
-
-_TAIL_LINES = 20
-_TAIL_CHARACTERS = 4000
 
 
 class ProgramOutput(ProcessOutput):
@@ -65,9 +63,7 @@ async def run_program(
             the run's folder.
         check: Whether a non-zero exit fails the step.
     """
-    log = _log_file(detach, step)
-    result = await step.run_process(argv, cwd=cwd, env=env, stdin=stdin, encoding=encoding, detach=log)
-    return _program_output(argv[0], result, log, check)
+    return await _run(step, argv[0], argv, detach, check, cwd=cwd, env=env, stdin=stdin, encoding=encoding)
 
 
 @plugin.action(examples=[{"script": 'du -sk "$1" | cut -f1', "args": ["data"]}])
@@ -99,11 +95,10 @@ async def shell(
         check: Whether a non-zero exit fails the step.
     """
     argv, shell_env = shell_command(script, args)
-    log = _log_file(detach, step)
-    result = await step.run_process(
-        argv, cwd=cwd, env=(env or {}) | shell_env, stdin=stdin, encoding=encoding, detach=log
+    env = (env or {}) | shell_env
+    return await _run(
+        step, "The script", argv, detach, check, cwd=cwd, env=env, stdin=stdin, encoding=encoding
     )
-    return _program_output("The script", result, log, check)
 
 
 @plugin.action(examples=[{"interpreter": "python3", "script": "fit.py", "input": {"epochs": 3}}])
@@ -141,7 +136,8 @@ async def python(
         script.stat()
     except OSError as error:
         raise cannot("run", script, error) from error
-    program = step.start_dir / interpreter if os.path.dirname(interpreter) else interpreter
+    program = str(step.start_dir / interpreter) if os.path.dirname(interpreter) else interpreter
+    argv = [program, str(script), *args]
     with private_folder() as folder:
         input_file, result_file = folder / "input.json", folder / "result.json"
         for file in (input_file, result_file):
@@ -149,13 +145,11 @@ async def python(
         # ASCII, so that the script may open it in any encoding.
         input_file.write_text(json.dumps(input), "ascii")
         exchange = {"FISHTOOLS_INPUT": str(input_file), "FISHTOOLS_RESULT": str(result_file)}
-        variables = {**_python_variables(encoding), **(env or {}), **exchange}
-        ended = await step.run_process(
-            [program, script, *args], cwd=cwd, env=variables, stdin=stdin, encoding=encoding
+        env = {**_python_variables(encoding), **(env or {}), **exchange}
+        ran = await _run(
+            step, script.name, argv, False, check, cwd=cwd, env=env, stdin=stdin, encoding=encoding
         )
-        if check:
-            _require_success(script.name, ended)
-        return {**ended.as_output(), "result": _read_result(result_file, script, ended)}
+        return cast(PythonOutput, {**ran, "result": _read_result(result_file, script, ran["exit_code"])})
 
 
 def _python_variables(encoding: str) -> Mapping[str, str | None]:
@@ -165,44 +159,41 @@ def _python_variables(encoding: str) -> Mapping[str, str | None]:
     return {**dict.fromkeys(own), **live}
 
 
-def _read_result(file: Path, script: Path, ended: ProcessResult) -> Any:
+def _read_result(file: Path, script: Path, exit_code: int) -> Any:
     label = f"The result of {script.name}"
     try:
         data = read_bytes(file, label) if file.exists() else b""
         return parse_json(data, label) if data else None
     except ActionError:
-        if ended.exit_code == 0:
+        if exit_code == 0:
             raise
         # It crashed while writing, and the caller asked to see the exit code.
         return None
 
 
 def _log_file(detach: bool | str, step: Step) -> Path | None:
-    if detach is True:
+    # Where a string is allowed too, YAML's `no` arrives as text. It must not become a file's name.
+    word = str(detach).lower()
+    if word in ("false", "no", "off", ""):
+        return None
+    if word in ("true", "yes", "on"):
         return step.run_dir / f"detached-{os.urandom(4).hex()}.log"
-    return step.start_dir / detach if detach else None
+    return step.start_dir / str(detach)
 
 
-def _program_output(name: str, result: ProcessResult, log: Path | None, check: bool) -> ProgramOutput:
-    if check:
-        _require_success(name, result)
+async def _run(
+    step: Step, name: str, argv: Sequence[str], detach: bool | str, check: bool, **options: Any
+) -> ProgramOutput:
+    log = _log_file(detach, step)
+    tail = StderrTail()
+    result = await step.run_process(argv, detach=log, on_output=tail.hear if check else None, **options)
+    code = result.exit_code
+    if check and code != 0:
+        ending = f"exited with code {code}"
+        if result.ended == "signalled":
+            ending = f"was ended by signal {-code} ({signal.strsignal(-code)})"
+        raise ActionError(f"{name} {ending}", {"exit_code": code, "stderr": tail.last_lines()})
     output = cast(ProgramOutput, result.as_output())
     if log and result.pid:
         output["pid"], output["log"] = result.pid, str(log)
     return output
-
-
-def _require_success(name: str, result: ProcessResult) -> None:
-    code = result.exit_code
-    if code == 0:
-        return
-    if result.ended == "signalled":
-        message = f"{name} was ended by signal {-code} ({signal.strsignal(-code)})"
-    else:
-        message = f"{name} exited with code {code}"
-    stderr = result.as_output().get("stderr", "(over 4 MiB; events.jsonl has all of it)")
-    raise ActionError(message, {"exit_code": code, "stderr": _last_lines(stderr)})
-
-
-def _last_lines(text: str) -> str:
-    return "\n".join(text.rstrip()[-_TAIL_CHARACTERS:].splitlines()[-_TAIL_LINES:])

@@ -20,11 +20,12 @@ if TYPE_CHECKING:
 
 VARIABLE = "FISHTOOLS_CALL"
 _CALLS_IN_A_RUN = 1 << 26
+_ALL_MARKS = range(1 << 62, (1 << 63) - 1)
 _RLIMIT_LOCKS = 10
 
 
 def marks_for_a_run() -> range:
-    first = (1 << 62) + (int.from_bytes(os.urandom(5)) >> 4) * _CALLS_IN_A_RUN
+    first = _ALL_MARKS.start + (int.from_bytes(os.urandom(5)) >> 4) * _CALLS_IN_A_RUN
     return range(first, first + _CALLS_IN_A_RUN)
 
 
@@ -39,6 +40,9 @@ def start_marked(
     if sys.platform != "linux":
         return start(env)
     own = resource.getrlimit(_RLIMIT_LOCKS)
+    if mark is not None and own[0] in _ALL_MARKS:
+        # The limit holds one mark, and the outermost run has the last word on what must end.
+        return start(env)
     marked = (own[1] if mark is None else mark, own[1])
     if threading.active_count() > 1:
         # Limits belong to the whole process, so another thread's child could inherit ours. Marking from

@@ -1,0 +1,97 @@
+"""`fst pack`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from ..app.application import App
+from .context import Invocation, complete_plugin, complete_workflow, json_option, pass_invocation
+from .streams import err, out
+
+
+@click.command()
+@click.argument("workflows", metavar="WORKFLOW...", nargs=-1, required=True, shell_complete=complete_workflow)
+@click.option("--target", metavar="TARGET", help="linux-x64-glibc or win32-x64. By default, this machine's.")
+@click.option("--out", metavar="DIR", default="dist", show_default=True, help="Where to write the archive.")
+@click.option("--name", metavar="NAME", help="The bundle's name. By default, its first workflow's id.")
+@click.option(
+    "--with",
+    "extra",
+    metavar="PLUGIN",
+    multiple=True,
+    shell_complete=complete_plugin,
+    help="Also pack a plugin that no step calls. Repeat it for more.",
+)
+@click.option("--no-web", is_flag=True, help="Leave out the web page.")
+@click.option("--read-only", is_flag=True, help="A smaller bundle that lists and runs, and refuses edits.")
+@click.option("--environments", metavar="FILE", help="The source to use for each environment.")
+@click.option("--runtime", metavar="PATH", help="Take Python from this bundle instead of downloading it.")
+@click.option("--dry-run", is_flag=True, help="Show what would be packed, and write nothing.")
+@json_option
+@pass_invocation
+def pack(invocation: Invocation, /, dry_run: bool, as_json: bool, **options: Any) -> None:
+    """Pack workflows into a bundle that needs no Python and no network."""
+    request = {key: options[key] for key in ("target", "out", "name", "environments", "runtime")} | {
+        "workflows": list(options["workflows"]),
+        "with": list(options["extra"]),
+        "web": not options["no_web"],
+        "readOnly": options["read_only"],
+    }
+
+    def show_progress(progress: dict[str, Any]) -> None:
+        err.line(err.styled(f"[{progress['done'] + 1}/{progress['total']}] {progress['message']}", dim=True))
+
+    async def work(app: App) -> dict[str, Any]:
+        return await (app.packer.preview if dry_run else app.packer.pack)(request, on_progress=show_progress)
+
+    answer = invocation.use(work)
+    if as_json:
+        return out.json(answer)
+    if dry_run:
+        _show_contents(answer)
+    _show_needs(answer)
+    if not dry_run:
+        tested = (
+            "smoke-tested" if answer["smokeTested"] else "not smoke-tested: it cannot run on this machine"
+        )
+        out.line(f"Wrote {answer['archive']} ({_size(answer['archiveSize'])}, {tested})")
+
+
+def _size(size: int | None) -> str:
+    if size is None:
+        return "unknown"
+    return f"{size / 1e6:.1f} MB" if size >= 1e5 else f"{size / 1e3:.1f} kB"
+
+
+def _show_contents(preview: dict[str, Any]) -> None:
+    kind = "read-only" if preview["readOnly"] else "the whole tool"
+    out.line(f"{preview['name']} for {preview['target']}: {kind}, {_size(preview['size'])} unpacked\n")
+    sections: dict[tuple[str, ...], list[tuple[object, ...]]] = {
+        ("Workflow", "File", ""): [
+            (entry["id"], entry["file"], "entry" * entry["entry"]) for entry in preview["workflows"]
+        ]
+        + [("", file, "") for file in preview["files"]],
+        ("Plugin", "Version", "Needed by"): [
+            (plugin["id"], plugin["version"], plugin["reason"]) for plugin in preview["plugins"]
+        ],
+        ("Environment", "Source", "Allowed"): [
+            (entry["key"], entry["source"], ", ".join(entry["allowed"])) for entry in preview["environments"]
+        ],
+        ("Part", "Kind", "Version", "Size"): [
+            (part["name"], part["kind"], part["version"], _size(part["size"])) for part in preview["parts"]
+        ],
+    }
+    for headings, rows in sections.items():
+        if rows:
+            out.table(headings, rows)
+            out.line()
+
+
+def _show_needs(answer: dict[str, Any]) -> None:
+    out.line("The target must provide:")
+    for need in answer["needs"]:
+        out.line(f"  {need['message']}")
+    for notice in answer["notices"]:
+        out.line(f"Notice: {notice}")

@@ -102,7 +102,8 @@ async def inspect(step: Step, settings: Settings, interpreter: str | None = None
         interpreter: The Python to look at, as a path or a name on PATH. Needed where PATH holds several.
     """
     result = await _report(step, settings, [], [], interpreter)
-    await step.print(f"{as_text(reporting.machine(result))}\n\nReport: {result.report_path}")
+    hint = "" if result.python.executable else "Choose the Python to look at with -i interpreter=PATH.\n"
+    await step.print(f"{as_text(reporting.machine(result))}\n\n{hint}Report: {result.report_path}")
     return result
 
 

@@ -34,10 +34,11 @@ class Accelerators(NamedTuple):
 
     @property
     def signs(self) -> int:
-        """How much of this vendor is on the machine, for ranking."""
+        """How much speaks of this vendor's hardware. A toolkit does not: any build machine has one."""
         npu = self.npu
-        parts = npu.tool, npu.driver, npu.toolkit
-        return 4 * bool(npu.devices) + sum(part.status != "not_found" for part in parts)
+        return (
+            4 * bool(npu.devices) + 2 * (npu.tool.status != "not_found") + (npu.driver.status != "not_found")
+        )
 
 
 class Listing(NamedTuple):

@@ -11,6 +11,7 @@ from .requirements import NpuNeeds, choices
 from .versions import judge_version
 
 VENDOR_NAMES = {"ascend": "Ascend", "nvidia": "NVIDIA", None: "Ascend or NVIDIA"}
+_ASCEND_HEALTH = "npu-smi info -t health -i CARD -c CHIP"
 # Words that make another model of the one before them, as in "RTX 4060 Ti".
 _VARIANTS = {"ti", "super", "d", "ada", "laptop"}
 
@@ -92,9 +93,7 @@ def _tests(needs: NpuNeeds, nvidia: bool) -> Iterator[_Test]:
             "Healthy devices",
             lambda chip: None if chip.device.health is None else chip.device.health.upper() == "OK",
             lambda chip: chip.device.health or "health unknown",
-            "See `nvidia-smi -q` for the fault."
-            if nvidia
-            else "See `npu-smi info -t health -i CARD` for the fault.",
+            f"Repair or reset them. For the fault, run: {'nvidia-smi -q' if nvidia else _ASCEND_HEALTH}",
         )
 
 
@@ -122,7 +121,7 @@ def _apply(test: _Test, needs: NpuNeeds, seen: Accelerators) -> Finding:
     met = _enough(good, chips, needs)
     observed = _summary(test, chips)
     if len(good) < len(chips):
-        observed = f"{count(good) if good else 'no chip'} of the {len(chips)} visible will do. {observed}"
+        observed = f"{observed} ({len(good)} of {plural(len(chips), 'chip')} will do)"
     elif not met:
         observed = f"{observed}, but there is only {count(good)}"
     if not met and _enough([chip for chip in chips if test.holds(chip) is not False], chips, needs):

@@ -129,11 +129,10 @@ def _visible(chips: Sequence[Chip]) -> Sequence[Chip] | None:
     for id in map(str.strip, os.environ[_VARIABLE].split(",")):
         if id.startswith("MIG-"):
             return None
-        named = [
-            chip
-            for chip in chips
-            if id == str(chip.device.card) or (id[:4] == "GPU-" and chip.uuid.startswith(id))
-        ]
+        if id.isdecimal():
+            named = [chip for chip in chips if chip.device.card == int(id)]
+        else:
+            named = [chip for chip in chips if id.startswith("GPU-") and chip.uuid.startswith(id)]
         # CUDA stops at the first entry that it cannot use, and gives up on a repeated one.
         if len(named) != 1:
             break

@@ -68,7 +68,10 @@ class Answer:
 
     @property
     def message(self) -> str:
-        return " ".join(self.lines[-3:]).strip()[:400] or "no message"
+        lines = self.lines
+        if len(lines) > 3:
+            lines[1:-1] = ["..."]
+        return " ".join(line.strip()[:300] for line in lines) or "no message"
 
     @property
     def transcript(self) -> str:

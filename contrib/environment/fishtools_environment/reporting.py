@@ -101,13 +101,16 @@ def _fixes(findings: Sequence[Finding]) -> Iterator[Block]:
         sources = list(dict.fromkeys(source for finding in (first, *rest) for source in finding.sources))
         if len(sources) > _SOURCES_SHOWN:
             sources[_SOURCES_SHOWN:] = [f"and {len(sources) - _SOURCES_SHOWN} more"]
-        pairs = [("Observed", first.observed), ("Status", first.status), ("Suggested fix", first.fix)]
+        status = "" if first.status == "available" else f" ({first.status.replace('_', ' ')})"
+        pairs = [("Observed", first.observed + status), ("Suggested fix", first.fix)]
         if rest:
             pairs.append(("The same goes for", "; ".join(finding.requirement for finding in rest)))
+        pairs.append(("Asked by step", ", ".join(sources)))
         yield Heading(3, first.requirement)
-        yield Fields([*pairs, ("Asked by step", ", ".join(sources))])
-        if first.evidence:
-            yield Quote(first.evidence)
+        if "\n" in first.evidence:
+            yield from (Fields(pairs), Quote(first.evidence))
+        else:
+            yield Fields([*pairs, ("Evidence", first.evidence)])
 
 
 def machine(report: Report) -> Iterator[Block]:
@@ -174,10 +177,7 @@ def _npu(npu: Npu) -> Iterator[Block]:
 def _python(python: Python) -> Iterator[Block]:
     yield Heading(2, "Python")
     if python.status != "available":
-        several = len(python.candidates) > 1
-        yield Paragraph(
-            "No interpreter was chosen. PATH holds these:" if several else f"None: {python.message}."
-        )
+        yield Fields([("Status", python.status), ("Observed", python.message)])
     else:
         yield Fields(
             [
@@ -188,11 +188,10 @@ def _python(python: Python) -> Iterator[Block]:
             ]
         )
     if len(python.candidates) > 1:
-        rows = [
-            (one.executable, one.version or "-", one.problem or f"prefix {one.prefix}")
-            for one in python.candidates
-        ]
-        yield Table(("On PATH", "Version", "Note"), rows)
+        if rows := [(one.executable, one.version, one.prefix) for one in python.candidates if one.version]:
+            yield Table(("On PATH", "Version", "Prefix"), rows)
+        if silent := [one.executable for one in python.candidates if not one.version]:
+            yield Paragraph(f"On PATH, but failed to start or to answer: {', '.join(silent)}")
     if python.status != "available":
         return
     yield Heading(3, "Packages" if python.detail == "none" else f"Packages ({len(python.packages)})")

@@ -101,14 +101,17 @@ def _agreed(names: Iterable[str | None]) -> str | None:
 def _best(vendors: Sequence[Accelerators], needs: NpuNeeds, default: str | None) -> Accelerators:
     if vendor := needs.vendor or default:
         return next(seen for seen in vendors if seen.npu.vendor == vendor)
-    if not vendors[0].signs:
-        return _neither([seen.npu for seen in vendors])
-    return next((seen for seen in vendors if all(f.passed for f in check_npu(needs, seen))), vendors[0])
+    for seen in vendors:
+        if all(finding.passed for finding in check_npu(needs, seen)):
+            return seen
+    return vendors[0] if vendors[0].signs else _neither([seen.npu for seen in vendors])
 
 
 def _neither(npus: list[Npu]) -> Accelerators:
     def merge(part: str) -> Fact:
-        facts = [getattr(npu, part) for npu in npus]
+        facts: list[Fact] = [getattr(npu, part) for npu in npus]
+        if found := next((fact for fact in facts if fact.status != "not_found"), None):
+            return found
         columns = zip(*((fact.observed, fact.evidence, fact.fix) for fact in facts), strict=True)
         observed, evidence, fix = (dict.fromkeys(column) for column in columns)
         return Fact("not_found", "; ".join(observed), "\n".join(evidence), " Or: ".join(fix))

@@ -22,13 +22,13 @@ _ALIASES = {"amd64": "x86_64", "x64": "x86_64", "arm64": "aarch64", "darwin": "m
 
 
 def read_system(root: Path = Path("/")) -> System:
+    linux = sys.platform == "linux"
     release: dict[str, str] = {}
-    for name in ("etc/os-release", "usr/lib/os-release"):
+    for name in ("etc/os-release", "usr/lib/os-release") if linux else ():
         with contextlib.suppress(OSError):
             release = release or read_pairs(root / name)
-    linux = sys.platform == "linux"
     memory = psutil.virtual_memory().total
-    limit = min(_memory_limits(root), default=memory)
+    limit = min(_memory_limits(root), default=memory) if linux else memory
     return System(
         hostname=platform.node(),
         user=_user(),
@@ -39,7 +39,7 @@ def read_system(root: Path = Path("/")) -> System:
         architecture=_canonical(platform.machine()),
         kernel=platform.version() if sys.platform == "win32" else platform.release(),
         glibc=_glibc(),
-        container=_container(root),
+        container=_container(root) if linux else None,
         cpus=os.cpu_count(),
         memory_mb=min(memory, limit) // MB,
         memory_limited=limit < memory,
@@ -59,8 +59,9 @@ def _user() -> str:
 
 def _glibc() -> str | None:
     # platform.libc_ver() falls back to guessing from the bytes of fst's own interpreter.
-    with contextlib.suppress(AttributeError, OSError, ValueError):
-        return (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")[2] or None
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError, ValueError):
+            return (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")[2] or None
     return None
 
 
@@ -126,8 +127,11 @@ def check_system(needs: SystemNeeds, system: System, disk_path: str, disk: int |
     release = "/etc/os-release" if system.os == "linux" else "the operating system"
     if wanted := choices(needs.os):
         met = any(_canonical(one) in (system.os, (system.distribution_id or "").lower()) for one in wanted)
-        ids = ", ".join(filter(None, (system.os, system.distribution_id)))
-        fact, either = Fact("available", f"{name} ({ids})", release), " or ".join(wanted)
+        ids = " and ".join(filter(None, (system.os, system.distribution_id)))
+        fact, either = (
+            Fact("available", f"{name}; it counts as {ids}" if system.distribution else name, release),
+            " or ".join(wanted),
+        )
         yield judge("system.os", f"OS {either}", fact, met, f"Use a machine or image that runs {either}.")
     if needs.os_version:
         fact = _version(system.os_version, release, f"{name} states no version")
@@ -135,7 +139,10 @@ def check_system(needs: SystemNeeds, system: System, disk_path: str, disk: int |
         yield judge_version("system.os_version", "OS version", fact, needs.os_version, fix)
     if wanted := choices(needs.architecture):
         met = system.architecture in map(_canonical, wanted)
-        fact, either = Fact("available", system.architecture, "uname -m"), " or ".join(wanted)
+        fact, either = (
+            Fact("available", system.architecture, "the kernel's machine type"),
+            " or ".join(wanted),
+        )
         yield judge(
             "system.architecture", f"Architecture {either}", fact, met, f"Use a machine that is {either}."
         )
@@ -143,18 +150,26 @@ def check_system(needs: SystemNeeds, system: System, disk_path: str, disk: int |
         fix = f"Boot a kernel {needs.kernel}" + (
             " on the host: an image has none." if system.container else "."
         )
-        yield judge_version("system.kernel", "Kernel", _version(system.kernel, "uname -r"), needs.kernel, fix)
+        yield judge_version(
+            "system.kernel", "Kernel", _version(system.kernel, "the kernel's release"), needs.kernel, fix
+        )
     if needs.glibc:
-        fact = _version(system.glibc, "getconf GNU_LIBC_VERSION", f"{name} does not use glibc")
+        fact = _version(system.glibc, "the C library's GNU_LIBC_VERSION", f"{name} does not use glibc")
         fix = f"Use a distribution or image that ships glibc {needs.glibc}. Do not replace glibc in place."
         yield judge_version("system.glibc", "glibc", fact, needs.glibc, fix)
     if (least := needs.min_memory_mb) is not None:
         source = "the control group's memory limit" if system.memory_limited else "total physical memory"
         fact = Fact("available", f"{system.memory_mb:,} MB", source)
         fix = "Raise the memory limit." if system.memory_limited else "Use a machine with more memory."
-        yield judge("system.min_memory_mb", f"Memory of {least:,} MB", fact, system.memory_mb >= least, fix)
+        yield judge(
+            "system.min_memory_mb", f"At least {least:,} MB of memory", fact, system.memory_mb >= least, fix
+        )
     if (least := needs.min_free_disk_mb) is not None:
-        fact = Fact("available", f"{disk:,} MB free", f"df -m {disk_path}") if isinstance(disk, int) else disk
+        fact = (
+            Fact("available", f"{disk:,} MB free", f"the file system of {disk_path}")
+            if isinstance(disk, int)
+            else disk
+        )
         yield judge(
             "system.min_free_disk_mb",
             f"{least:,} MB free at {disk_path}",

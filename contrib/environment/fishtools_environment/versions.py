@@ -13,6 +13,7 @@ from .observations import Fact, Finding, judge
 Parts = list[int | str]
 
 _CLAUSE = re.compile(r"(>=|<=|==|!=|~=|>|<)?\s*(v?\d[\w.+-]*?)(?:\.\*)?", re.I | re.A)
+_SERIES = re.compile(r"[0-9]+(\.[0-9]+)*")
 _PREVIEWS = ("alpha", "beta")
 _STAGES = (*_PREVIEWS, "rc")
 _ORDERINGS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
@@ -20,8 +21,8 @@ _ORDERINGS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": opera
 
 def python_range(text: str) -> SpecifierSet:
     """A bare version stands for its series. Raises ValueError."""
-    if re.fullmatch(r"\s*\d+(\.\d+)*(\.\*)?\s*", text):
-        text = f"=={text.strip().removesuffix('.*')}.*"
+    if _SERIES.fullmatch(series := text.strip().removesuffix(".*")):
+        text = f"=={series}.*"
     return SpecifierSet(text, prereleases=True)
 
 
@@ -63,6 +64,8 @@ def judge_version(
             observed=f"{fact.observed}, which has no known order against {wanted}",
             fix=f'If this version will do, require it by name: "{fact.version}".',
         )
+    if fact.version and _SERIES.fullmatch(wanted) and within(fact.version, f">={wanted}"):
+        fix = f'{fix} If a newer one will do, require ">={wanted}".'
     return judge(subject, f"{name} {wanted}", fact, bool(met), fix)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import attrs
 import pytest
@@ -14,8 +13,6 @@ from fishtools_environment.npu_smi import UnreadableTable, read_devices
 from fishtools_environment.nvidia import read_gpus
 from fishtools_environment.observations import Device
 from fishtools_environment.system import read_system
-
-RECORDED = Path(__file__).parents[4] / "shared" / "data"
 
 TABLE = """\
 +---------------------------------------------------------------------------+
@@ -37,20 +34,6 @@ TABLE = """\
 +===============+============+==============+===================+===========+
 """
 DEVICES = [Device(2, 0, "910B3", "OK", 60000, 65536), Device(5, 0, "910B3", "Warning", 300, 65536)]
-
-
-@pytest.fixture
-def recorded():
-    if not RECORDED.is_dir():
-        pytest.skip("the recorded outputs are not beside this checkout")
-    return RECORDED
-
-
-@pytest.fixture(autouse=True)
-def no_toolkit_chosen(monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    for name in ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "KUBERNETES_SERVICE_HOST", "container"):
-        monkeypatch.delenv(name, raising=False)
 
 
 def put(path, text):

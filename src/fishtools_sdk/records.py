@@ -1,6 +1,7 @@
 """A query's rows as JSON records."""
 
 import base64
+import itertools
 import json
 import math
 from collections import Counter
@@ -10,6 +11,8 @@ from typing import Any, TypedDict
 from ._errors import ActionError
 
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024
+_BATCH_BYTES = 8192
+_PLAIN = {str, int, type(None)}
 _NOT_FINITE = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}
 
 
@@ -51,14 +54,21 @@ def read_records(columns: list[str], rows: Iterable[Sequence[Any]]) -> Records:
         raise ActionError(f'The result has more than one column named "{repeated[0]}". Name each with AS.')
     encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
     records: list[dict[str, Any]] = []
-    size = 0
-    for row in rows:
-        record = dict(zip(columns, map(_as_json, row), strict=True))
-        size += len(encode(record).encode(errors="replace")) + 1
+    remaining, size, batch_rows = iter(rows), 0, 1
+    while batch := [
+        dict(
+            zip(columns, [value if type(value) in _PLAIN else _as_json(value) for value in row], strict=True)
+        )
+        for row in itertools.islice(remaining, batch_rows)
+    ]:
+        batch_size = len(encode(batch).encode(errors="backslashreplace")) - 1
+        records += batch
+        size += batch_size
         if size > MAX_OUTPUT_BYTES:
             raise ActionError(
-                f"The result passes the 16 MiB limit of a call's output at row {len(records) + 1:,}. "
+                f"The result passed the 16 MiB limit of a call's output, at {len(records):,} rows. "
                 "Select less, or read it in parts with LIMIT."
             )
-        records.append(record)
+        # Small rows are measured many at a time, and large ones singly.
+        batch_rows = min(2 * len(batch), 1 + len(batch) * _BATCH_BYTES // batch_size)
     return {"rows": records, "columns": columns, "count": len(records)}

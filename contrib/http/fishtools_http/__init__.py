@@ -24,8 +24,8 @@ plugin = Plugin(
 
 Clients = Annotated[Connections[Client], Inject("http.client")]
 Headers = Annotated[dict[str, str] | None, LoggedByName]
-_SCALARS = ["string", "number", "boolean"]
-Fields = dict[str, Annotated[Any, Schema(type=[*_SCALARS, "array", "null"], items={"type": _SCALARS})]]
+# Text only, so that an unquoted 3.10 or 007 is sent as it was typed.
+Fields = dict[str, str | list[str] | None]
 Seconds = Annotated[float, Schema(exclusiveMinimum=0)]
 
 

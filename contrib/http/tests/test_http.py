@@ -90,7 +90,7 @@ def certificate(folder, name, address="IP:127.0.0.1"):
 
 def test_values_stay_text_in_queries_and_bodies(fst, site):
     text = "a&b=c #中文+%"
-    output(request(fst, f"{site.url}/x?sig=a%2fb&flag", query={"q": text, "n": [1, True], "no": None}))
+    output(request(fst, f"{site.url}/x?sig=a%2fb&flag", query={"q": text, "n": ["1", "true"], "no": None}))
     output(request(fst, site.url, json={"q": text}))
     output(request(fst, site.url, form={"q": text}, method="put"))
     output(request(fst, site.url, text=text, headers={"X-Name": "中"}))
@@ -101,6 +101,12 @@ def test_values_stay_text_in_queries_and_bodies(fst, site):
     assert (as_form["method"], parse_qs(as_form["body"])) == ("PUT", {"q": [text]})
     assert (as_text["body"], as_text["x-name"].encode("latin-1").decode()) == (text, "中")
     assert len(site.peers) == 1
+
+
+def test_unquoted_query_values_are_sent_as_typed(fst, site):
+    fst.write("inputs.yaml", f'{{ url: "{site.url}", query: {{ id: 007, version: [3.10], all: true }} }}')
+    assert command(fst, "call", "http:request", "--input", "inputs.yaml").returncode == 0
+    assert site.seen[0]["path"] == "/?id=007&version=3.10&all=true"
 
 
 def test_the_body_follows_its_content_type(fst, site):

@@ -67,7 +67,8 @@ def _resolve(name: str, config: Settings) -> Destination:
             **where,
             "password": settings.password,
             "passphrase": settings.passphrase,
-            # A terminal would garble SFTP and merge the streams, whatever RequestTTY says.
+            # RemoteCommand and RequestTTY are for people. They would break SFTP, and merge the streams.
+            "command": None,
             "request_pty": False,
             "known_hosts": _trusted_keys(settings, ssh),
             **_identities(settings, ssh),

@@ -190,7 +190,8 @@ def foreach(folder: Path) -> None:
     count = 100_000
     (folder / "items.json").write_text(json.dumps(list(range(count))))
     load = f"  - {{ id: load, action: std:read_json, with: {{ path: {folder / 'items.json'} }} }}\n"
-    each = "  - { id: each, action: std:set, with: { value: { $ref: item } }, foreach: { items: { $ref: steps.load.output.value } } }\n"
+    items = "foreach: { items: { $ref: steps.load.output.value } }"
+    each = f"  - {{ id: each, action: std:set, with: {{ value: {{ $ref: item }} }}, {items} }}\n"
     (timing,) = side_by_side(fst(folder / "fst", [load, each]), rounds=3)
     report("foreach over 100,000, whole process, an item", timing.seconds / count * 1e6, 60, "µs")
     report("foreach over 100,000, memory", timing.megabytes, 300, "MB")

@@ -5,18 +5,16 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
+
+import orjson
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 64
 
 Path = tuple[str | int, ...]
-
-encode: Callable[[Any], str] = json.JSONEncoder(
-    ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")
-).encode
 
 _KINDS = {
     type(None): "null",
@@ -56,6 +54,19 @@ def dotted(path: Path) -> str:
 def to_utf8(text: str) -> bytes:
     """A lone surrogate, as in an odd file name, becomes the escape that JSON has for it."""
     return text.encode("utf-8", "backslashreplace")
+
+
+def dump(value: Any) -> bytes:
+    """JSON data as compact UTF-8."""
+    try:
+        return orjson.dumps(value)
+    except TypeError:
+        # orjson is ten times as fast, but refuses lone surrogates and whole numbers past 64 bits.
+        return to_utf8(json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")))
+
+
+def encode(value: Any) -> str:
+    return dump(value).decode()
 
 
 def kind_of(value: Any) -> str:

@@ -86,6 +86,8 @@ class RunCalls:
             )
         token = current_step.set(step)
         try:
+            if function.never_waits and not function.injected:
+                return await function.call(**arguments)
             if function.injected:
                 arguments |= dict.fromkeys(function.injected)
                 if services := calling.services_for(function, inputs):

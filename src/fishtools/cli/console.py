@@ -35,7 +35,8 @@ class Console:
         self._prints = prints or stream
         self._verbose = verbose
         self._quiet = quiet and not verbose
-        self._progress = Progress()
+        # The run's own, once it has started.
+        self.progress = Progress()
         self._running: dict[str, float] = {}
         # Each long foreach in flight, with how many of its items have ended.
         self._long: dict[str, int] = {}
@@ -46,7 +47,7 @@ class Console:
 
     def __call__(self, event: Event) -> None:
         kind = event["type"]
-        step = self._progress.apply(event)
+        step = self.progress.steps.get(event.get("callPath", ""))
         if kind == "log":
             self._log(event)
         elif kind == "step.started" and step:
@@ -80,17 +81,15 @@ class Console:
             self._long.pop(path, None)
             if step.index is not None and (whole := path.rpartition("[")[0]) in self._long:
                 self._long[whole] += 1
-            hidden = hidden or (
-                step.status != "failed" and any(path.startswith(f"{whole}[") for whole in self._long)
-            )
+                hidden = hidden or step.status != "failed"
+            elif step.status != "failed":
+                hidden = hidden or any(path.startswith(f"{whole}[") for whole in self._long)
         if not hidden:
             note = "reused" if step.reused else duration(step.duration_ms)
             if step.allowed and step.error:
                 note += ", allowed: " + harmless(step.error["message"]).partition("\n")[0]
             what = step.what if step.items is None else f"{step.what}, {step.items} items"
             self._row(step.status, path, what, note)
-        if step.status != "failed" and step.status != "cancelled":
-            del self._progress.steps[path]
 
     def _row(self, status: str, path: str, what: str, note: str) -> None:
         stream, word = self._stream, f"{status:<9}"
@@ -138,7 +137,7 @@ class Console:
         for path, since in self._running.items():
             if len(parts) == 8:
                 break
-            count = f" {self._long[path]}/{self._progress.steps[path].items}" if path in self._long else ""
+            count = f" {self._long[path]}/{self.progress.steps[path].items}" if path in self._long else ""
             parts.append(f"{path}{count} ({now - since:.0f} s)")
         spinner = "|/-\\"[int(now / _REDRAW_SECONDS) % 4]
         # With wrapping off, a line too long for the terminal is cut instead of scrolling it.
@@ -172,7 +171,7 @@ class Console:
 
     def _trail(self, workflow: str, error: dict[str, Any]) -> str:
         links = [workflow]
-        for step in self._progress.trail(error["callPath"]) if error["callPath"] else ():
+        for step in self.progress.trail(error["callPath"]) if error["callPath"] else ():
             links.append(step.call_path.rpartition("/")[2] + (f" ({step.workflow})" if step.workflow else ""))
         return harmless(" > ".join(links + [error["action"]] * bool(error["action"])))
 
@@ -181,7 +180,7 @@ class Console:
         for cause in error["causes"]:
             if cause not in text:
                 text += f"\nCaused by: {cause}"
-        step = self._progress.steps.get(error["callPath"] or "")
+        step = self.progress.steps.get(error["callPath"] or "")
         details = (
             dict(error["details"]) if isinstance(error["details"], dict) else {"details": error["details"]}
         )

@@ -75,6 +75,7 @@ def follow(
 
     async def work(app: App) -> RunResult:
         run = await start(app)
+        console.progress = run.record.progress
 
         def cancel() -> None:
             if not run.done:

@@ -14,7 +14,7 @@ import structlog
 from ..errors import Failure
 from ..files import replace_file
 from ..locks import lock_new, open_for_writing
-from ..values import encode, to_utf8
+from ..values import dump, to_utf8
 from .markdown import RunMarkdown
 from .masking import MASK, Masker
 from .progress import Event, Progress
@@ -42,7 +42,9 @@ def new_run_id() -> str:
 
 class _Log(structlog.BoundLoggerBase):
     def emit(self, type: str, fields: dict[str, Any]) -> None:
-        self._proxy_to_logger("write", type, fields=fields)
+        # An abandoned call may still be logging.
+        if not self._logger.closed:
+            self._logger.write(*self._process_event(type, None, fields)[0])
 
 
 class _AppendOnly:
@@ -52,8 +54,7 @@ class _AppendOnly:
         self.descriptor = descriptor
         self._size = 0
 
-    def append(self, text: str) -> None:
-        data = to_utf8(text)
+    def append(self, data: bytes) -> None:
         try:
             written = os.write(self.descriptor, data)
             while written < len(data):
@@ -92,24 +93,19 @@ class Record:
         processors: list[Any] = [self._stamp, self._mask, self._render]
         self.emit = _Log(self, processors, {}).emit
 
-    def _stamp(self, _logger: object, _method: str, entry: Event) -> Event:
-        # An abandoned call may still be logging.
-        if self.closed:
-            raise structlog.DropEvent
+    def _stamp(self, _logger: object, type: str, fields: Event) -> Event:
         self._seq += 1
         if (millisecond := time.time_ns() // 1_000_000) != self._millisecond:
             self._millisecond, self._time = millisecond, timestamp((millisecond + 0.5) / 1000)
-        kind = entry["event"]
-        level = _LEVELS.get(kind, "info")
-        envelope = {
+        level = _LEVELS.get(type, "info")
+        return {
             "seq": self._seq,
             "time": self._time,
             "level": level,
-            "type": kind,
+            "type": type,
             "runId": self.run_id,
+            **fields,
         }
-        envelope.update(entry["fields"])
-        return envelope
 
     def _mask(self, _logger: object, _method: str, event: Event) -> Event:
         if not self.masker.active and "byName" not in event:
@@ -144,15 +140,15 @@ class Record:
 
     def _render(self, _logger: object, _method: str, event: Event) -> tuple[tuple[Any, ...], dict[str, Any]]:
         page = self._markdown.render(event, self.progress.apply(event))
-        return (event, encode(event) + "\n", page), {}
+        return (event, dump(event) + b"\n", page), {}
 
-    def write(self, event: Event, line: str, page: str) -> None:
+    def write(self, event: Event, line: bytes, page: str) -> None:
         """The end of the pipeline."""
         self._last = event
         try:
             self._events.append(line)
             if page:
-                self._page.append(page)
+                self._page.append(to_utf8(page))
         except OSError as error:
             self.on_broken(self.failure(error))
         for listener in self.listeners:
@@ -206,8 +202,8 @@ class Record:
     def write_result(self, summary: dict[str, Any]) -> None:
         os.fsync(self._events.descriptor)
         # One key a line, so that a listing can stop before the large values.
-        text = "{\n" + ",\n".join(f'"{key}": {encode(value)}' for key, value in summary.items()) + "\n}\n"
-        replace_file(self.folder / RESULT, to_utf8(text), private=True)
+        lines = b",\n".join(dump(key) + b": " + dump(value) for key, value in summary.items())
+        replace_file(self.folder / RESULT, b"{\n" + lines + b"\n}\n", private=True)
 
     def close(self) -> None:
         self.closed = True

@@ -8,7 +8,7 @@ from ..cancellation import Cancel
 from ..errors import Failure, suggest
 from ..manifest import Action
 from ..schema.shape import Shape
-from ..values import MAX_BYTES, NotJson, encode, plain, to_utf8
+from ..values import MAX_BYTES, NotJson, dump, plain
 
 
 class Actions(Protocol):
@@ -43,7 +43,6 @@ def as_output(returned: Any) -> dict[str, Any]:
         raise Failure(error.at("The output")) from None
     if type(output) is not dict:
         raise Failure(f"The output must be a mapping or None, not a {type(returned).__name__}")
-    text = encode(output)
-    if len(text) > MAX_BYTES // 6 and len(to_utf8(text)) > MAX_BYTES:
+    if len(dump(output)) > MAX_BYTES:
         raise Failure("The output is over the limit of 16 MiB of JSON. Pass large data by path")
     return output

@@ -159,6 +159,8 @@ class Engine:
                 outcome = await self._foreach(workflow, step, given, names, path, cancel)
             elif step.retry or step.timeout:
                 outcome = await self._attempts(workflow, step, given, names, about, cancel)
+            elif type(body) is CallAction:
+                outcome = await self._action(body.action, given, about, cancel)
             else:
                 outcome = await self._body(workflow, step, given, names, about, cancel)
         if workflow.secrets and outcome.status == "succeeded":
@@ -185,14 +187,16 @@ class Engine:
                 )
             opening["items"] = len(items)
             return items
-        match step.body:
-            case CallAction(name, template):
-                action = self._actions.action(name)
-                inputs = opening["input"] = self._prepare(resolve(template, names), action.input)
-                if action.logs_names_only:
-                    opening["byName"] = paths_where(inputs, action.input, lambda shape: shape.logged_by_name)
-                check_inputs(inputs, action.input)
-                return inputs
+        body = step.body
+        # Ahead of the match, since class patterns are slow and this is the hot path.
+        if type(body) is CallAction:
+            action = self._actions.action(body.action)
+            inputs = opening["input"] = self._prepare(resolve(body.inputs, names), action.input)
+            if action.logs_names_only:
+                opening["byName"] = paths_where(inputs, action.input, lambda shape: shape.logged_by_name)
+            check_inputs(inputs, action.input)
+            return inputs
+        match body:
             case CallWorkflow(path, _, template):
                 inputs = opening["input"] = self._prepare(resolve(template, names), self._input_shapes[path])
                 self.note_secrets(self._plan.workflows[path], "", inputs)

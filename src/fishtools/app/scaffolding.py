@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import Problem, Refused
-from ..files import replace_file
+from ..files import replace_file, shown
 from ..install import official
 from ..install.catalog import Catalog
 from ..project import Project
@@ -19,7 +21,7 @@ from ..workflow.step_check import is_id
 SCHEMA_FILE = "fishtools.schema.json"
 
 _STARTERS = Path(__file__).with_name("starters")
-_SCHEMA_LINE = f"# yaml-language-server: $schema=../{SCHEMA_FILE}\n".encode()
+_LONGEST_ID = 200
 _EXAMPLE_PLUGINS = ("prepare", "uppercase")
 _PROJECT_FILE = b"""\
 formatVersion: 1
@@ -52,6 +54,10 @@ steps:
 """
 
 
+def _schema_line(depth: int) -> bytes:
+    return f"# yaml-language-server: $schema={'../' * depth}{SCHEMA_FILE}\n".encode()
+
+
 def write_new(path: Path, content: bytes) -> bool:
     """Write a file unless something is there. Returns whether it did."""
     if path.is_symlink() or path.exists():
@@ -80,20 +86,53 @@ def init_project(root: Path) -> Iterator[tuple[Path, bool]]:
         if with_examples or starter.stem != "preview-pipeline":
             is_workflow = starter.suffix in SUFFIXES
             path = (is_workflow and taken.get(starter.stem)) or project.workflows / starter.name
-            yield path, write_new(path, _SCHEMA_LINE * is_workflow + starter.read_bytes())
+            yield path, write_new(path, _schema_line(1) * is_workflow + starter.read_bytes())
     catalog = Catalog(project, project.settings(project.read_file()))
     yield root / SCHEMA_FILE, write_new(root / SCHEMA_FILE, _schema_text(catalog))
 
 
-def new_workflow(project: Project, id: str) -> Path:
-    if not is_id(id):
-        raise Refused(f'"{id}" cannot be a workflow\'s id: use letters, digits, _ and -')
-    path = project.workflows / f"{id}.yaml"
-    other = next((entry["file"] for entry in Library(project).entries() if entry["id"] == id), None)
-    header = _SCHEMA_LINE * (project.root / SCHEMA_FILE).exists()
-    if other or not write_new(path, header + _NEW_WORKFLOW.format(id=id).encode()):
-        raise Refused(Problem("already exists", other or f"workflows/{path.name}", hint="Choose another id."))
-    return path
+class NewFile(NamedTuple):
+    """`name` is its path below workflows/."""
+
+    name: str
+    content: bytes
+    is_workflow: bool = False
+    executable: bool = False
+
+
+def check_new_id(id: str) -> None:
+    if not is_id(id) or len(id.encode()) > _LONGEST_ID:
+        raise Refused(
+            f'"{id}" cannot be a workflow\'s id: use letters, digits, _ and -, {_LONGEST_ID} bytes at most'
+        )
+
+
+def new_workflow(project: Project, id: str) -> list[Path]:
+    content = _NEW_WORKFLOW.format(id=id).encode()
+    return write_workflow(project, [NewFile(f"{id}.yaml", content, is_workflow=True)], [id])
+
+
+def write_workflow(project: Project, files: Sequence[NewFile], ids: Collection[str]) -> list[Path]:
+    """Write all the files of a new workflow, or none if one of them or of their ids is taken."""
+    paths = [project.workflows / file.name for file in files]
+    taken = [entry["file"] for entry in Library(project).entries() if entry["id"] in ids]
+    taken += [shown(path, project.root) for path in paths if os.path.lexists(path)]
+    if taken:
+        raise Refused(Problem("already exists", taken[0], hint="Choose another id."))
+    has_schema = (project.root / SCHEMA_FILE).exists()
+    with ExitStack() as undo:
+        # The workflow itself comes last, so that no one sees it before the files that it names.
+        for file, path in reversed(list(zip(files, paths, strict=True))):
+            wants_header = has_schema and file.is_workflow and path.suffix != ".json"
+            header = _schema_line(file.name.count("/") + 1) * wants_header
+            if not write_new(path, header + file.content):
+                raise Refused(Problem("already exists", shown(path, project.root), hint="Choose another id."))
+            undo.callback(path.unlink)
+            if file.executable:
+                mode = path.stat().st_mode
+                path.chmod(mode | (mode & 0o444) >> 2)
+        undo.pop_all()
+    return paths
 
 
 def editor_schema(catalog: Catalog) -> dict[str, Any]:

@@ -11,14 +11,15 @@ from ..files import shown
 from ..schema.shape import Shape
 from ..workflow import outline
 from ..workflow.plan import as_source
-from .context import complete_workflow, config_option, json_option
+from .context import complete_workflow, completer, config_option, json_option
 from .fields import show_fields
+from .finding import needs_note
 from .streams import out
 
 
 @click.group()
 def workflow() -> None:
-    """List, show, check and draw workflows."""
+    """List, show, check, draw and create workflows."""
 
 
 @workflow.command("list")
@@ -80,12 +81,50 @@ def graph(name: str, style: str) -> None:
     )
 
 
+_complete_template = completer(lambda app: [entry["name"] for entry in app.gallery.templates()])
+
+
+@workflow.command()
+@click.argument("name", metavar="[TEMPLATE]", required=False, shell_complete=_complete_template)
+@json_option
+def templates(name: str | None, as_json: bool) -> None:
+    """List the templates to start a workflow from, or print one."""
+    gallery = App().gallery
+    if name is not None:
+        template = gallery.template(name)
+        return out.json(template) if as_json else out.line(template["text"].rstrip())
+    entries = gallery.templates()
+    if as_json:
+        return out.json(entries)
+    rows = [
+        (entry["field"], entry["name"], entry["problem"] or entry["title"] + needs_note(entry["missing"]))
+        for entry in entries
+    ]
+    out.table(("Field", "Template", "Title"), rows)
+
+
 @workflow.command()
 @click.argument("id")
-def new(id: str) -> None:
+@click.option(
+    "-t",
+    "--template",
+    metavar="NAME",
+    shell_complete=_complete_template,
+    help='Start from a template. "fst workflow templates" lists them.',
+)
+@json_option
+def new(id: str, template: str | None, as_json: bool) -> None:
     """Write a new workflow to start from."""
     app = App()
-    out.line(f"Wrote {shown(scaffolding.new_workflow(app.project, id), app.start_dir)}")
+    created = app.gallery.create(id, template)
+    if as_json:
+        return out.json(created)
+    for file in created["files"]:
+        out.line(f"Wrote {shown(app.root / file, app.start_dir)}")
+    for plugin in created["missing"]:
+        out.line(f'It needs the plugin {plugin}. Add it with "fst plugin add {plugin}".')
+    if template:
+        out.line(f'"fst workflow show {id}" lists its inputs.')
 
 
 @workflow.command()

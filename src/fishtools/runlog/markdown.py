@@ -1,4 +1,4 @@
-"""run.md: the events, for people. Logged text stands only inside fences that it cannot close."""
+"""run.md: the events, for people. Logged text is escaped, or stands in fences that it cannot close."""
 
 from __future__ import annotations
 
@@ -6,33 +6,27 @@ import re
 from typing import Any
 
 from ..values import encode
+from .escaping import LONGEST_VALUE, fence_for, inline
 from .progress import CLOSING, Event, Progress, StepState
 from .text import duration, harmless
 
-LONGEST_VALUE = 2000
 LONGEST_LOG = 64 * 1024
 MOST_ITEMS = 100
 MOST_ROWS = 2000
 
-_BACKTICKS = re.compile(r"`{3,}")
-_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&!$@]|:(?=//)|(?<=www)\.")
 _LATE_ITEM = re.compile(rf"\[\d{{{len(str(MOST_ITEMS))},}}\]")
 
 
-def inline(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(harmless(text[:LONGEST_VALUE]).split()))
-
-
-def _fence_for(text: str) -> str:
-    return "`" * (max(map(len, _BACKTICKS.findall(text))) + 1) if "```" in text else "```"
+def _pointer(seq: int) -> str:
+    return f"\nCut here; event {seq} of events.jsonl has all of it.\n"
 
 
 def _block(label: str, text: str, language: str, seq: int, limit: int = LONGEST_VALUE) -> str:
-    cut = f"\nCut here; event {seq} of events.jsonl has all of it.\n" if len(text) > limit else ""
+    cut = _pointer(seq) if len(text) > limit else ""
     text = text[:limit]
     if not text.isprintable():
         text = harmless(text).rstrip("\n")
-    fence = _fence_for(text)
+    fence = fence_for(text)
     return f"\n{label}\n\n{fence}{language}\n{text}\n{fence}\n{cut}"
 
 
@@ -107,9 +101,9 @@ class RunMarkdown:
         who = f"`{path}`" if path else "The run"
         if event.get("audience") == "user":
             text = _block(f"{who} prints:", event["message"], "text", seq, LONGEST_LOG)
-            return (
-                self._end_block() + text + (_value("With:", event["data"], seq) if event.get("data") else "")
-            )
+            if event.get("data"):
+                text += self._drawn("With:", event["data"], None, seq)
+            return self._end_block() + text
         room = LONGEST_LOG - self._logged.get(path, 0)
         if room < 0 or ("[" in path and _LATE_ITEM.search(path)):
             return ""
@@ -123,7 +117,7 @@ class RunMarkdown:
         return text
 
     def _append(self, who: str, stream: str, text: str) -> str:
-        fence, opening = _fence_for(text), ""
+        fence, opening = fence_for(text), ""
         # Backticks at the start could join those that ended the last chunk.
         may_close = len(fence) > len(self._fence) or (self._mid_line and text.startswith("`"))
         if self._writer != (who, stream) or may_close:
@@ -157,8 +151,17 @@ class RunMarkdown:
             # A step's traceback stands with that step.
             text += _error(f"Error{place}:", {"message": error["message"]} if place else error, seq)
         if event.get("output"):
-            text += _value("Output:", event["output"], seq)
+            text += self._drawn("Output:", event["output"], event.get("display"), seq)
         return text + self._table()
+
+    def _drawn(self, label: str, value: Any, schema: dict[str, Any] | None, seq: int) -> str:
+        """A value by its shape. A step's own values stay JSON, which keeps the cost of a step flat."""
+        from .markup import Drawing
+        from .presentation import present
+
+        drawing = Drawing(self._progress.started.get("runDir", "."))
+        text = "\n".join(drawing.lines(present(value, schema)))
+        return f"\n{label}\n\n{text}\n{_pointer(seq) if drawing.cut else ''}"
 
     def _table(self) -> str:
         critical = self._progress.critical_path()

@@ -1,0 +1,103 @@
+"""The bundle that this process runs from, if any."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ..errors import Problem, Refused
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "manifest.json"
+# The little that every start needs. The manifest is too long to parse each time.
+ABOUT_FILE = "app/bundle.json"
+# In a manifest, a link has this and its target in place of a hash.
+LINK_PREFIX = "link:"
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def bundle_id(manifest: bytes) -> str:
+    # Short, because Windows limits the length of the paths in a workspace.
+    return hashlib.sha256(manifest).hexdigest()[:16]
+
+
+class Bundle:
+    """An unpacked bundle."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.about: dict[str, Any] = self.read_json(ABOUT_FILE)
+        self.target: str = self.about["target"]
+        self.read_only: bool = self.about["readOnly"]
+        # By id: `source`, `libraries`, and the `path` or `entryPoint` of one that is not official.
+        self.plugins: dict[str, dict[str, Any]] = self.about["plugins"]
+        # The source of each environment, by its key.
+        self.environments: dict[str, str] = self.about["environments"]
+
+    def _read(self, name: str) -> bytes:
+        try:
+            return (self.root / name).read_bytes()
+        except OSError as error:
+            raise self.damaged(name, f"cannot be read: {error.strerror}") from None
+
+    def read_json(self, name: str) -> Any:
+        try:
+            return json.loads(self._read(name))
+        except ValueError:
+            raise self.damaged(name, "is damaged") from None
+
+    def damaged(self, name: str, what: str) -> Refused:
+        return Refused(Problem(what, str(self.root / name), hint="Unpack the bundle again."))
+
+    @functools.cached_property
+    def id(self) -> str:
+        return bundle_id(self._read(MANIFEST_FILE))
+
+    @functools.cached_property
+    def manifest(self) -> dict[str, Any]:
+        manifest: dict[str, Any] = self.read_json(MANIFEST_FILE)
+        return manifest
+
+    def holds(self, path: Path) -> bool:
+        return Path(os.path.realpath(path)).is_relative_to(self.root)
+
+    def differences(self) -> list[tuple[str, str]]:
+        """Each file that is "changed", "missing" or "extra", with that word."""
+        found: dict[str, str] = {}
+        for parent, folders, names in os.walk(self.root):
+            for path in (Path(parent, name) for name in folders + names):
+                name = path.relative_to(self.root).as_posix()
+                if path.is_symlink():
+                    found[name] = LINK_PREFIX + os.readlink(path)
+                elif not path.is_dir():
+                    found[name] = file_hash(path) if path.is_file() and os.access(path, os.R_OK) else ""
+        packed = self.manifest["files"] | {MANIFEST_FILE: found.get(MANIFEST_FILE)}
+        return [
+            (name, "missing" if name not in found else "changed" if name in packed else "extra")
+            for name in sorted(packed.keys() | found.keys())
+            if packed.get(name) != found.get(name)
+        ]
+
+
+@functools.cache
+def running() -> Bundle | None:
+    root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+    return Bundle(Path(os.path.realpath(root))) if os.path.exists(os.path.join(root, ABOUT_FILE)) else None
+
+
+def is_read_only() -> bool:
+    return bool((bundle := running()) and bundle.read_only)
+
+
+def refuse_if_read_only() -> None:
+    if is_read_only():
+        hint = "Give settings with --config FILE. For anything else, pack again without --read-only."
+        raise Refused(Problem("This bundle is read-only", hint=hint))

@@ -1,0 +1,107 @@
+"""What some checked plans need: their files, and their plugins. Nothing is imported or parsed here."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import Problem, Refused
+from ..install.catalog import Catalog
+from ..workflow.library import Library
+from ..workflow.outline import action_uses
+from ..workflow.plan import Plan
+from .collecting import Collector
+from .parts import Files
+
+
+class PackedWorkflow(NamedTuple):
+    id: str
+    # From the workflow root.
+    file: str
+    is_entry: bool
+
+
+class Closure(NamedTuple):
+    """`files` are the workflows and what they name, from the workflow root. `plugins` has each one's reason."""
+
+    workflows: list[PackedWorkflow]
+    files: Files
+    plugins: dict[str, str]
+    notices: list[str]
+
+
+def closure_of(
+    catalog: Catalog,
+    plans: Sequence[Plan],
+    services: Iterable[str] = (),
+    extra: Mapping[str, str] | None = None,
+    private: Collection[Path] = (),
+) -> Closure:
+    """A plan may be a single call's. `extra` gives more plugins, each with a reason. `private` files stay out."""
+    library = Library(catalog.project)
+    entries = {plan.entry for plan in plans}
+    workflows: dict[str, PackedWorkflow] = {}
+    collectors: dict[Path, Collector] = {}
+    for plan in (plan for plan in plans if plan.digests):
+        root = library.root_of(Path(plan.entry))
+        collector = collectors.setdefault(root, Collector(root, private))
+        for path in (*plan.digests, *plan.real_paths):
+            collector.add(Path(path))
+        for path, workflow in plan.workflows.items():
+            workflows[path] = PackedWorkflow(
+                workflow.id, Path(path).relative_to(root).as_posix(), path in entries
+            )
+    notices = [
+        f"{path} is left out: it may hold secrets or run records"
+        for collector in collectors.values()
+        for path in sorted(set(collector.left_out))
+    ]
+    ordered = sorted(workflows.values(), key=lambda workflow: (not workflow.is_entry, workflow.file))
+    _refuse_shared_ids(ordered)
+    return Closure(
+        ordered, _merged(collectors.values()), _plugins(catalog, plans, services, extra or {}), notices
+    )
+
+
+def _merged(collectors: Iterable[Collector]) -> Files:
+    files: Files = {}
+    for collector in collectors:
+        for name, entry in collector.files.items():
+            if files.setdefault(name, entry).hash != entry.hash:
+                message = f"{files[name].source} and {entry.source} would both be workflows/{name}"
+                raise Refused(Problem(message, hint="Rename one, or pack them apart."))
+    return files
+
+
+def _refuse_shared_ids(workflows: list[PackedWorkflow]) -> None:
+    first: dict[str, PackedWorkflow] = {}
+    for workflow in workflows:
+        other = first.setdefault(workflow.id, workflow)
+        if other.is_entry and other.file != workflow.file:
+            message = f'{other.file} and {workflow.file} both have the id "{workflow.id}"'
+            raise Refused(Problem(message, hint="Rename one, or pack them apart."))
+
+
+def _plugins(
+    catalog: Catalog, plans: Sequence[Plan], services: Iterable[str], extra: Mapping[str, str]
+) -> dict[str, str]:
+    reasons: dict[str, str] = {}
+    for plan in plans:
+        for path, action, _ in action_uses(plan):
+            reasons.setdefault(action.rpartition(":")[0], " > ".join([plan.workflow.id, *path.split("/")]))
+    for service in services:
+        reasons.setdefault(catalog.services[service].plugin, f"service {service}")
+    pending = list((reasons := reasons | {id: extra[id] for id in extra if id not in reasons}).items())
+    for plugin, reason in pending:
+        if plugin not in catalog.installed:
+            message = f"{reason} > plugin {plugin} is not installed"
+            raise Refused(Problem(message, hint=catalog.install_hint(plugin)))
+        if faults := catalog.unavailable(plugin):
+            raise Refused(f"{reason} > plugin {plugin} is unavailable: {'; '.join(faults)}")
+        # A service's provider is the same plugin or a declared dependency, so these bring every provider.
+        for dependency in catalog.manifests[plugin].dependencies:
+            if dependency not in reasons:
+                reasons[dependency] = f"{reason} > plugin {plugin}"
+                pending.append((dependency, reasons[dependency]))
+    return dict(sorted(reasons.items()))

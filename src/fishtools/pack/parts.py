@@ -1,0 +1,81 @@
+"""A bundle before it is written: parts, each a set of files by their place in it."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from ..install.bundle import LINK_PREFIX, file_hash
+
+
+class Entry(NamedTuple):
+    """A file, a link to another entry, or (with no source) an empty folder."""
+
+    source: Path | bytes | None
+    # As the manifest has it.
+    hash: str = ""
+    size: int = 0
+    executable: bool = False
+
+    @classmethod
+    def of_file(cls, path: Path) -> Entry:
+        status = path.stat()
+        return cls(path, file_hash(path), status.st_size, bool(status.st_mode & 0o100))
+
+    @classmethod
+    def of_bytes(cls, content: bytes, *, executable: bool = False) -> Entry:
+        return cls(content, hashlib.sha256(content).hexdigest(), len(content), executable)
+
+    @classmethod
+    def of_link(cls, target: str) -> Entry:
+        return cls(b"", LINK_PREFIX + target)
+
+    @property
+    def link(self) -> str | None:
+        return self.hash.removeprefix(LINK_PREFIX) if self.hash.startswith(LINK_PREFIX) else None
+
+    def open(self) -> BinaryIO:
+        return self.source.open("rb") if isinstance(self.source, Path) else io.BytesIO(self.source or b"")
+
+    def read(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+
+Files = dict[str, Entry]
+
+
+class Part(NamedTuple):
+    # runtime, tool, library, plugin or workflows.
+    kind: str
+    name: str
+    version: str | None
+    # None if the part has not been fetched.
+    files: Files | None
+    # What preparing it found out, such as the glibc that it needs.
+    facts: Mapping[str, Any] = {}
+
+    @property
+    def size(self) -> int | None:
+        return None if self.files is None else sum(entry.size for entry in self.files.values())
+
+
+def files_under(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Each file's name from `folder`, and its path. Links to folders are not followed."""
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            yield path.relative_to(folder).as_posix(), path
+
+
+def moved(files: Mapping[str, Entry], folder: str) -> Files:
+    return {f"{folder}/{name}".rstrip("/"): entry for name, entry in files.items()}
+
+
+def write_file(path: Path, content: bytes, *, executable: bool = False) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    path.chmod(0o755 if executable else 0o644)

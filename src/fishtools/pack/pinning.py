@@ -1,0 +1,100 @@
+"""Rewrites pins.json from pyproject.toml: `python -m fishtools.pack.pinning [--upgrade]`, in a checkout.
+
+Versions that still fit are kept, unless `--upgrade` is given.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from uv import find_uv_bin
+
+from . import pins
+from .progress import Progress
+from .runtime import Conda
+from .store import Store, user_cache
+from .targets import PYTHON, TARGETS
+
+# What a read-only bundle does without.
+_OWN_GROUPS = {"textual": pins.TUI, "uv": pins.INSTALLER}
+_FOR_A_TARGET = re.compile(
+    rf"-((py2\.)?py3-none|cp3\d+-abi3|cp{PYTHON.replace('.', '')}-\w+)-(any|win_amd64|.*linux.*_x86_64)\.whl$"
+)
+# Python's other dependencies serve modules that are left out, or are under the GPL.
+_RUNTIME_PACKAGES = {
+    *("python", "bzip2", "libexpat", "libffi", "liblzma", "libsqlite", "libuuid", "libzlib", "openssl"),
+    *("libgcc", "ca-certificates", "vc14_runtime"),
+}
+
+
+def declared_groups(checkout: Path) -> dict[str, list[str]]:
+    """Each group's requirements, as pyproject.toml has them."""
+    project = tomllib.loads((checkout / "pyproject.toml").read_text("utf-8"))["project"]
+    groups: dict[str, list[str]] = {pins.CONDA_CLIENT: ["py-rattler>=0.30,<0.31"]}
+    for requirement in project["dependencies"]:
+        groups.setdefault(_OWN_GROUPS.get(Requirement(requirement).name, pins.CORE), []).append(requirement)
+    extras = project["optional-dependencies"]
+    return groups | {name: extras[name] for name in extras if (checkout / "contrib" / name).is_dir()}
+
+
+def _resolve(requirements: list[str], *options: str | Path) -> str:
+    command = [find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-config", "--universal"]
+    command += ["--python", sys.executable, "--python-version", PYTHON, "--only-binary", ":all:"]
+    return subprocess.check_output([*command, *options], input="\n".join(requirements), text=True)
+
+
+def _pin_libraries(groups: dict[str, list[str]], preferred: dict[str, Any]) -> dict[str, Any]:
+    members: dict[str, dict[str, str]] = {group: {} for group in groups}
+    libraries = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        # All are resolved together first, so that any of the groups can share a bundle.
+        together = Path(scratch, "together.txt")
+        together.write_text("".join(f"{name}=={pin['version']}\n" for name, pin in preferred.items()))
+        _resolve([line for lines in groups.values() for line in lines], "-o", together)
+        for group, requirements in groups.items():
+            lock = tomllib.loads(_resolve(requirements, "-c", together, "--format", "pylock.toml"))
+            for package in lock["packages"]:
+                if any(target.accepts(marker := package.get("marker", "")) for target in TARGETS.values()):
+                    # The conda client runs on the builder, which can be any machine.
+                    hashes = sorted(
+                        wheel["hashes"]["sha256"]
+                        for wheel in package["wheels"]
+                        if group == pins.CONDA_CLIENT or _FOR_A_TARGET.search(wheel["url"])
+                    )
+                    members[group][package["name"]] = marker
+                    libraries[package["name"]] = {"version": package["version"], "hashes": hashes}
+    return {"requirements": groups, "groups": members, "libraries": libraries}
+
+
+def _write(content: dict[str, Any]) -> None:
+    pins.FILE.write_text(json.dumps(content, indent=1, sort_keys=True) + "\n", "utf-8", newline="\n")
+    pins.read_pins.cache_clear()
+
+
+def main(upgrade: bool) -> None:
+    old = {} if upgrade else pins.read_pins()
+    new = old | _pin_libraries(declared_groups(Path.cwd()), old.get("libraries", {}))
+    _write(new)
+    if "runtime" not in new:
+        conda = Conda(Store(user_cache()), Progress())
+        solved = {
+            name: conda.ask("solve", platform=target.conda_platform, spec=f"python {PYTHON}.* *_cpython")
+            for name, target in TARGETS.items()
+        }
+        runtime = {
+            target: {name: package for name, package in packages.items() if name in _RUNTIME_PACKAGES}
+            for target, packages in solved.items()
+        }
+        _write(new | {"runtime": runtime})
+
+
+if __name__ == "__main__":
+    main("--upgrade" in sys.argv)

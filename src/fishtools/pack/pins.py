@@ -1,0 +1,50 @@
+"""fst's own pins: the exact runtime and libraries that go into every bundle."""
+
+from __future__ import annotations
+
+import functools
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .targets import Target
+
+FILE = Path(__file__).with_name("pins.json")
+# Groups of libraries. Each official plugin that has libraries is a group too, under its name.
+CORE, TUI, INSTALLER, CONDA_CLIENT = "fst", "fst:tui", "fst:installer", "fst:conda"
+
+
+class Library(NamedTuple):
+    """One exact distribution. `wheels` are local files that may hold it."""
+
+    name: str
+    version: str
+    hashes: tuple[str, ...]
+    wheels: tuple[Path, ...] = ()
+
+    @property
+    def requirement(self) -> str:
+        return " ".join(
+            [f"{self.name}=={self.version}", *(f"--hash=sha256:{known}" for known in self.hashes)]
+        )
+
+
+@functools.cache
+def read_pins() -> dict[str, Any]:
+    pins: dict[str, Any] = json.loads(FILE.read_bytes())
+    return pins
+
+
+def pinned_libraries(group: str, target: Target) -> list[Library]:
+    pins = read_pins()
+    return [
+        Library(name, pins["libraries"][name]["version"], tuple(pins["libraries"][name]["hashes"]))
+        for name, marker in pins["groups"].get(group, {}).items()
+        if target.accepts(marker)
+    ]
+
+
+def runtime_packages(target: Target) -> dict[str, dict[str, str]]:
+    """Each conda package's `version`, `file` and `sha256`."""
+    packages: dict[str, dict[str, str]] = read_pins()["runtime"][target.name]
+    return packages

@@ -1,0 +1,95 @@
+"""What to pack, read from JSON."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import documents, values
+from ..documents.nodes import Node, node_of
+from ..errors import Problem, Refused
+from ..files import absolute
+from ..install import bundle
+from ..schema.reading import Reader
+from ..schema.shape import Shape
+from .targets import OWN, TARGETS, Target, find_target
+
+_TEXT = {"type": "string", "minLength": 1}
+_SCHEMA = {
+    "type": "object",
+    "additionalProperties": False,
+    "required": ["workflows"],
+    "properties": {
+        "workflows": {"type": "array", "items": _TEXT, "minItems": 1},
+        "with": {"type": "array", "items": _TEXT},
+        "web": {"type": "boolean"},
+        "readOnly": {"type": "boolean"},
+        "environments": {"type": ["string", "object"]},
+        **dict.fromkeys(("target", "out", "name", "runtime"), _TEXT),
+    },
+}
+
+
+class Choices(NamedTuple):
+    """The sources asked for, by plugin and environment, and the file that they are in."""
+
+    node: Node = node_of({})
+    label: str | None = None
+
+
+class Options(NamedTuple):
+    target: Target
+    name: str = ""
+    read_only: bool = False
+    web: bool = True
+    extra: tuple[str, ...] = ()
+    environments: Choices = Choices()
+    runtime: Path | None = None
+
+
+class Request(NamedTuple):
+    workflows: list[str]
+    out: Path
+    options: Options
+
+
+def available_targets() -> list[str]:
+    """The default first. A bundle holds the parts for its own target alone."""
+    if running := bundle.running():
+        return [running.target]
+    return sorted(TARGETS, key=lambda name: name != OWN.name)
+
+
+def read_request(request: Mapping[str, Any], start_dir: Path) -> Request:
+    problems: list[Problem] = []
+    try:
+        given = values.plain({key: value for key, value in request.items() if value is not None})
+    except values.NotJson as error:
+        raise Refused(error.at("request")) from None
+    reader = Reader(lambda _, message, hint: problems.append(Problem(message, hint=hint)), "the option")
+    data = reader.read(node_of(given), Shape(_SCHEMA))
+    if problems:
+        raise Refused(*problems)
+    target = find_target(data.get("target", available_targets()[0]))
+    if target.name not in available_targets():
+        hint = f"Pack for {target.name} from an installed Fishtools."
+        raise Refused(Problem(f"This bundle can pack only for {available_targets()[0]}", hint=hint))
+    if not re.fullmatch(r"(\w[\w.-]{0,99})?", name := data.get("name", "")):
+        raise Refused(f'"{name}" cannot be a bundle\'s name: use letters, digits, _, - and .')
+    chosen = data.get("environments", {})
+    if isinstance(chosen, str):
+        choices = Choices(documents.load(absolute(chosen, start_dir), chosen), chosen)
+    else:
+        choices = Choices(node_of(chosen))
+    options = Options(
+        target,
+        name,
+        data.get("readOnly", False),
+        data.get("web", True),
+        tuple(data.get("with", ())),
+        choices,
+        absolute(data["runtime"], start_dir) if "runtime" in data else None,
+    )
+    return Request(data["workflows"], absolute(data.get("out", "dist"), start_dir), options)

@@ -1,0 +1,132 @@
+"""The project file that a bundle carries: its plugins' settings, less secrets and the builder's paths."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import values
+from ..documents.editing import edit_yaml
+from ..errors import Refused
+from ..files import absolute
+from ..install.catalog import Catalog
+from ..install.config import Variable, leaves, read_partial, read_secrets
+from ..manifest import Manifest
+from ..project import FORMAT_VERSION, PROJECT_FILE, Timeouts
+from ..schema.preparing import paths_where
+from ..schema.shape import Shape
+
+_LEFT_OUT: Any = object()
+_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+_TIMEOUT_KEYS = ("grace", "serviceStart", "serviceDispose", "maintenance")
+
+
+class Need(NamedTuple):
+    """Something that the target must provide."""
+
+    # system, environment, secret, variable, setting or path.
+    kind: str
+    name: str
+    message: str
+
+
+class PackedSettings:
+    """`secrets` are the values known here, by name, which no packed file may hold."""
+
+    def __init__(self, catalog: Catalog, plugins: Iterable[str]) -> None:
+        self._root = catalog.project.root
+        self.needs: list[Need] = []
+        self.secrets: dict[str, str] = {}
+        saved, settings = read_secrets(catalog.project), catalog.settings
+        edits: list[tuple[values.Path, Any]] = [(("formatVersion",), FORMAT_VERSION)]
+        for id in plugins:
+            entry = settings.plugins.get(id)
+            config: Any = {}
+            if entry and entry.config:
+                config, problems = read_partial(entry.config, catalog.manifests[id], PROJECT_FILE)
+                if problems:
+                    raise Refused(*problems)
+            if packed := self._plugin(catalog.manifests[id], config or {}, saved.get(id, {})):
+                edits.append((("plugins", id, "config"), packed))
+        for id, manifest in catalog.manifests.items():
+            for path in paths_where(saved.get(id), manifest.config, lambda shape: shape.secret):
+                self._keep_out((id, *path), functools.reduce(operator.getitem, path, saved.get(id)))
+        edits.append((("logs", "keepRuns"), settings.keep_runs))
+        for key, length, default in zip(_TIMEOUT_KEYS, settings.timeouts, Timeouts(), strict=True):
+            if length != default:
+                edits.append((("timeouts", key), f"{length:f}".rstrip("0").rstrip(".") + "s"))
+        self.content = edit_yaml(b"", PROJECT_FILE, edits)
+
+    def _plugin(self, manifest: Manifest, config: dict[str, Any], saved: dict[str, Any]) -> Any:
+        id, shape = manifest.id, manifest.config
+        for path, _, _ in leaves(saved, shape, ()):
+            self._need("secret", (id, *path), "is saved on the builder, and is not packed")
+        packed = self._value(config, shape, (id,), secret=False)
+        for name in (name for name in shape.names if name not in config and name not in saved):
+            kind = "secret" if shape.field(name).secret else "setting"
+            if name in shape.required:
+                self._need(kind, (id, name), "is required")
+            elif kind == "secret":
+                self._need(kind, (id, name), "is optional, and not set")
+        return packed
+
+    def _value(self, value: Any, shape: Shape, path: values.Path, *, secret: bool) -> Any:
+        secret = secret or shape.secret or shape.logged_by_name
+        if isinstance(value, Variable):
+            message = f"the variable {value.name}, for the setting {values.dotted(path)}"
+            self.needs.append(Need("variable", value.name, message))
+            if secret:
+                self._keep_out(path, os.environ.get(value.name))
+            return {"$env": value.name}
+        if type(value) is dict:
+            fields = {
+                key: self._value(value[key], shape.field(key), (*path, key), secret=secret) for key in value
+            }
+            return {key: item for key, item in fields.items() if item is not _LEFT_OUT}
+        if type(value) is list:
+            items = [
+                self._value(item, shape.item(at), (*path, at), secret=secret) for at, item in enumerate(value)
+            ]
+            return _LEFT_OUT if any(item is _LEFT_OUT for item in items) else items
+        if value is not None and (secret or _URL_WITH_PASSWORD.search(str(value))):
+            self._keep_out(path, value)
+            self._need("secret", path, f"is written in {PROJECT_FILE}, and is not packed")
+            return _LEFT_OUT
+        return self._path(value, path) if shape.is_path and type(value) is str and value else value
+
+    def _path(self, written: str, path: values.Path) -> str:
+        if os.path.isabs(written):
+            place, home = absolute(written, self._root), Path(os.path.expanduser("~"))
+            if (real := Path(os.path.realpath(place))).is_relative_to(self._root):
+                written = real.relative_to(self._root).as_posix()
+            elif len(home.parts) > 1 and place.is_relative_to(home):
+                written = f"~/{place.relative_to(home).as_posix()}"
+        where = "" if written.startswith("~") or os.path.isabs(written) else " in the workspace"
+        message = (
+            f"the path {written}{where}, for the setting {values.dotted(path)}: its content is not packed"
+        )
+        self.needs.append(Need("path", written, message))
+        return written
+
+    def _need(self, kind: str, path: values.Path, why: str) -> None:
+        name = values.dotted(path)
+        self.needs.append(Need(kind, name, f"the {kind} {name}, which {why}"))
+
+    def _keep_out(self, path: values.Path, value: Any) -> None:
+        for text in _strings(value):
+            # A plain short word, such as "postgres", would be found in files that do not mean it.
+            if len(text) >= (16 if text.isalpha() else 8):
+                self.secrets[text] = values.dotted(path)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)

@@ -1,0 +1,135 @@
+"""A bundle's workspace: the project that holds its copy of the workflows and settings, and its run records."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from ..errors import Problem, Refused
+from ..files import replace_file
+from ..install.bundle import LINK_PREFIX, Bundle, file_hash
+from ..project import PROJECT_FILE, Project
+
+WORKSPACE_VARIABLE = "FISHTOOLS_WORKSPACE"
+FORMAT_VERSION = 1
+_RECORD = "workspace.json"
+_HINT = f"Give a writable folder with --workspace DIR, or in the variable {WORKSPACE_VARIABLE}."
+
+Say = Callable[[str], object]
+
+
+def open_workspace(bundle: Bundle, chosen: str | None = None, say: Say = lambda notice: None) -> Project:
+    """The workspace, filled or brought up to date if need be."""
+    default = os.path.join("~", ".fishtools", "workspaces", bundle.id)
+    place = os.path.expanduser(chosen or os.environ.get(WORKSPACE_VARIABLE) or default)
+    if place == default:
+        raise Refused(Problem("There is no home folder to keep the workspace in", hint=_HINT))
+    project = Project(Path(os.path.realpath(place)))
+    if bundle.holds(project.root) or bundle.holds(project.workflows):
+        raise Refused(Problem(f"The workspace {project.root} would be inside the bundle", hint=_HINT))
+    try:
+        if _read_record(project)[0] != bundle.id or (bundle.read_only and _edited(bundle, project)):
+            _deliver(bundle, project, say)
+    except OSError as error:
+        message = f"Cannot write the workspace {project.root}: {error.strerror}"
+        raise Refused(Problem(message, hint=_HINT)) from None
+    return project
+
+
+def _read_record(project: Project) -> tuple[str | None, dict[str, str]]:
+    """The bundle that was here last, and the hash of each file as it was delivered."""
+    try:
+        record = json.loads((project.state / _RECORD).read_bytes())
+        return record["bundleId"], dict(record["files"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        # With no record, every file that differs counts as edited, so nothing is lost.
+        return None, {}
+
+
+def _state_of(path: Path) -> str | None:
+    if path.is_symlink():
+        return LINK_PREFIX + os.readlink(path)
+    return file_hash(path) if path.is_file() else "" if path.exists() else None
+
+
+def _edited(bundle: Bundle, project: Project) -> list[str]:
+    """Only workflows and settings count, since steps may write to their data files."""
+    return [
+        name for name, packed in bundle.about["fixed"].items() if _state_of(project.root / name) != packed
+    ]
+
+
+def _deliver(bundle: Bundle, project: Project, say: Say) -> None:
+    import shutil
+
+    from ..locks import lock_new
+
+    project.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    lock = lock_new(project.state_folder() / "workspace.lock")
+    try:
+        last, delivered = _read_record(project)
+        if last != bundle.id or bundle.read_only:
+            kept = _update(bundle, project, delivered)
+        if last != bundle.id:
+            shutil.rmtree(project.state / "cache", ignore_errors=True)
+            record = {"formatVersion": FORMAT_VERSION, "bundleId": bundle.id, "files": delivered}
+            replace_file(project.state / _RECORD, json.dumps(record, indent=1).encode())
+            say(f"{'Updated the workspace' if last else 'Workspace:'} {project.root}")
+            for name, what in kept.items():
+                say(f"  Kept {name} as you {what}")
+    finally:
+        os.close(lock)
+    if bundle.read_only and (edited := _edited(bundle, project)):
+        hint = "Move it away, and the packed one comes back."
+        message = "was edited, and this bundle is read-only"
+        raise Refused(*(Problem(message, str(project.root / name), hint=hint) for name in edited))
+
+
+def _update(bundle: Bundle, project: Project, delivered: dict[str, str]) -> dict[str, str]:
+    """Bring each unedited file up to date, and `delivered` with it. Returns the others. It can be repeated."""
+    sources = {name: name for name in bundle.manifest["files"] if name.startswith("workflows/")}
+    sources[PROJECT_FILE] = f"config/{PROJECT_FILE}"
+    kept = {}
+    # What is gone goes first, since a folder may take its name.
+    for name in [*sorted(delivered.keys() - sources.keys()), *sources]:
+        path, old = project.root / name, delivered.get(name)
+        new = bundle.manifest["files"][sources[name]] if name in sources else None
+        current = _state_of(path)
+        if current != new and (current == old or (current is None and bundle.read_only)):
+            if new:
+                _copy(bundle.root / sources[name], path)
+            else:
+                path.unlink()
+        elif current != new:
+            change = (
+                "the bundle no longer has it" if not new else f"the bundle's is {bundle.root / sources[name]}"
+            )
+            kept[name] = ("left it, deleted" if current is None else "edited it") + f"; {change}" * (
+                new != old
+            )
+            continue
+        if new:
+            delivered[name] = new
+        else:
+            del delivered[name]
+    for name in bundle.manifest["emptyFolders"]:
+        if name.startswith("workflows/") and not os.path.lexists(project.root / name):
+            (project.root / name).mkdir(parents=True)
+    return kept
+
+
+def _copy(source: Path, path: Path) -> None:
+    import shutil
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(".delivering.tmp")
+    staged.unlink(missing_ok=True)
+    if source.is_symlink():
+        staged.symlink_to(os.readlink(source))
+    else:
+        shutil.copyfile(source, staged)
+        # The bundle's own modes may have been made read-only.
+        staged.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+    staged.replace(path)

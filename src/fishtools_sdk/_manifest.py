@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Callable, Sequence
+from pathlib import PureWindowsPath
 from typing import Any
 
 from ._docstrings import read_docstring
@@ -14,6 +15,7 @@ from ._plugin import Declared, Environment, Plugin
 from ._signature import Signature, read_signature
 
 FORMAT_VERSION = 1
+TARGETS = ("linux-x64-glibc", "win32-x64")
 _NO_FIELDS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
@@ -27,8 +29,8 @@ def describe(plugin: Plugin) -> dict[str, Any]:
         "description": plugin.description,
         "sdk": plugin.sdk,
         "dependencies": plugin.dependencies,
-        "resources": plugin.resources,
-        "templates": plugin.templates,
+        "resources": _paths_inside("resources", plugin.resources),
+        "templates": _paths_inside("templates", plugin.templates),
         "platforms": plugin.platforms,
         "architectures": plugin.architectures,
         "environments": _environments(plugin.environments),
@@ -76,7 +78,39 @@ def _config(plugin: Plugin) -> JsonSchema:
 
 
 def _environments(environments: Sequence[Environment]) -> list[dict[str, Any]]:
+    names = [environment.name for environment in environments]
+    for environment in environments:
+        label = f'the environment "{environment.name}"'
+        if names.count(environment.name) > 1:
+            raise DeclarationError(f"{label} is declared twice")
+        sources = (environment.source, *_texts(f"alternatives of {label}", environment.alternatives))
+        if unknown := [source for source in sources if source not in ("host", "bundled", "tool")]:
+            raise DeclarationError(f'{label} has the source "{unknown[0]}"; use host, bundled or tool')
+        if "bundled" in sources and not environment.bundled:
+            raise DeclarationError(f"{label} needs bundled={{TARGET: (folder, executable)}}")
+        _texts(f"packages of {label}", environment.packages)
+        for target, place in (environment.bundled or {}).items():
+            if target not in TARGETS:
+                raise DeclarationError(f'{label} has the target "{target}"; use {" or ".join(TARGETS)}')
+            if isinstance(place, str) or len(place) != 2:
+                raise DeclarationError(f"{label} needs (folder, executable) for {target}")
+            _paths_inside(label, place)
     return [environment._asdict() for environment in environments]
+
+
+def _texts(label: str, texts: Sequence[str]) -> Sequence[str]:
+    if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+        raise DeclarationError(f"{label} must be a list of strings")
+    return texts
+
+
+def _paths_inside(label: str, paths: Sequence[str]) -> Sequence[str]:
+    for path in _texts(label, paths):
+        # Read the Windows way, which knows both separators, so that it holds on every target.
+        parsed = PureWindowsPath(path)
+        if parsed.anchor or ".." in parsed.parts:
+            raise DeclarationError(f'{label}: "{path}" leaves the plugin. Use a relative path without ".."')
+    return paths
 
 
 def _action(declared: Declared, signature: Signature) -> dict[str, Any]:
@@ -84,6 +118,10 @@ def _action(declared: Declared, signature: Signature) -> dict[str, Any]:
     if inspect.isasyncgenfunction(function) or inspect.isgeneratorfunction(function):
         raise DeclarationError("an action returns its output; it cannot yield")
     _refuse_roles(signature, {"scope"} if options.get("command") else {"scope", "ui"})
+    if options.get("hosts"):
+        _refuse_roles(signature, {"step"})
+        if not inspect.iscoroutinefunction(function):
+            raise DeclarationError("a command that hosts is an `async def`, so that it can be cancelled")
     docstring = read_docstring(function)
     inputs = options.get("input") or _input(signature, docstring.fields)
     _match_explicit_input(inputs, signature)

@@ -79,6 +79,12 @@ class Plugin:
     ) -> None:
         if not _PLUGIN_ID.fullmatch(id):
             raise DeclarationError(f'"{id}" is not a plugin id: use "name" or "@scope/name"')
+        lists = {"resources": resources, "templates": templates}
+        for name, texts in (lists | {"platforms": platforms, "architectures": architectures}).items():
+            if isinstance(texts, str):
+                raise DeclarationError(f"Plugin {id}: write {name} as a list, [{texts!r}]")
+        if not isinstance(dependencies or {}, Mapping):
+            raise DeclarationError(f'Plugin {id}: write dependencies as {{"other": ">=1"}}')
         self.id = id
         self.version = version
         self.description = description
@@ -153,15 +159,26 @@ class Plugin:
         return declare
 
     def command(
-        self, name: str, *, description: str = "", action: str | None = None
+        self, name: str, *, description: str = "", action: str | None = None, hosts: bool = False
     ) -> Callable[[Function], Function]:
-        """Declare `fst NAME`: name an action of this plugin, or decorate a function that may take a Ui."""
-        command = {"description": description, "action": action}
+        """Declare `fst NAME`: name an action of this plugin, or decorate a function that may take a Ui.
+
+        A function that `hosts` is not a run: it keeps the application open until it returns or is cancelled.
+        It counts as started at its first `ui.show`; an ActionError before that is a refusal.
+        """
+        if callable(name):
+            raise DeclarationError('Name the command: @plugin.command("NAME")')
+        if hosts and action:
+            raise DeclarationError(f'The command "{name}" hosts, so it needs a function, not an action')
+        command = {"description": description, "action": action, "hosts": hosts}
         self._add(self.commands, "command", name, command)
 
         def declare(function: Function) -> Function:
+            if action:
+                raise DeclarationError(f'The command "{name}" takes an action or a function, not both')
             command["action"] = own_action = f"command.{name}"
-            self._add(self.actions, "action", own_action, Declared(function, {"command": True}))
+            options = {"command": True, "hosts": hosts}
+            self._add(self.actions, "action", own_action, Declared(function, options))
             return function
 
         return declare

@@ -78,6 +78,9 @@ class Step(Protocol):
     def print(self, message: str, data: Any = None) -> Awaitable[None]:
         """Show a message to the user, and record it."""
 
+    def mask(self, value: T) -> T:
+        """A copy of text or JSON data with the run's secrets masked, for a file that others will read."""
+
     def resource(self, name: str) -> Path:
         """The path of a resource that the plugin declares."""
 

@@ -22,10 +22,13 @@ from .run import Prepared, Run, RunResult
 from .runtime import Runtime
 
 if TYPE_CHECKING:
+    from fishtools_sdk import Ui
+
     from ..runlog.history import History
     from .changes import Change
     from .editor import Editor
     from .gallery import Gallery
+    from .hosted import HostedCommand
     from .hosting import Hosting
     from .maintenance import Maintenance
     from .packing import Packer
@@ -68,6 +71,7 @@ class App:
         self.read_only = False
         self._autostart = autostart
         self._hosting: Hosting | None = None
+        self._hosted: list[HostedCommand] = []
 
     async def __aenter__(self) -> Self:
         if not self.runtime.one_shot and self._hosting is None:
@@ -82,7 +86,13 @@ class App:
 
     async def close(self) -> None:
         """Cancel the runs in flight, and dispose every service. Raises CleanupFailed if a dispose fails."""
-        await self.runtime.close(self._hosting.stop if self._hosting else None)
+        try:
+            if self._hosted:
+                from .hosted import stop_all
+
+                await stop_all(self._hosted)
+        finally:
+            await self.runtime.close(self._hosting.stop if self._hosting else None)
 
     @property
     def root(self) -> Path:
@@ -121,6 +131,32 @@ class App:
             return prepare_resume(plugins, self.history, run_id, start_at, _given(inputs), self.start_dir)
 
         return await self._launch(f"resuming {run_id}", prepare, on_event)
+
+    async def start_command(
+        self, name: str, inputs: Inputs = None, *, ui: Ui | None = None, on_event: Listener | None = None
+    ) -> Run | HostedCommand:
+        """Start a plugin's command. Without `ui`, its prompts fail. One that hosts has no record or events."""
+        from .commands import find_command, prepare_command
+
+        given = _given(inputs)
+
+        def prepare(plugins: PluginSet) -> Prepared:
+            return prepare_command(plugins, name, given, self.start_dir, ui)
+
+        command = await self.runtime.offload(lambda: find_command(self.runtime.read_plugins().catalog, name))
+        if not command["hosts"]:
+            return await self._launch(name, prepare, on_event)
+        from .hosted import start_hosted
+
+        hosted = await start_hosted(self.runtime, name, prepare, ui)
+        self._hosted = [*(other for other in self._hosted if not other.done), hosted]
+        return hosted
+
+    def check_command(self, name: str, inputs: Inputs = None) -> dict[str, Any]:
+        """A command's complete inputs. Raises Refused as starting it would, but imports and starts nothing."""
+        from .commands import prepare_command
+
+        return prepare_command(self.runtime.read_plugins(), name, _given(inputs), self.start_dir, None).inputs
 
     async def _launch(
         self, what: str, prepare: Callable[[PluginSet], Prepared], on_event: Listener | None
@@ -195,6 +231,19 @@ class App:
         from .listings import plugin_entry
 
         return plugin_entry(self.runtime.read_plugins().catalog, id)
+
+    def commands(self) -> list[dict[str, Any]]:
+        """The plugins' commands: `name`, `description`, `plugin`, `hosts`, `input` (a schema), `available`."""
+        from .commands import command_entries
+
+        return command_entries(self.runtime.read_plugins().catalog)
+
+    def autostart_problems(self) -> list[str]:
+        """Why each `autostart` service that this host could not start, or has lost, is not up."""
+        from .listings import autostart_problems
+
+        self.runtime.flush_states()
+        return autostart_problems(self.runtime.read_plugins(), self.runtime.gate)
 
     def plugin_config(self, plugin: str) -> dict[str, Any]:
         """A plugin's settings, with secrets masked."""

@@ -88,6 +88,24 @@ def service_entries(catalog: Catalog, gate: Gate) -> list[dict[str, Any]]:
     return entries
 
 
+def autostart_problems(plugins: PluginSet, gate: Gate) -> list[str]:
+    catalog = plugins.catalog
+    states: dict[str, Any] = next((host["services"] for host in gate.hosts() if host["own"]), {})
+    problems = []
+    for id, manifest in catalog.manifests.items():
+        for name in (name for name, service in manifest.services.items() if service.data["autostart"]):
+            needed = [] if catalog.unavailable(id) else catalog.needs(services=[name])[0]
+            reasons = [
+                *catalog.unavailable(id),
+                *map(str, plugins.config_problems(needed)),
+                *(plugins.import_faults[plugin] for plugin in needed if plugin in plugins.import_faults),
+            ]
+            problems += [f"The service {name} cannot start: {reason}" for reason in reasons]
+            if states.get(name, {}).get("state") == "failed":
+                problems.append(states[name]["reason"])
+    return problems
+
+
 def workflows_using(library: Library, plugin: str) -> list[str]:
     """The files with a step that calls one of a plugin's actions."""
     from ..workflow.step_check import step_nodes

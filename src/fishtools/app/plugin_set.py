@@ -24,6 +24,8 @@ class PluginSet:
         # Equal keys mean the same code and the same config.
         self.key = key
         self.loaded: dict[str, LoadedPlugin] = {}
+        # Why the last import of a plugin failed.
+        self.import_faults: dict[str, str] = {}
         # The secrets of config and of long-lived services, which every run must mask.
         self.masker = Masker()
         self._services: dict[str, Service] = {}
@@ -68,7 +70,9 @@ class PluginSet:
                 message = self.masker.text(
                     f"the plugin {plugin} cannot be loaded: {import_failure(error, origin)}"
                 )
+                self.import_faults[plugin] = message
                 raise Refused(Problem(message, entry and PROJECT_FILE, entry and entry.line)) from None
+            self.import_faults.pop(plugin, None)
             self._services |= manifest.services
             self._actions |= {action.id: action for action in manifest.actions.values()}
 

@@ -33,11 +33,15 @@ _COMMANDS = {
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        from .commands import command_names
+
+        return [*_COMMANDS, *(name for name in command_names(ctx) if name not in _COMMANDS)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
-            return None
+            from .commands import plugin_command
+
+            return plugin_command(ctx, cmd_name, _COMMANDS)
         command: click.Command = getattr(import_module(f"{__package__}.{_COMMANDS[cmd_name]}"), cmd_name)
         return command
 

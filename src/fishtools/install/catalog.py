@@ -33,9 +33,11 @@ class Catalog:
         self.project = project
         self.settings = settings
         self.faked = faked
-        self.installed = {name: _official(name, "built-in") for name in official.BUILT_IN}
+        self.installed = {
+            name: _official(name, "built-in") for name in official.BUILT_IN if official.manifest_text(name)
+        }
         for id, entry in settings.plugins.items():
-            if id not in self.installed or entry.path:
+            if id not in official.BUILT_IN or entry.path:
                 self.installed[id] = self._locate(id, entry)
         # Equal keys mean equal manifests.
         self.key = digest(repr(self.installed), *sorted(faked))
@@ -132,7 +134,7 @@ class Catalog:
         manifests = self.manifests
         broken = {id: fault for id, fault in self._manifests.items() if isinstance(fault, str)}
         broken |= {id: fault for id, (_, _, fault) in self.installed.items() if fault}
-        return faults_by_plugin(manifests, broken, self.faked)
+        return faults_by_plugin(manifests, broken | _hosting_faults(manifests), self.faked)
 
     def unavailable(self, plugin: str) -> list[str]:
         return self.faults.get(plugin, [])
@@ -154,6 +156,19 @@ class Catalog:
         names = [name for name in names if name in real]
         plugins = [*(action.plugin for action in used), *(self.services[name].plugin for name in names)]
         return list(dict.fromkeys(plugins)), names
+
+
+def _hosting_faults(manifests: dict[str, Manifest]) -> dict[str, str]:
+    """A command that hosts outlasts maintenance, so its services must too."""
+    services = (service for manifest in manifests.values() for service in manifest.services.values())
+    passing = {service.name for service in services if service.scope != "resident"}
+    return {
+        id: f'the command "{name}" hosts, so it may inject only resident services, not {service}'
+        for id, manifest in manifests.items()
+        for name, command in manifest.data["commands"].items()
+        if command["hosts"]
+        for service in passing.intersection(manifest.actions[command["action"]].injects)
+    }
 
 
 def _official(name: str, source: str) -> Installed:

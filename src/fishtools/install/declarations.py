@@ -11,11 +11,21 @@ from ..manifest import FORMAT_VERSION, Action, Manifest
 from ..schema.meta import read_schema
 from ..schema.shape import Shape
 
+CORE_COMMANDS = (
+    *("init", "run", "call", "resume", "logs", "workflow", "plugin", "service", "maintenance"),
+    *("pack", "doctor", "find", "completion", "help"),
+)
+
 
 def declaration_faults(manifest: Manifest) -> list[str]:
     if manifest.data["formatVersion"] != FORMAT_VERSION:
         return ["its manifest was written by a newer Fishtools. Upgrade Fishtools"]
     faults = _schema_faults("config", manifest.data["config"])
+    faults += [
+        f'the command "{name}" is one of fst\'s own. Rename it'
+        for name in manifest.data["commands"]
+        if name in CORE_COMMANDS
+    ]
     for action in manifest.actions.values():
         own = [
             fault

@@ -98,7 +98,7 @@ def manifest_file_text(manifest: dict[str, Any]) -> str:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or (*official.BUILT_IN, *official.OPTIONAL):
+    for name in sys.argv[2:] or filter(official.folder_of, (*official.BUILT_IN, *official.OPTIONAL)):
         plugin, folder = import_plugin(Origin(official.module_of(name)))
         Path(folder, official.MANIFEST_FILE).write_text(
             manifest_file_text(describe(plugin)), "utf-8", newline="\n"

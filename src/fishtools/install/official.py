@@ -10,9 +10,14 @@ MANIFEST_FILE = "fishtools-manifest.json"
 DISTRIBUTION = "fishtools-workflows"
 
 # Every project has these.
-BUILT_IN = ("std", "sql", "environment")
+BUILT_IN = ("std", "sql", "environment", "triggers", "web")
 # `fst plugin add NAME` brings these in. Each is listed with the libraries that it imports.
-OPTIONAL = {"http": ("httpx",), "postgres": ("psycopg", "psycopg_pool"), "ssh": ("asyncssh",)}
+OPTIONAL = {
+    "http": ("httpx",),
+    "postgres": ("psycopg",),
+    "ssh": ("asyncssh",),
+    "dask": ("distributed",),
+}
 
 
 def module_of(name: str) -> str:

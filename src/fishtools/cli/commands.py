@@ -1,0 +1,148 @@
+"""`fst NAME`: a plugin's command."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Awaitable, Iterable
+from typing import Any
+
+import click
+
+from ..app.application import App
+from ..app.inputs import Given
+from ..app.run import RunResult
+from ..errors import Refused, suggest
+from ..runlog.progress import Event
+from ..schema.shape import Shape
+from ..values import as_text
+from .console import Console
+from .context import Invocation, pass_invocation
+from .fields import type_name
+from .prompts import TerminalUi
+from .running import EXIT_CODES, follow, given_inputs, run_options, show_result
+from .streams import catch_plugin_output, err, out
+
+_OPTION_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
+_TAKEN_OPTIONS = {"input", "config", "runs-dir", "json", "verbose", "help"}
+
+
+@functools.cache
+def _project(context: click.Context) -> tuple[App, dict[str, dict[str, Any]]]:
+    # While completing, -C has not changed the folder.
+    app = App((context.resilient_parsing and context.params.get("directory")) or ".")
+    return app, {entry["name"]: entry for entry in app.commands()}
+
+
+def command_names(context: click.Context) -> list[str]:
+    try:
+        return list(_project(context)[1])
+    except Refused:
+        # Help must work in a project that cannot be read.
+        return []
+
+
+def plugin_command(context: click.Context, name: str, core: Iterable[str]) -> click.Command | None:
+    if context.resilient_parsing and name not in command_names(context):
+        return None
+    app, entries = _project(context)
+    if name in entries:
+        return _as_click_command(entries[name])
+    hint = suggest(name, [*core, *entries])
+    unread = [
+        f"\n    The plugin {entry['id']} is unavailable: {entry['reasons'][0]}"
+        for entry in app.plugins()
+        if entry["version"] is None
+    ]
+    raise click.UsageError(
+        f'No such command "{name}". {hint * ("?" in hint)}'.strip() + "".join(unread), context
+    )
+
+
+def _as_click_command(entry: dict[str, Any]) -> click.Command:
+    shape = Shape(entry["input"])
+    offered = {
+        f"input_{position}": name
+        for position, name in enumerate(shape.names)
+        if _OPTION_NAME.fullmatch(name) and name.replace("_", "-") not in _TAKEN_OPTIONS
+    }
+
+    @click.command(
+        entry["name"],
+        help=entry["description"],
+        params=[_option(key, name, shape) for key, name in offered.items()],
+    )
+    @run_options
+    @pass_invocation
+    def command(invocation: Invocation, /, **options: Any) -> int:
+        named = [
+            f"{name}={as_text(options[key])}" for key, name in offered.items() if options[key] is not None
+        ]
+        given = given_inputs(options | {"assignments": [*options["assignments"], *named]})
+        shows = err if options["as_json"] else out
+        console = Console(err, verbose=options["verbose"], quiet=True, prints=shows)
+        ui = TerminalUi(console, shows)
+        if entry["hosts"]:
+            return _host(invocation, entry["name"], given, ui, options)
+
+        def on_event(event: Event) -> None:
+            ui.has_shown |= event.get("audience") == "user"
+            console(event)
+
+        def start(app: App) -> Awaitable[Any]:
+            return app.start_command(entry["name"], given, ui=ui, on_event=on_event)
+
+        result = follow(invocation, start, console, options)
+        # A command that has spoken for itself needs no dump of its output.
+        if ui.has_shown and not options["as_json"]:
+            return EXIT_CODES[result.status]
+        return show_result(result, options["as_json"])
+
+    return command
+
+
+def _option(key: str, name: str, shape: Shape) -> click.Option:
+    field, flag = shape.field(name), name.replace("_", "-")
+    default = None if field.secret else shape.defaults.get(name)
+    need = (
+        "  [required]"
+        if name in shape.required
+        else ""
+        if default is None
+        else f"  [default: {as_text(default)}]"
+    )
+    about = (field.keyword("description") or field.keyword("title") or "") + need
+    if type_name(field) == "boolean":
+        return click.Option([f"--{flag}/--no-{flag}", key], default=None, help=about)
+    metavar = type_name(field).replace(" ", "") if field.keyword("enum") else name.upper()
+    return click.Option([f"--{flag}", key], metavar=metavar, help=about)
+
+
+def _host(invocation: Invocation, name: str, given: Given, ui: TerminalUi, options: dict[str, Any]) -> int:
+    """The first signal stops the command, and the second ends its grace period."""
+    # Before any autostart service can act.
+    inputs = App(config=options["config"]).check_command(name, given)
+
+    async def work(app: App) -> RunResult:
+        hosted = await app.start_command(name, inputs, ui=ui)
+        assert invocation.signals
+        invocation.signals.handler = hosted.cancel
+        try:
+            return await hosted.wait()
+        finally:
+            # Closing waits for the runs in flight, so a further signal is for them.
+            invocation.signals.handler = lambda: [run.cancel() for run in app.runtime.runs.values()]
+
+    catch_plugin_output()
+    try:
+        result = invocation.use(
+            work, one_shot=False, autostart=True, config=options["config"], runs_dir=options["runs_dir"]
+        )
+    except click.Abort:
+        # Stopped while its services were starting.
+        return 0
+    if result.error:
+        err.line(
+            result.error["traceback"] if options["verbose"] else f"{name} failed: {result.error['message']}"
+        )
+    return show_result(result, options["as_json"])

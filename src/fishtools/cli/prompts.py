@@ -1,0 +1,100 @@
+"""A command's Ui in a terminal."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from ..errors import Failure
+from ..runlog.text import harmless
+from .console import Console
+from .streams import Stream, err
+
+
+class TerminalUi:
+    """Questions go to stderr, and what is shown to `shows`."""
+
+    def __init__(self, console: Console, shows: Stream) -> None:
+        self._console = console
+        self._shows = shows
+        self.has_shown = False
+
+    async def show(self, text: str) -> None:
+        self.has_shown = True
+        self._console.clear_status()
+        self._shows.line(text)
+
+    async def input(self, prompt: str, *, default: str | None = None, secret: bool = False) -> str:
+        offer = f" [{default}]" if default and not secret else ""
+        with self._asking(prompt):
+            answer = await _read(prompt, prompt.rstrip(": ") + offer, secret)
+        return answer or default or ""
+
+    async def select(self, prompt: str, choices: Sequence[str]) -> str:
+        numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
+        with self._asking(prompt):
+            err.line("\n".join([prompt, *(f"  {number}. {choice}" for number, choice in numbered.items())]))
+            while True:
+                answer = (await _read(prompt, f"Choose 1 to {len(choices)}", False)).strip()
+                if answer in numbered or answer in choices:
+                    return numbered.get(answer, answer)
+
+    @contextmanager
+    def _asking(self, prompt: str) -> Iterator[None]:
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise Failure(f'The command asks "{prompt}", and nobody can answer here. Run it in a terminal')
+        self._console.paused = True
+        self._console.clear_status()
+        try:
+            yield
+        finally:
+            self._console.paused = False
+
+
+async def _read(prompt: str, label: str, secret: bool) -> str:
+    if (line := await _read_line(harmless(label) + (" " if label.endswith("?") else ": "), secret)) is None:
+        raise Failure(f'The input ended before "{prompt}" was answered')
+    return line
+
+
+if sys.platform == "win32":
+
+    async def _read_line(label: str, secret: bool) -> str | None:
+        import getpass
+
+        from ..host.threads import call_in_thread
+
+        def read() -> str | None:
+            # Ctrl-C ends a read of the console, so the thread does not outlast a cancellation.
+            with suppress(EOFError, KeyboardInterrupt):
+                return getpass.getpass("") if secret else input()
+            return None
+
+        err.write(label)
+        line: str | None = await call_in_thread(read, {})
+        return line
+
+else:
+
+    async def _read_line(label: str, secret: bool) -> str | None:
+        import termios
+
+        import anyio
+
+        terminal = sys.stdin.fileno()
+        modes = termios.tcgetattr(terminal)
+        if secret:
+            termios.tcsetattr(terminal, termios.TCSAFLUSH, [*modes[:3], modes[3] & ~termios.ECHO, *modes[4:]])
+        line = ""
+        try:
+            err.write(label)
+            # A terminal becomes readable a line at a time, and waiting on the loop can be cancelled.
+            await anyio.wait_readable(terminal)
+            line = sys.stdin.readline()
+        finally:
+            with suppress(termios.error):
+                termios.tcsetattr(terminal, termios.TCSANOW, modes)
+            if secret or not line:
+                err.write("\n")
+        return line.rstrip("\r\n") if line else None

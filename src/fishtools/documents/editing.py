@@ -1,73 +1,199 @@
-"""Edits to a YAML file that keep its comments and quoting."""
+"""Edits to a YAML or JSON file that keep its comments, quoting, encoding and line ends.
+
+Trees are never changed in place, so an old root is all that undo needs. In these trees a node's `line` is a
+serial number. It says which text of the file the node stands for, wherever the node has been moved.
+"""
 
 from __future__ import annotations
 
-import io
+import itertools
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Sequence as Ordered
+from functools import cached_property
 from typing import Any
 
-from strictyaml.ruamel import YAML, comments, nodes, resolver, scalarstring
-
+from ..errors import Problem, Refused
 from ..values import Path
-from . import decode
+from . import decode, parse
+from .nodes import Mapping, Node, Scalar, Sequence, is_empty, node_of
+from .yaml_layout import Layout
+from .yaml_writer import YamlWriter, is_word, quoted
 
 REMOVE: Any = object()
 
-# Text that reads as itself when unquoted, whatever schema receives it.
-_SAFE_PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off)\Z)(?:[^\W\d]|[$/]|\.\.?/)[\w./$@-]*\Z")
+_serials = itertools.count(1)
 
 
-class _KeepText(resolver.VersionedResolver):  # type: ignore[misc]
-    """Every scalar stays text, so `3.10` and `007` are written back as they were typed."""
-
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        return self.DEFAULT_SCALAR_TAG if kind is nodes.ScalarNode else super().resolve(kind, value, implicit)
+def _mapping(entries: dict[str, Node], serial: int) -> Mapping:
+    return Mapping(entries, {key: item.line for key, item in entries.items()}, serial)
 
 
-def _as_yaml(value: Any) -> Any:
-    if isinstance(value, dict):
-        return comments.CommentedMap((_as_yaml(key), _as_yaml(item)) for key, item in value.items())
-    if isinstance(value, list):
-        return comments.CommentedSeq(map(_as_yaml, value))
-    if not isinstance(value, str):
-        return json.dumps(value)
-    return value if _SAFE_PLAIN.match(value) else scalarstring.DoubleQuotedScalarString(value)
+def numbered(node: Node) -> Node:
+    """A copy in which every node is new."""
+    match node:
+        case Mapping(entries):
+            return _mapping({key: numbered(item) for key, item in entries.items()}, next(_serials))
+        case Sequence(items):
+            return Sequence([numbered(item) for item in items], next(_serials))
+    return Scalar(node.text, node.plain, next(_serials))
+
+
+def new_node(value: Any) -> Node:
+    return numbered(node_of(value))
+
+
+def parts(node: Node | None) -> Iterator[tuple[str | int, Node]]:
+    if isinstance(node, Mapping):
+        yield from node.entries.items()
+    elif isinstance(node, Sequence):
+        yield from enumerate(node.items)
+
+
+def node_at(node: Node | None, path: Path) -> Node | None:
+    for key in path:
+        if isinstance(node, Mapping) and isinstance(key, str):
+            node = node.entries.get(key)
+        elif isinstance(node, Sequence) and isinstance(key, int) and 0 <= key < len(node.items):
+            node = node.items[key]
+        else:
+            return None
+    return node
+
+
+def text_at(node: Node | None, *path: str | int) -> str:
+    found = node_at(node, path)
+    return found.text if isinstance(found, Scalar) else ""
+
+
+def items_at(node: Node | None, *path: str | int) -> list[Node]:
+    found = node_at(node, path)
+    return found.items if isinstance(found, Sequence) else []
+
+
+def put(root: Node | None, path: Path, node: Node, order: Ordered[str] = ()) -> Node:
+    """Set a value, which takes over the comments of the one before. A new key goes where `order` has it."""
+    if not path:
+        return node if root is None or root.line == node.line else node._replace(line=root.line)
+    key, serial = path[0], root.line if root else next(_serials)
+    child = put(node_at(root, path[:1]), path[1:], node, order)
+    if isinstance(key, int):
+        items = items_at(root)
+        return Sequence([*items[:key], child, *items[key + 1 :]], serial)
+    entries = root.entries if isinstance(root, Mapping) else {}
+    if key in entries or key not in order:
+        return _mapping(entries | {key: child}, serial)
+    pairs, later = list(entries.items()), order[order.index(key) + 1 :]
+    position = next((at for at, (name, _) in enumerate(pairs) if name in later), len(pairs))
+    return _mapping(dict([*pairs[:position], (key, child), *pairs[position:]]), serial)
+
+
+def put_items(root: Node, path: Path, items: list[Node], order: Ordered[str] = ()) -> Node:
+    return put(root, path, Sequence(items, next(_serials)), order)
+
+
+def remove(root: Node, path: Path) -> Node:
+    parent = node_at(root, path[:-1])
+    if parent is None or node_at(root, path) is None:
+        return root
+    rest = [(key, item) for key, item in parts(parent) if key != path[-1]]
+    if isinstance(parent, Sequence):
+        return put_items(root, path[:-1], [item for _, item in rest])
+    return put(root, path[:-1], _mapping({str(key): item for key, item in rest}, parent.line))
+
+
+def rename_key(root: Node, path: Path, name: str) -> Node:
+    entries = {name if key == path[-1] else str(key): item for key, item in parts(node_at(root, path[:-1]))}
+    return put(root, path[:-1], _mapping(entries, next(_serials)))
+
+
+def reworded(node: Node, reword: Callable[[str | int, str], str], key: str | int = "") -> Node:
+    """Pass each scalar's key and text through a function. What it leaves alone stays the same node."""
+    if isinstance(node, Scalar):
+        text = reword(key, node.text)
+        return node if text == node.text else Scalar(text, False, node.line)
+    changed = [(name, item, reworded(item, reword, name)) for name, item in parts(node)]
+    if all(old is new for _, old, new in changed):
+        return node
+    if isinstance(node, Sequence):
+        return Sequence([new for _, _, new in changed], node.line)
+    return _mapping({str(name): new for name, _, new in changed}, node.line)
+
+
+def means_the_same(left: Node, right: Node) -> bool:
+    """Whether two trees give the same value under every schema."""
+    if left is right:
+        return True
+    if isinstance(left, Scalar) and isinstance(right, Scalar):
+        if is_empty(left) or is_empty(right):
+            return is_empty(left) and is_empty(right)
+        only_text = is_word(left.text) or not re.fullmatch(r"[\w.+~-]*(?<!-)", left.text)
+        return left.text == right.text and (left.plain == right.plain or only_text)
+    if type(left) is not type(right) or len(left[0]) != len(right[0]):
+        return False
+    return all(
+        key == other_key and means_the_same(item, other)
+        for (key, item), (other_key, other) in zip(parts(left), parts(right), strict=True)
+    )
+
+
+def _json_text(node: Node, indent: str, margin: str = "\n") -> str:
+    if isinstance(node, Scalar):
+        return (node.text or "null") if node.plain else quoted(node.text)
+    inner = margin + indent
+    lines = [
+        (f"{quoted(key)}: " if isinstance(key, str) else "") + _json_text(item, indent, inner)
+        for key, item in parts(node)
+    ]
+    opening, closing = "{}" if isinstance(node, Mapping) else "[]"
+    return opening + (inner + f",{inner}".join(lines) + margin if lines else "") + closing
+
+
+class Document:
+    """A file as it was read. `written` gives its content with any tree that was made from `root`."""
+
+    def __init__(self, content: bytes, label: str) -> None:
+        self._content = content
+        self._label = label
+        self.root = numbered(parse(content, label))
+        original = decode(content, label)
+        self._line_end = "\r\n" if "\r\n" in original else "\n"
+        self._text = original.replace("\r\n", "\n").replace("\r", "\n")
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self._text, self.root)
+
+    def _attempts(self, root: Mapping) -> Iterator[str]:
+        if self._label.lower().endswith(".json"):
+            indent = re.search(r"\n([ \t]+)", self._text)
+            yield _json_text(root, indent[1] if indent else "  ") + "\n"
+        else:
+            yield YamlWriter(self._layout).document(root)
+            yield YamlWriter(self._layout, cautious=True).document(root)
+
+    def written(self, root: Node) -> bytes:
+        """The content is read back first, so a file never comes to mean something else."""
+        if root is self.root:
+            return self._content
+        assert isinstance(root, Mapping)
+        hint = ""
+        for text in self._attempts(root):
+            content = text.replace("\n", self._line_end).encode(json.detect_encoding(self._content))
+            try:
+                if means_the_same(parse(content, self._label), root):
+                    return content
+            except Refused as refusal:
+                hint = refusal.problems[0].message
+        message = "cannot take this change in the way that it is written, so it was left alone"
+        raise Refused(Problem(message, self._label, hint=hint))
 
 
 def edit_yaml(content: bytes, label: str, changes: Iterable[tuple[Path, Any]]) -> bytes:
     """Set each path of mapping keys to a value, or to REMOVE."""
-    original = decode(content, label)
-    text = original.replace("\r\n", "\n")
-    yaml = YAML()
-    yaml.Resolver = _KeepText
-    yaml.preserve_quotes = True
-    yaml.width = 1_000_000
-    yaml.explicit_start = text.startswith("---")
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    root = yaml.load(text)
-    # A file of comments alone loads as nothing.
-    preamble = "" if isinstance(root, dict) else "".join(re.findall(r"(?m)^\s*#.*\n?", text))
-    root = root if isinstance(root, dict) else comments.CommentedMap()
+    document = Document(content, label)
+    root = document.root
     for path, value in changes:
-        _apply(root, path, value)
-    written = io.StringIO()
-    yaml.dump(root, written)
-    edited = (preamble.rstrip("\n") + "\n" if preamble else "") + written.getvalue()
-    return (edited.replace("\n", "\r\n") if "\r\n" in original else edited).encode()
-
-
-def _apply(parent: Any, path: Path, value: Any) -> None:
-    for key in path[:-1]:
-        if not isinstance(parent.get(key), dict):
-            if value is REMOVE:
-                return
-            parent[_as_yaml(key)] = comments.CommentedMap()
-        parent = parent[key]
-        if not parent and value is not REMOVE:
-            parent.fa.set_block_style()
-    if value is REMOVE:
-        parent.pop(path[-1], None)
-    else:
-        parent[_as_yaml(path[-1])] = _as_yaml(value)
+        root = remove(root, path) if value is REMOVE else put(root, path, new_node(value))
+    return document.written(root)

@@ -1,0 +1,199 @@
+"""Writes a changed tree as YAML, taking the text of whatever is unchanged from the file that it came from."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+
+from .nodes import Mapping, Node, Scalar, Sequence
+from .yaml_layout import Layout, Span
+
+# Text that reads as itself when unquoted, whatever schema receives it.
+_WORD = re.compile(r"(?!(?i:true|false|null|yes|no|on|off)\Z)(?:[^\W\d]|[$/]|\.\.?/|\d+[msh])[\w./$@-]*\Z")
+_PHRASE = re.compile(r"[^\W\d][\w./$@,()-]*(?:[ :][\w./$@,()-]+)+\Z")
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+_COMMENT = re.compile(r"#.*")
+_BLANK_LINES = re.compile(r"(?:[ \t]*\n)*")
+_LONGEST_FLOW = 70
+
+
+def is_word(text: str) -> bool:
+    """Whether a text means the same with and without quotes."""
+    return bool(_WORD.match(text) or _PHRASE.match(text))
+
+
+def quoted(text: str) -> str:
+    """In double quotes, for YAML and JSON alike."""
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False))
+
+
+def _text(text: str, *, in_flow: bool, style: str = "") -> str:
+    if style == "'" and text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    bare = style != '"' and (_WORD.match(text) or (not in_flow and _PHRASE.match(text)))
+    return text if bare else quoted(text)
+
+
+def _shifted(text: str, by: int) -> str:
+    if by > 0:
+        return re.sub(r"(?m)^(?=.)", " " * by, text)
+    return re.sub(rf"(?m)^ {{1,{-by}}}", "", text) if by else text
+
+
+def _pairs(node: Mapping | Sequence) -> list[tuple[str | None, Node]]:
+    return list(node.entries.items()) if isinstance(node, Mapping) else [(None, item) for item in node.items]
+
+
+def _comment_lines(comments: Iterable[str], column: int) -> str:
+    return "".join(f"{' ' * column}{comment}\n" for comment in comments)
+
+
+def _suits_block_scalar(text: str) -> bool:
+    lines = text.removesuffix("\n").split("\n")
+    return (
+        "\n" in text
+        and bool(lines[0][:1].strip() and lines[-1].strip())
+        and all(line.isprintable() for line in lines)
+    )
+
+
+class YamlWriter:
+    """With `cautious`, block scalars that their surroundings could change are written anew."""
+
+    def __init__(self, layout: Layout, *, cautious: bool = False) -> None:
+        self._layout = layout
+        self._text = layout.text
+        self._spans = layout.spans
+        self._cautious = cautious
+
+    def document(self, root: Mapping) -> str:
+        old, text = self._layout.root, self._text
+        if old.style == "block":
+            first = old.children[0]
+            body = self._block(root, first.column) if root.entries else ""
+            return text[: first.lead] + body + text[old.children[-1].stop :]
+        if old.children:
+            return text[: old.start] + self._inline(root, in_flow=False) + text[old.end :]
+        preamble = (text[: old.start] + text[old.end :]).rstrip()
+        return preamble + "\n" * bool(preamble) + self._block(root, 0)
+
+    def _is_unchanged(self, node: Node, old: Span) -> bool:
+        return node is old.node and not (self._cautious and old.fragile)
+
+    def _block(self, node: Mapping | Sequence, column: int) -> str:
+        old = self._spans.get(node.line)
+        before = old.children if old and old.style == "block" else []
+        spaced = len(before) > 1 and self._text[before[1].lead] == "\n"
+        parts = []
+        for position, (key, child) in enumerate(_pairs(node)):
+            was = self._spans.get(child.line)
+            if was is None or was.in_flow or (was.key is None) != (key is None):
+                entry = self._new_entry(key, child, column)
+            else:
+                entry = self._old_entry(key, child, was, column)
+            # Blank lines between entries stay where they are, whichever entry comes first.
+            was_first = bool(before) and was is before[0]
+            if not position and not was_first:
+                entry = _BLANK_LINES.sub("", entry, count=1)
+            elif position and spaced and (was is None or was_first) and entry[0] != "\n":
+                entry = "\n" + entry
+            parts.append(entry)
+        return "".join(parts)
+
+    def _between(self, start: int, stop: int) -> str:
+        text = self._text[start:stop]
+        return text if text.endswith("\n") or not text else text + "\n"
+
+    def _old_entry(self, key: str | None, node: Node, old: Span, column: int) -> str:
+        text, shift = self._text, column - old.column
+        lead = text[old.lead : self._layout.line_start(old.entry)] + " " * old.column
+        head = text[old.entry : old.head_end] if key == old.key else _text(key or "", in_flow=False) + ":"
+        if self._is_unchanged(node, old):
+            return _shifted(lead + head + self._between(old.head_end, old.stop), shift)
+        if old.style == "block" and type(node) is type(old.node) and not isinstance(node, Scalar) and node[0]:
+            first = old.children[0]
+            inner = self._block(node, first.column + shift)
+            tail = _shifted(text[old.children[-1].stop : old.stop], shift)
+            if first.lead == first.entry:
+                gap = text[old.head_end : first.entry]
+                return _shifted(lead + head, shift) + gap + inner.lstrip() + tail
+            return _shifted(lead + head + text[old.head_end : first.lead], shift) + inner + tail
+        if old.style not in ("block", "|", ">") and self._fits_a_line(node):
+            gap = text[old.head_end : old.start] or " "
+            rest = self._between(old.end, old.stop) or "\n"
+            return _shifted(lead + head + gap + self._inline(node, in_flow=False) + rest, shift)
+        beside = text[old.head_end : old.children[0].lead if old.style == "block" else old.start]
+        if old.style in ("|", ">"):
+            beside += text[old.start : self._layout.line_end(old.start)]
+        after = text[old.children[-1].stop if old.style == "block" else old.end : old.stop]
+        comments = _comment_lines(_COMMENT.findall(f"{beside}\n{after}"), column)
+        return _shifted(lead.rstrip(" "), shift) + comments + self._new_entry(key, node, column)
+
+    def _new_entry(self, key: str | None, node: Node, column: int) -> str:
+        head = " " * column + ("-" if key is None else _text(key, in_flow=False) + ":")
+        if self._fits_a_line(node):
+            return f"{head} {self._inline(node, in_flow=False)}\n"
+        if isinstance(node, Scalar):
+            ending = "" if node.text.endswith("\n") else "-"
+            return f"{head} |{ending}\n" + _shifted(node.text.removesuffix("\n") + "\n", column + 2)
+        inner = self._block(node, column + 2)
+        return f"{head} {inner.lstrip()}" if key is None else f"{head}\n{inner}"
+
+    def _fits_a_line(self, node: Node) -> bool:
+        if isinstance(node, Scalar):
+            return not _suits_block_scalar(node.text)
+        old = self._spans.get(node.line)
+        if not node[0] or (old and old.style == "flow" and old.children and type(node) is type(old.node)):
+            return True
+        if isinstance(node, Mapping):
+            first = next(iter(node.entries))
+            return first in ("$ref", "$file", "$env", "left") or (
+                first == "$format" and self._fits_a_line(node.entries[first])
+            )
+        texts = [item.text for item in node.items if isinstance(item, Scalar)]
+        return len(texts) == len(node.items) and len(", ".join(texts)) < _LONGEST_FLOW
+
+    def _inline(self, node: Node, *, in_flow: bool) -> str:
+        old = self._spans.get(node.line)
+        written = self._text[old.start : old.end] if old and type(node) is type(old.node) else ""
+        if isinstance(node, Scalar):
+            if old and node is old.node and written and (old.in_flow or old.style in ("'", '"')):
+                return written
+            if node.plain and re.fullmatch(r"[\w.+~-]*(?<!-)", node.text):
+                return node.text or "null"
+            return _text(node.text, in_flow=in_flow, style=old.style if old else "")
+        opening, closing = "{}" if isinstance(node, Mapping) else "[]"
+        pairs = _pairs(node)
+        if not pairs:
+            return opening + closing
+        if not (old and old.style == "flow" and old.children and written.startswith(opening)):
+            pad = " " * isinstance(node, Mapping)
+            return opening + pad + ", ".join(self._flow_entry(*pair) for pair in pairs) + pad + closing
+        if node is old.node:
+            return written
+        return self._text[old.start : old.children[0].entry] + self._flow_entries(pairs, old) + closing
+
+    def _flow_entry(self, key: str | None, node: Node) -> str:
+        old, value = self._spans.get(node.line), self._inline(node, in_flow=True)
+        if key is None:
+            return value
+        if old and old.in_flow and old.key == key and old.end > old.start:
+            return self._text[old.entry : old.start] + value
+        return f"{_text(key, in_flow=True)}: {value}"
+
+    def _flow_entries(self, pairs: list[tuple[str | None, Node]], old: Span) -> str:
+        """What followed an entry goes on following it, so a comment stays with its entry."""
+        text, first, last = self._text, old.children[0], old.children[-1]
+        new_line = "\n" + " " * first.column
+        separator = new_line if "\n" in text[old.start : first.entry] else " "
+        ending = _COMMENT.sub("", text[last.end : last.stop]).replace(",", "")
+        parts = []
+        for position, (key, node) in enumerate(pairs, 1):
+            was, is_last = self._spans.get(node.line), position == len(pairs)
+            gap = text[was.end : was.stop] if was and was.in_flow else ""
+            if not (was and was.in_flow and (text[was.stop] in "]}") == is_last):
+                comments = "".join(f"  {comment}{new_line}" for comment in _COMMENT.findall(gap))
+                gap = (comments or ending) if is_last else "," + (comments or separator)
+            parts.append(self._flow_entry(key, node) + gap)
+        return "".join(parts)

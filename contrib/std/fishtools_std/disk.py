@@ -6,9 +6,10 @@ import os
 import re
 import stat
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from fishtools_sdk import ActionError
 
@@ -33,6 +34,22 @@ def read_bytes(path: Path, label: object) -> bytes:
 def undecodable(label: object, error: UnicodeDecodeError) -> str:
     line = error.object.count(b"\n", 0, error.start) + 1
     return f"{label}, line {line}: the text is not {error.encoding} ({error.reason})"
+
+
+def unknown_encoding(encoding: str) -> ActionError:
+    return ActionError(f'"{encoding}" is not a text encoding; try utf-8, gbk, utf-16 or latin-1')
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    """Without an encoding it is UTF-8, or what its byte order mark says."""
+    data = read_bytes(path, path)
+    encoding = encoding or json.detect_encoding(data)
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        raise ActionError(f'{undecodable(path, error)}; set "encoding" to the one that it has') from None
+    except LookupError:
+        raise unknown_encoding(encoding) from None
 
 
 class _NotFinite(Exception):
@@ -81,30 +98,42 @@ def parse_json(data: bytes, label: object) -> Any:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    with writing(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def writing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends well. `mode` is for one that is new."""
     try:
         try:
             old = path.stat()
         except FileNotFoundError:
             old = None
-        if old and not stat.S_ISREG(old.st_mode):
-            # A device or a pipe must not be replaced by a file.
-            path.write_bytes(data)
-        else:
-            _replace(Path(os.path.realpath(path)), data, old)
+        # A device or a pipe must not be replaced by a file.
+        is_special = old and not stat.S_ISREG(old.st_mode)
+        with path.open("wb") if is_special else _replacing(Path(os.path.realpath(path)), old, mode) as file:
+            yield file
     except OSError as error:
         raise cannot("write", path, error) from error
 
 
-def _replace(target: Path, data: bytes, old: os.stat_result | None) -> None:
+def draft_beside(path: Path) -> Path:
+    return path.with_name(f".fst-{os.urandom(6).hex()}.tmp")
+
+
+@contextmanager
+def _replacing(target: Path, old: os.stat_result | None, mode: int) -> Iterator[BinaryIO]:
     if old:
         # Renaming would get past a file's own write protection.
         os.close(os.open(target, os.O_WRONLY))
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".fst-{os.urandom(6).hex()}.tmp")
-    mode = 0o600 if old else 0o666
+    draft = draft_beside(target)
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
+        with open(
+            draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else mode)
+        ) as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if old:

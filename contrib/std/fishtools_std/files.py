@@ -8,7 +8,7 @@ from fishtools_sdk import ActionError, Schema
 
 from .basics import Value
 from .declaration import plugin
-from .disk import parse_json, read_bytes, undecodable, write_bytes
+from .disk import parse_json, read_bytes, read_text, unknown_encoding, write_bytes
 
 
 class Text(TypedDict):
@@ -27,10 +27,6 @@ class Written(TypedDict):
     bytes: int
 
 
-def _unknown_encoding(encoding: str) -> ActionError:
-    return ActionError(f'"{encoding}" is not a text encoding; try utf-8, gbk, utf-16 or latin-1')
-
-
 @plugin.action(examples=[{"path": "notes.txt"}])
 def read_file(path: Path, encoding: str = "utf-8") -> Text:
     """Read a text file.
@@ -41,12 +37,7 @@ def read_file(path: Path, encoding: str = "utf-8") -> Text:
         path: The file, of at most 16 MiB.
         encoding: The file's text encoding.
     """
-    try:
-        return {"text": read_bytes(path, path).decode(encoding).removeprefix("\ufeff")}
-    except UnicodeDecodeError as error:
-        raise ActionError(f'{undecodable(path, error)}; set "encoding" to the one that it has') from None
-    except LookupError:
-        raise _unknown_encoding(encoding) from None
+    return {"text": read_text(path, encoding)}
 
 
 @plugin.action(examples=[{"path": "out/report.txt", "text": "All checks passed\n"}])
@@ -66,7 +57,7 @@ def write_file(path: Path, text: str, encoding: str = "utf-8") -> Written:
     except UnicodeEncodeError as error:
         raise ActionError(f"Cannot write {path}: {encoding} has no {text[error.start]!r}") from None
     except LookupError:
-        raise _unknown_encoding(encoding) from None
+        raise unknown_encoding(encoding) from None
     write_bytes(path, data)
     return {"path": str(path), "bytes": len(data)}
 

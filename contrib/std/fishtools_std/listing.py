@@ -15,6 +15,8 @@ from .disk import cannot
 
 # What is left to match of each pattern that is still in play, as its parts between slashes.
 Patterns = frozenset[tuple[str, ...]]
+# A path below a folder, with forward slashes, and what is there.
+Entry = tuple[str, os.stat_result]
 
 _SMALLEST_RECORD = len('{"path":"","name":"","suffix":"","size":0},')
 _WINDOWS_JUNCTION = 0xA0000003
@@ -52,7 +54,10 @@ class Listing(TypedDict):
     bytes: int
 
 
-@plugin.action(examples=[{"path": "data", "pattern": "**/*.csv", "exclude": ["**/tmp"]}])
+@plugin.action(
+    tags=["find", "search", "wildcard"],
+    examples=[{"path": "data", "pattern": "**/*.csv", "exclude": ["**/tmp"]}],
+)
 def glob(path: Path, step: Step, pattern: str = "**/*", exclude: Sequence[str] = ()) -> Listing:
     """List the regular files in a folder that match a pattern.
 
@@ -64,8 +69,10 @@ def glob(path: Path, step: Step, pattern: str = "**/*", exclude: Sequence[str] =
         exclude: Patterns of files and whole folders to leave out.
     """
     files, weight = [], 0
-    for file in _walk(path, _parse([pattern]), _parse(exclude), step):
-        files.append(file)
+    for name, status in walk(path, pattern, exclude, step):
+        if not stat.S_ISREG(status.st_mode):
+            continue
+        files.append(file := _describe(name, status.st_size))
         weight += _SMALLEST_RECORD + len(file["path"]) + len(file["name"]) + len(file["suffix"])
         if weight > MAX_OUTPUT_BYTES:
             raise ActionError(
@@ -109,8 +116,9 @@ def _inside(patterns: Patterns, folder: str) -> Patterns:
     )
 
 
-def _walk(root: Path, wanted: Patterns, unwanted: Patterns, step: Step) -> Iterator[File]:
-    pending = [(str(root), "", wanted, unwanted)]
+def walk(root: Path, pattern: str, exclude: Sequence[str], step: Step) -> Iterator[Entry]:
+    """The files, links and folders below `root` that match, each folder before what it holds."""
+    pending = [(str(root), "", _parse([pattern]), _parse(exclude))]
     while pending:
         folder, prefix, wanted, unwanted = pending.pop()
         try:
@@ -121,11 +129,10 @@ def _walk(root: Path, wanted: Patterns, unwanted: Patterns, step: Step) -> Itera
                     name = entry.name
                     if unwanted and _matches(unwanted, name):
                         continue
-                    if _is_real_folder(entry):
-                        if deeper := _inside(wanted, name):
-                            pending.append((entry.path, f"{prefix}{name}/", deeper, _inside(unwanted, name)))
-                    elif _matches(wanted, name) and (file := _describe(entry, prefix)):
-                        yield file
+                    if _is_real_folder(entry) and (deeper := _inside(wanted, name)):
+                        pending.append((entry.path, f"{prefix}{name}/", deeper, _inside(unwanted, name)))
+                    if _matches(wanted, name) and (status := _status(entry)):
+                        yield prefix + name, status
         except OSError as error:
             vanished_meanwhile = prefix and isinstance(error, FileNotFoundError)
             if not vanished_meanwhile:
@@ -141,13 +148,14 @@ def _is_real_folder(entry: os.DirEntry[str]) -> bool:
     )
 
 
-def _describe(entry: os.DirEntry[str], prefix: str) -> File | None:
+def _status(entry: os.DirEntry[str]) -> os.stat_result | None:
     try:
-        status = entry.stat(follow_symlinks=False)
+        return entry.stat(follow_symlinks=False)
     except FileNotFoundError:
         return None
-    if not stat.S_ISREG(status.st_mode):
-        return None
-    stem, _, extension = entry.name.rpartition(".")
-    suffix = f".{extension}" if stem and extension else ""
-    return {"path": prefix + entry.name, "name": entry.name, "suffix": suffix, "size": status.st_size}
+
+
+def _describe(path: str, size: int) -> File:
+    name = path.rpartition("/")[2]
+    stem, _, extension = name.rpartition(".")
+    return {"path": path, "name": name, "suffix": f".{extension}" if stem and extension else "", "size": size}

@@ -3,20 +3,35 @@
 import json
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
-from fishtools_sdk import ActionError
+from fishtools_sdk import ActionError, Schema
 
 from .declaration import plugin
-from .files import Text
 
 # Markdown's own characters, and what makes an address a link. An underscore inside a word is plain.
 _MARKUP = r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]"
 
 
+Columns = list[str] | dict[str, str] | None
+
+
+class Markdown(TypedDict):
+    text: Annotated[str, Schema(contentMediaType="text/markdown")]
+
+
+def chosen_columns(rows: list[dict[str, Any]], columns: Columns) -> tuple[list[str], list[str]]:
+    """The fields to write, and their headings."""
+    present = dict.fromkeys(field for row in rows for field in row)
+    fields = list(columns or present)
+    if rows and (unknown := [field for field in fields if field not in present]):
+        raise ActionError(f'No row has the field "{unknown[0]}". The fields are: {", ".join(present)}')
+    return fields, list(columns.values()) if columns and isinstance(columns, dict) else fields
+
+
 @plugin.action(examples=[{"rows": [{"suffix": ".py", "files": 12}], "columns": {"suffix": "Type"}}])
-def table(rows: list[dict[str, Any]], columns: list[str] | dict[str, str] | None = None) -> Text:
+def table(rows: list[dict[str, Any]], columns: Columns = None) -> Markdown:
     """Make a Markdown table from a list of records.
 
     Every cell is escaped, so data never becomes markup. Columns of numbers are aligned right.
@@ -25,13 +40,9 @@ def table(rows: list[dict[str, Any]], columns: list[str] | dict[str, str] | None
         rows: One record for each row. A missing or null field is an empty cell.
         columns: The fields to show, in order, or a mapping of field to heading. By default, all of them.
     """
-    present = list(dict.fromkeys(field for row in rows for field in row))
-    fields = list(columns or present)
-    if rows and (unknown := [field for field in fields if field not in present]):
-        raise ActionError(f'No row has the field "{unknown[0]}". The fields are: {", ".join(present)}')
+    fields, headings = chosen_columns(rows, columns)
     if not fields:
         return {"text": ""}
-    headings = columns.values() if columns and isinstance(columns, dict) else fields
     lines = [
         _line(map(_cell, headings)),
         _line("---:" if _is_numeric(rows, field) else "---" for field in fields),

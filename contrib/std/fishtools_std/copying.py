@@ -1,0 +1,114 @@
+"""Copying and deleting."""
+
+import os
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+
+from fishtools_sdk import ActionError, Step
+
+from .disk import cannot, draft_beside, writing
+from .folders import Copied
+from .hashing import digest_of
+from .trees import chunks, delete_tree, members, open_source, real, regular
+
+
+def copy_tree(source: Path, destination: Path, exclude: Sequence[str], overwrite: bool, step: Step) -> Copied:
+    folder, entries = members(source, exclude, step)
+    if folder == source:
+        if real(destination).is_relative_to(real(source)):
+            raise ActionError(f"Cannot copy {source} into itself")
+        destination = real(destination) if destination.is_symlink() else destination
+        pairs = [(source, destination, source.stat())]
+        pairs += [(source / name, destination / name, status) for name, status in entries]
+    else:
+        destination = destination / source.name if destination.is_dir() else destination
+        pairs = [(source, destination, entries[0][1])]
+    place = destination
+    try:
+        needed = []
+        for original, place, status in pairs:
+            if _is_needed(original, place, status, overwrite, step):
+                needed.append((original, place, status))
+        for original, place, status in needed:
+            _copy_one(original, place, status, step)
+        # Last and from the inside out, since a folder may be read-only.
+        for _, place, status in reversed(needed):
+            if stat.S_ISDIR(status.st_mode):
+                _stamp(place, status)
+    except OSError as error:
+        raise cannot("write", place, error) from error
+    files = regular(entries)
+    return {
+        "path": str(destination),
+        "files": len(files),
+        "bytes": sum(status.st_size for _, status in files),
+    }
+
+
+def _is_needed(original: Path, place: Path, status: os.stat_result, overwrite: bool, step: Step) -> bool:
+    try:
+        there = place.lstat()
+    except FileNotFoundError:
+        return True
+    kind = stat.S_IFMT(status.st_mode)
+    # Writing through a link would change a file outside the destination.
+    if stat.S_IFMT(there.st_mode) != kind:
+        raise ActionError(
+            f"Cannot copy {original}: {place} is there already, and is not the same kind of thing"
+        )
+    if kind == stat.S_IFDIR:
+        return False
+    if kind == stat.S_IFLNK:
+        same = os.readlink(original) == os.readlink(place)
+    else:
+        same = there.st_size == status.st_size
+        same = same and digest_of(original, "sha256", step) == digest_of(place, "sha256", step)
+    if not same and not overwrite:
+        raise ActionError(
+            f'{place} is there already, and differs from {original}. Set "overwrite" to replace it'
+        )
+    return not same
+
+
+def _copy_one(original: Path, place: Path, status: os.stat_result, step: Step) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        place.mkdir(mode=0o700, parents=True)
+    elif stat.S_ISLNK(status.st_mode):
+        draft = draft_beside(place)
+        draft.symlink_to(os.readlink(original), original.is_dir())
+        os.replace(draft, place)
+    else:
+        with open_source(original) as file, writing(place, 0o600) as copy:
+            copy.writelines(chunks(file, step))
+        _stamp(place, status)
+
+
+def _stamp(place: Path, status: os.stat_result) -> None:
+    # Without setuid and setgid, since the copy has another owner.
+    place.chmod(status.st_mode & 0o777)
+    os.utime(place, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def remove_path(path: Path, recursive: bool, step: Step) -> bool:
+    try:
+        if not stat.S_ISDIR(path.lstat().st_mode):
+            path.unlink()
+            return True
+        # A value that was left empty in "{folder}/{name}" tends to name one of these.
+        kept = (step.start_dir, step.run_dir, Path(os.path.expanduser("~")))
+        if any(real(folder).is_relative_to(real(path)) for folder in kept):
+            raise ActionError(
+                f"{path} is not deleted: it holds the home folder, the start folder or this run"
+            )
+        if recursive:
+            delete_tree(path)
+        elif any(path.iterdir()):
+            raise ActionError(f'{path} is not empty. Set "recursive" to delete it with all that it holds')
+        else:
+            path.rmdir()
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and not os.path.lexists(path):
+            return False
+        raise cannot("delete", error.filename or path, error) from error
+    return True

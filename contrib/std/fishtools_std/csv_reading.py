@@ -1,0 +1,145 @@
+"""Finds the table in a CSV file: its delimiter, its header and its rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+from fishtools_sdk import ActionError
+
+from .declaration import MAX_OUTPUT_BYTES
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_ROWS = 200
+_MOST_TITLE_ROWS = 20
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_OUTPUT_BYTES))
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+class Table(NamedTuple):
+    label: str
+    delimiter: str
+    columns: list[str]
+    rows: list[dict[str, Any]]
+    lines: list[int]
+
+
+def read_table(text: str, label: str, delimiter: str | None, header_line: int | None) -> Table:
+    if text.startswith(("PK\x03\x04", "\x00")):
+        raise ActionError(f"{label} is not a text file. Save the sheet as CSV")
+    first_line = header_line or 1
+    if declared := re.match(r'"?sep=([^\r\n])"?\1*[\r\n]', text):
+        delimiter, first_line = delimiter or declared[1], max(first_line, 2)
+    delimiter = delimiter or _delimiter_of(text, label, first_line)
+    rows = _rows(text, label, delimiter, first_line)
+    sample = list(islice(rows, _SAMPLE_ROWS))
+    if not sample:
+        return Table(label, delimiter, [], [], [])
+    at = 0 if header_line else _header_position(sample)
+    header = sample[at]
+    names = [" ".join(cell.split()) for cell in header.cells]
+    named = {position: name for position, name in enumerate(names) if name}
+    if repeated := [name for name, count in Counter(named.values()).items() if count > 1]:
+        raise ActionError(f'{label}, line {header.line}: two columns are named "{repeated[0]}"')
+    body = [*sample[at + 1 :], *rows]
+    if body and len(body[-1].cells) <= max(named) and not text.endswith(("\n", "\r")):
+        raise ActionError(f"{label}, line {body[-1].line}: the file ends in the middle of a row")
+    _name_index_column(named, body)
+    table = Table(label, delimiter, [named[position] for position in sorted(named)], [], [])
+    _add_records(table, body, dict(sorted(named.items())), header)
+    return table
+
+
+def _rows(text: str, label: str, delimiter: str, first_line: int) -> Iterator[Row]:
+    """The rows that hold something."""
+    lines = islice(io.StringIO(text.rstrip("\x1a"), newline=""), first_line - 1, None)
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=delimiter != " ")
+    line = first_line
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield Row(line, cells)
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        cause = "a quote is never closed" if "end of data" in str(error) else "text follows a closing quote"
+        raise ActionError(f'{label}, line {line}: {cause}. A quote inside a cell is written ""') from None
+
+
+def _delimiter_of(text: str, label: str, first_line: int) -> str:
+    """The one that cuts the most rows into as many cells as the header."""
+    fits = {}
+    for delimiter in _DELIMITERS:
+        sample: list[Row] = []
+        # What was read before a fault still counts, so that it is reported under the right delimiter.
+        with suppress(ActionError):
+            sample.extend(islice(_rows(text, label, delimiter, first_line), _SAMPLE_ROWS))
+        table = sample[_header_position(sample) :]
+        if table and (width := len(table[0].cells)) > 1:
+            alike = sum(len(row.cells) == width for row in table)
+            fits[delimiter] = alike + sum(len(row.cells) > 1 for row in table), width
+    best = [delimiter for delimiter, fit in fits.items() if fit == max(fits.values())]
+    if len(best) > 1:
+        raise ActionError(f'{label} can be cut at {best[0]!r} or at {best[1]!r}; set "delimiter"')
+    return best[0] if best else ","
+
+
+def _header_position(rows: list[Row]) -> int:
+    """A title row fills fewer cells than the header, and one at most unless the table is far wider."""
+    widest = max((row.filled for row in rows), default=0)
+    usual = Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
+    if usual == 1 and sum(len(row.cells) == 1 for row in rows) > _MOST_TITLE_ROWS:
+        return 0
+    for at, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        is_index_header = len(row.cells) == widest == 2 and bool(row.cells[1].strip())
+        is_title = (
+            row.filled < widest and (row.filled == 1 or row.filled * 2 <= widest) and not is_index_header
+        )
+        if not is_title and not row.cells[0].startswith("# "):
+            return at if _is_heading(row) and row is not rows[-1] else 0
+    return 0
+
+
+def _is_heading(row: Row) -> bool:
+    """A row with a number or a date in it may be data, so the rows above it are not taken for titles."""
+    return all(any(map(str.isalpha, cell)) for cell in row.cells if cell.strip())
+
+
+def _name_index_column(named: dict[int, str], body: list[Row]) -> None:
+    """pandas and R leave the first column, the index, without a name."""
+    if 0 not in named and "index" not in named.values() and any(row.cells[0].strip() for row in body):
+        named[0] = "index"
+
+
+def _add_records(table: Table, body: list[Row], named: dict[int, str], header: Row) -> None:
+    # Names are repeated in every record, so a small file can make a huge result.
+    if len(body) * sum(len(name) + 6 for name in table.columns) > MAX_OUTPUT_BYTES:
+        raise ActionError(f"The rows of {table.label} pass the 16 MiB limit for a step's output")
+    for line, cells in body:
+        if cells == header.cells:
+            continue
+        if len(cells) == 1 < len(named):
+            raise ActionError(
+                f"{table.label}, line {line}: this is one cell, but line {header.line} names {len(named)} "
+                "columns. Remove the line if it is a note"
+            )
+        stray = next((at for at, cell in enumerate(cells) if at not in named and cell.strip()), None)
+        if stray is not None:
+            raise ActionError(
+                f"{table.label}, line {line}: cell {stray + 1} has no column name on line {header.line}. "
+                f'Quote text that holds {table.delimiter!r}, or set "header_line" or "delimiter"'
+            )
+        table.rows.append({name: cells[at].strip() if at < len(cells) else "" for at, name in named.items()})
+        table.lines.append(line)

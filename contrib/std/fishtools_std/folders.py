@@ -1,0 +1,146 @@
+"""Actions on whole files and folders. Their work is in other modules, which a run imports only if it calls them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal, TypedDict
+
+from fishtools_sdk import Schema, Step
+
+from .declaration import plugin
+
+
+class Copied(TypedDict):
+    """What was written.
+
+    Attributes:
+        path: Its absolute path.
+        files: How many regular files it holds.
+        bytes: Its size.
+    """
+
+    path: Annotated[str, Schema(format="path")]
+    files: int
+    bytes: int
+
+
+class FileDigest(TypedDict):
+    path: str
+    digest: str
+    size: int
+
+
+class Digests(TypedDict):
+    """The checksums of a file or a folder.
+
+    Attributes:
+        digest: The file's, in hexadecimal. For a folder, that of `text`.
+        files: Each file, sorted by its path below the folder.
+        text: The same as sha256sum and its kin print it.
+    """
+
+    digest: str
+    files: list[FileDigest]
+    text: Annotated[str, Schema({"x-display": "text"})]
+
+
+class Removed(TypedDict):
+    removed: bool
+
+
+@plugin.action(examples=[{"source": "out/model", "destination": "/models/v2"}])
+def copy(
+    source: Path, destination: Path, step: Step, exclude: Sequence[str] = (), overwrite: bool = False
+) -> Copied:
+    """Copy a file or a folder.
+
+    Each file appears whole, with its permissions and its time. Links inside a folder are copied as links.
+
+    Args:
+        source: The file or folder.
+        destination: The copy's own path. A file goes inside it if it is a folder already.
+        exclude: Patterns of files and whole folders to leave out, as for `glob`.
+        overwrite: Whether to replace files that differ. Otherwise they fail the step before anything is copied.
+    """
+    from .copying import copy_tree
+
+    return copy_tree(source, destination, exclude, overwrite, step)
+
+
+@plugin.action(examples=[{"path": "out/tmp", "recursive": True}])
+def remove(path: Annotated[Path, Schema(minLength=1)], step: Step, recursive: bool = False) -> Removed:
+    """Delete a file, a link or a folder.
+
+    One that is not there is no error.
+
+    Args:
+        path: What to delete. A link is deleted, never what it leads to.
+        recursive: Whether to delete a folder that is not empty.
+    """
+    from .copying import remove_path
+
+    return {"removed": remove_path(path, recursive, step)}
+
+
+@plugin.action(tags=["integrity", "verify"], examples=[{"path": "dist/app.tar.gz"}])
+def checksum(
+    path: Path,
+    step: Step,
+    algorithm: Literal["sha256", "sha512", "sha1", "md5"] = "sha256",
+    expected: str | None = None,
+    exclude: Sequence[str] = (),
+) -> Digests:
+    """Compute the checksum of a file, or of every file in a folder.
+
+    Args:
+        path: The file or folder. Links inside a folder are left out.
+        algorithm: The hash function.
+        expected: The step fails unless `digest` is this.
+        exclude: Patterns of files and whole folders to leave out, as for `glob`.
+    """
+    from .hashing import digests_of
+
+    return digests_of(path, algorithm, expected, exclude, step)
+
+
+@plugin.action(examples=[{"source": "dist", "path": "out/app.tar.gz", "prefix": "app"}])
+def archive(
+    source: Path,
+    path: Path,
+    step: Step,
+    prefix: str = "",
+    exclude: Sequence[str] = (),
+    overwrite: bool = False,
+) -> Copied:
+    """Pack a file or a folder into a zip or tar archive.
+
+    It keeps permissions, times, links and empty folders, and appears whole or not at all.
+
+    Args:
+        source: The file, or the folder whose content to pack.
+        path: The archive. Its name ends in .zip, .tar, .tar.gz, .tgz, .tar.xz or .tar.bz2.
+        prefix: A folder to put everything in, inside the archive.
+        exclude: Patterns of files and whole folders to leave out, as for `glob`.
+        overwrite: Whether to replace an archive that is there.
+    """
+    from .packing import pack
+
+    return pack(source, path, prefix, exclude, overwrite, step)
+
+
+@plugin.action(examples=[{"path": "app.tar.gz", "destination": "releases/app"}])
+def extract(
+    path: Path, destination: Path, step: Step, outside_links: bool = False, encoding: str = "utf-8"
+) -> Copied:
+    """Unpack a zip or tar archive into a new folder.
+
+    The folder appears whole or not at all, and nothing is written outside it.
+
+    Args:
+        path: The archive.
+        destination: A folder that is not there yet, or is empty.
+        outside_links: Whether to allow links that lead out of the folder.
+        encoding: That of the names in a zip which does not say, such as gbk.
+    """
+    from .unpacking import unpack
+
+    return unpack(path, destination, outside_links, encoding, step)

@@ -1,0 +1,52 @@
+"""Checksums."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from fishtools_sdk import ActionError, Step
+
+from .declaration import MAX_OUTPUT_BYTES
+from .folders import Digests, FileDigest
+from .trees import chunks, members, open_source, regular
+
+
+def digest_of(path: Path, algorithm: str, step: Step) -> str:
+    hashed = hashlib.new(algorithm, usedforsecurity=False)
+    with open_source(path) as file:
+        for chunk in chunks(file, step):
+            hashed.update(chunk)
+    return hashed.hexdigest()
+
+
+def digests_of(
+    path: Path, algorithm: str, expected: str | None, exclude: Sequence[str], step: Step
+) -> Digests:
+    folder, entries = members(path, exclude, step)
+    entries = regular(entries)
+    length = 2 * hashlib.new(algorithm, usedforsecurity=False).digest_size
+    if sum(2 * (len(name) + length) + 36 for name, _ in entries) > MAX_OUTPUT_BYTES:
+        raise ActionError(
+            f"The checksums of the {len(entries):,} files in {path} would pass the 16 MiB limit for a "
+            'step\'s output. Take its folders one by one, or use "exclude"'
+        )
+    files: list[FileDigest] = [
+        {"path": name, "digest": digest_of(folder / name, algorithm, step), "size": status.st_size}
+        for name, status in entries
+    ]
+    text = "".join(map(_line, files))
+    whole = hashlib.new(algorithm, os.fsencode(text), usedforsecurity=False).hexdigest()
+    digest = whole if folder == path else files[0]["digest"]
+    # People paste a whole line of sha256sum, or a registry's `sha256:...`.
+    if expected is not None and expected.lower().strip().removeprefix(f"{algorithm}:").split()[:1] != [
+        digest
+    ]:
+        details = {"path": str(path), "expected": expected, "actual": digest}
+        raise ActionError(f'The {algorithm} of {path} is {digest}, not "{expected.strip()}"', details)
+    return {"digest": digest, "files": files, "text": text}
+
+
+def _line(file: FileDigest) -> str:
+    name = file["path"].replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
+    return "\\" * (name != file["path"]) + f"{file['digest']}  {name}\n"

@@ -1,0 +1,99 @@
+"""Making zip and tar archives."""
+
+import os
+import stat
+import tarfile
+import time
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, BinaryIO
+
+from fishtools_sdk import ActionError, Step
+
+from .disk import writing
+from .folders import Copied
+from .trees import chunks, members, open_source, read_unless_cancelled, real, regular
+
+_TAR_COMPRESSION = {".tar": "", ".tar.gz": "gz", ".tgz": "gz", ".tar.xz": "xz", ".tar.bz2": "bz2"}
+_ZIP_TIMES = ((1980, 1, 1, 0, 0, 0), (2107, 12, 31, 23, 59, 58))
+
+# A file, link or folder: where it is, its name in the archive, and its status.
+Member = tuple[Path, str, os.stat_result]
+
+
+def pack(
+    source: Path, path: Path, prefix: str, exclude: Sequence[str], overwrite: bool, step: Step
+) -> Copied:
+    ending = next((end for end in (".zip", *_TAR_COMPRESSION) if path.name.lower().endswith(end)), None)
+    if ending is None:
+        raise ActionError(f"The name of the archive {path} must end in .zip, {', '.join(_TAR_COMPRESSION)}")
+    if (inside := PurePosixPath(prefix.replace("\\", "/"))).is_absolute() or ".." in inside.parts:
+        raise ActionError(f'The prefix "{prefix}" must be a folder inside the archive')
+    if os.path.lexists(path) and not overwrite:
+        raise ActionError(f'{path} is there already. Set "overwrite" to replace it')
+    if real(source) == real(path):
+        raise ActionError(f"Cannot pack {source} into itself")
+    folder, entries = members(source, exclude, step)
+    root, itself = real(folder), real(path)
+    entries = [entry for entry in entries if root / entry[0] != itself]
+    packed = [(folder / name, str(inside / name), status) for name, status in entries]
+    # What others could not read before, they cannot read in the archive.
+    is_public = all(
+        status.st_mode & stat.S_IROTH for status in (source.stat(), *(each[2] for each in packed))
+    )
+    with writing(path, 0o666 if is_public else 0o600) as file:
+        if ending == ".zip":
+            _write_zip(file, packed, step)
+        else:
+            _write_tar(file, path.name, _TAR_COMPRESSION[ending], packed, step)
+    return {"path": str(path), "files": len(regular(entries)), "bytes": path.stat().st_size}
+
+
+def _write_zip(file: BinaryIO, packed: list[Member], step: Step) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        for place, name, status in packed:
+            if os.fsencode(name).decode(errors="replace") != name:
+                raise ActionError(
+                    f"A zip cannot hold the name of {place}, which is not valid text. Use a tar"
+                )
+            moment = min(max(time.localtime(max(status.st_mtime, 0))[:6], _ZIP_TIMES[0]), _ZIP_TIMES[1])
+            entry = zipfile.ZipInfo(name + "/" * stat.S_ISDIR(status.st_mode), moment)
+            entry.external_attr = (status.st_mode & 0xFFFF) << 16
+            if stat.S_ISREG(status.st_mode):
+                entry.compress_type, entry.file_size = zipfile.ZIP_DEFLATED, status.st_size
+                with open_source(place) as original, archive.open(entry, "w") as stored:
+                    stored.writelines(chunks(original, step))
+            else:
+                archive.writestr(
+                    entry, os.fsencode(os.readlink(place)) if stat.S_ISLNK(status.st_mode) else b""
+                )
+
+
+class _Watched:
+    """tarfile copies a file in one call, so cancelling has to be noticed as it reads."""
+
+    def __init__(self, file: IO[bytes], step: Step) -> None:
+        self._file, self._step = file, step
+
+    def read(self, size: int = -1) -> bytes:
+        chunk = read_unless_cancelled(self._file, size, self._step)
+        if len(chunk) < size:
+            raise ActionError(f"{self._file.name} shrank while it was being packed")
+        return chunk
+
+
+def _write_tar(file: BinaryIO, label: str, compression: str, packed: list[Member], step: Step) -> None:
+    # The level that gzip itself uses. Python's default of 9 is slower, for little gain.
+    options: dict[str, Any] = {"mode": f"w:{compression}"} | (
+        {"compresslevel": 6} if compression == "gz" else {}
+    )
+    with tarfile.open(label, fileobj=file, **options) as archive:
+        for place, name, status in packed:
+            if stat.S_ISREG(status.st_mode):
+                with open_source(place) as original:
+                    archive.addfile(
+                        archive.gettarinfo(arcname=name, fileobj=original), _Watched(original, step)
+                    )
+            else:
+                archive.addfile(archive.gettarinfo(place, name))

@@ -1,0 +1,164 @@
+"""Unpacking archives that may come from anywhere."""
+
+import lzma
+import os
+import shutil
+import stat
+import tarfile
+import time
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import IO, NamedTuple
+
+from fishtools_sdk import ActionError, Step
+
+from .disk import cannot, draft_beside, unknown_encoding
+from .folders import Copied
+from .trees import chunks, delete_tree, open_source, real
+
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, KeyError, RuntimeError)
+_LONGEST_LINK = 4096
+
+
+class _Member(NamedTuple):
+    name: str
+    # With the kind of thing that it is.
+    mode: int
+    time: float
+    size: int
+    link: str
+    open: Callable[[], IO[bytes] | None]
+
+
+def unpack(path: Path, destination: Path, outside_links: bool, encoding: str, step: Step) -> Copied:
+    target = real(destination)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise ActionError(f"{destination} is there already, and is not an empty folder")
+    draft = draft_beside(target)
+    try:
+        draft.mkdir(parents=True)
+        final_mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
+        draft.chmod(0o700)
+        with open_source(path) as file:
+            is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+            file.seek(0)
+            found = _zip_members(file, encoding) if is_zip else _tar_members(file, step)
+            sizes = _write_members(found, draft, outside_links, step)
+        draft.chmod(final_mode)
+        if target.exists():
+            target.rmdir()
+        draft.rename(target)
+    except _Unsafe as error:
+        raise ActionError(f"{path} is not unpacked: {error}") from None
+    except UnicodeDecodeError:
+        raise ActionError(
+            f'The names in {path} are not {encoding}; set "encoding", as to gbk or cp437'
+        ) from None
+    except (OSError, *_DAMAGE) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise cannot(f"unpack {path} into", destination, error) from error
+        cause = str(error).partition("\n")[0]
+        raise ActionError(f"{path} is damaged, encrypted, or not a zip or tar archive ({cause})") from None
+    except LookupError:
+        raise unknown_encoding(encoding) from None
+    finally:
+        with suppress(OSError):
+            delete_tree(draft)
+    return {"path": str(destination), "files": len(sizes), "bytes": sum(sizes.values())}
+
+
+class _Unsafe(Exception):
+    pass
+
+
+def _zip_members(file: IO[bytes], encoding: str) -> Iterator[_Member]:
+    with zipfile.ZipFile(file, metadata_encoding=encoding) as archive:
+        for entry in archive.infolist():
+            name, mode, link = entry.filename, entry.external_attr >> 16, ""
+            if entry.create_system == 0:
+                # Some Windows programs write their own separator.
+                name = name.replace("\\", "/")
+            if name.endswith("/"):
+                mode = stat.S_IFDIR | (stat.S_IMODE(mode) or 0o755)
+            elif stat.S_ISLNK(mode):
+                with archive.open(entry) as stored:
+                    link = os.fsdecode(stored.read(_LONGEST_LINK))
+            else:
+                mode = stat.S_IFREG | (stat.S_IMODE(mode) or 0o644)
+            moment = time.mktime((*entry.date_time, 0, 0, -1))
+            yield _Member(name, mode, moment, entry.file_size, link, partial(archive.open, entry))
+
+
+def _tar_members(file: IO[bytes], step: Step) -> Iterator[_Member]:
+    with tarfile.open(fileobj=file) as archive:
+        for entry in archive:
+            if entry.isdev():
+                raise _Unsafe(f'"{entry.name}" is a device or a pipe')
+            kind = stat.S_IFDIR if entry.isdir() else stat.S_IFLNK if entry.issym() else stat.S_IFREG
+            # A hard link becomes a copy of the member that it names.
+            size = archive.getmember(entry.linkname).size if entry.islnk() else entry.size
+            opener = partial(archive.extractfile, entry)
+            yield _Member(entry.name, kind | entry.mode & 0o777, entry.mtime, size, entry.linkname, opener)
+        # tarfile takes a broken header for the end, and stops before the compressor's own checksum.
+        stream: IO[bytes] = archive.fileobj  # type: ignore[assignment]
+        padding = [(len(chunk), any(chunk)) for chunk in chunks(stream, step)]
+        if stream.tell() < archive.offset + tarfile.BLOCKSIZE or any(is_data for _, is_data in padding):
+            raise tarfile.ReadError("it does not end as a tar does")
+
+
+def _place(root: Path, name: str) -> Path:
+    path = PureWindowsPath(name) if os.name == "nt" else PurePosixPath(name)
+    if path.anchor or ".." in path.parts or (os.name == "nt" and ":" in name):
+        raise _Unsafe(f'"{name}" would be outside the destination')
+    return root.joinpath(*path.parts)
+
+
+def _write_members(found: Iterator[_Member], root: Path, outside_links: bool, step: Step) -> dict[Path, int]:
+    sizes: dict[Path, int] = {}
+    links: dict[Path, _Member] = {}
+    folders: dict[Path, _Member] = {}
+    room = shutil.disk_usage(root).free
+    for member in found:
+        place = _place(root, member.name)
+        if stat.S_ISDIR(member.mode):
+            place.mkdir(parents=True, exist_ok=True)
+            folders[place] = member
+            continue
+        place.parent.mkdir(parents=True, exist_ok=True)
+        if stat.S_ISLNK(member.mode):
+            links[place] = member
+            continue
+        if (room := room - member.size) < 0:
+            raise _Unsafe(f'the disk has no room for "{member.name}", of {member.size:,} bytes')
+        if (stored := member.open()) is None:
+            raise _Unsafe(f'"{member.name}" is not a file')
+        # Of two members with one name, the later wins.
+        place.unlink(missing_ok=True)
+        with stored, place.open("xb") as copy:
+            copy.writelines(chunks(stored, step))
+            sizes[place] = copy.tell()
+        _stamp(place, member)
+    # Links come last, so that nothing is written through one.
+    for place, member in links.items():
+        if os.path.lexists(place):
+            raise _Unsafe(f'"{member.name}" is a link, and also a file or folder')
+        place.symlink_to(member.link)
+    for place, member in () if outside_links else links.items():
+        if not real(place).is_relative_to(root):
+            raise _Unsafe(
+                f'the link "{member.name}" leads out, to {member.link}. "outside_links" allows that'
+            )
+    for place in sorted(folders.keys() - {root}, reverse=True):
+        _stamp(place, folders[place])
+    return sizes
+
+
+def _stamp(place: Path, member: _Member) -> None:
+    # As in tarfile's "data" filter: no special bits, and only the owner may write.
+    place.chmod(member.mode & 0o755 | (0o700 if stat.S_ISDIR(member.mode) else 0o400))
+    with suppress(OverflowError, ValueError):
+        os.utime(place, (member.time, member.time))

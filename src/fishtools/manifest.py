@@ -28,6 +28,14 @@ class Action:
         return mentions(self.data["input"], "x-loggedByName")
 
     @cached_property
+    def display(self) -> dict[str, Any] | None:
+        if not any(mentions(self.data["output"], key) for key in ("format", "x-display", "contentMediaType")):
+            return None
+        from .schema.display import display_schema
+
+        return display_schema(self.output)
+
+    @cached_property
     def returns_secrets(self) -> bool:
         return mentions(self.data["output"], "writeOnly")
 

@@ -85,6 +85,8 @@ def _is_required_key(record: Any, name: str, hint: Any) -> bool:
 
 def _default_as_json(value: Any) -> Any:
     """A default as a schema can show it. Others, secret ones too, are left for Python to fill in."""
+    if value is attrs.NOTHING or value is dataclasses.MISSING:
+        return NO_DEFAULT
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, PurePath):
@@ -171,7 +173,8 @@ class SchemaBuilder:
             return {"anyOf": [{"$ref": f"#/$defs/{record.__name__}"}]}
         self._open.append(record)
         descriptions: dict[str, str] = {}
-        for base in (*getattr(record, "__orig_bases__", record.__mro__[-2:0:-1]), record):
+        # A TypedDict's bases are left out: only some versions of Python keep them.
+        for base in reversed(record.__mro__):
             if is_record(base):
                 descriptions |= read_docstring(base).fields
         schema = self.of_fields(fields_of(record), descriptions)

@@ -5,8 +5,11 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 FST = [sys.executable, "-m", "fishtools"]
+# So that a test's plugin can import tests.support.
+REPOSITORY = str(Path(__file__).parents[2])
 
 
 def fst_process(*arguments, cwd, env=None, **options):
@@ -15,7 +18,7 @@ def fst_process(*arguments, cwd, env=None, **options):
     return subprocess.run(
         [*FST, *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | (env or {}),
+        env=os.environ | {"PYTHONPATH": REPOSITORY} | (env or {}),
         capture_output=True,
         encoding="utf-8",
         timeout=120,

@@ -133,7 +133,7 @@ async def _report(
         npu=seen.npu,
         other_npus=seen.other_npus,
     )
-    reporting.write(result, step.workflow.title or step.workflow.id, step.run_id)
+    reporting.write(result, step.workflow.title or step.workflow.id, step.run_id, step.mask)
     return result
 
 

@@ -3,8 +3,9 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -30,7 +31,19 @@ def claim_path(folder: Path, call_path: str) -> Path:
     return path
 
 
-def write(report: Report, workflow: str, run_id: str) -> None:
+def _masked(value: Any, mask: Callable[[str], str]) -> Any:
+    if attrs.has(type(value)):
+        return attrs.evolve(
+            value, **{name: _masked(item, mask) for name, item in attrs.asdict(value, recurse=False).items()}
+        )
+    if isinstance(value, list | tuple):
+        return type(value)(_masked(item, mask) for item in value)
+    return mask(value) if isinstance(value, str) else value
+
+
+def write(report: Report, workflow: str, run_id: str, mask: Callable[[str], str]) -> None:
+    # The report is meant to be sent on, and a tool's or an import's error may quote a secret.
+    report = _masked(report, mask)
     data = {"formatVersion": FORMAT_VERSION, "workflow": workflow, "runId": run_id, **attrs.asdict(report)}
     for path, text in (
         (report.json_path, json.dumps(data, indent=2, ensure_ascii=False, default=str) + "\n"),

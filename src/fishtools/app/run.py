@@ -199,6 +199,8 @@ class Run:
     def _finish(self, outcome: Outcome, seconds: float) -> RunResult:
         closing: Event = {"durationMs": round(seconds * 1000, 3), "output": outcome.output or {}}
         extras = {"reason": outcome.reason, "error": outcome.error, "otherErrors": list(outcome.other_errors)}
+        if outcome.output and self._engine.display:
+            closing["display"] = self._engine.display
         fatal = self._engine.fatal
         self.record.emit(
             f"run.{outcome.status}", closing | {key: value for key, value in extras.items() if value}
@@ -215,10 +217,10 @@ class Run:
         crashed = activation.service.scope == "run" and activation.was_ready and activation.culprit
         if crashed and (self._crashed is activation or not self._engine.fatal):
             self._crashed = activation
-            # Its own error is known only once it has ended.
-            ended = activation.state == "failed"
+            # The error of a crashed task is known only once the service has ended.
+            known = activation.state == "failed" or activation.error
             vague = Failure(f"The service {activation.service} failed")
-            self._engine.abort(activation.failure if ended else vague, refining=True)
+            self._engine.abort(activation.failure if known else vague, refining=True)
         self._note_state(activation, self.record.masker)
         self.service_changed(activation)
 
@@ -230,7 +232,7 @@ class Run:
         if state == "ready" or (state == "stopping" and "outcome" in about):
             self.record.emit(f"service.{state}", about)
         elif state == "failed":
-            for error in dict.fromkeys(filter(None, (activation.failure, activation.dispose_error))):
+            for error in activation.errors:
                 self.record.emit("service.failed", about | {"error": error_at(error)})
         elif state == "stopped" and activation.was_ready:
             self.record.emit("service.disposed", about)

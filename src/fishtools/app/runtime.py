@@ -229,10 +229,12 @@ class Runtime:
         runs = [run for run in self.runs.values() if name in run.services and not run.record.closed]
         for run in runs:
             run.service_changed(activation)
-        if activation.state == "failed" and not runs and not activation.scope.outcome:
+        returned_by_close = activation.scope.outcome and activation.was_ready
+        if activation.state == "failed" and not runs and not returned_by_close:
             import logging
 
-            logging.getLogger("fishtools").warning("%s", self._states[name]["reason"])
+            for error in activation.errors:
+                logging.getLogger("fishtools").warning("%s", self.plugins.masker.text(str(error)))
 
     def _publish_states(self) -> None:
         if self._publishing:

@@ -124,6 +124,10 @@ class RunStep:
             backlog.acquire()
             calls.loop.call_soon_threadsafe(deliver)
 
+    def mask(self, value: T) -> T:
+        masked: T = self._calls.record.masker.data(printable(value), "", [])
+        return masked
+
     def resource(self, name: str) -> Path:
         declared = self._plugin.declarations.resources
         path = Path(os.path.normpath(self._plugin.folder / name))

@@ -110,7 +110,9 @@ class Console:
             text = harmless(message).removesuffix("\n")
             self._write(self._prints, (f"[{path}] " if shared else "") + text + "\n")
             if "data" in event:
-                self._write(self._prints, harmless(_json(event["data"])) + "\n")
+                from .results import drawn
+
+                self._write(self._prints, drawn(self._prints, event["data"]))
         elif self._verbose and "stream" in event:
             self._output(path, event["stream"], message)
         elif self._verbose:
@@ -186,7 +188,12 @@ class Console:
         )
         stderr = details.pop("stderr", None) or (step.stderr if step else "")
         for key, value in details.items():
-            if value is not None and (shown := value if isinstance(value, str) else _json(value)) not in text:
+            # Lists and mappings are for run.md and scripts; the message has said what they hold.
+            if (
+                (self._verbose or not isinstance(value, list | dict))
+                and value is not None
+                and (shown := value if isinstance(value, str) else _json(value)) not in text
+            ):
                 text += f"\n{key}: {shown if len(shown) <= 500 else shown[:500] + '...'}"
         last_lines = harmless(str(stderr)).rstrip().splitlines()[-_STDERR_LINES:]
         if last_lines and "\n".join(last_lines) not in text:

@@ -102,14 +102,16 @@ def _perform(
 ) -> int:
     console, given = Console(err, verbose=options["verbose"]), given_inputs(options)
     result = follow(invocation, lambda app: start(app, given, console), console, options)
-    if options["as_json"]:
+    return show_result(result, options["as_json"])
+
+
+def show_result(result: RunResult, as_json: bool) -> int:
+    if as_json:
         out.json(result.record)
-    else:
-        for name, value in result.record["output"].items():
-            text = as_text(value).removesuffix("\n")
-            out.line(
-                f"{name}:\n  " + text.replace("\n", "\n  ") if "\n" in text else f"{name}: {text}".rstrip()
-            )
+    elif result.record["output"]:
+        from .results import drawn
+
+        out.write(drawn(out, result.record["output"], result.record["display"]))
     return EXIT_CODES[result.status]
 
 

@@ -61,28 +61,22 @@ class Stream:
         )
 
     def table(self, headings: Sequence[str], rows: Sequence[Sequence[object]], empty: str = "") -> None:
+        from ..runlog.drawing import display_width
+
         if not rows:
             return self.line(empty) if empty else None
         cells = [
             [" ".join(harmless("" if cell is None else str(cell)).split()) for cell in row]
             for row in (headings, *rows)
         ]
-        widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+        widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
         lines = [
             "  ".join(
-                cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+                cell + " " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True)
             ).rstrip()
             for row in cells
         ]
         self.write("\n".join([self.styled(lines[0], bold=True), *lines[1:], ""]))
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from unicodedata import combining, east_asian_width
-
-    return sum(0 if combining(character) else 1 + (east_asian_width(character) in "WF") for character in text)
 
 
 out = Stream(sys.stdout, 1)

@@ -264,3 +264,9 @@ class Activation:
             return self.error or self.dispose_error or ServiceFailed(self.service, "was stopped")
         cause = culprit.error or ServiceFailed(culprit.service, "failed")
         return ServiceFailed(self.service, f"lost {culprit.service.name}, which it needs", cause)
+
+    @property
+    def errors(self) -> list[ServiceFailed]:
+        """Everything that went wrong with a failed activation."""
+        failure = self.failure
+        return list(dict.fromkeys((failure, self.dispose_error or failure)))

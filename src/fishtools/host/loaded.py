@@ -56,6 +56,8 @@ class LoadedPlugin:
         self.declarations = declarations
         self.folder = folder
         self.manifest = manifest
+        # From the project file: for each environment, the source or executable that was chosen.
+        self.environment_choices: dict[str, dict[str, str]] = {}
         self.structure = Structurer()
         self.config = declarations.config and self.structure(config, declarations.config, "its config")
         self._functions: dict[tuple[bool, str], Function] = {}

@@ -5,11 +5,14 @@ from __future__ import annotations
 import types
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, ForwardRef, Literal, Union, get_args, get_origin
 
 from fishtools_sdk import Secret
+from fishtools_sdk._hints import SchemaBuilder, fields_of, is_record
 
 from ..errors import Failure, message_of
+from ..schema.shape import Shape
+from ..values import kind_of
 
 _AS_THEY_ARE = (Any, object, str, bool, type(None))
 
@@ -35,6 +38,10 @@ def simplified(hint: Any) -> Any:
 
 
 class Structurer:
+    def __init__(self) -> None:
+        # cattrs leaves a name in quotes, as in list["Tree"], unresolved.
+        self._records: dict[str, type] = {}
+
     def __call__(self, value: Any, hint: Any, label: str) -> Any:
         # The common cases spare a run the import of cattrs.
         if value is None or type(value) is hint:
@@ -42,9 +49,22 @@ class Structurer:
         if hint is Path or hint is Secret or (hint is float and type(value) is int):
             return hint(value)
         try:
+            self._learn_records(hint)
             return self._converter.structure(value, hint)
         except Exception as error:
             raise Failure(f"{label} is not valid: {message_of(error)}") from None
+
+    def _learn_records(self, hint: Any) -> None:
+        if is_record(hint) and hint.__name__ not in self._records:
+            self._records[hint.__name__] = hint
+            inner = [field.hint for field in fields_of(hint)]
+        else:
+            inner = list(get_args(hint))
+        for part in inner:
+            self._learn_records(part)
+
+    def _by_name(self, value: Any, name: Any) -> Any:
+        return self._converter.structure(value, self._records[getattr(name, "__forward_arg__", name)])
 
     @cached_property
     def _converter(self) -> Any:
@@ -52,16 +72,12 @@ class Structurer:
 
         converter = make_converter()
         converter.register_structure_hook_func(lambda hint: hint is object, lambda value, _: value)
+        converter.register_structure_hook_func(lambda hint: isinstance(hint, str | ForwardRef), self._by_name)
         converter.register_structure_hook_func(_is_mixed_union, self._first_that_fits)
         return converter
 
     def _first_that_fits(self, value: Any, hint: Any) -> Any:
         """cattrs cannot tell apart the members of a union such as `str | list[str]`; their schemas can."""
-        from fishtools_sdk._hints import SchemaBuilder
-
-        from ..schema.shape import Shape
-        from ..values import kind_of
-
         options = []
         for option in get_args(hint):
             builder = SchemaBuilder()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -50,6 +51,7 @@ class Masker:
         self.secrets: set[str] = set()
         # Replaced, never changed, since a plugin's thread may add a secret at any moment.
         self.spellings: tuple[str, ...] = ()
+        self._punctuated: tuple[str, ...] = ()
         self._numbers: set[float] = set()
         # Whether there is anything to look for.
         self.active = False
@@ -65,6 +67,8 @@ class Masker:
         elif isinstance(value, str) and value.strip() and value not in self.secrets:
             self.secrets.add(value)
             self.spellings += tuple(_spellings(str.__str__(value)))
+            if not value.isalnum() and (bare := value.replace("\\", "")):
+                self._punctuated += (bare,)
             self.active = True
 
     def spans(self, text: str) -> list[tuple[int, int]]:
@@ -74,6 +78,11 @@ class Masker:
             while start >= 0:
                 found.append((start, start + len(spelling)))
                 start = text.find(spelling, start + 1)
+        if self._punctuated and "\\" in text:
+            # Markdown, shells and regular expressions each put backslashes before their own choice of marks.
+            bare = text.replace("\\", "")
+            for secret in [secret for secret in self._punctuated if secret in bare]:
+                found += [match.span() for match in re.finditer(r"\\*+".join(map(re.escape, secret)), text)]
         return found
 
     def text(self, text: str) -> str:

@@ -13,7 +13,7 @@ CLOSING = {f"step.{status}": status for status in ("succeeded", "failed", "cance
 class StepState:
     __slots__ = (
         *("action", "allowed", "call_path", "depends_on", "duration_ms", "error", "index", "input", "items"),
-        *("kind", "masked", "output", "reason", "reused", "status", "stderr", "title", "workflow"),
+        *("kind", "masked", "output", "reason", "reused", "status", "stderr", "display", "title", "workflow"),
     )
 
     def __init__(self, opening: Event, status: str) -> None:
@@ -30,6 +30,7 @@ class StepState:
         self.status = status
         self.input: Any = None
         self.output: Any = None
+        self.display: dict[str, Any] | None = None
         self.error: dict[str, Any] | None = None
         self.reason: str | None = None
         self.allowed = False
@@ -72,7 +73,7 @@ class Progress:
             step.duration_ms = event["durationMs"]
             step.masked = event.get("masked")
             if status == "succeeded":
-                step.output = event["output"]
+                step.output, step.display = event["output"], event.get("display")
                 step.stderr = ""
             else:
                 step.error, step.reason = event.get("error"), event.get("reason")

@@ -192,6 +192,7 @@ class Record:
             "durationMs": closing["durationMs"],
             "resumedFrom": started.get("resumedFrom"),
             "output": closing.get("output"),
+            "display": closing.get("display"),
             "reason": closing.get("reason"),
             "error": closing.get("error"),
             "otherErrors": closing.get("otherErrors", []),

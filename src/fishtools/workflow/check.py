@@ -9,6 +9,7 @@ from typing import Any
 from ..documents.nodes import Mapping, Node, Scalar, is_empty
 from ..errors import Problem, Refused, suggest
 from ..manifest import Action, Plugins
+from ..schema.display import display_schema
 from ..schema.meta import read_schema
 from ..schema.shape import Shape
 from ..values import MAX_DEPTH
@@ -134,6 +135,7 @@ class Checker:
         workflow = Workflow(
             id, source.label, title, description, schema or {}, steps, final_steps, outputs, secrets
         )
+        workflow = workflow._replace(display=display_schema(output_shape))
         return Callee(workflow, inputs, output_shape) if entries else None
 
 

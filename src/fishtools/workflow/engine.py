@@ -216,6 +216,8 @@ class Engine:
         closing = {**about, "durationMs": _milliseconds_since(started)}
         if outcome.status == "succeeded":
             closing["output"] = outcome.output
+            if display := self._display_of(step):
+                closing["display"] = {"items": display} if step.foreach and index is None else display
         elif outcome.status == "stopped":
             closing["reason"] = outcome.reason
         elif error := outcome.error:
@@ -225,6 +227,18 @@ class Engine:
         if outcome.status == "failed" and step.allow_failure and index is None and not self.fatal:
             closing["allowed"] = True
         self._emit(f"step.{outcome.status}", closing)
+
+    def _display_of(self, step: Step) -> dict[str, Any] | None:
+        body = step.body
+        if type(body) is CallAction:
+            return self._actions.action(body.action).display
+        return self._plan.workflows[body.path].display if type(body) is CallWorkflow else None
+
+    @property
+    def display(self) -> dict[str, Any] | None:
+        """How to show the run's output. That of a single call is its action's."""
+        workflow = self._plan.workflow
+        return workflow.display if workflow.file else self._display_of(workflow.steps[0])
 
     async def _foreach(
         self, workflow: Workflow, step: Step, items: list[Any], names: Names, path: str, cancel: Cancel

@@ -156,7 +156,7 @@ def mermaid_text(text: str) -> str:
 def mermaid(plan: Plan) -> Iterator[str]:
     """Each workflow is drawn once, and a dotted line leads from each call to it."""
     yield "flowchart TD"
-    names = {path: f"w{position}" for position, path in enumerate(reversed(plan.workflows))}
+    names = {path: f"w{position}" for position, path in enumerate(plan.workflows)}
     calls: list[str] = []
     for path, name in names.items():
         workflow = plan.workflows[path]

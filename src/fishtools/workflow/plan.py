@@ -120,6 +120,8 @@ class Workflow(NamedTuple):
     outputs: Template
     # Values that are bound to a secret field later: paths into the inputs (under "") or a step's output.
     secrets: dict[str, list[tuple[str, ...]]]
+    # How to show the outputs, from the schemas of the values that they are bound to.
+    display: dict[str, Any] | None = None
 
 
 class Plan(NamedTuple):

@@ -1,0 +1,136 @@
+import json
+import re
+import shlex
+import sys
+from urllib.parse import quote, quote_plus
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tests.support import notes
+from tests.support.workflows import record_text, run, write_workflow
+
+from fishtools.runlog.masking import MASK, Masker, StreamMasker
+
+# Secrets and the text around them share no letter, so any letter of a secret that shows is a leak.
+secrets = st.text("XYZÉ \"'\\/%+&\n", min_size=1, max_size=6).map(lambda middle: f"Q{middle}W")
+fillers = st.text("ab \n", max_size=5)
+spellings = st.sampled_from([str, json.dumps, repr, quote, quote_plus, shlex.quote])
+SECRET_INPUT = "inputs: { type: object, properties: { password: { type: string, writeOnly: true } } }\n"
+
+
+def masker_of(*values):
+    masker = Masker()
+    masker.add(list(values))
+    return masker
+
+
+@given(st.lists(secrets, min_size=1, max_size=3), st.data())
+def test_no_part_of_a_secret_shows_however_it_is_spelt_or_chunked(known, data):
+    pieces = data.draw(
+        st.lists(fillers | st.builds(lambda spell, secret: spell(secret), spellings, st.sampled_from(known)))
+    )
+    text = "".join(pieces)
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(text)), max_size=12)))
+    stream = StreamMasker(masker_of(*known))
+    chunks = [
+        stream.feed(text[start:end])[0] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)
+    ]
+    for masked in ("".join(chunks) + stream.feed("", last=True)[0], masker_of(*known).text(text)):
+        assert not re.search("[QWXYZÉ]", masked)
+        assert masked.count("a") == text.count("a")
+
+
+def test_overlapping_secrets_leave_nothing_of_either():
+    assert masker_of("abcd", "cdef").text("-abcdef-") == f"-{MASK}-"
+
+
+def test_text_that_only_starts_like_a_secret_is_let_go():
+    stream = StreamMasker(masker_of("secret"))
+    assert [stream.feed(chunk)[0] for chunk in ("a sec", "ond\n")] == ["a ", "second\n"]
+
+
+def test_secret_reaches_the_plugin_and_the_caller_whole_and_no_file(lab):
+    result = run(
+        lab,
+        """
+        steps:
+          - { id: login, action: lab:login }
+          - { id: use, action: lab:use, with: { password: { $ref: steps.login.output.token } } }
+          - { id: table, action: std:table, with: { rows: [{ $ref: steps.use.output }] } }
+        outputs: { said: { $ref: steps.use.output.value }, user: { $ref: steps.login.output.user } }
+        """,
+    )
+    assert notes.calls[1] == 'tok/en+9 "é'
+    assert result.output == {"said": 'was tok/en+9 "é', "user": "ada"}
+    assert result.record["output"] == {"said": "was ***", "user": "ada"}
+    assert {"output.said", "steps.0.output.token"} <= set(result.record["masked"])
+    assert "en+9" not in record_text(result)
+
+
+def test_secret_is_masked_in_errors_tables_and_across_a_process_s_chunks(lab):
+    halves = (
+        "import sys, time; s = sys.argv[1]; print(s[:5], end='', flush=True); time.sleep(.1); print(s[5:])"
+    )
+    password = {"$ref": "inputs.password"}
+    body = {
+        "inputs": {"type": "object", "properties": {"password": {"type": "string", "writeOnly": True}}},
+        "steps": [
+            {"id": "a", "action": "std:exec", "with": {"argv": [sys.executable, "-c", halves, password]}},
+            {"id": "b", "action": "std:table", "with": {"rows": [{"cell": password}]}},
+            {"id": "c", "action": "lab:use", "with": {"password": password, "fail": True}},
+        ],
+    }
+    result = run(lab, body, {"password": "hunt3r*two@x"})
+    assert result.error["message"] == "ValueError: bad password '***'"
+    assert not re.search("hunt3|two", record_text(result))
+
+
+def test_masking_never_touches_ids_keys_or_statuses(lab):
+    for word in ("succeeded", "value", "use"):
+        result = run(
+            lab,
+            SECRET_INPUT
+            + "steps: [{ id: use, action: lab:use, with: { password: { $ref: inputs.password } } }]",
+            {"password": word},
+        )
+        (step,) = result.record["steps"]
+        assert (result.status, step["callPath"], step["status"], step["output"]) == (
+            "succeeded",
+            "use",
+            "succeeded",
+            {"value": "was ***"},
+        )
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "[{ id: a, action: lab:use, with: { password: { $ref: inputs.plain } } }]",
+        "[{ id: a, workflow: inner.yaml, with: { given: { $ref: inputs.plain } } }]",
+        "[{ id: a, action: lab:use, foreach: { items: [{ $ref: inputs.plain }] }, with: { password: { $ref: item } } }]",
+    ],
+)
+def test_value_that_is_bound_to_a_secret_field_later_is_masked_from_the_start(lab, steps):
+    inner = "steps: [{ id: a, action: lab:use, with: { password: { $ref: inputs.given } } }]"
+    write_workflow(lab, "inputs: { properties: { given: {} } }\n" + inner, "inner")
+    result = run(lab, f"inputs: {{ properties: {{ plain: {{}} }} }}\nsteps: {steps}", {"plain": "hunter2"})
+    assert notes.calls == ["hunter2"] and "hunter2" not in record_text(result)
+
+
+def test_token_read_from_a_file_is_masked_in_the_step_that_reads_it(lab):
+    lab.write("token.txt", "hunter2")
+    read = "{ id: read, action: std:read_file, with: { path: token.txt } }"
+    result = run(
+        lab,
+        f"steps: [{read}, {{ id: a, action: lab:use, with: {{ password: {{ $ref: steps.read.output.text }} }} }}]",
+    )
+    assert notes.calls == ["hunter2"] and "hunter2" not in record_text(result)
+
+
+def test_environment_is_logged_by_name_only(fst):
+    code = "import os; print(len(os.environ['KEY']))"
+    result = fst.call("std:exec", {"argv": [sys.executable, "-c", code], "env": {"KEY": "hunter2"}})
+    assert result.output["stdout"].strip() == "7"
+    assert fst.events(result, "step.started")[0]["input"]["env"] == {"KEY": MASK}
+    assert "hunter2" not in record_text(result)

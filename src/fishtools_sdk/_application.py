@@ -1,12 +1,32 @@
-"""The application, as plugins see it through the service `fishtools.app`."""
+"""The application, as plugins see it through the service `fishtools.app`.
+
+Requests and answers are JSON data. A plain method may block on files, so call it from a thread.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Protocol
+
+from ._supplied import Ui
+
+Json = dict[str, Any]
+Inputs = Mapping[str, Any] | None
+Listener = Callable[[Json], None]
+
+
+class Refusal(Exception):
+    """The application turned a request down, before anything ran or changed."""
+
+    def as_json(self) -> Json:
+        return {"status": "invalid", "problems": [{"file": None, "line": None, "message": str(self)}]}
+
+
+class CleanupFailed(Exception):
+    """Services could not be disposed."""
 
 
 class RunResult(Protocol):
@@ -16,13 +36,13 @@ class RunResult(Protocol):
     def status(self) -> str: ...
 
     @property
-    def output(self) -> dict[str, Any]: ...
+    def output(self) -> Json: ...
 
     @property
-    def error(self) -> dict[str, Any] | None: ...
+    def error(self) -> Json | None: ...
 
     @property
-    def record(self) -> dict[str, Any]: ...
+    def record(self) -> Json: ...
 
 
 class Run(Protocol):
@@ -37,35 +57,183 @@ class Run(Protocol):
     async def wait(self) -> RunResult: ...
 
 
+class Editor(Protocol):
+    """Drafts of workflows, of a run's inputs and of a plugin's settings, with one form model."""
+
+    def palette(self) -> list[Json]:
+        """Everything that can be a step, each with the operation that adds it."""
+
+    def describe(self, name: str) -> Json:
+        """What a workflow or an action takes and gives."""
+
+    def drafts(self) -> list[Json]: ...
+
+    def open(self, workflow: str) -> Json: ...
+
+    def open_inputs(self, name: str) -> Json: ...
+
+    def open_settings(self, plugin: str) -> Json: ...
+
+    def view(self, draft: str, step: str = "", *, checked: bool = True) -> Json:
+        """A draft's rows and problems, and one step's form."""
+
+    def form(self, draft: str, step: str, problems: Sequence[Json] = ()) -> Json: ...
+
+    def options(self, draft: str, step: str, path: Sequence[str | int]) -> list[Json]:
+        """What can be picked for a field, each with its operation."""
+
+    def apply(self, draft: str, operation: Json) -> Json: ...
+
+    def discard(self, draft: str) -> None: ...
+
+    async def save(self, draft: str) -> Json: ...
+
+    async def start(self, draft: str, *, on_event: Listener | None = None) -> Run: ...
+
+    def create(self, id: str, title: str = "") -> Json: ...
+
+    def duplicate(self, workflow: str, id: str) -> Json: ...
+
+    def rename(self, workflow: str, id: str) -> Json: ...
+
+    def delete(self, workflow: str) -> None: ...
+
+    def keep_runs(self) -> int | None: ...
+
+    def set_keep_runs(self, count: int | None) -> None: ...
+
+
+class Gallery(Protocol):
+    """Templates, and search."""
+
+    def templates(self) -> list[Json]: ...
+
+    def template(self, name: str) -> Json: ...
+
+    def create(self, id: str, template: str | None = None) -> Json: ...
+
+    def find(self, text: str, limit: int = 10, kinds: Collection[str] = ()) -> list[Json]: ...
+
+
+class Packer(Protocol):
+    """Offline bundles."""
+
+    def targets(self) -> list[str]: ...
+
+    async def preview(
+        self, request: Mapping[str, Any], *, sizes: bool = True, on_progress: Listener | None = None
+    ) -> Json: ...
+
+    async def pack(self, request: Mapping[str, Any], *, on_progress: Listener | None = None) -> Json: ...
+
+
+class Watching(Protocol):
+    """Any run of the project, live or past, this process's or another's. All of it has secrets masked."""
+
+    def summary(self, run_id: str) -> Json:
+        """A listing's entry, with `title`, `file`, `resumedFrom`, `secretInputs` and `stoppable`."""
+
+    def stop(self, run_id: str) -> None:
+        """Cancel a run of this process. A second call ends its grace period."""
+
+    def events(self, run_id: str, after: int = 0) -> AsyncGenerator[tuple[int, list[bytes]], None]:
+        """Batches of the lines of events.jsonl, each with its first `seq`. An empty one says that all is quiet."""
+
+    def progress(self, run_id: str, after: int = 0) -> AsyncGenerator[Json, None]:
+        """What to draw: `seq`, the `steps` that changed or were `removed`, and new `logs`."""
+
+    def values(self, run_id: str, step: str = "") -> Json:
+        """The `status`, `input`, `output`, `error` and `prints` of a call path, or of the run."""
+
+    def presentation(self, run_id: str, step: str = "") -> Json:
+        """The same, as views of bounded size."""
+
+    def file(self, run_id: str, path: str) -> Path:
+        """A file that may be handed to whoever reads the run."""
+
+    def file_view(self, run_id: str, path: str) -> Json: ...
+
+
+class MaintenanceMode(Protocol):
+    def status(self) -> Json:
+        """`on`, `flag`, `heldBy`, and the `holders` that a change would have to wait for."""
+
+    async def switch_on(self, timeout: float | None = None) -> None: ...
+
+    async def switch_off(self) -> None: ...
+
+
 class Application(Protocol):
-    """One open project."""
+    """One open project. A request that is turned down raises Refusal; a run that fails is a result."""
 
     @property
     def root(self) -> Path: ...
 
-    def workflows(self) -> list[dict[str, Any]]: ...
+    @property
+    def read_only(self) -> bool: ...
 
-    def plugins(self) -> list[dict[str, Any]]: ...
+    def workflows(self) -> list[Json]: ...
 
-    def services(self) -> list[dict[str, Any]]: ...
+    def plugins(self) -> list[Json]: ...
 
-    def runs(self) -> list[dict[str, Any]]: ...
+    def plugin(self, id: str) -> Json: ...
 
-    async def run(self, workflow: str, inputs: Mapping[str, Any] | None = None) -> RunResult: ...
+    def plugin_config(self, plugin: str) -> Json:
+        """A plugin's settings, with secrets masked."""
 
-    async def call(self, action: str, inputs: Mapping[str, Any] | None = None) -> RunResult: ...
+    def services(self) -> list[Json]: ...
+
+    def autostart_problems(self) -> list[str]: ...
+
+    def commands(self) -> list[Json]: ...
+
+    def runs(self) -> list[Json]: ...
+
+    @property
+    def editor(self) -> Editor: ...
+
+    @property
+    def gallery(self) -> Gallery: ...
+
+    @property
+    def packer(self) -> Packer: ...
+
+    @property
+    def watching(self) -> Watching: ...
+
+    def dry_run(self, workflow: str, inputs: Inputs = None) -> Json: ...
+
+    async def run(self, workflow: str, inputs: Inputs = None) -> RunResult: ...
+
+    async def call(self, action: str, inputs: Inputs = None) -> RunResult: ...
 
     async def start(
-        self,
-        workflow: str,
-        inputs: Mapping[str, Any] | None = None,
-        *,
-        on_event: Callable[[dict[str, Any]], None] | None = None,
+        self, workflow: str, inputs: Inputs = None, *, on_event: Listener | None = None
     ) -> Run: ...
+
+    async def start_call(
+        self, action: str, inputs: Inputs = None, *, on_event: Listener | None = None
+    ) -> Run: ...
+
+    async def start_resume(
+        self,
+        run_id: str,
+        inputs: Inputs = None,
+        *,
+        start_at: str | None = None,
+        on_event: Listener | None = None,
+    ) -> Run: ...
+
+    async def start_command(
+        self, name: str, inputs: Inputs = None, *, ui: Ui | None = None, on_event: Listener | None = None
+    ) -> Run: ...
+
+    @property
+    def maintenance_mode(self) -> MaintenanceMode: ...
 
     def maintenance(self, timeout: float | None = None) -> AbstractAsyncContextManager[None]: ...
 
-    async def add_plugin(self, source: str | os.PathLike[str]) -> dict[str, Any]: ...
+    async def add_plugin(self, source: str | os.PathLike[str]) -> Json: ...
 
     async def remove_plugin(self, plugin: str) -> list[str]: ...
 

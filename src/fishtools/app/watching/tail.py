@@ -1,0 +1,112 @@
+"""Reading events.jsonl as it grows. The file is the only buffer, so a slow reader costs no memory."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from time import monotonic, perf_counter
+from typing import IO, TypeVar
+
+from ...errors import Problem, Refused
+from ...locks import is_locked
+from ...runlog.progress import Event
+
+T = TypeVar("T")
+
+_BATCH_BYTES = 128 * 1024
+_POLL_SECONDS = 0.015
+_QUIET_SECONDS = 1.0
+# While a run of this process is writing, all readers together get this part of the loop's time.
+_SHARE = 0.05
+# What a batch costs beyond its making, for whoever sends it on.
+_SECONDS_A_BATCH, _SECONDS_A_BYTE = 0.0002, 2e-9
+_BUSY_SECONDS = 0.1
+_LONGEST_PAUSE = 0.5
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        file = open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise Refused(Problem(f"cannot be read: {error.strerror}", str(path))) from None
+    with file:
+        yield file
+
+
+def parsed(lines: list[bytes], path: Path) -> list[Event]:
+    try:
+        events: list[Event] = json.loads(b"[%b]" % b",".join(lines))
+    except ValueError:
+        raise Refused(Problem("holds a line that is not an event", str(path))) from None
+    return events
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return os.stat(path).st_size
+    return 0
+
+
+class Tails:
+    """`own_records` gives the event files of this process's runs, which readers must not slow."""
+
+    def __init__(self, own_records: Callable[[], Iterable[Path]]) -> None:
+        self._own_records = own_records
+        self._polls: dict[tuple[Path, int], asyncio.Task[None]] = {}
+        self._written, self._written_at = 0, 0.0
+        self._free_at = 0.0
+
+    async def follow(self, path: Path, digest: Callable[[list[bytes]], T | None]) -> AsyncGenerator[T, None]:
+        """What `digest` makes of each batch of whole lines, until the writer is gone. A quiet second has none."""
+        with opened(path) as file:
+            while True:
+                started = perf_counter()
+                # Asked before reading, so that the last lines are not missed.
+                live, start = is_locked(path), file.tell()
+                chunk = file.read(_BATCH_BYTES)
+                chunk += b"" if chunk.endswith(b"\n") else file.readline()
+                whole, end = chunk.rfind(b"\n") + 1, start + len(chunk)
+                if not whole and not live:
+                    return
+                file.seek(start + whole)
+                batch = digest(chunk[: whole - 1].split(b"\n") if whole else [])
+                turn = self._next_turn(perf_counter() - started + whole * _SECONDS_A_BYTE)
+                if batch is not None:
+                    yield batch
+                await asyncio.sleep(0)
+                while monotonic() < turn and self._is_busy():
+                    await asyncio.sleep(min(turn - monotonic(), _LONGEST_PAUSE))
+                if live and _size(path) == end:
+                    await asyncio.shield(self._poll(path, end))
+
+    def _is_busy(self) -> bool:
+        now, written = monotonic(), sum(map(_size, self._own_records()))
+        if written > self._written:
+            self._written_at = now
+        self._written = written
+        return now - self._written_at < _BUSY_SECONDS
+
+    def _next_turn(self, seconds: float) -> float:
+        cost = (seconds + _SECONDS_A_BATCH) / _SHARE
+        self._free_at = max(self._free_at, monotonic()) + cost if self._is_busy() else 0.0
+        return self._free_at
+
+    def _poll(self, path: Path, size: int) -> asyncio.Task[None]:
+        """All who wait at the same place share one poll."""
+
+        async def poll() -> None:
+            deadline = monotonic() + _QUIET_SECONDS
+            try:
+                while _size(path) == size and is_locked(path) and monotonic() < deadline:
+                    await asyncio.sleep(_POLL_SECONDS)
+            finally:
+                del self._polls[path, size]
+
+        if (path, size) not in self._polls:
+            self._polls[path, size] = asyncio.create_task(poll())
+        return self._polls[path, size]

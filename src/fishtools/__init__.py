@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .app.application import App, open_project
     from .app.run import RunResult
-    from .errors import Problem, Refused
+    from .errors import CleanupFailed, Problem, Refused
 
-__all__ = ["App", "Problem", "Refused", "RunResult", "open_project"]
+__all__ = ["App", "CleanupFailed", "Problem", "Refused", "RunResult", "open_project"]
 
 _HOMES = {
     "App": "app.application",
     "open_project": "app.application",
     "RunResult": "app.run",
+    "CleanupFailed": "errors",
     "Problem": "errors",
     "Refused": "errors",
 }

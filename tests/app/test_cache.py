@@ -29,7 +29,8 @@ def warm(fst):
     )
     write_workflow(
         fst,
-        "steps: [{ id: a, workflow: inner.yaml }]\noutputs: { got: { $ref: steps.a.output }, file: { $file: data.txt } }",
+        "steps: [{ id: a, workflow: inner.yaml }]\n"
+        "outputs: { got: { $ref: steps.a.output }, file: { $file: data.txt } }",
     )
     assert fst.run("main").output["got"] == {"v": 1, "w": "old"}
     return fst

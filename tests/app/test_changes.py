@@ -170,7 +170,14 @@ def test_plugin_that_cannot_work_is_not_added(fst, source, words):
 
 def test_folder_is_a_plugin_too(fst):
     fst.write("my plugin/words.py", "GREETING = 'hello'")
-    source = "from fishtools_sdk import Plugin\nfrom . import words\nplugin = Plugin('hi')\n@plugin.action\ndef say() -> dict[str, str]:\n    return {'text': words.GREETING}"
+    source = """
+        from fishtools_sdk import Plugin
+        from . import words
+        plugin = Plugin("hi")
+        @plugin.action
+        def say() -> dict[str, str]:
+            return {"text": words.GREETING}
+        """
     fst.add(fst.write("my plugin/plugin.py", source).parent)
     assert fst.call("hi:say").output == {"text": "hello"}
 

@@ -29,7 +29,11 @@ ECHO = """
     steps: []
     outputs: { $ref: inputs }
     """
-SLEEP = "steps: [{ id: first, action: std:set, with: { value: 1 } }, { id: nap, action: std:sleep, with: { seconds: 60 } }]"
+SLEEP = """
+    steps:
+      - { id: first, action: std:set, with: { value: 1 } }
+      - { id: nap, action: std:sleep, with: { seconds: 60 } }
+    """
 
 
 @pytest.fixture(scope="module")
@@ -272,3 +276,20 @@ def test_warm_run_imports_only_what_it_needs(fst):
         "fishtools_sql",
     }
     assert not imported & unneeded
+
+
+def test_secret_that_a_provider_prints_is_masked_on_the_screen(fst):
+    source = """
+        from collections.abc import AsyncIterator
+        from typing import Annotated
+        from fishtools_sdk import Inject, Plugin, Secret
+        plugin = Plugin("p")
+        @plugin.provides("db")
+        async def db() -> AsyncIterator[int]:
+            print("logging in with", Secret("hunter2"))
+            yield 1
+        @plugin.action
+        async def use(db: Annotated[int, Inject("db")]) -> None: ...
+        """
+    fst.add(fst.write("p.py", source))
+    assert "logging in with ***" in fst_process("call", "p:use", cwd=fst.root).stderr

@@ -63,6 +63,8 @@ def test_folded_text_keeps_no_marks():
         ("a: 1\nb: one: two\n", 2, "quote text"),
         ('a: 1\nb: "C:\\data"\n', 2, "Windows path"),
         ("a: 1\nb: {{ name }}\n", 2, "key must be text"),
+        ("a:\xa01\nb: 2\n", 2, "no-break space"),
+        ("a：1\nb: 2\n", 2, "full-width colon"),
         ("a: 1\nb: \x01\n", 2, "U+0001"),
         ("a: 1\nb: " + "[" * 100_000, 2, "limit of 64"),
         ("a: 1\nb: 训练".encode("gbk"), 2, "not UTF-8"),

@@ -31,7 +31,10 @@ def test_consumer_starts_after_its_provider_and_is_disposed_before_it(fst, graph
 def test_scopes_last_for_the_host_the_run_and_the_call(fst, graph, world):
     graph({"providers": {}, "r": {"scope": "run"}, "s": {"scope": "step"}}, {"all": ["providers", "r", "s"]})
     write_workflow(fst, "steps: [{ id: a, action: graph:all }]\noutputs: { $ref: steps.a.output }", "inner")
-    body = "steps: [{ id: each, workflow: inner.yaml, foreach: { items: [1, 2], concurrency: 2 } }]\noutputs: { all: { $ref: steps.each.output } }"
+    body = """
+        steps: [{ id: each, workflow: inner.yaml, foreach: { items: [1, 2], concurrency: 2 } }]
+        outputs: { all: { $ref: steps.each.output } }
+        """
     seen = [call["instances"] for _ in range(2) for call in run(fst, body).output["all"]]
     assert [len(set(column)) for column in zip(*seen, strict=True)] == [1, 2, 4]
     assert [one.name for one in world.live()] == ["providers"]

@@ -108,7 +108,8 @@ def test_masking_never_touches_ids_keys_or_statuses(lab):
     [
         "[{ id: a, action: lab:use, with: { password: { $ref: inputs.plain } } }]",
         "[{ id: a, workflow: inner.yaml, with: { given: { $ref: inputs.plain } } }]",
-        "[{ id: a, action: lab:use, foreach: { items: [{ $ref: inputs.plain }] }, with: { password: { $ref: item } } }]",
+        "[{ id: a, action: lab:use, foreach: { items: [{ $ref: inputs.plain }] }, "
+        "with: { password: { $ref: item } } }]",
     ],
 )
 def test_value_that_is_bound_to_a_secret_field_later_is_masked_from_the_start(lab, steps):

@@ -105,7 +105,8 @@ def test_groups_give_the_outputs_of_the_children_that_finished(lab):
                 - id: both
                   parallel:
                     steps:
-                      - {{ id: d, dependsOn: [b, c], action: lab:work, with: {{ value: {{ $ref: steps.a.output.value }} }} }}
+                      - {{ id: d, dependsOn: [b, c], action: lab:work,
+                          with: {{ value: {{ $ref: steps.a.output.value }} }} }}
                       - {{ id: a, action: lab:work, with: {{ value: 1, turns: 5 }} }}
                       - {{ id: b, dependsOn: [a], action: lab:work, {NEVER} }}
                       - {{ id: c, {FAIL}, allowFailure: true }}
@@ -168,7 +169,8 @@ def test_stop_deep_inside_ends_the_whole_run_after_every_finally(lab):
         lab,
         f"""
         steps:
-          - {{ id: each, workflow: inner.yaml, foreach: {{ items: [1, 2] }}, retry: {{ attempts: 3 }}, allowFailure: true }}
+          - {{ id: each, workflow: inner.yaml, foreach: {{ items: [1, 2] }},
+              retry: {{ attempts: 3 }}, allowFailure: true }}
           - {{ id: after, action: lab:work }}
         finally: [{REPORT}]
         """,

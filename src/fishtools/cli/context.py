@@ -57,12 +57,21 @@ class Invocation:
     def __init__(self, maintenance: bool = False) -> None:
         self.maintenance = maintenance
         self.signals: Signals | None = None
+        self._app: App | None = None
+
+    def mask(self, text: str) -> str:
+        """Mask the secrets that the open project knows."""
+        runtime = self._app and self._app.runtime
+        for run in list(runtime.runs.values()) if runtime else ():
+            text = run.record.masker.text(text)
+        return runtime.plugins.masker.text(text) if runtime and runtime.plugins else text
 
     def use(self, work: Callable[[App], Awaitable[T]], *, one_shot: bool = True, **options: Any) -> T:
         """Open the project, do some work, and close it. A signal cancels the work."""
 
         async def whole() -> T:
-            async with App(one_shot=one_shot, **options) as app:
+            self._app = App(one_shot=one_shot, **options)
+            async with self._app as app:
                 if not self.maintenance:
                     return await work(app)
                 async with app.maintenance():

@@ -91,7 +91,7 @@ def follow(
             run.cancel()
             return await run.wait()
 
-    catch_plugin_output()
+    catch_plugin_output(invocation.mask)
     result = invocation.use(work, config=options["config"], runs_dir=options["runs_dir"])
     console.summarise(result.record)
     return result

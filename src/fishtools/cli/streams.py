@@ -6,7 +6,7 @@ import io
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -18,12 +18,10 @@ class Stream:
     """Writes through a descriptor of its own, so it is not caught when a plugin's prints are."""
 
     def __init__(self, original: Any, descriptor: int) -> None:
-        self._file = open(  # noqa: SIM115
-            os.dup(descriptor),
-            "w",
-            encoding=getattr(original, "encoding", "utf-8"),
-            errors="backslashreplace",
-        )
+        encoding = getattr(original, "encoding", "utf-8")
+        # A bare server's "C" locale says ASCII, though whoever reads it has UTF-8.
+        encoding = "utf-8" if encoding == "ascii" else encoding
+        self._file = open(os.dup(descriptor), "w", encoding=encoding, errors="backslashreplace")  # noqa: SIM115
         self.is_terminal = self._file.isatty() and os.environ.get("TERM") != "dumb"
         self.has_colour = self.is_terminal and not os.environ.get("NO_COLOR")
         # Why output was lost, unless the reader simply left.
@@ -84,7 +82,8 @@ err = Stream(sys.stderr, 2)
 
 
 class _StepOutput(io.RawIOBase):
-    def __init__(self, stream: str) -> None:
+    def __init__(self, stream: str, mask: Callable[[str], str]) -> None:
+        self._mask = mask
         self._stream = stream
 
     def writable(self) -> bool:
@@ -97,15 +96,15 @@ class _StepOutput(io.RawIOBase):
         from ..app.step import log_stray_output
 
         if not log_stray_output(self._stream, bytes(data)):
-            err.write(harmless(bytes(data).decode(errors="replace")))
+            err.write(harmless(self._mask(bytes(data).decode(errors="replace"))))
         return len(data)
 
 
-def catch_plugin_output() -> None:
-    """What plugins print goes into their step's log, masked, and never among the results."""
+def catch_plugin_output(mask: Callable[[str], str]) -> None:
+    """What plugins print goes into their step's log, or else through `mask` to stderr; never among the results."""
     if sys.stdout:
         sys.stdout.flush()
     os.dup2(2, 1)
     for name in ("stdout", "stderr"):
-        raw: Any = _StepOutput(name)
+        raw: Any = _StepOutput(name, mask)
         setattr(sys, name, io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True))

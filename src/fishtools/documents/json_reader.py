@@ -15,7 +15,8 @@ def read_json(text: str, label: str) -> Node:
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
-        hint = "JSON allows no comments, single quotes or trailing commas."
+        hint = "JSON allows no comments, fences, single quotes or trailing commas."
+        hint = hint if text.strip() else "The file is empty."
         raise tree.refusal(f"invalid JSON: {error.msg}", error.lineno, hint) from None
     except RecursionError:
         pass  # The depth limit below gives the line.

@@ -21,6 +21,8 @@ _NO_ANCHORS = (
 # Blank lines and comments that hold tabs, which the scanner would refuse.
 _TABBED_BLANK = re.compile(r"[ \t]*(?=[#\n\0]|$)")
 
+_LOOKALIKES = {"\xa0": "a no-break space", "\u3000": "a full-width space", "\uff1a": "a full-width colon"}
+
 
 class _Loader(StrictYAMLLoader):  # type: ignore[misc]
     label = ""
@@ -72,7 +74,7 @@ def read_yaml(text: str, label: str) -> Node:
         line = error.context_mark.line + 1
         raise tree.refusal("tags are not allowed", line, "Quote text that starts with !.") from None
     except MarkedYAMLError as error:
-        raise _syntax_refusal(error, tree) from None
+        raise _syntax_refusal(error, tree, text) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise tree.refusal(f"the character U+{error.character:04X} is not allowed in YAML", line) from None
@@ -115,11 +117,16 @@ def _read_events(loader: Any, tree: TreeBuilder) -> None:
             tree.open(node)
 
 
-def _syntax_refusal(error: Any, tree: TreeBuilder) -> Refused:
+def _syntax_refusal(error: Any, tree: TreeBuilder, text: str) -> Refused:
     mark = error.problem_mark or error.context_mark
     problem = error.problem or ""
     hint = ""
-    if "'\\t'" in problem:
+    nearby = "".join(text.split("\n")[max(0, mark.line - 1) : mark.line + 1])
+    if lookalike := next((name for sign, name in _LOOKALIKES.items() if sign in nearby), None):
+        hint = f"This line or the one above has {lookalike}. Type it again as plain ASCII."
+    elif "```" in nearby:
+        hint = "Take away the Markdown fences around it."
+    elif "'\\t'" in problem:
         hint = "Indent with spaces, not tabs."
     elif "mapping values are not allowed" in problem:
         hint = 'Check the indentation, and quote text that holds ": ".'

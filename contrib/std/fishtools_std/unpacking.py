@@ -30,6 +30,7 @@ class _Member(NamedTuple):
     mode: int
     time: float
     size: int
+    # Where a link leads. A regular file that has one is a hard link.
     link: str
     open: Callable[[], IO[bytes] | None]
 
@@ -99,10 +100,9 @@ def _tar_members(file: IO[bytes], step: Step) -> Iterator[_Member]:
             if entry.isdev():
                 raise _Unsafe(f'"{entry.name}" is a device or a pipe')
             kind = stat.S_IFDIR if entry.isdir() else stat.S_IFLNK if entry.issym() else stat.S_IFREG
-            # A hard link becomes a copy of the member that it names.
-            size = archive.getmember(entry.linkname).size if entry.islnk() else entry.size
+            link = entry.linkname if entry.issym() or entry.islnk() else ""
             opener = partial(archive.extractfile, entry)
-            yield _Member(entry.name, kind | entry.mode & 0o777, entry.mtime, size, entry.linkname, opener)
+            yield _Member(entry.name, kind | entry.mode & 0o777, entry.mtime, entry.size, link, opener)
         # tarfile takes a broken header for the end, and stops before the compressor's own checksum.
         stream: IO[bytes] = archive.fileobj  # type: ignore[assignment]
         padding = [(len(chunk), any(chunk)) for chunk in chunks(stream, step)]
@@ -131,6 +131,14 @@ def _write_members(found: Iterator[_Member], root: Path, outside_links: bool, st
         place.parent.mkdir(parents=True, exist_ok=True)
         if stat.S_ISLNK(member.mode):
             links[place] = member
+            continue
+        if member.link:
+            if (first := _place(root, member.link)) not in sizes:
+                raise _Unsafe(f'"{member.name}" is a hard link to a file that the archive does not hold')
+            if first != place:
+                place.unlink(missing_ok=True)
+                os.link(first, place)
+            sizes[place] = sizes[first]
             continue
         if (room := room - member.size) < 0:
             raise _Unsafe(f'the disk has no room for "{member.name}", of {member.size:,} bytes')

@@ -16,7 +16,7 @@ from ...workflow.library import SUFFIXES
 from .. import scaffolding
 from .entries import actions, missing_plugins, searchable
 from .ranking import Index, build_index, rank, vocabulary_key
-from .shelves import Template, all_templates
+from .shelves import Template, all_templates, cache_of
 from .template_files import TemplateFiles
 
 if TYPE_CHECKING:
@@ -86,12 +86,12 @@ class Gallery:
         key = digest(vocabulary_key(), repr(others), *_stamps(project.workflows))
         indexed = self._indexed
         if indexed is None or indexed[0] != key:
-            if (indexed := project.cache.get("find", key)) is None:
+            if (indexed := cache_of(project).get("find", key)) is None:
                 entries = [
                     searchable("workflow", entry["id"], entry) for entry in self._app.workflows()
                 ] + others
                 indexed = key, entries, build_index(entries)
-                project.cache.put("find", key, indexed)
+                cache_of(project).put("find", key, indexed)
             self._indexed = indexed
         return indexed[1], indexed[2]
 

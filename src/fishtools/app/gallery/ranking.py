@@ -23,9 +23,8 @@ _SYNONYM, _TYPO, _PREFIX, _LONE_CHARACTER = 0.75, 0.8, 0.6, 0.25
 @functools.cache
 def vocabulary_key() -> str:
     """Changes with all that decides how an index is made."""
-    here = Path(__file__).parent
-    names = ("vocabulary.txt", "words.py", "ranking.py", "entries.py")
-    return digest(*((here / name).read_bytes() for name in names))
+    files = sorted(path for path in Path(__file__).parent.iterdir() if path.is_file())
+    return digest(*(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}" for path in files))
 
 
 def build_index(entries: Sequence[dict[str, Any]]) -> Index:

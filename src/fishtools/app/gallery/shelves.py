@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...cache import digest
+from ...cache import Cache, digest
 from ...errors import Refused
 from ...host.importing import Origin
 from ...install import official
 from ...install.catalog import Catalog
+from ...project import Project
 from ...workflow.library import SUFFIXES
 from .template_files import TemplateFiles, files_below
 
@@ -29,8 +30,13 @@ class Template(NamedTuple):
         return f"{self.path.name} (template {self.name})"
 
 
+def cache_of(project: Project) -> Cache:
+    """Only looking, in a folder that is no project, leaves nothing there."""
+    return project.cache if project.file.exists() else Cache(None)
+
+
 def all_templates(catalog: Catalog) -> list[Template]:
-    cache = catalog.project.cache
+    cache = cache_of(catalog.project)
     known: dict[str, dict[str, Any]] = cache.get("templates", "") or {}
     current, templates = {}, []
     for name, source, path in _declared(catalog):

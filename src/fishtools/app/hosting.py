@@ -10,12 +10,29 @@ from contextlib import suppress
 from functools import partial
 
 from ..cancellation import settle
+from ..documents.nodes import Mapping, Scalar, is_empty
 from ..errors import Refused
+from ..manifest import Service
+from .plugin_set import PluginSet
 from .runtime import Runtime
 
 POLL_SECONDS = 0.1
 
 log = logging.getLogger("fishtools")
+
+
+def starts_by_itself(service: Service, plugins: PluginSet) -> bool:
+    """`autostart` may name a setting. While that is empty, the plugin is not even imported."""
+    setting = service.data["autostart"]
+    if not isinstance(setting, str):
+        return bool(setting)
+    for layer in plugins.layers:
+        match layer.plugins.get(service.plugin):
+            case Mapping(entries) if setting in entries:
+                node = entries[setting]
+                if not is_empty(node) if isinstance(node, Scalar) else node[0]:
+                    return True
+    return False
 
 
 class Hosting:
@@ -31,7 +48,8 @@ class Hosting:
 
     def _files_stamp(self) -> list[object]:
         stamps: list[object] = []
-        for path in (self._runtime.project.file, self._runtime.project.secrets_file):
+        project = self._runtime.project
+        for path in (project.file, project.secrets_file, project.lock_file):
             with suppress(OSError):
                 status = os.stat(path)
                 stamps.append((status.st_mtime_ns, status.st_size, status.st_ino))
@@ -57,7 +75,8 @@ class Hosting:
         plugins = self._runtime.plugins
         if self._started is None or (plugins and plugins.key != self._started):
             return True
-        return not self._runtime.is_busy and self._files_stamp() != self._stamp
+        # Services that act by themselves must not go on with settings that are gone.
+        return not self._runtime.has_runs and self._files_stamp() != self._stamp
 
     def forget_started(self) -> None:
         self._started = None
@@ -79,7 +98,7 @@ class Hosting:
         refusals, activations = [], []
         try:
             services = await runtime.offload(lambda: plugins.catalog.services)
-            for name in [name for name, service in services.items() if service.data["autostart"]]:
+            for name in [name for name, service in services.items() if starts_by_itself(service, plugins)]:
                 try:
                     await runtime.offload(partial(plugins.load, plugins.catalog.needs(services=[name])[0]))
                 except Refused as refusal:

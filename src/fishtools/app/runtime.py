@@ -218,6 +218,10 @@ class Runtime:
             "plugin": service.plugin,
             "resident": resident,
         }
+        if activation.rows or activation.problems:
+            report = {"report": activation.rows, "problems": activation.problems}
+            self._states[service.name] |= masker.data(report, "", [])
+        activation.on_report = lambda: self.note_state(activation, masker)
         # A thousand services starting must not write the file a thousand times.
         if self._publishing is None:
             self._publishing = asyncio.get_running_loop().call_later(_PUBLISH_DELAY, self._publish_states)

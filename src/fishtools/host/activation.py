@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
 
 from fishtools_sdk import ActionError
@@ -17,6 +18,7 @@ from ..cancellation import Waker
 from ..errors import message_of
 from ..graphs import reachable
 from ..manifest import Service
+from ..values import as_text, plain
 
 if TYPE_CHECKING:
     from .scope import ServiceScope
@@ -26,6 +28,7 @@ ScopeOutcome = Literal["succeeded", "stopped", "failed", "cancelled"]
 
 # How long a provider has to unwind once its deadline has cancelled it.
 UNWIND_SECONDS = 1.0
+MOST_ROWS = 1000
 
 
 class ServiceFailed(ActionError):
@@ -54,6 +57,9 @@ class Activation:
         self.dependents: set[Activation] = set()
         # For each call that holds this service, how to interrupt it.
         self.users: set[Callable[[], object]] = set()
+        self.rows: list[dict[str, Any]] = []
+        self.problems: list[str] = []
+        self.on_report: Callable[[], None] = lambda: None
         self.settled = Waker()
         self.ended = Waker()
         self._previous = previous
@@ -80,6 +86,16 @@ class Activation:
         if not self.ending:
             self.error = ServiceFailed(self.service, "failed", error)
             self._crash()
+
+    def report(self, rows: Iterable[Mapping[str, Any]], problems: Iterable[str] = ()) -> None:
+        if self.ended.future.done():
+            return
+        self.rows = [
+            {name: as_text(cell) if type(cell) in (dict, list) else cell for name, cell in row.items()}
+            for row in plain(list(islice(rows, MOST_ROWS)))
+        ]
+        self.problems = list(map(str, islice(problems, MOST_ROWS)))
+        self.on_report()
 
     def release(self, user: Callable[[], object]) -> None:
         self.users.discard(user)
@@ -244,6 +260,7 @@ class Activation:
         for dependent in list(self.dependents):
             dependent.stop(self.outcome or "failed")
         self.scope.empty_slot(self.service.name)
+        self.rows, self.problems = [], []
         self._become("failed" if self.error or self.dispose_error or self.culprit else "stopped")
         self.settled()
         self.ended()

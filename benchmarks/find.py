@@ -17,7 +17,7 @@ from timing import Command, program, report, report_ratio, side_by_side
 from fishtools.app.application import App
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.app.gallery.scoring import LABELLED, labelled_project, misses
+from tests.app.gallery.scoring import LABELLED, PARAPHRASES, labelled_project, misses
 
 ENTRIES = 1000
 
@@ -46,6 +46,8 @@ def main(root: Path) -> None:
     app, requests = labelled_project(root), [request for request, _ in LABELLED["requests"]]
     report("right entry not in the top three", 100 * len(misses(app)) / len(requests), 10, "%")
     report("right entry not first", 100 * len(misses(app, 1)) / len(requests), unit="%")
+    freer = 100 * len(misses(app, 3, PARAPHRASES)) / len(PARAPHRASES)
+    report("not in the top three, for freer wording", freer, unit="%")
     titles = fill(app)
     report("first request, reading every file", milliseconds(lambda: app.gallery.find("backup")), unit="ms")
     ours = [min(milliseconds(partial(app.gallery.find, text)) for _ in range(3)) for text in requests]

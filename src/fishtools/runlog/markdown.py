@@ -141,6 +141,7 @@ class RunMarkdown:
         if event["type"] == "run.started":
             text = f"# {inline(event.get('title') or event['workflow'])}\n\n"
             text += f"Run `{event['runId']}` of `{event['workflow']}`, started {event['time']}"
+            text += f", triggered by {inline(event['trigger']['name'])}" if "trigger" in event else ""
             text += f", resuming `{event['resumedFrom']}`.\n" if "resumedFrom" in event else ".\n"
             return text + (_value("Inputs:", event["inputs"], seq) if event["inputs"] else "")
         text = f"\n## Result\n\nThe run **{self._progress.status}** {_after(event['durationMs'])}.\n"

@@ -7,6 +7,7 @@ from fishtools.app.application import App
 from fishtools.app.scaffolding import init_project
 
 LABELLED = json.loads(Path(__file__).with_name("requests.json").read_text("utf-8"))
+PARAPHRASES = json.loads(Path(__file__).with_name("paraphrases.json").read_text("utf-8"))["requests"]
 
 
 def labelled_project(root):
@@ -17,10 +18,10 @@ def labelled_project(root):
     return App(root)
 
 
-def misses(app, within=3):
+def misses(app, within=3, requests=LABELLED["requests"]):
     """Each request whose right entry is not among the first few, with what was found instead."""
     missed = {}
-    for request, right in LABELLED["requests"]:
+    for request, right in requests:
         found = [f"{entry['kind']} {entry['name']}" for entry in app.gallery.find(request, within)]
         if right not in found:
             missed[request] = found

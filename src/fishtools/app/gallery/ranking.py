@@ -83,7 +83,10 @@ def _readings(index: Index, word: str, *, is_last: bool) -> dict[str, float]:
             longer = [term for term in (*index, *synonyms) if term.startswith(word) and term != word]
             spellings |= dict.fromkeys(sorted(longer, key=len)[:20], _PREFIX / (1 + is_known))
         if not is_known:
-            spellings |= dict.fromkeys(_near(word, (*index, *synonyms)), _TYPO)
+            for term in _near(word, (*index, *synonyms)):
+                # A short word with one other letter, as "pick" beside "pack", is more often another word.
+                is_doubtful = len(term) == len(word) <= 5 and sorted(term) != sorted(word)
+                spellings[term] = _TYPO / (1 + is_doubtful)
     readings = dict(spellings)
     for spelling, likeness in spellings.items():
         for synonym in synonyms.get(spelling, ()):

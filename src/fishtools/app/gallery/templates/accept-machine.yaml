@@ -4,7 +4,7 @@ title: Accept or reject a new machine
 description: >-
   Checks memory, disk, tools and the health of the GPUs or NPUs against what was ordered, and writes a
   checklist to sign off or to send to the supplier.
-tags: [machine acceptance, hardware, requirements, gpu]
+tags: [machine acceptance, hardware, requirements, gpu, delivery, vendor]
 
 inputs:
   type: object

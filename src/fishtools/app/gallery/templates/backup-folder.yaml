@@ -4,7 +4,7 @@ title: Back up a folder, test the backup, and prune old ones
 description: >-
   Writes a dated archive and restores it into a scratch folder. Only once that has worked are all but the
   newest backups deleted.
-tags: [backups, rotation, retention]
+tags: [backups, rotation, retention, safe]
 
 inputs:
   type: object

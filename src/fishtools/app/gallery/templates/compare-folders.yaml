@@ -4,7 +4,7 @@ title: Verify that a copy of a folder matches the original
 description: >-
   Compares the content of every file by checksum, and lists what is missing, extra or changed. Use it after
   moving data between disks or machines.
-tags: [data files, integrity, transfer]
+tags: [data files, integrity, transfer, identical, rsync]
 
 inputs:
   type: object

@@ -4,7 +4,7 @@ title: Deploy a release to a server, and roll back if it is unhealthy
 description: >-
   Uploads a tar archive, unpacks it beside the earlier releases, points the link `current` at it and restarts
   your service. If the health URL does not answer well, the link goes back and the service is restarted again.
-tags: [releases, deployment, rollback]
+tags: [releases, deployment, rollback, production]
 
 inputs:
   type: object

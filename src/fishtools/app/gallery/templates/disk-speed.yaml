@@ -4,7 +4,7 @@ title: Measure how fast a disk writes
 description: >-
   Writes and flushes a scratch file several times, charts the throughput of each round, and fails if the
   median is below what you were promised.
-tags: [machine acceptance, benchmark, io]
+tags: [machine acceptance, benchmark, io, latency, nfs]
 
 inputs:
   type: object

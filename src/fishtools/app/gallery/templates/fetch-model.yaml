@@ -4,7 +4,7 @@ title: Download model weights or a dataset, once
 description: >-
   Fetches a file over HTTP with retries, verifies its SHA-256, and can unpack it. A good copy that is
   already there is not fetched again, and a corrupt one is replaced.
-tags: [ML jobs, download, cache]
+tags: [ML jobs, download, cache, mirror]
 
 inputs:
   type: object

@@ -4,7 +4,7 @@ title: See what is holding up a PostgreSQL server
 description: >-
   A read-only look at blocked sessions and who holds their locks, slow queries and forgotten transactions,
   connections in use, and the largest tables with their dead rows.
-tags: [databases, health check, troubleshooting]
+tags: [databases, health check, troubleshooting, stuck]
 
 inputs:
   type: object

@@ -4,7 +4,7 @@ title: Push a config file to hosts, one at a time
 description: >-
   A rolling change over SSH. Each host gets the file and runs your reload command. At the first host where
   that fails, the old file is put back and the remaining hosts are left alone.
-tags: [fleet operations, configuration, rollout]
+tags: [fleet operations, configuration, rollout, fleet]
 
 inputs:
   type: object

@@ -5,7 +5,7 @@ description: >-
   Runs your training script once for each combination, two at a time, and goes on past trials that crash.
   The script is given `--NAME VALUE` for each parameter and `--out FOLDER`, and saves a metrics.json there
   that has a number called `score`.
-tags: [ML jobs, training, experiments, grid search]
+tags: [ML jobs, training, experiments, grid search, learning rate]
 
 inputs:
   type: object

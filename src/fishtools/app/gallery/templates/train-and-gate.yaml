@@ -5,7 +5,7 @@ description: >-
   Checks the Python environment, runs your training script, and copies the model to a shared folder if its
   score reaches a threshold. The script is given `--out FOLDER`, and saves its model there with a
   metrics.json that has a number called `score`.
-tags: [ML jobs, training, quality gate]
+tags: [ML jobs, training, quality gate, evaluate, promote]
 
 inputs:
   type: object

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from .cache import Cache, digest, make_state_folder
 from .documents import parse
@@ -13,9 +14,16 @@ from .files import read_limited
 from .values import seconds
 
 PROJECT_FILE = "fishtools.yaml"
+LOCK_FILE = "fishtools.lock"
 FORMAT_VERSION = 1
 
 _DURATION = {"type": "string"}
+_TEXT = {"type": "string", "minLength": 1}
+_ENVIRONMENT = {
+    "type": "object",
+    "additionalProperties": False,
+    "properties": {"source": {"enum": ["host", "bundled", "tool"]}, "executable": _TEXT},
+}
 _SCHEMA = {
     "type": "object",
     "additionalProperties": False,
@@ -26,7 +34,12 @@ _SCHEMA = {
             "additionalProperties": {
                 "type": "object",
                 "additionalProperties": False,
-                "properties": {"path": {"type": "string", "minLength": 1}, "config": {"type": "object"}},
+                "properties": {
+                    "path": _TEXT,
+                    "package": _TEXT,
+                    "config": {"type": "object"},
+                    "environments": {"type": "object", "additionalProperties": _ENVIRONMENT},
+                },
             },
         },
         "logs": {
@@ -51,6 +64,9 @@ class PluginEntry(NamedTuple):
     path: str | None
     config: Node | None
     line: int
+    package: str | None
+    # By name, the `source` and `executable` to use in place of what the plugin declares.
+    environments: dict[str, dict[str, str]]
 
 
 class Timeouts(NamedTuple):
@@ -67,12 +83,17 @@ class Settings(NamedTuple):
 
 
 class Project:
+    # Set by the command line, for --workspace and in a bundle.
+    chosen: ClassVar[Callable[[], Project] | None] = None
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.file = root / PROJECT_FILE
+        self.lock_file = root / LOCK_FILE
         self.workflows = root / "workflows"
         self.state = root / ".fishtools"
         self.runs = self.state / "runs"
+        self.packages = self.state / "packages"
         self.secrets_file = self.state / "secrets.json"
         self.cache = Cache(self.state / "cache")
 
@@ -83,6 +104,10 @@ class Project:
         return cls(
             next((folder for folder in (start, *start.parents) if (folder / PROJECT_FILE).exists()), start)
         )
+
+    @classmethod
+    def default(cls, start: Path) -> Project:
+        return cls.chosen() if cls.chosen else cls.find(start)
 
     def state_folder(self, name: str = "") -> Path:
         """A private folder under .fishtools/, made if need be."""
@@ -131,6 +156,11 @@ def parse_settings(content: bytes) -> Settings:
         reader.fault(
             line_at(root, ("formatVersion",))[0], ("formatVersion",), f"must be {FORMAT_VERSION}", hint
         )
+    for id, entry in data.get("plugins", {}).items():
+        if "path" in entry and "package" in entry:
+            reader.fault(
+                line_at(root, ("plugins", id))[0], ("plugins", id), "takes a path or a package, not both"
+            )
     timeouts = {}
     for name, text in data.get("timeouts", {}).items():
         if (length := seconds(text)) is None:
@@ -147,6 +177,8 @@ def parse_settings(content: bytes) -> Settings:
             entry.get("path"),
             _child(_child(_child(root, "plugins"), id), "config"),
             line_at(root, ("plugins", id))[0],
+            entry.get("package"),
+            entry.get("environments", {}),
         )
         for id, entry in data.get("plugins", {}).items()
     }

@@ -9,7 +9,7 @@ import asyncio
 import inspect
 import os
 import textwrap
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,11 +24,30 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+class _ScriptedUi:
+    def __init__(self, answers: Sequence[str], shown: list[str]) -> None:
+        self._answers = list(answers)
+        self._shown = shown
+
+    async def input(self, prompt: str, *, default: str | None = None, secret: bool = False) -> str:
+        assert self._answers, f'The test has no answer for "{prompt}"'
+        return self._answers.pop(0) or default or ""
+
+    async def select(self, prompt: str, choices: Sequence[str]) -> str:
+        answer = await self.input(prompt)
+        assert answer in choices, f'"{answer}" is not among the choices for "{prompt}"'
+        return answer
+
+    async def show(self, text: str) -> None:
+        self._shown.append(text)
+
+
 class Harness:
     """An empty project with one host, whose app services last from call to call. For plain `def` tests."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.shown: list[str] = []
         self._overrides: dict[str, object] = {}
         self._runner = asyncio.Runner()
         self._app: App | None = None
@@ -50,12 +69,15 @@ class Harness:
         return self._runner.run(with_app())
 
     def add(self, plugin: Plugin | str | os.PathLike[str], config: Mapping[str, Any] | None = None) -> None:
-        """Add a plugin: the object, its file or folder, or an official plugin's name."""
+        """Add a plugin: the object, its file, folder or wheel, or an official plugin's name.
+
+        Only a wheel brings its libraries. The others use those of the Python that runs the tests.
+        """
         source = plugin if isinstance(plugin, str | os.PathLike) else _source_of(plugin)
 
         async def add(app: App) -> None:
             async with app.maintenance():
-                added = await app.add_plugin(source)
+                added = await app.add_plugin(source, libraries=False)
                 if config:
                     await app.configure_plugin(added["id"], config)
 
@@ -85,6 +107,16 @@ class Harness:
 
     def run(self, workflow: str | os.PathLike[str], inputs: Mapping[str, Any] | None = None) -> RunResult:
         return self.wait(lambda app: app.run(workflow, inputs))
+
+    def command(
+        self, name: str, inputs: Mapping[str, Any] | None = None, *, answers: Sequence[str] = ()
+    ) -> RunResult:
+        """Run a plugin's command, whose prompts get these answers in turn. What it shows is added to `shown`."""
+
+        async def run(app: App) -> RunResult:
+            return await (await app.start_command(name, inputs, ui=_ScriptedUi(answers, self.shown))).wait()
+
+        return self.wait(run)
 
     def events(self, result: RunResult, type: str | None = None) -> list[dict[str, Any]]:
         from .runlog.history import read_events

@@ -1,6 +1,6 @@
 """What a Fishtools plugin imports: declarations, markers and the protocols of what the host supplies."""
 
-from ._application import Application, Run, RunResult
+from ._application import Application, CleanupFailed, Refusal, Run, RunResult
 from ._errors import ActionError
 from ._markers import Inject, LiteralOnly, LoggedByName, Schema, Secret
 from ._plugin import Environment, Plugin, Preset
@@ -13,6 +13,7 @@ __all__ = [
     "ActionUse",
     "Application",
     "Capture",
+    "CleanupFailed",
     "Environment",
     "Inject",
     "LiteralOnly",
@@ -21,6 +22,7 @@ __all__ = [
     "Preset",
     "ProcessOutput",
     "ProcessResult",
+    "Refusal",
     "ResolvedEnvironment",
     "Run",
     "RunResult",

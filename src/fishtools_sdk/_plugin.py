@@ -107,6 +107,8 @@ class Plugin:
     @overload
     def action(
         self,
+        function: None = None,
+        /,
         *,
         name: str | None = None,
         title: str | None = None,
@@ -138,12 +140,15 @@ class Plugin:
         service: str,
         *,
         scope: Literal["app", "run", "step"] = "app",
-        autostart: bool = False,
+        autostart: bool | str = False,
         resident: bool = False,
         start_timeout: float | None = None,
         dispose_timeout: float | None = None,
     ) -> Callable[[Function], Function]:
-        """Declare a service: an async generator that yields the object once, and then disposes it."""
+        """Declare a service: an async generator that yields the object once, and then disposes it.
+
+        `autostart` may name a setting. The service then starts by itself only while that is set and not empty.
+        """
         options = {
             "scope": scope,
             "autostart": autostart,

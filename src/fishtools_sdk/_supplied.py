@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
@@ -121,6 +121,12 @@ class Scope(Protocol):
 
     def fail(self, error: BaseException) -> None:
         """Report that the service is broken, as a crashed background task would."""
+
+    def report(self, rows: Iterable[Mapping[str, Any]], problems: Iterable[str] = ()) -> None:
+        """Replace what listings show of this service, in every process. Call it on the event loop.
+
+        `rows` is a table of at most 1,000 flat records. `problems` are faults that the service goes on without.
+        """
 
 
 class Ui(Protocol):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..errors import Problem, Refused
 from ..files import absolute
+from ..install.bundle import is_read_only, refuse_if_read_only
 from ..manifest import APP_SERVICE
 from ..project import Project
 from ..workflow.library import Library
@@ -24,14 +25,17 @@ from .runtime import Runtime
 if TYPE_CHECKING:
     from fishtools_sdk import Ui
 
+    from ..install.uv import Uv
     from ..runlog.history import History
     from .changes import Change
     from .editor import Editor
+    from .facilities import Facilities
     from .gallery import Gallery
     from .hosted import HostedCommand
     from .hosting import Hosting
     from .maintenance import Maintenance
     from .packing import Packer
+    from .watching import Watching
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -47,7 +51,7 @@ class App:
 
     def __init__(
         self,
-        path: StrPath = ".",
+        path: StrPath | None = None,
         *,
         config: StrPath | None = None,
         runs_dir: StrPath | None = None,
@@ -57,10 +61,10 @@ class App:
         one_shot: bool = False,
     ) -> None:
         self.start_dir = Path(start_dir or ".").resolve()
-        folder = absolute(path, self.start_dir)
+        folder = absolute(path or ".", self.start_dir)
         if not folder.is_dir():
             raise Refused(f"{folder} is not a folder")
-        self.project = Project.find(folder)
+        self.project = Project.find(folder) if path else Project.default(folder)
         self._runs_dir = None if runs_dir is None else absolute(runs_dir, self.start_dir)
         self._overrides = dict(overrides or {})
         config_file = None if config is None else absolute(config, self.start_dir)
@@ -68,7 +72,7 @@ class App:
             self.project, config_file, {APP_SERVICE: self, **self._overrides}, one_shot=one_shot
         )
         # A read-only bundle lists, runs and shows records, and refuses edits.
-        self.read_only = False
+        self.read_only = is_read_only()
         self._autostart = autostart
         self._hosting: Hosting | None = None
         self._hosted: list[HostedCommand] = []
@@ -101,12 +105,20 @@ class App:
     # Running
 
     async def start(
-        self, workflow: StrPath, inputs: Inputs = None, *, on_event: Listener | None = None
+        self,
+        workflow: StrPath,
+        inputs: Inputs = None,
+        *,
+        on_event: Listener | None = None,
+        trigger: Mapping[str, Any] | None = None,
     ) -> Run:
-        """Start a workflow, by id or file. `on_event` gets each event as it is recorded."""
+        """Start a workflow, by id or file. `on_event` gets each event as it is recorded.
+
+        `trigger` says what started the run, for its record: a `name`, and any other JSON data.
+        """
         name, given = os.fspath(workflow), _given(inputs)
         return await self._launch(
-            name, lambda plugins: prepare_workflow(plugins, name, given, self.start_dir), on_event
+            name, lambda plugins: prepare_workflow(plugins, name, given, self.start_dir, trigger), on_event
         )
 
     async def start_call(
@@ -268,6 +280,13 @@ class App:
         return self.history.runs()
 
     @cached_property
+    def watching(self) -> Watching:
+        """The events, step states and results of any run."""
+        from .watching import Watching
+
+        return Watching(self)
+
+    @cached_property
     def editor(self) -> Editor:
         """Drafts of workflows, and forms."""
         from .editor import Editor
@@ -287,6 +306,12 @@ class App:
 
         return Packer(self)
 
+    def facilities(self, plugin: str) -> Facilities:
+        """State, locks, the ends of runs and places in config, for a service that starts runs by itself."""
+        from .facilities import Facilities
+
+        return Facilities(self.runtime, plugin)
+
     # Changes
 
     @cached_property
@@ -299,35 +324,106 @@ class App:
         """Refuse new runs, wait for running ones and dispose services, in every process of this project."""
         return self.maintenance_mode.held(timeout)
 
-    async def _change(self, stage: Callable[[Change], T]) -> T:
+    async def _change(self, stage: Callable[[Change], T]) -> tuple[T, list[str]]:
+        """What `stage` returned, and the notices of the change."""
         from .changes import Change
 
+        refuse_if_read_only()
         async with self.maintenance_mode.changing():
             change = await self.runtime.offload(lambda: Change(self.project, self._overrides))
-            result = await self.runtime.offload(lambda: stage(change))
-            async with self.maintenance_mode.switching(change.replaced):
-                change.write()
+            try:
+                result = await self.runtime.offload(lambda: stage(change))
+                # Each is refused if its resident service runs.
+                for plugin in change.replaced[1:]:
+                    async with self.maintenance_mode.switching(plugin):
+                        pass
+                async with self.maintenance_mode.switching(next(iter(change.replaced), None)):
+                    change.write()
+            finally:
+                await self.runtime.offload(change.tidy)
             await self.runtime.offload(change.refresh_editor_schema)
-        return result
+        return result, change.notices()
 
-    async def add_plugin(self, source: StrPath) -> dict[str, Any]:
-        """Add a .py file, a folder or an official plugin. One with the same id is replaced."""
-        from .changes import stage_add
+    def _uv(self, find_links: Sequence[StrPath], offline: bool, index_url: str | None) -> Uv:
+        from ..install.uv import Uv
+
+        places = [os.fspath(place) for place in find_links]
+        places = [place if "://" in place else str(absolute(place, self.start_dir)) for place in places]
+        if missing := [place for place in places if "://" not in place and not os.path.isdir(place)]:
+            raise Refused(f"--find-links: {missing[0]} is not a folder")
+        return Uv(places, offline, index_url)
+
+    async def add_plugin(
+        self,
+        source: StrPath,
+        *,
+        find_links: Sequence[StrPath] = (),
+        offline: bool = False,
+        index_url: str | None = None,
+        libraries: bool = True,
+    ) -> dict[str, Any]:
+        """Add a .py file, a folder, a wheel, a git URL, a requirement or an official plugin.
+
+        One with the same id is replaced. Returns its catalog entry, with `notices` for the user. Without
+        `libraries`, a source or official plugin must find its libraries beside Fishtools, as in a test.
+        """
+        from .installing import stage_add
         from .listings import plugin_entry
 
+        uv = self._uv(find_links, offline, index_url)
+
         def stage(change: Change) -> dict[str, Any]:
-            id = stage_add(change, os.fspath(source), self.start_dir)
+            id = stage_add(change, os.fspath(source), self.start_dir, uv, libraries=libraries)
             return plugin_entry(change.after, id)
 
-        return await self._change(stage)
+        entry, notices = await self._change(stage)
+        return entry | {"notices": notices}
 
     async def remove_plugin(self, plugin: str) -> list[str]:
-        """Remove a plugin with its config. Returns the workflow files that still use it."""
-        from .changes import stage_remove
+        """Remove a plugin with its config and its own libraries. Returns the workflow files that still use it."""
+        from .installing import stage_remove
         from .listings import workflows_using
 
         await self._change(lambda change: stage_remove(change, plugin))
         return workflows_using(Library(self.project), plugin)
+
+    async def sync_plugins(
+        self,
+        *,
+        locked: bool = False,
+        find_links: Sequence[StrPath] = (),
+        offline: bool = False,
+        index_url: str | None = None,
+    ) -> dict[str, Any]:
+        """Install what the lock names, and lock what it lacks. With `locked`, the lock may not change."""
+        from .installing import stage_sync
+
+        uv = self._uv(find_links, offline, index_url)
+        report, notices = await self._change(lambda change: stage_sync(change, uv, locked=locked))
+        return report | {"notices": notices}
+
+    def build_plugin(
+        self,
+        folder: StrPath,
+        out: StrPath | None = None,
+        *,
+        find_links: Sequence[StrPath] = (),
+        offline: bool = False,
+        index_url: str | None = None,
+    ) -> Path:
+        """Build a plugin's wheel, with its manifest inside, by default into its dist/ folder."""
+        from .authoring import build_plugin
+
+        source = absolute(folder, self.start_dir)
+        target = source / "dist" if out is None else absolute(out, self.start_dir)
+        uv = self._uv(find_links, offline, index_url)
+        return build_plugin(source, target, self.runtime.read_plugins().catalog, uv)
+
+    def doctor(self) -> list[dict[str, Any]]:
+        """Check the tool, the lock and the installed files: each `check`, `ok` or with its `problems`."""
+        from .doctor import examine
+
+        return examine(self.runtime.read_plugins)
 
     async def configure_plugin(
         self,

@@ -1,27 +1,28 @@
-"""Adding and removing plugins. A change is checked whole before any file is written."""
+"""A change to a project's plugins or config. It is staged and checked whole, and only then written."""
 
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from .. import values
-from ..documents.editing import REMOVE, edit_yaml
-from ..errors import Failure, Problem, Refused, suggest
-from ..files import absolute, replace_file
-from ..install import official
+from ..documents.editing import edit_yaml
+from ..errors import Problem, Refused
+from ..files import replace_file
 from ..install.catalog import Catalog
 from ..install.config import SECRETS_FORMAT_VERSION, project_layers, read_partial, read_secrets
-from ..install.sources import locate
+from ..install.lock import Lock, lock_content, parse_lock, undo_file, written_lock
 from ..manifest import Manifest
-from ..project import FORMAT_VERSION, PROJECT_FILE, Project, parse_settings
+from ..project import FORMAT_VERSION, LOCK_FILE, PROJECT_FILE, Project, parse_settings
 from .scaffolding import SCHEMA_FILE, write_editor_schema
 
 Edit = tuple[values.Path, Any]
+
+_KEPT_WHEEL = re.compile(r"wheels/[0-9a-f]{8}/[^/\\]+\.whl")
 
 
 class Change:
@@ -34,13 +35,23 @@ class Change:
         self._saved = read_secrets(project)
         self.secrets: dict[str, Any] = json.loads(json.dumps(self._saved))
         self.before = self.after = Catalog(project, parse_settings(self.content), self._faked)
-        # The plugin whose code is replaced or removed.
-        self.replaced: str | None = None
+        # The plugins whose code is replaced or removed.
+        self.replaced: list[str] = []
+        # Wheels for the project to keep, by their path in it.
+        self.wheels: dict[str, Path] = {}
+        self._lock: Lock | None = None
+        self._scratches = ExitStack()
 
-    def edit(self, edits: Sequence[Edit]) -> None:
-        header = [] if self.content else [(("formatVersion",), FORMAT_VERSION)]
-        self.content = edit_yaml(self.content, PROJECT_FILE, [*header, *edits])
-        self.after = Catalog(self._project, parse_settings(self.content), self._faked)
+    def edit(self, edits: Sequence[Edit], lock: Lock | None = None) -> None:
+        if edits:
+            header = [] if self.content else [(("formatVersion",), FORMAT_VERSION)]
+            self.content = edit_yaml(self.content, PROJECT_FILE, [*header, *edits])
+        self._lock = lock or self._lock
+        self.after = Catalog(self._project, parse_settings(self.content), self._faked, self._lock)
+
+    def scratch(self) -> Path:
+        """An empty folder that lasts until `tidy`."""
+        return self._scratches.enter_context(self.before.store.scratch())
 
     def refuse_new_faults(self, plugin: str) -> None:
         """Nothing that worked may break, and the plugin itself must work."""
@@ -69,14 +80,70 @@ class Change:
                 Problem("was edited meanwhile, so nothing was changed", PROJECT_FILE, hint="Try again.")
             )
         try:
-            if self.secrets != self._saved:
-                saved = {"formatVersion": SECRETS_FORMAT_VERSION, "plugins": self.secrets}
-                project.state_folder()
-                replace_file(project.secrets_file, json.dumps(saved, indent=2).encode(), private=True)
-            if self.content != self._original:
-                replace_file(project.file, self.content)
+            # Wherever this is cut short, the project file decides between the old set and the new.
+            self._write_secrets(self._saved | self.secrets)
+            with self._switching_lock():
+                if self.content != self._original:
+                    replace_file(project.file, self.content)
+            self._write_secrets(self.secrets)
         except OSError as error:
             raise Refused(f"Cannot write in {project.root}: {error.strerror}") from None
+
+    def _write_secrets(self, secrets: dict[str, Any]) -> None:
+        if secrets != self._saved:
+            saved = {"formatVersion": SECRETS_FORMAT_VERSION, "plugins": secrets}
+            self._project.state_folder()
+            replace_file(self._project.secrets_file, json.dumps(saved, indent=2).encode(), private=True)
+            self._saved = secrets
+
+    @contextmanager
+    def _switching_lock(self) -> Iterator[None]:
+        """Write the staged lock around the project file, so that the two change as one."""
+        if self._lock is None:
+            yield
+            return
+        project, old, text = self._project, self.before.lock, self._lock.text()
+        for name, wheel in self.wheels.items():
+            (project.root / name).parent.mkdir(parents=True, exist_ok=True)
+            replace_file(project.root / name, wheel.read_bytes())
+        if text and text != written_lock(project):
+            if self.content != self._original:
+                replace_file(undo_file(project, self.before.settings, text), old.text())
+            replace_file(project.lock_file, text)
+        yield
+        if not text:
+            project.lock_file.unlink(missing_ok=True)
+        for path in project.state.glob("undo-*.lock"):
+            path.unlink()
+        kept = {plugin.package for plugin in self._lock.plugins.values()}
+        for plugin in old.plugins.values():
+            if plugin.package not in kept and _KEPT_WHEEL.fullmatch(plugin.package):
+                with suppress(OSError):
+                    (wheel := project.root / plugin.package).unlink()
+                    wheel.parent.rmdir()
+                    wheel.parent.parent.rmdir()
+
+    def tidy(self) -> None:
+        """Delete what was staged in vain, or has been replaced."""
+        self._scratches.close()
+        project = self._project
+        with suppress(Refused, OSError):
+            if project.packages.exists():
+                settings = project.settings(project.read_file())
+                self.before.store.sweep(parse_lock(lock_content(project, settings)))
+
+    def notices(self) -> list[str]:
+        """What the user should know, now that the change is made."""
+        from ..install.activating import restart_notices
+
+        if self._lock is None:
+            return []
+        notices = restart_notices(self.after.store, self._lock)
+        if self._lock.platform and not self.before.lock.platform:
+            notices.append(
+                f"{LOCK_FILE} now holds for this platform only: the libraries that others need were not found."
+            )
+        return notices
 
     def refresh_editor_schema(self) -> None:
         if self.replaced and (self._project.root / SCHEMA_FILE).exists():
@@ -90,55 +157,3 @@ def installed_manifest(catalog: Catalog, plugin: str) -> Manifest:
     if manifest := catalog.manifest(plugin):
         return manifest
     raise Refused(f"The plugin {plugin} is unavailable: {'; '.join(catalog.unavailable(plugin))}")
-
-
-def stage_add(change: Change, source: str, start_dir: Path) -> str:
-    """Returns the plugin's id."""
-    catalog = change.before
-    if source in official.BUILT_IN:
-        return source
-    edits: list[Edit]
-    if source in official.OPTIONAL:
-        id = source
-        edits = [(("plugins", id, "path"), REMOVE) if id in catalog.installed else (("plugins", id), {})]
-    else:
-        path = absolute(source, start_dir)
-        try:
-            id = catalog.describe(locate(path)).id
-        except (Failure, OSError) as error:
-            hint = "" if path.exists() else suggest(source, official.OPTIONAL)
-            raise Refused(
-                Problem(f"{source} was not added: {error}", hint=hint if "?" in hint else "")
-            ) from None
-        if id in official.BUILT_IN:
-            raise Refused(f'{source} was not added: "{id}" is the id of a built-in plugin')
-        edits = [(("plugins", id, "path"), _portable(path, catalog.project.root))]
-    change.edit(edits)
-    change.replaced = id
-    change.refuse_new_faults(id)
-    change.refuse_unfit_config(installed_manifest(change.after, id))
-    return id
-
-
-def _portable(path: Path, root: Path) -> str:
-    """Relative where the two have a folder in common, so that they can move together."""
-    real = Path(os.path.realpath(path.parent), path.name)
-    shared = real.anchor == root.anchor and len(Path(os.path.commonpath([real, root])).parts) > 1
-    return Path(os.path.relpath(real, root)).as_posix() if shared else real.as_posix()
-
-
-def stage_remove(change: Change, plugin: str) -> None:
-    catalog = change.before
-    if plugin in official.BUILT_IN:
-        raise Refused(f"The plugin {plugin} is built in, so it cannot be removed")
-    if plugin not in catalog.installed:
-        raise Refused(
-            Problem(f'The plugin "{plugin}" is not installed', hint=suggest(plugin, catalog.settings.plugins))
-        )
-    if needing := [id for id, manifest in catalog.manifests.items() if plugin in manifest.dependencies]:
-        raise Refused(
-            Problem(f"The plugin {plugin} is needed by {', '.join(needing)}", hint="Remove those first.")
-        )
-    change.edit([(("plugins", plugin), REMOVE)])
-    change.secrets.pop(plugin, None)
-    change.replaced = plugin

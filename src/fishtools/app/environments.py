@@ -1,33 +1,70 @@
-"""Finds the executable of each environment that an action declares."""
+"""The final source and executable of each environment that an action declares."""
 
 from __future__ import annotations
 
 import shutil
 import sys
+from collections.abc import Iterator, Mapping
 
 from fishtools_sdk import ResolvedEnvironment
 
-from ..errors import Failure
+from ..errors import Failure, suggest
 from ..host.loaded import LoadedPlugin
-from ..manifest import Action
+from ..install.environments import choose, declared_environments
+from ..manifest import Action, Manifest
 
 TARGET = "win32-x64" if sys.platform == "win32" else "linux-x64-glibc"
 
 
-def resolve_environments(plugin: LoadedPlugin, action: Action) -> dict[str, ResolvedEnvironment]:
-    resolved = {}
-    for declared in (*plugin.manifest.data["environments"], *action.data["environments"]):
-        name, source = declared["name"], declared["source"]
+def choice_faults(manifest: Manifest, choices: Mapping[str, Mapping[str, str]]) -> Iterator[str]:
+    declared = declared_environments(manifest)
+    names = dict.fromkeys(environment["name"] for environment in declared)
+    for name in choices:
+        if name not in names:
+            yield f'there is no environment "{name}". {suggest(name, names)}'.strip(". ")
+    for environment in declared:
+        try:
+            choose(environment, choices.get(environment["name"]))
+        except Failure as error:
+            yield str(error)
+
+
+class _Environments(Mapping[str, ResolvedEnvironment]):
+    """Each is looked for when it is read, so that one which is missing here spoils no other."""
+
+    def __init__(self, plugin: LoadedPlugin, action: Action) -> None:
+        self._plugin = plugin
+        self._action = action
+        declared = (*plugin.manifest.data["environments"], *action.data["environments"])
+        self._declared = {environment["name"]: environment for environment in declared}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._declared)
+
+    def __len__(self) -> int:
+        return len(self._declared)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._declared
+
+    def __getitem__(self, name: str) -> ResolvedEnvironment:
+        declared, choice = self._declared[name], self._plugin.environment_choices.get(name, {})
+        source = choose(declared, choice)
+        label = f'The {source} environment "{name}" of {self._action.id}'
         if source == "tool":
-            executable: str | None = sys.executable
-        elif source == "bundled":
-            place = (declared["bundled"] or {}).get(TARGET)
-            executable = place and shutil.which(plugin.folder.joinpath(*place))
+            return ResolvedEnvironment(name, source, sys.executable)
+        if source == "host":
+            wanted = choice.get("executable") or declared["executable"] or name
+        elif TARGET not in declared["bundled"]:
+            raise Failure(f"{label} has nothing for {TARGET}")
         else:
-            executable = shutil.which(declared["executable"] or name)
-        if not executable:
-            raise Failure(
-                f'The {source} environment "{name}" of {action.id} has no executable on this machine'
-            )
-        resolved[name] = ResolvedEnvironment(name, source, str(executable))
-    return resolved
+            wanted = self._plugin.folder.joinpath(*declared["bundled"][TARGET])
+            if not wanted.resolve().is_relative_to(self._plugin.folder.resolve()):
+                raise Failure(f"{label} leaves the plugin through a link: {wanted}")
+        if not (executable := shutil.which(str(wanted))):
+            raise Failure(f"{label} needs the executable {wanted}, which is not on this machine")
+        return ResolvedEnvironment(name, source, executable)
+
+
+def resolve_environments(plugin: LoadedPlugin, action: Action) -> Mapping[str, ResolvedEnvironment]:
+    return _Environments(plugin, action)

@@ -19,7 +19,7 @@ from ..host.activation import Activation
 from ..host.loaded import Function
 from ..runlog.masking import Masker
 from .commands import CommandUi
-from .plugin_set import PluginSet
+from .plugin_set import PluginSet, in_use
 from .run import Prepared, RunResult
 from .runtime import Runtime
 
@@ -72,6 +72,8 @@ class HostedCommand:
         ]
         life = self._live(function, prepared.inputs)
         self.task = asyncio.create_task(life, name=f"command {name}", context=contextvars.Context())
+        in_use.append(origin := plugins.catalog.installed[action.plugin].origin)
+        self.task.add_done_callback(lambda _: in_use.remove(origin))
 
     def cancel(self) -> None:
         """Ask the command to end. A second call ends its grace period."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from ..runlog.progress import Event
 from ..runlog.record import Record, new_run_id
 from ..schema.preparing import paths_where
 from ..schema.shape import Shape
+from ..values import printable
 from ..workflow.library import Library
 from .inputs import Given, read_inputs
 from .planning import Planned, plan_call, plan_workflow
@@ -22,6 +24,7 @@ from .run import Prepared, Run
 from .runtime import Runtime
 
 if TYPE_CHECKING:
+    from .endings import Notes
     from .step import RunStep
 
 Listener = Callable[[Event], None]
@@ -50,11 +53,18 @@ def _prepared(plugins: PluginSet, planned: Planned, given: Given, start_dir: Pat
     return Prepared(planned, inputs, masker, start_dir, origin_of(planned, inputs, shape))
 
 
-def prepare_workflow(plugins: PluginSet, name: str, given: Given, start_dir: Path) -> Prepared:
+def prepare_workflow(
+    plugins: PluginSet, name: str, given: Given, start_dir: Path, trigger: Mapping[str, Any] | None = None
+) -> Prepared:
+    if trigger is not None and not isinstance(trigger.get("name"), str):
+        raise Refused('A run\'s trigger needs a "name"')
     library = Library(plugins.catalog.project)
-    return _prepared(
+    prepared = _prepared(
         plugins, plan_workflow(plugins, library, library.locate(name, start_dir)), given, start_dir
     )
+    if trigger is not None:
+        prepared.origin["trigger"] = printable(trigger)
+    return prepared
 
 
 def prepare_call(
@@ -86,6 +96,8 @@ async def launch(
 
     async def after(run: Run) -> None:
         try:
+            if told := notes or _begin_notes(runtime, prepared, record):
+                told.end(record.progress.status)
             if keep := plugins.catalog.settings.keep_runs:
                 from ..runlog.history import History
 
@@ -104,6 +116,7 @@ async def launch(
         runtime.dismiss(run_id)
         raise
     record.listeners += [on_event] if on_event else []
+    notes = _begin_notes(runtime, prepared, record)
     run = runtime.runs[run_id] = Run(
         prepared,
         plugins,
@@ -115,6 +128,15 @@ async def launch(
         runtime.notices,
     )
     return run
+
+
+def _begin_notes(runtime: Runtime, prepared: Prepared, record: Record) -> Notes | None:
+    """In a project where no plugin has ever listened for the ends of runs, this costs one look."""
+    if not os.path.exists(runtime.project.state / "endings"):
+        return None
+    from .endings import Notes
+
+    return Notes(runtime.project, record, prepared.planned.plan.workflow.id, prepared.origin.get("trigger"))
 
 
 def _open_record(runtime: Runtime, run_id: str, runs_dir: Path | None, masker: Masker) -> Record:

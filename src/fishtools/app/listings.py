@@ -14,6 +14,7 @@ from ..schema.shape import Shape
 from ..workflow.library import Library
 from .changes import installed_manifest
 from .gate import Gate, is_up
+from .hosting import starts_by_itself
 from .plugin_set import PluginSet
 
 
@@ -22,13 +23,22 @@ def plugin_entry(catalog: Catalog, id: str) -> dict[str, Any]:
     if id not in catalog.installed:
         raise Refused(Problem(f'The plugin "{id}" is not installed', hint=catalog.install_hint(id)))
     manifest = catalog.manifest(id)
-    declared = (
-        manifest.data if manifest else {"version": None, "description": "", "actions": {}, "services": {}}
-    )
+    unknown: dict[str, Any] = {
+        "version": None,
+        "description": "",
+        "actions": {},
+        "services": {},
+        "commands": {},
+    }
+    declared: dict[str, Any] = manifest.data if manifest else unknown
     reasons = catalog.unavailable(id)
     actions = {name: action for name, action in declared["actions"].items() if not action["command"]}
     state = {"source": catalog.installed[id].source, "available": not reasons, "reasons": reasons}
-    return {"id": id, **state, **declared, "actions": actions}
+    here = catalog.lock.subset([id]).libraries if catalog.locked(id) else ()
+    libraries = [
+        {"name": library.name, "version": library.version, "marker": library.marker} for library in here
+    ]
+    return {"id": id, **state, **declared, "actions": actions, "libraries": libraries}
 
 
 def shown_config(plugins: PluginSet, id: str) -> dict[str, Any]:
@@ -77,15 +87,29 @@ def service_entries(catalog: Catalog, gate: Gate) -> list[dict[str, Any]]:
             telling = max(live, key=lambda host: (is_up(host), host["state"] == "failed"), default=idle)
             entries.append(
                 {"name": name, "plugin": id}
-                | {key: service.data[key] for key in ("title", "scope", "autostart", "resident", "injects")}
+                | {key: service.data[key] for key in ("title", "scope", "resident", "injects")}
+                | {"autostart": bool(service.data["autostart"])}
                 | {
                     "consumers": consumers.get(name, []),
                     "state": telling["state"],
                     "reason": telling["reason"],
                 }
+                | _report_of(name, hosts)
                 | {"hosts": live}
             )
     return entries
+
+
+def _report_of(service: str, hosts: list[dict[str, Any]]) -> dict[str, Any]:
+    """The table of the first host that has one, and the problems of all."""
+    seen = [(host["pid"], host["services"].get(service, {})) for host in hosts]
+    rows = {pid: state["report"] for pid, state in seen if state.get("report")}
+    problems = (problem for _, state in seen for problem in state.get("problems", ()))
+    return {
+        "report": next(iter(rows.values()), []),
+        "reportedBy": next(iter(rows), None),
+        "problems": list(dict.fromkeys(problems)),
+    }
 
 
 def autostart_problems(plugins: PluginSet, gate: Gate) -> list[str]:
@@ -93,7 +117,9 @@ def autostart_problems(plugins: PluginSet, gate: Gate) -> list[str]:
     states: dict[str, Any] = next((host["services"] for host in gate.hosts() if host["own"]), {})
     problems = []
     for id, manifest in catalog.manifests.items():
-        for name in (name for name, service in manifest.services.items() if service.data["autostart"]):
+        for name in (
+            name for name, service in manifest.services.items() if starts_by_itself(service, plugins)
+        ):
             needed = [] if catalog.unavailable(id) else catalog.needs(services=[name])[0]
             reasons = [
                 *catalog.unavailable(id),
@@ -103,6 +129,7 @@ def autostart_problems(plugins: PluginSet, gate: Gate) -> list[str]:
             problems += [f"The service {name} cannot start: {reason}" for reason in reasons]
             if states.get(name, {}).get("state") == "failed":
                 problems.append(states[name]["reason"])
+            problems += states.get(name, {}).get("problems", ())
     return problems
 
 

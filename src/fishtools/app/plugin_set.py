@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import Problem, Refused
 from ..graphs import reachable
-from ..host.importing import bind, forget, import_plugin
+from ..host.importing import Origin, bind, forget, import_plugin
 from ..host.loaded import Function, LoadedPlugin
 from ..install.catalog import Catalog
 from ..install.config import Layer, resolve_config
 from ..manifest import Action, Service
 from ..project import PROJECT_FILE, Timeouts
 from ..runlog.masking import Masker
+
+if TYPE_CHECKING:
+    from ..install.activating import Lease
+
+# The code of the commands that are hosting now. It stays importable from one set to the next.
+in_use: list[Origin | None] = []
 
 
 class PluginSet:
@@ -28,6 +34,7 @@ class PluginSet:
         self.import_faults: dict[str, str] = {}
         # The secrets of config and of long-lived services, which every run must mask.
         self.masker = Masker()
+        self._leased: dict[str, Lease] = {}
         self._services: dict[str, Service] = {}
         self._actions: dict[str, Action] = {}
 
@@ -38,6 +45,14 @@ class PluginSet:
     def config(self, plugin: str) -> dict[str, Any]:
         manifest = self.catalog.manifest(plugin)
         assert manifest
+        entry = self.catalog.settings.plugins.get(plugin)
+        if entry and entry.environments:
+            from .environments import choice_faults
+
+            if faults := list(choice_faults(manifest, entry.environments)):
+                raise Refused(
+                    *(Problem(f"plugin {plugin}: {fault}", PROJECT_FILE, entry.line) for fault in faults)
+                )
         return resolve_config(manifest, self.layers, self.masker.add)
 
     def config_problems(self, plugins: Iterable[str]) -> list[Problem]:
@@ -54,19 +69,22 @@ class PluginSet:
         """Import these plugins, and no others."""
         missing = [plugin for plugin in plugins if plugin not in self.loaded]
         for installed in self.catalog.installed.values() if missing else ():
-            if installed.origin:
+            if installed.origin and not installed.origin.site:
                 bind(installed.origin)
         for plugin in missing:
             manifest, origin = self.catalog.manifest(plugin), self.catalog.installed[plugin].origin
             assert manifest and origin
             config = self.config(plugin)
+            entry = self.catalog.settings.plugins.get(plugin)
             try:
+                if entry:
+                    self._provide_packages(plugin)
                 declarations, folder = import_plugin(origin)
                 self.loaded[plugin] = LoadedPlugin(declarations, Path(folder), manifest, config)
+                self.loaded[plugin].environment_choices = entry.environments if entry else {}
             except (Exception, SystemExit) as error:
                 from ..install.describe import import_failure
 
-                entry = self.catalog.settings.plugins.get(plugin)
                 message = self.masker.text(
                     f"the plugin {plugin} cannot be loaded: {import_failure(error, origin)}"
                 )
@@ -76,12 +94,33 @@ class PluginSet:
             self._services |= manifest.services
             self._actions |= {action.id: action for action in manifest.actions.values()}
 
+    def _provide_packages(self, plugin: str) -> None:
+        """Make importable what is installed for a plugin and for those that it depends on."""
+        catalog = self.catalog
+
+        def dependencies(id: str) -> Iterable[str]:
+            manifest = catalog.manifest(id)
+            return manifest.dependencies if manifest else ()
+
+        if locked := [id for id in reachable([plugin], dependencies) if catalog.locked(id)]:
+            from ..install.activating import lease_of, use_libraries
+
+            needed = catalog.lock.subset(locked)
+            use_libraries(catalog.store, catalog.lock, needed)
+            for installed in (catalog.installed[id] for id in needed.plugins if id in catalog.installed):
+                if installed.origin and installed.origin.site:
+                    bind(installed.origin)
+                    self._leased[installed.origin.site] = lease = lease_of(catalog.store)
+                    lease.hold([Path(installed.origin.site).name])
+
     def unload(self, keeping: Iterable[str]) -> None:
-        """Forget source plugins' modules, even unchanged ones, which may have imported a changed one."""
+        """Forget plugins' modules, even unchanged ones, which may have imported a changed one."""
         kept = set(keeping)
         for plugin, installed in self.catalog.installed.items():
-            if installed.origin and plugin not in kept:
+            if installed.origin and plugin not in kept and installed.origin not in in_use:
                 forget(installed.origin)
+                if lease := self._leased.pop(installed.origin.site, None):
+                    lease.release([Path(installed.origin.site).name])
 
     def action(self, id: str) -> Action:
         return self._actions[id]

@@ -30,7 +30,7 @@ _TAKEN_OPTIONS = {"input", "config", "runs-dir", "json", "verbose", "help"}
 @functools.cache
 def _project(context: click.Context) -> tuple[App, dict[str, dict[str, Any]]]:
     # While completing, -C has not changed the folder.
-    app = App((context.resilient_parsing and context.params.get("directory")) or ".")
+    app = App((context.resilient_parsing and context.params.get("directory")) or None)
     return app, {entry["name"]: entry for entry in app.commands()}
 
 
@@ -124,6 +124,10 @@ def _host(invocation: Invocation, name: str, given: Given, ui: TerminalUi, optio
     inputs = App(config=options["config"]).check_command(name, given)
 
     async def work(app: App) -> RunResult:
+        def hurry_runs() -> None:
+            for run in app.runtime.runs.values():
+                run.cancel()
+
         hosted = await app.start_command(name, inputs, ui=ui)
         assert invocation.signals
         invocation.signals.handler = hosted.cancel
@@ -131,9 +135,9 @@ def _host(invocation: Invocation, name: str, given: Given, ui: TerminalUi, optio
             return await hosted.wait()
         finally:
             # Closing waits for the runs in flight, so a further signal is for them.
-            invocation.signals.handler = lambda: [run.cancel() for run in app.runtime.runs.values()]
+            invocation.signals.handler = hurry_runs
 
-    catch_plugin_output()
+    catch_plugin_output(invocation.mask)
     try:
         result = invocation.use(
             work, one_shot=False, autostart=True, config=options["config"], runs_dir=options["runs_dir"]

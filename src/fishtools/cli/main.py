@@ -26,6 +26,7 @@ _COMMANDS = {
     "service": "services",
     "maintenance": "services",
     "pack": "packing",
+    "doctor": "doctor",
     "find": "finding",
     "completion": "starting",
 }

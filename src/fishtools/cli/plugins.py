@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import json
+import os
+import shlex
+import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ..app.application import App
 from ..errors import Problem, Refused, suggest
+from ..files import shown
 from ..schema.shape import Shape
 from ..values import as_text, encode
 from .context import Invocation, complete_plugin, json_option, pass_invocation
 from .fields import show_fields
+from .running import Command
 from .streams import err, out
 
 
 @click.group()
 def plugin() -> None:
-    """List, add, remove and configure plugins."""
+    """List, add, remove, configure and write plugins."""
 
 
 @plugin.command("list")
@@ -62,8 +68,10 @@ def show(name: str, as_json: bool) -> None:
         return out.json(entry["actions"][action] if action else entry)
     if not action:
         _show_plugin(entry)
-    for shown in [action] if action else entry["actions"]:
-        _show_action(f"{id}:{shown}", entry["actions"][shown])
+    for reason in entry["reasons"] if action else ():
+        out.line(f"Unavailable: {reason}")
+    for each in [action] if action else entry["actions"]:
+        _show_action(f"{id}:{each}", entry["actions"][each])
 
 
 def _show_plugin(entry: dict[str, Any]) -> None:
@@ -75,11 +83,37 @@ def _show_plugin(entry: dict[str, Any]) -> None:
         out.line(f"{key.title()}: {', '.join(entry.get(key, ())) or 'not declared'}")
     if dependencies := entry.get("dependencies"):
         out.line("Needs: " + ", ".join(f"{id} {wanted}" for id, wanted in dependencies.items()))
+    if libraries := entry["libraries"]:
+        out.line(
+            "Libraries: " + ", ".join(f"{library['name']} {library['version']}" for library in libraries)
+        )
     show_fields("Setting", Shape(entry.get("config", True)))
+    _show_environments(entry.get("environments", ()))
+    if entry["commands"]:
+        out.line()
+        out.table(
+            ("Command", "About"),
+            [(f"fst {name}", item["description"]) for name, item in entry["commands"].items()],
+        )
     if entry["services"]:
         out.line()
         rows = [(name, service["scope"], service["title"]) for name, service in entry["services"].items()]
         out.table(("Service", "Scope", "About"), rows)
+
+
+def _show_environments(environments: Sequence[dict[str, Any]]) -> None:
+    rows = [
+        (
+            item["name"],
+            item["source"],
+            ", ".join(item["alternatives"]),
+            ", ".join(filter(None, [item["version"], *item["packages"]])),
+        )
+        for item in environments
+    ]
+    if rows:
+        out.line()
+        out.table(("Environment", "Source", "Or", "Requires"), rows)
 
 
 def _show_action(id: str, action: dict[str, Any]) -> None:
@@ -87,6 +121,7 @@ def _show_action(id: str, action: dict[str, Any]) -> None:
     out.line(f"  {action['title']}" + (f"\n{action['description']}" if action["description"] else ""))
     show_fields("Input", Shape(action["input"]))
     show_fields("Output", Shape(action["output"]), defaults=False)
+    _show_environments(action["environments"])
     for preset in action["presets"]:
         out.line(
             f'\nCondition "{preset["name"]}": {preset["title"]} '
@@ -96,13 +131,45 @@ def _show_action(id: str, action: dict[str, Any]) -> None:
         out.line(f"\nExample: with: {json.dumps(example, ensure_ascii=False)}")
 
 
+def _index_options(command: Command) -> Command:
+    options = (
+        click.option(
+            "--find-links",
+            multiple=True,
+            metavar="DIR",
+            help="A folder of wheels, which win over an index's.",
+        ),
+        click.option("--offline", is_flag=True, help="Use no network."),
+        click.option("--index-url", metavar="URL", help="The package index, instead of uv's default."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _install(invocation: Invocation, work: Callable[[App], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+    async def interruptible(app: App) -> dict[str, Any]:
+        # An install blocks the loop, so Ctrl-C has to act at once. It is safe to cut anywhere.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        return await work(app)
+
+    result = invocation.use(interruptible)
+    for notice in result["notices"]:
+        err.line(notice)
+    return result
+
+
 @plugin.command()
 @click.argument("source", type=click.Path())
+@_index_options
 @json_option
 @pass_invocation
-def add(invocation: Invocation, source: str, as_json: bool) -> None:
-    """Add a .py file, a folder or an official plugin. One with the same id is replaced."""
-    entry = invocation.use(lambda app: app.add_plugin(source))
+def add(invocation: Invocation, /, source: str, as_json: bool, **index: Any) -> None:
+    """Add a plugin, or replace the one with the same id.
+
+    SOURCE is a .py file, a folder, a wheel, a git URL, a requirement, or an official plugin's name.
+    """
+    entry = _install(invocation, lambda app: app.add_plugin(source, **index))
     if as_json:
         return out.json(entry)
     actions = ", ".join(f"{entry['id']}:{name}" for name in entry["actions"])
@@ -114,11 +181,66 @@ def add(invocation: Invocation, source: str, as_json: bool) -> None:
 
 
 @plugin.command()
+@click.option("--locked", is_flag=True, help="Refuse if the lock would have to change.")
+@_index_options
+@json_option
+@pass_invocation
+def sync(invocation: Invocation, /, locked: bool, as_json: bool, **index: Any) -> int:
+    """Install what fishtools.lock names, and repair what is damaged."""
+    report = _install(invocation, lambda app: app.sync_plugins(locked=locked, **index))
+    if as_json:
+        out.json(report)
+    else:
+        installed = ", ".join([*report["plugins"], *report["libraries"]])
+        out.line(
+            "Updated fishtools.lock. " * report["lockChanged"]
+            + (f"Installed {installed}." if installed else "Nothing to install.")
+        )
+    for id, reasons in report["unavailable"].items():
+        err.line(f"{id} is unavailable: {'; '.join(reasons)}")
+    return 1 if report["unavailable"] else 0
+
+
+@plugin.command()
+@click.argument("name")
+@click.option(
+    "--dir", "directory", type=click.Path(), metavar="DIR", help="Where to write it. By default, ./NAME."
+)
+def new(name: str, directory: str | None) -> None:
+    """Write a working plugin, with a test, to start from."""
+    from ..app.authoring import new_plugin
+
+    folder = Path(directory or name.rpartition("/")[2])
+    for path in new_plugin(name, folder):
+        out.line(f"Wrote {path}")
+    # A bare name could be taken for an official plugin's or an index's.
+    source = shlex.quote(os.path.join(".", folder))
+    out.line(f"\nTry: fst plugin add {source} && fst call {name}:greet -i name=Ada")
+
+
+@plugin.command()
+@click.argument("directory", metavar="[DIR]", default=".", type=click.Path())
+@click.option(
+    "--out",
+    "target",
+    type=click.Path(),
+    metavar="DIR",
+    help="Where to put it. By default, the plugin's dist/.",
+)
+@_index_options
+@json_option
+def build(directory: str, target: str | None, as_json: bool, **index: Any) -> None:
+    """Build a plugin's wheel, with its manifest inside."""
+    wheel = App().build_plugin(directory, target, **index)
+    return out.json({"wheel": str(wheel)}) if as_json else out.line(f"Built {shown(wheel, Path.cwd())}")
+
+
+@plugin.command()
 @click.argument("id", metavar="PLUGIN", shell_complete=complete_plugin)
 @json_option
 @pass_invocation
 def remove(invocation: Invocation, id: str, as_json: bool) -> None:
-    """Remove a plugin, with its settings and saved secrets."""
+    """Remove a plugin, with its settings, its secrets and the libraries that nothing else needs."""
     workflows = invocation.use(lambda app: app.remove_plugin(id))
     if as_json:
         return out.json({"id": id, "usedBy": workflows})

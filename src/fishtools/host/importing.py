@@ -16,12 +16,18 @@ from fishtools_sdk._errors import DeclarationError
 
 
 class Origin(NamedTuple):
-    """Where a plugin's code is. With a `path`, the module's top-level name is bound to that file or folder."""
+    """Where a plugin's code is.
+
+    A source plugin's top-level name is bound to its `path`, a file or folder. A packaged plugin's `path` lies in
+    `site`, a folder of its own that holds its `modules`. An official plugin has neither.
+    """
 
     module: str
     attribute: str = ""
     path: str | None = None
     fingerprint: str = ""
+    site: str = ""
+    modules: tuple[str, ...] = ()
 
     @property
     def top(self) -> str:
@@ -58,22 +64,74 @@ class _SourceFinder:
 
 
 _finder = _SourceFinder()
+# The folders that were put on sys.path.
+added_sites: set[str] = set()
+
+
+def is_inside(path: str, folder: str) -> bool:
+    return path.startswith(os.path.join(folder, ""))
+
+
+def site_position(path: Sequence[str]) -> int:
+    """After the standard library, and before what happens to be installed beside Fishtools."""
+    library = os.path.dirname(os.__file__)
+    standard = (library, os.path.join(library, "lib-dynload"))
+    return max((at + 1 for at, entry in enumerate(path) if entry in standard), default=0)
+
+
+def add_site(folder: str) -> bool:
+    """Returns whether it is new."""
+    if folder in sys.path:
+        return False
+    sys.path.insert(site_position(sys.path), folder)
+    sys.path_importer_cache.pop(folder, None)
+    added_sites.add(folder)
+    return True
+
+
+def remove_site(folder: str) -> bool:
+    """Returns whether it was there."""
+    added_sites.discard(folder)
+    sys.path_importer_cache.pop(folder, None)
+    if folder not in sys.path:
+        return False
+    sys.path.remove(folder)
+    return True
 
 
 def bind(origin: Origin) -> None:
-    """Make a source plugin importable, also by the plugins that depend on it."""
-    if origin.path is not None and _finder.bound.get(origin.top) != origin:
+    """Make a plugin importable, also by the plugins that depend on it."""
+    if origin.site:
+        if add_site(origin.site):
+            _finder.bound.pop(origin.top, None)
+            _drop_modules(origin)
+    elif origin.path is not None and _finder.bound.get(origin.top) != origin:
         if _finder not in sys.meta_path:
             sys.meta_path.insert(0, _finder)
         _finder.bound[origin.top] = origin
-        forget(origin)
+        _drop_modules(origin)
 
 
 def forget(origin: Origin) -> None:
-    if origin.path is not None and _finder.bound.get(origin.top) == origin and origin.top in sys.modules:
-        for name in [name for name in sys.modules if name.partition(".")[0] == origin.top]:
+    if origin.site:
+        if remove_site(origin.site):
+            _drop_modules(origin)
+    elif origin.path is not None and _finder.bound.get(origin.top) == origin:
+        _drop_modules(origin)
+
+
+def _drop_modules(origin: Origin) -> None:
+    outermost = [name for name in origin.modules or [origin.top] if name in sys.modules]
+    if not outermost:
+        return
+    prefixes = tuple(f"{name}." for name in outermost)
+    for name in list(sys.modules):
+        if f"{name}.".startswith(prefixes):
             del sys.modules[name]
-        importlib.invalidate_caches()
+    for namespace, _, name in (name.rpartition(".") for name in outermost):
+        if namespace in sys.modules:
+            vars(sys.modules[namespace]).pop(name, None)
+    importlib.invalidate_caches()
 
 
 def import_plugin(origin: Origin) -> tuple[Plugin, str]:

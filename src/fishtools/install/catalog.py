@@ -6,20 +6,30 @@ import json
 import os
 from collections.abc import Collection, Iterable
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..cache import digest
 from ..errors import Failure, Problem, Refused, suggest
-from ..files import absolute
 from ..graphs import reachable
 from ..host.importing import Origin
 from ..manifest import Manifest, Service
-from ..project import PROJECT_FILE, PluginEntry, Project, Settings
+from ..project import LOCK_FILE, PROJECT_FILE, PluginEntry, Project, Settings
 from . import official
+
+if TYPE_CHECKING:
+    from .lock import Lock, LockedPlugin
+    from .sources import Locator
+    from .store import Store
+
+_SYNC = 'Run "fst plugin sync"'
 
 
 class Installed(NamedTuple):
-    """`source` is "built-in", "official" or the path in the project file. Without an origin, `fault` says why."""
+    """`source` is "built-in", "official", or the path or package in the project file.
+
+    `fault` is why it cannot be used, as far as that is known without its manifest.
+    """
 
     source: str
     origin: Origin | None
@@ -27,52 +37,118 @@ class Installed(NamedTuple):
 
 
 class Catalog:
-    """`faked` names services that a test supplies, which then need no provider."""
+    """`faked` names services that a test supplies, which then need no provider. `lock` is a staged one."""
 
-    def __init__(self, project: Project, settings: Settings, faked: Collection[str] = ()) -> None:
+    def __init__(
+        self, project: Project, settings: Settings, faked: Collection[str] = (), lock: Lock | None = None
+    ) -> None:
         self.project = project
         self.settings = settings
         self.faked = faked
+        if lock is not None:
+            self._lock_or_fault = lock
         self.installed = {
             name: _official(name, "built-in") for name in official.BUILT_IN if official.manifest_text(name)
         }
         for id, entry in settings.plugins.items():
-            if id not in official.BUILT_IN or entry.path:
-                self.installed[id] = self._locate(id, entry)
-        # Equal keys mean equal manifests.
-        self.key = digest(repr(self.installed), *sorted(faked))
+            if id not in official.BUILT_IN or entry.path or entry.package:
+                self.installed[id] = self._with_libraries(id, self._locate(id, entry))
+        if "_locator" in self.__dict__:
+            self._locator.save()
+        libraries = self.libraries if "_lock_or_fault" in self.__dict__ else None
+        # Equal keys mean equal manifests, and the same libraries.
+        self.key = digest(repr(self.installed), str(libraries), *sorted(faked))
         self._manifests: dict[str, Manifest | str] = {}
+
+    @cached_property
+    def _lock_or_fault(self) -> Lock | Refused:
+        from .lock import lock_content, parse_lock
+
+        try:
+            return parse_lock(lock_content(self.project, self.settings))
+        except Refused as refusal:
+            return refusal
+
+    @property
+    def lock(self) -> Lock:
+        """Raises Refused if it cannot be read."""
+        if isinstance(self._lock_or_fault, Refused):
+            raise self._lock_or_fault
+        return self._lock_or_fault
+
+    @cached_property
+    def _has_lock(self) -> bool:
+        if "_lock_or_fault" in self.__dict__ or self.project.lock_file.exists():
+            return not isinstance(self._lock_or_fault, Refused)
+        return False
+
+    def locked(self, plugin: str) -> LockedPlugin | None:
+        return self.lock.plugins.get(plugin) if plugin in self.settings.plugins and self._has_lock else None
+
+    @cached_property
+    def store(self) -> Store:
+        from .store import Store
+
+        return Store(self.project.packages)
+
+    @cached_property
+    def libraries(self) -> Path | None:
+        """The folder of the locked libraries, if they are installed."""
+        folder = self.store.library_folder(self.lock) if self._has_lock and self.lock.libraries else None
+        return folder if folder and folder.is_dir() else None
+
+    @cached_property
+    def _locator(self) -> Locator:
+        from .sources import Locator
+
+        return Locator(self.project.root, self.project.cache)
+
+    def _with_libraries(self, id: str, installed: Installed) -> Installed:
+        locked = self.locked(id)
+        if locked is None:
+            lacks = installed.origin and installed.source == "official" and official.missing_libraries(id)
+            return installed._replace(fault=lacks) if lacks else installed
+        if installed.fault or not locked.needs or self.libraries:
+            return installed
+        if all(library.own for library in self.lock.subset([id]).libraries):
+            return installed
+        return installed._replace(fault=f"its libraries are not installed. {_SYNC}")
 
     def _locate(self, id: str, entry: PluginEntry) -> Installed:
         if id in official.BUILT_IN:
-            raise Refused(
-                Problem(f'the plugin "{id}" is built in, so it takes no path', PROJECT_FILE, entry.line)
-            )
+            message = f'the plugin "{id}" is built in, so it takes no {"path" if entry.path else "package"}'
+            raise Refused(Problem(message, PROJECT_FILE, entry.line))
+        if entry.package:
+            return self._locate_package(id, entry.package)
         if entry.path is None:
             if id in official.OPTIONAL:
                 return _official(id, "official")
             # Ignoring it would run the plugin that was meant without its config.
+            message = f'the plugin "{id}" has no path or package, and is not an official one'
             hint = suggest(id, (*official.BUILT_IN, *official.OPTIONAL))
-            raise Refused(
-                Problem(
-                    f'the plugin "{id}" has no path, and is not an official one',
-                    PROJECT_FILE,
-                    entry.line,
-                    hint,
-                )
-            )
-        from .sources import locate
-
+            raise Refused(Problem(message, PROJECT_FILE, entry.line, hint))
         try:
-            return Installed(entry.path, locate(absolute(entry.path, self.project.root)))
+            return Installed(entry.path, self._locator.origin(entry.path))
         except (Failure, OSError) as error:
             return Installed(entry.path, None, f"{error}. Put it back, or run: fst plugin remove {id}")
+
+    def _locate_package(self, id: str, package: str) -> Installed:
+        locked = self.locked(id)
+        if isinstance(self._lock_or_fault, Refused):
+            (problem,) = self._lock_or_fault.problems
+            return Installed(package, None, f"{problem.file} {problem.as_json()['message'].rstrip('.')}")
+        if locked is None or locked.package != package:
+            return Installed(package, None, f"{LOCK_FILE} does not have {package}. {_SYNC}")
+        origin = self.store.origin(locked)
+        if not os.path.isdir(origin.site):
+            return Installed(package, None, f"it is locked, but not installed here. {_SYNC}")
+        return Installed(package, origin)
 
     def ids(self) -> Iterable[str]:
         return self.installed.keys()
 
     def install_hint(self, plugin: str) -> str:
-        if plugin in official.OPTIONAL:
+        if plugin in official.OPTIONAL and official.manifest_text(plugin):
             return f'Add it with "fst plugin add {plugin}".'
         hint = suggest(plugin, self.installed)
         return hint if "?" in hint else 'Add it with "fst plugin add SOURCE".'
@@ -92,33 +168,41 @@ class Catalog:
             raise Failure(fault)
         if origin.path is None:
             return Manifest(json.loads(official.manifest_text(plugin) or b""))
-        manifest = self.describe(origin)
+        if kept := origin.site and kept_manifest(origin.site):
+            return kept
+        if fault:
+            raise Failure(fault)
+        locked = self.locked(plugin)
+        manifest = self.describe(origin, self.libraries if locked and locked.needs else None)
         if manifest.id != plugin:
             raise Failure(
                 f'{origin.path} now declares the id "{manifest.id}". Remove this plugin, and add that one'
             )
         return manifest
 
-    def describe(self, origin: Origin) -> Manifest:
-        """The checked manifest of a source plugin, made anew when its code changes. Raises Failure."""
-        name, key = f"manifest {origin.path}", repr(origin)
-        if (data := self.project.cache.get(name, key)) is None:
+    def describe(self, origin: Origin, libraries: Path | None, *, anew: bool = False) -> Manifest:
+        """A plugin's checked manifest, made by importing it when its code is new. Raises Failure."""
+        name, key = f"manifest {origin.path or origin.module}", repr(origin)
+        if anew or (data := self.project.cache.get(name, key)) is None:
             from .declarations import declaration_faults
             from .describe import describe_in_subprocess
 
             neighbours = [
                 other.origin for other in self.installed.values() if other.origin and other.origin.path
             ]
-            data = describe_in_subprocess(origin, neighbours)
+            data = describe_in_subprocess(origin, neighbours, libraries)
             if faults := declaration_faults(Manifest(data)):
                 raise Failure("; ".join(faults))
-            self.project.cache.put(name, key, data)
+            if origin.path and not origin.site:
+                self.project.cache.put(name, key, data)
         return Manifest(data)
 
     @cached_property
     def manifests(self) -> dict[str, Manifest]:
         """Every manifest that can be had."""
-        sources = [id for id, (_, origin, _) in self.installed.items() if origin and origin.path]
+        sources = [
+            id for id, (_, origin, _) in self.installed.items() if origin and origin.path and not origin.site
+        ]
         if len(sources) > 2:
             from concurrent.futures import ThreadPoolExecutor
 
@@ -158,6 +242,15 @@ class Catalog:
         return list(dict.fromkeys(plugins)), names
 
 
+def kept_manifest(site: str) -> Manifest | None:
+    """The manifest that was put beside a packaged plugin's files when it was installed."""
+    try:
+        with open(os.path.join(site, official.MANIFEST_FILE), "rb") as file:
+            return Manifest(json.load(file))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
 def _hosting_faults(manifests: dict[str, Manifest]) -> dict[str, str]:
     """A command that hosts outlasts maintenance, so its services must too."""
     services = (service for manifest in manifests.values() for service in manifest.services.values())
@@ -175,5 +268,4 @@ def _official(name: str, source: str) -> Installed:
     text = official.manifest_text(name)
     if text is None:
         return Installed(source, None, "it is not part of this installation")
-    origin = Origin(official.module_of(name), fingerprint=digest(text))
-    return Installed(source, origin, official.missing_libraries(name) or "")
+    return Installed(source, Origin(official.module_of(name), fingerprint=digest(text)))

@@ -123,7 +123,7 @@ def resolve_config(
         def report(line: int, message: str, hint: str, label: str = layer.label) -> None:
             problems.append(Problem(message, label, line or None, hint))
 
-        read = ConfigReader(report, manifest.id).read(_without(node, overridden), shape)
+        read = ConfigReader(report, manifest.id).read(without_overridden(node, overridden), shape)
         settings = merged(settings, Preparer(layer.base, defaults=False)(read, shape))
     if problems:
         raise Refused(*problems)
@@ -138,7 +138,7 @@ def resolve_config(
     return settings
 
 
-def _without(node: Node, above: list[Node]) -> Node:
+def without_overridden(node: Node, above: list[Node]) -> Node:
     """Drop the variables that a higher layer overrides, so that they need not be set."""
     higher = [other for other in above if isinstance(other, Mapping)]
     if not isinstance(node, Mapping) or not higher:
@@ -147,7 +147,7 @@ def _without(node: Node, above: list[Node]) -> Node:
     for key, item in node.entries.items():
         over = [other.entries[key] for other in higher if key in other.entries]
         if not (over and isinstance(item, Mapping) and "$env" in item.entries):
-            entries[key] = _without(item, over)
+            entries[key] = without_overridden(item, over)
     return node._replace(entries=entries)
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import site
 import subprocess
 import sys
 import traceback
@@ -18,15 +19,22 @@ from fishtools_sdk._errors import DeclarationError
 from fishtools_sdk._manifest import describe
 
 from ..errors import Failure, message_of
-from ..host.importing import Origin, bind, import_plugin
+from ..host.importing import Origin, add_site, bind, import_plugin
 from . import official
 
 IMPORT_SECONDS = 120
 
 
-def describe_in_subprocess(origin: Origin, neighbours: Sequence[Origin] = ()) -> dict[str, Any]:
-    """`neighbours` are the project's other plugins, which this one may import."""
-    request = json.dumps({"origins": [origin, *neighbours], "path": sys.path})
+def describe_in_subprocess(
+    origin: Origin, neighbours: Sequence[Origin] = (), libraries: Path | None = None
+) -> dict[str, Any]:
+    """`neighbours` are the project's other plugins, which this one may import, as it may the `libraries`."""
+    from .activating import search_path
+
+    others = [other for other in neighbours if other.module != origin.module]
+    request = json.dumps(
+        {"origins": [origin, *others], "path": search_path(), "libraries": libraries and str(libraries)}
+    )
     # The child must see the same libraries as this process, however they got on its path.
     start = (
         "import json, sys; request = json.load(sys.stdin); sys.path[:] = request['path']; "
@@ -64,12 +72,12 @@ def import_failure(error: BaseException, origin: Origin) -> str:
     if isinstance(error, Failure):
         return str(error)
     message = str(error) if isinstance(error, DeclarationError) else message_of(error)
-    if (
-        isinstance(error, ModuleNotFoundError)
-        and origin.path
-        and Path(origin.path, f"{error.name}.py").is_file()
-    ):
-        message += f'. Import a file beside the plugin with "from . import {error.name}"'
+    if isinstance(error, ModuleNotFoundError) and origin.path:
+        if Path(origin.path, f"{error.name}.py").is_file():
+            message += f'. Import a file beside the plugin with "from . import {error.name}"'
+        else:
+            remedy = "add it again" if origin.site else 'run "fst plugin sync" or add it again'
+            message += f". If that is a library or another plugin, list it in the plugin's dependencies, and {remedy}"
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if (origin.path or origin.top) in frame.filename]
     return f"{own[-1].filename}:{own[-1].lineno}  {message}" if own else message
@@ -82,6 +90,8 @@ def answer(request: dict[str, Any]) -> None:
     origin, *neighbours = (Origin(*fields) for fields in request["origins"])
     reply: dict[str, Any]
     try:
+        if request["libraries"] and add_site(request["libraries"]):
+            site.addsitedir(request["libraries"])
         for neighbour in neighbours:
             bind(neighbour)
         reply = {"manifest": describe(import_plugin(origin)[0])}

@@ -40,7 +40,7 @@ def manifest_text(name: str) -> bytes | None:
 
 
 def missing_libraries(name: str) -> str | None:
-    """Why an official plugin cannot be used here, if it cannot."""
+    """Why an official plugin whose libraries are not locked cannot use those beside Fishtools, if it cannot."""
     if missing := [library for library in OPTIONAL.get(name, ()) if find_spec(library) is None]:
-        return f'it needs {", ".join(missing)}. Install Fishtools again with the "{name}" extra'
+        return f'it needs {", ".join(missing)}. Run "fst plugin sync"'
     return None

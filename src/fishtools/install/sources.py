@@ -3,16 +3,68 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from ..cache import digest
+from ..cache import Cache, digest
 from ..errors import Failure
+from ..files import absolute
 from ..host.importing import Origin
 
 ENTRY_POINT_GROUP = "fishtools.plugins"
 _NOT_CODE = {"__pycache__", "tests", "node_modules", "site-packages"}
+# The inline metadata of a script, as the packaging specifications define it.
+_SCRIPT_BLOCK = r"(?m)^# /// script\r?\n((?:#.*\n)+?)# ///\r?$"
+
+Stamp = tuple[int, int, int] | None
+
+
+def _stamp(path: str) -> Stamp:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
+
+
+def _has_settled(stamp: Stamp, now: int) -> bool:
+    """A second edit within one tick of the file system's clock would leave the stamp as it is."""
+    changed = max(stamp[:2]) if stamp else 0
+    return now - changed > (2.5e9 if changed % 10**9 == 0 else 0.05e9)
+
+
+class Locator:
+    """Locates source plugins. It reads a plugin's files only if their sizes or times have changed."""
+
+    def __init__(self, root: Path, cache: Cache) -> None:
+        self._root = root
+        self._cache = cache
+        self._known: dict[str, tuple[dict[str, Stamp], tuple[Any, ...]]] = (
+            cache.get("sources", str(root)) or {}
+        )
+        self._kept: dict[str, tuple[dict[str, Stamp], tuple[Any, ...]]] = {}
+
+    def origin(self, source: str) -> Origin:
+        known = self._known.get(source)
+        if known and all(_stamp(path) == stamp for path, stamp in known[0].items()):
+            self._kept[source] = known
+            return Origin(*known[1])
+        now, path = time.time_ns(), absolute(source, self._root)
+        origin = locate(path)
+        assert origin.path
+        around = [str(path / "pyproject.toml"), str(path / "src")] if path.is_dir() else []
+        stamps = {name: _stamp(name) for name in (str(path), *around, *_code(Path(origin.path)))}
+        if all(_has_settled(stamp, now) for stamp in stamps.values()):
+            self._kept[source] = stamps, tuple(origin)
+        return origin
+
+    def save(self) -> None:
+        if self._kept != self._known:
+            self._cache.put("sources", str(self._root), self._kept)
 
 
 def locate(path: Path) -> Origin:
@@ -52,28 +104,43 @@ def _is_free(package: Path) -> bool:
     return spec is None or spec.origin in (None, str(package / "__init__.py"))
 
 
-def _entry_point(folder: Path) -> str | None:
-    file = folder / "pyproject.toml"
-    if not file.is_file():
-        return None
+def _read_toml(text: str, file: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        project = tomllib.loads(file.read_text("utf-8-sig")).get("project", {})
+        return tomllib.loads(text)
     except ValueError as error:
         raise Failure(f"{file} is not valid TOML: {error}") from None
-    entries = list(project.get("entry-points", {}).get(ENTRY_POINT_GROUP, {}).values())
+
+
+def declared_project(path: Path) -> dict[str, Any]:
+    """The [project] table of a folder's pyproject.toml, or the inline metadata of a .py file."""
+    if path.is_file():
+        block = re.search(_SCRIPT_BLOCK, path.read_text("utf-8-sig", "replace"))
+        return _read_toml(re.sub(r"(?m)^# ?", "", block[1]), path) if block else {}
+    file = path / "pyproject.toml"
+    table: dict[str, Any] = _read_toml(file.read_text("utf-8-sig", "replace"), file) if file.is_file() else {}
+    return dict(table.get("project", {}))
+
+
+def _entry_point(folder: Path) -> str | None:
+    entries = list(declared_project(folder).get("entry-points", {}).get(ENTRY_POINT_GROUP, {}).values())
     if len(entries) > 1:
+        file = folder / "pyproject.toml"
         raise Failure(f'{file} has several "{ENTRY_POINT_GROUP}" entry points; a package holds one plugin')
     return str(entries[0]) if entries else None
 
 
-def _python_files(folder: Path) -> Iterator[str]:
-    for parent, folders, names in os.walk(folder):
+def _code(place: Path) -> Iterator[str]:
+    """A file, or the folders and Python files of a package."""
+    if not place.is_dir():
+        yield str(place)
+    for parent, folders, names in os.walk(place):
         folders[:] = sorted(name for name in folders if name.isidentifier() and name not in _NOT_CODE)
+        yield parent
         yield from (os.path.join(parent, name) for name in sorted(names) if name.endswith(".py"))
 
 
 def _fingerprint(place: Path) -> str:
-    files = _python_files(place) if place.is_dir() else [str(place)]
+    files = (name for name in _code(place) if os.path.isfile(name))
     return digest(*(part for file in files for part in (file, Path(file).read_bytes())))

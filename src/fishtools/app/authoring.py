@@ -1,0 +1,115 @@
+"""For plugin authors: a new plugin's files, and its wheel."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from fishtools_sdk import Plugin, __version__
+from fishtools_sdk._errors import DeclarationError
+
+from ..errors import Failure, Problem, Refused
+from ..files import replace_file
+from ..install import official
+from ..install.catalog import Catalog
+from ..install.environments import declared_environments
+from ..install.uv import Uv
+from ..manifest import Manifest
+from .scaffolding import write_new
+
+_TEMPLATES = Path(__file__).with_name("plugin_template")
+_LONGEST_ID = 100
+
+
+def new_plugin(id: str, folder: Path) -> list[Path]:
+    """Write a working plugin into a folder that is new or empty."""
+    try:
+        Plugin(id)
+    except DeclarationError as error:
+        raise Refused(str(error)) from None
+    words = re.findall(r"[a-z0-9]+", id.lower())
+    if not words or len(id) > _LONGEST_ID:
+        raise Refused(f"A plugin's id needs a letter or a digit, and has {_LONGEST_ID} characters at most")
+    if "_".join(words) in (*official.BUILT_IN, *official.OPTIONAL, "sdk", "workflows"):
+        raise Refused(Problem(f'The name "{id}" belongs to Fishtools', hint="Choose another."))
+    if folder.exists() and (not folder.is_dir() or any(path.name[0] != "." for path in folder.iterdir())):
+        raise Refused(
+            Problem("already exists", str(folder), hint="Choose another name, or a folder with --dir.")
+        )
+    module = "_".join(["fishtools", *words])
+    values = {
+        "id": id,
+        "module": module,
+        "distribution": module.replace("_", "-"),
+        "service": "-".join(words) + ".guest_book",
+        "sdk": __version__,
+    }
+    names = {
+        "pyproject.toml": "pyproject.toml",
+        f"src/{module}/__init__.py": "plugin.py",
+        f"tests/test_{'_'.join(words)}.py": "test_plugin.py",
+        "README.md": "README.md",
+        ".gitignore": "gitignore",
+    }
+    texts = {
+        name: Template((_TEMPLATES / f"{source}.in").read_text("utf-8")) for name, source in names.items()
+    }
+    return [
+        folder / name
+        for name, text in texts.items()
+        if write_new(folder / name, text.substitute(values).encode())
+    ]
+
+
+def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
+    """Build a wheel, try it as a user would get it, and put its manifest inside. `catalog` has its neighbours."""
+    from ..install.adding import describe_checked, fetch
+    from ..install.building import with_manifest
+    from ..install.distributions import normal, parse_requirement
+    from ..install.locking import Locking
+    from ..install.store import Store
+
+    if not (folder / "pyproject.toml").is_file():
+        hint = 'Name the plugin\'s folder, or start one with "fst plugin new NAME".'
+        raise Refused(Problem("has no pyproject.toml", str(folder), hint=hint))
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+            scratch, store = Path(name), Store(Path(name, "packages"))
+            store.folder.mkdir()
+            wheel = uv.build_wheel(folder, scratch / "built")
+            locked, origin, _, _ = fetch(str(wheel), scratch, store, scratch, uv)
+            # The project's plugins stand in for packages of their names, which no index need have.
+            asked = {normal(parse_requirement(text).name) for text in locked.requirements}
+            needed = [id for id, plugin in catalog.lock.plugins.items() if plugin.distribution in asked]
+            others = catalog.lock.subset(needed).plugins
+            lock = Locking(store, catalog.lock, uv, catalog.libraries).lock(
+                others | {f'"{locked.distribution}"': locked}
+            )
+            libraries = store.library_folder(lock) if lock.libraries else None
+            manifest = describe_checked(catalog, origin, libraries).data
+            home = Path(origin.site, *origin.module.split("."))
+            _refuse_gaps(manifest, locked.version, home if home.is_dir() else home.parent)
+            out.mkdir(parents=True, exist_ok=True)
+            replace_file(out / wheel.name, with_manifest(wheel, manifest))
+    except (Failure, OSError) as error:
+        raise Refused(f"{folder} was not built: {error}") from None
+    return out / wheel.name
+
+
+def _refuse_gaps(manifest: dict[str, Any], version: str, home: Path) -> None:
+    from packaging.utils import canonicalize_version
+
+    if canonicalize_version(manifest["version"]) != canonicalize_version(version):
+        raise Failure(
+            f"its Plugin has the version {manifest['version']}, and its package {version}. Make them equal"
+        )
+    declared = declared_environments(Manifest(manifest))
+    bundled = [place for item in declared for place in (item["bundled"] or {}).values()]
+    for name in (*manifest["resources"], *manifest["templates"], *map("/".join, bundled)):
+        if not (home / name).exists():
+            raise Failure(
+                f'it declares "{name}", which is not in the wheel. Put it beside the plugin\'s module'
+            )

@@ -1,0 +1,112 @@
+"""Checks the tool, the lock and the installed files, and changes nothing."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from fishtools_sdk import __version__
+
+from ..errors import Failure, Refused
+from ..install import official
+from ..install.catalog import Catalog
+from ..install.distributions import altered_files, host_distributions, own_libraries, unmet_requirements
+from ..install.filling import library_damage, plugin_damage, wheel_fault
+from ..install.locking import host_conflicts
+from ..install.store import PLATFORM
+from ..install.uv import Uv
+from ..manifest import differences
+from ..project import LOCK_FILE, PROJECT_FILE
+from .commands import command_clashes
+from .installing import outdated_in_lock
+from .plugin_set import PluginSet
+
+_SYNC = 'Run "fst plugin sync"'
+_MOST_FILES = 5
+
+
+def examine(read_plugins: Callable[[], PluginSet]) -> list[dict[str, Any]]:
+    """Each `check`, whether it is `ok`, and its `problems`."""
+    python = sys.version.partition(" ")[0]
+    checks = [_check(f"Fishtools {__version__} on Python {python}", _tool), _check("uv", _installer)]
+    try:
+        plugins = read_plugins()
+    except Refused:
+        problems = map(str, refusal.problems)
+        return [*checks, _check(PROJECT_FILE, lambda: problems)]
+    catalog = plugins.catalog
+    checks += [
+        _check(PROJECT_FILE, lambda: _project(catalog)),
+        _check(LOCK_FILE, lambda: _lock(catalog)),
+        _check("libraries", lambda: _libraries(catalog)),
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        checks += pool.map(lambda id: _check(f"plugin {id}", lambda: _plugin(plugins, id)), catalog.installed)
+    return checks
+
+
+def _check(name: str, find: Callable[[], Iterable[str]]) -> dict[str, Any]:
+    problems: list[str] = []
+    try:
+        problems.extend(find())
+    except (Failure, Refused, OSError) as error:
+        problems.append(str(error))
+    return {"check": name, "ok": not problems, "problems": problems}
+
+
+def _summary(damage: list[str], remedy: str) -> list[str]:
+    more = f", and {len(damage) - _MOST_FILES} more" if len(damage) > _MOST_FILES else ""
+    return [f"{'; '.join(damage[:_MOST_FILES])}{more}. {remedy}"] if damage else []
+
+
+def _tool() -> Iterator[str]:
+    own_libraries()
+    tool = host_distributions()[official.DISTRIBUTION]
+    yield from unmet_requirements([("Fishtools", tool.requires or ())])
+    yield from _summary(list(altered_files(tool)), "Install Fishtools again")
+
+
+def _installer() -> Iterable[str]:
+    Uv().run("--version")
+    return ()
+
+
+def _project(catalog: Catalog) -> Iterator[str]:
+    project = catalog.project
+    if not os.access(folder := project.state if project.state.exists() else project.root, os.W_OK):
+        yield f"{folder} cannot be written, so runs need --runs-dir, and plugins cannot change"
+    yield from command_clashes(catalog).values()
+
+
+def _lock(catalog: Catalog) -> Iterator[str]:
+    if outdated := outdated_in_lock(catalog):
+        yield f"it is out of date for {', '.join(outdated)}. {_SYNC}"
+    if catalog.lock.platform not in ("", PLATFORM):
+        yield f"it was made for another platform. {_SYNC}"
+    for plugin in catalog.lock.plugins.values():
+        if fault := wheel_fault(plugin, catalog.project.root):
+            yield fault
+
+
+def _libraries(catalog: Catalog) -> Iterator[str]:
+    yield from _summary(library_damage(catalog.store, catalog.lock), _SYNC)
+    yield from host_conflicts(catalog.store, catalog.lock)
+
+
+def _plugin(plugins: PluginSet, id: str) -> Iterator[str]:
+    catalog = plugins.catalog
+    origin, locked = catalog.installed[id].origin, catalog.locked(id)
+    if origin and locked and origin.site and (damage := plugin_damage(catalog.store, locked)):
+        # Code that was tampered with is not imported.
+        yield from _summary(damage, _SYNC)
+    elif reasons := catalog.unavailable(id):
+        yield from reasons
+    elif origin:
+        actual = catalog.describe(origin, catalog.libraries if locked and locked.needs else None, anew=True)
+        found = differences(catalog.manifests[id].data, actual.data)
+        yield from _summary([difference[:200] for difference in found], 'Add it again with "fst plugin add"')
+        if id in catalog.settings.plugins:
+            yield from map(str, plugins.config_problems([id]))

@@ -1,0 +1,29 @@
+"""The environments that a plugin declares, and the project's choice among their sources."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import Failure
+from ..manifest import Manifest
+
+
+def declared_environments(manifest: Manifest) -> list[dict[str, Any]]:
+    """The plugin's own, then those of its actions."""
+    owners = (manifest.data, *(action.data for action in manifest.actions.values()))
+    return [environment for owner in owners for environment in owner["environments"]]
+
+
+def allowed_sources(declared: Mapping[str, Any]) -> list[str]:
+    return list(dict.fromkeys([declared["source"], *declared["alternatives"]]))
+
+
+def choose(declared: Mapping[str, Any], choice: Mapping[str, str] | None) -> Any:
+    """The source to use. `choice` is the project's, and must be one that the plugin allows."""
+    source, allowed = (choice or {}).get("source", declared["source"]), allowed_sources(declared)
+    if source not in allowed:
+        raise Failure(f'the environment "{declared["name"]}" allows {" or ".join(allowed)}, not {source}')
+    if source != "host" and "executable" in (choice or {}):
+        raise Failure(f'the environment "{declared["name"]}" takes an executable only with "source: host"')
+    return source

@@ -1,0 +1,97 @@
+"""Where installed packages lie, under .fishtools/packages/.
+
+    NAME-HASH-PLATFORM/        one packaged plugin's files, and its manifest
+    libraries-HASH-PLATFORM/   the libraries of one lock, as one site folder
+    leases/                    what each live process has loaded, which must stay
+
+A folder is named after its content, and appears whole, by a rename. So a change prepares new folders beside
+the old ones, and the lock alone says which are in use.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+from typing import Any
+
+from ..cache import digest
+from ..host.importing import Origin
+from ..locks import is_locked
+from .lock import Lock, LockedPlugin
+
+# The Python version, system and processor that compiled libraries must match.
+PLATFORM = EXTENSION_SUFFIXES[0]
+# In a library folder: each library's version and modules.
+CONTENTS_FILE = ".libraries.json"
+
+_SUFFIX = digest(PLATFORM)[:4]
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.leases = folder / "leases"
+
+    def plugin_folder(self, plugin: LockedPlugin) -> Path:
+        return self.folder / plugin_folder_name(plugin)
+
+    def origin(self, plugin: LockedPlugin) -> Origin:
+        site = os.path.join(self.folder, plugin_folder_name(plugin))
+        module, _, attribute = (part.strip() for part in plugin.entry_point.partition(":"))
+        top = os.path.join(site, module.partition(".")[0])
+        return Origin(module, attribute, top if os.path.isdir(top) else f"{top}.py", "", site, plugin.modules)
+
+    def library_folder(self, lock: Lock) -> Path:
+        pins = (f"{library.pin};{library.marker}" for library in sorted(lock.libraries))
+        return self.folder / f"libraries-{digest(*pins)[:12]}-{_SUFFIX}"
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder on the same disk, which goes afterwards, or at the next sweep if this process is killed."""
+        import tempfile
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(
+            prefix="scratch", dir=self.folder, ignore_cleanup_errors=True
+        ) as name:
+            yield Path(name)
+
+    def put(self, staged: Path, folder: Path) -> None:
+        if folder.exists():
+            self._discard(folder)
+        staged.rename(folder)
+
+    def _discard(self, folder: Path) -> None:
+        # Half a folder must never be found under its name.
+        with self.scratch() as bin:
+            folder.rename(bin / "old")
+
+    def live_leases(self) -> Iterator[dict[str, Any]]:
+        for path in self.leases.glob("*.json"):
+            with suppress(OSError, ValueError):
+                if is_locked(path):
+                    yield json.loads(path.read_bytes().partition(b"\n")[0])
+
+    def sweep(self, lock: Lock) -> None:
+        """Delete what neither this lock nor a live process uses. Only one change at a time may call this."""
+        if not self.folder.is_dir():
+            return
+        used = [self.library_folder(lock).name, *map(plugin_folder_name, lock.plugins.values())]
+        used += [name for lease in self.live_leases() for name in lease["folders"]]
+        # Another Python's folders for the same lock stay too.
+        stems = {name.rpartition("-")[0] for name in used}
+        for path in [*self.folder.iterdir(), *self.leases.glob("*.json")]:
+            with suppress(OSError):
+                if path.parent == self.leases:
+                    if not is_locked(path):
+                        os.unlink(path)
+                elif path != self.leases and path.name.rpartition("-")[0] not in stems:
+                    self._discard(path)
+
+
+def plugin_folder_name(plugin: LockedPlugin) -> str:
+    return f"{plugin.distribution[:32]}-{digest(plugin.pin)[:12]}-{_SUFFIX}"

@@ -15,6 +15,7 @@ from ...values import dotted
 from ...workflow.check import SCHEMA_VERSION, find_action
 from ...workflow.library import Library
 from ..changes import Change, installed_manifest
+from ..commands import find_command
 from ..plugin_set import PluginSet
 from . import checking
 from .describing import described_fields
@@ -25,7 +26,10 @@ from .workflow_draft import WorkflowDraft
 from .workflow_files import WorkflowFiles
 
 if TYPE_CHECKING:
+    from fishtools_sdk import Ui
+
     from ..application import App
+    from ..hosted import HostedCommand
     from ..launching import Listener
     from ..run import Run
 
@@ -81,13 +85,13 @@ class Editor:
         manifests = self._plugins().catalog.manifests.values()
         actions = (action for manifest in manifests for action in manifest.actions.values())
         entries = [
+            *(("kind", name, title) for name, title in _STRUCTURES.items()),
             *(
                 ("action", action.id, action.data["title"])
                 for action in actions
                 if not action.data["command"]
             ),
             *(("workflow", entry["id"], entry["title"]) for entry in self._app.workflows()),
-            *(("kind", name, title) for name, title in _STRUCTURES.items()),
         ]
         return [
             {"kind": key, "name": name, "title": title, "operation": {"op": "add_step", key: name}}
@@ -104,11 +108,15 @@ class Editor:
             called = checking.callee(library, self._plugins().catalog, self._files.locate(name))
             title, description = (called.workflow.title, called.workflow.description) if called else ("", "")
             shapes = (called.inputs, called.outputs) if called else (Shape(), Shape())
-        takes, gives = (list(described_fields(shape, 1)) for shape in shapes)
+        takes, gives = (list(described_fields(shape, 0)) for shape in shapes)
         return {"name": name, "title": title, "description": description, "takes": takes, "gives": gives}
 
     def _action(self, name: str) -> Action | None:
-        if ":" not in checked_text(name, "name"):
+        if checked_text(name, "name").startswith("/"):
+            catalog = self._plugins().catalog
+            plugin, _, function = find_command(catalog, name[1:])["action"].rpartition(":")
+            return catalog.manifests[plugin].actions[function]
+        if ":" not in name:
             return None
         if isinstance(action := find_action(self._plugins().catalog, name), Problem):
             raise Refused(action)
@@ -130,14 +138,17 @@ class Editor:
         return self._workflow(self._files.locate(checked_text(workflow, "workflow"))).summary()
 
     def open_inputs(self, name: str) -> Json:
-        """The form that starts a saved workflow or an action. A workflow with problems is refused."""
+        """The form that starts a saved workflow, an action or a /command. A workflow with problems is refused."""
+        path = None
         if action := self._action(name):
             shape = action.input
         else:
             path = self._files.locate(name)
-            name, shape = str(path), Shape(self._app.check(path).plan.workflow.inputs)
-        label = Library(self._app.project).label(Path(name)) if action is None else name
-        draft = self._kept(("inputs", name), lambda: InputsDraft(label, name, is_action=bool(action)))
+            name, shape = (
+                Library(self._app.project).label(path),
+                Shape(self._app.check(path).plan.workflow.inputs),
+            )
+        draft = self._kept(("inputs", name), lambda: InputsDraft(name, path))
         draft.reshape(shape)
         return draft.summary()
 
@@ -192,13 +203,20 @@ class Editor:
                 raise Refused("A run's inputs are not saved")
         return found.summary()
 
-    async def start(self, draft: str, *, on_event: Listener | None = None) -> Run:
-        """Start a run with the values of an inputs form."""
+    async def start(
+        self, draft: str, *, on_event: Listener | None = None, ui: Ui | None = None
+    ) -> Run | HostedCommand:
+        """Start a run with the values of an inputs form. `ui` answers a command's questions."""
         found = self._draft(draft)
         if not isinstance(found, InputsDraft):
             raise Refused("Only the form of a run's inputs can be started")
-        start = self._app.start_call if found.is_action else self._app.start
-        run = await start(found.target, found.values(), on_event=on_event)
+        run: Run | HostedCommand
+        if found.path:
+            run = await self._app.start(found.path, found.values(), on_event=on_event)
+        elif found.name.startswith("/"):
+            run = await self._app.start_command(found.name[1:], found.values(), ui=ui, on_event=on_event)
+        else:
+            run = await self._app.start_call(found.name, found.values(), on_event=on_event)
         found.forget_secrets()
         return run
 

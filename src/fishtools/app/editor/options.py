@@ -55,7 +55,8 @@ def sources(readable: Readable) -> list[Source]:
         return {"item": 0, "index": 0, "inputs": 1, "output": 2, "run": 3, "status": 4}[root[-1]]
 
     found: list[Source] = []
-    for root in sorted(list(readable)[::-1], key=lambda root: (rank(root), root == ("index",))):
+    nearest_first = reversed(readable)
+    for root in sorted(nearest_first, key=lambda root: (rank(root), root == ("index",))):
         path, shape = ".".join(root), readable[root]
         found += _parts_of(path, shape, _DEEPEST)
         if root[0] not in ("inputs", "run") and (shape.names or shape.allows("\0")):

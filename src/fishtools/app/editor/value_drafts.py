@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ... import values
@@ -30,14 +31,16 @@ def _problems(reader: type[Reader], root: Node, shape: Shape) -> list[Json]:
 
 
 class InputsDraft(Draft):
-    """`target` is a workflow's path or an action. The values last from one run to the next, but for secrets."""
+    """Without a workflow's `path`, `name` is an action or a /command.
+
+    The values last from one run to the next, but for secrets.
+    """
 
     kind = "inputs"
 
-    def __init__(self, name: str, target: str, *, is_action: bool) -> None:
+    def __init__(self, name: str, path: Path | None) -> None:
         super().__init__(name, new_node({}))
-        self.target = target
-        self.is_action = is_action
+        self.path = path
         self.shape = Shape()
 
     def reshape(self, shape: Shape) -> None:

@@ -1,0 +1,263 @@
+"""Dialogs. One that is given `submit` stays open when that is refused, and shows why beside what was typed."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Input
+
+from .lines import Line, fitted, one_line, paragraph, styled, widest
+from .page import Bar, Latest, Note, bench_of, described_by, error_lines, flow, hints
+from .pager import Pager
+from .rows import Rows
+
+Submit = Callable[[Any], Awaitable[object]]
+
+
+class Choice(NamedTuple):
+    label: str
+    value: Any
+    detail: str = ""
+
+
+def titled(text: str) -> Content:
+    return Content(one_line(text))
+
+
+def text_box(text: str = "", *, placeholder: str = "", secret: bool = False) -> Input:
+    box = Input(text, placeholder, password=secret, compact=True, select_on_focus=False)
+    box.cursor_blink = False
+    return box
+
+
+class Dialog(ModalScreen[Any]):
+    """It is answered with None when the user leaves it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "leave", "Cancel")]
+
+    def __init__(self, title: str, about: Sequence[Line] = (), submit: Submit | None = None) -> None:
+        super().__init__()
+        self._caption = title
+        self._about = list(about)
+        self._submit = submit
+        self._busy = False
+        self.fault = Note(most=5)
+        self.answered: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self.before_answer: Callable[[], None] = lambda: None
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        about = Note(most=7, id="about")
+        about.tell(self._about)
+        with Vertical(id="frame") as frame:
+            frame.border_title = titled(self._caption)
+            yield about
+            yield from self.body()
+            yield self.fault
+            yield Bar(lambda width: hints(self, width), classes="hints")
+
+    def answer(self, value: Any) -> None:
+        if self._submit is None:
+            self.close(value)
+        elif not self._busy:
+            self._busy = True
+            self._try(self._submit, value)
+
+    @flow
+    async def _try(self, submit: Submit, value: Any) -> None:
+        try:
+            await submit(value)
+        except Exception as error:
+            self.fault.tell(error_lines(error))
+        else:
+            self.close(value)
+        finally:
+            self._busy = False
+
+    def close(self, value: Any) -> None:
+        if not self.answered.done():
+            self.before_answer()
+            self.answered.set_result(value)
+        self.on_screen_resume()
+
+    def on_screen_resume(self) -> None:
+        # It may have been closed while another lay on top.
+        if self.answered.done() and self.is_active:
+            self.app.pop_screen()
+
+    def on_unmount(self) -> None:
+        if not self.answered.done():
+            self.answered.set_result(None)
+
+    def action_leave(self) -> None:
+        self.close(None)
+
+
+class Notice(Dialog):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,enter,q,question_mark", "leave", "Close")]
+
+    def __init__(self, title: str, lines: list[Line]) -> None:
+        super().__init__(title)
+        self._lines = lines
+
+    def body(self) -> ComposeResult:
+        text = Note(most=max(self.app.size.height - 6, 3))
+        text.can_focus = True
+        text.tell(self._lines)
+        yield text
+
+
+class Ask(Dialog):
+    """A line of text. `inserts` are paths that can be put into it as {PATH}."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "accept", "OK", priority=True),
+        Binding("ctrl+r", "insert", "Insert a value", priority=True),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        text: str = "",
+        *,
+        about: Sequence[Line] = (),
+        submit: Submit | None = None,
+        secret: bool = False,
+        inserts: Sequence[str] = (),
+    ) -> None:
+        super().__init__(title, about, submit)
+        self._box = text_box(text, secret=secret)
+        self._inserts = inserts
+
+    def body(self) -> ComposeResult:
+        with Horizontal(classes="entry"):
+            yield Bar(lambda _: styled(("›", "bold cyan")), classes="prompt")
+            yield self._box
+
+    def typed(self) -> str:
+        return self._box.value
+
+    def type_in(self, text: str) -> None:
+        self._box.insert_text_at_cursor(text)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "insert" or bool(self._inserts)
+
+    def action_accept(self) -> None:
+        self.answer(self.typed())
+
+    @flow
+    async def action_insert(self) -> None:
+        choices = [Choice(path, path) for path in self._inserts]
+        if path := await bench_of(self).ask(Pick("Insert a value", choices)):
+            self.type_in(f"{{{path}}}")
+
+
+class Pick(Dialog):
+    """One of some choices, narrowed by typing. `describe` gives a preview of a value, and runs in a thread."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "accept", "Choose", priority=True),
+        Binding("up", "move(-1)", "Move", key_display="↑↓", priority=True),
+        Binding("down", "move(1)", show=False, priority=True),
+        Binding("pageup", "move(-10)", show=False, priority=True),
+        Binding("pagedown", "move(10)", show=False, priority=True),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        choices: Sequence[Choice],
+        *,
+        about: Sequence[Line] = (),
+        submit: Submit | None = None,
+        describe: Callable[[Any], list[Line]] | None = None,
+        start: int = 0,
+    ) -> None:
+        super().__init__(title, about, submit)
+        self.choices = choices
+        self.box = text_box(placeholder="Type to narrow the list")
+        self.has_box = len(choices) > 6
+        self.rows = Rows(self._draw, empty="Nothing matches.", focusable=False)
+        self._describe = describe
+        self._preview = Pager(focusable=False, id="preview")
+        self._previews = Latest(self)
+        self._start = start
+        self._column = widest((choice.label for choice in choices), 44)
+
+    def _draw(self, choice: Choice, width: int) -> Text:
+        if not choice.detail:
+            return styled(choice.label)
+        column = max(min(self._column, width * 2 // 3), min(len(choice.label), width))
+        return styled(fitted(choice.label, column), ("  " + choice.detail, "dim"))
+
+    def body(self) -> ComposeResult:
+        if self.has_box:
+            with Horizontal(classes="entry"):
+                yield Bar(lambda _: styled(("›", "bold cyan")), classes="prompt")
+                yield self.box
+        self.set_class(self._describe is not None, "wide")
+        with Horizontal(id="choices") as area:
+            room = max(self.app.size.height - 9 - min(len(self._about), 4), 3)
+            area.styles.height = room if self._describe else min(max(len(self.listed("")), 1), room)
+            yield self.rows
+            if self._describe:
+                yield self._preview
+
+    def on_mount(self) -> None:
+        self.rows.show(self.listed(self.box.value), self._start)
+        self._text = self.box.value
+        self.on_rows_moved()
+
+    def listed(self, typed: str) -> list[Choice]:
+        words = typed.casefold().split()
+        by_label, by_detail = [], []
+        for choice in self.choices:
+            if all(word in choice.label.casefold() for word in words):
+                by_label.append(choice)
+            elif all(word in f"{choice.label} {choice.detail}".casefold() for word in words):
+                by_detail.append(choice)
+        return sorted(by_label, key=lambda choice: choice.label != typed) + by_detail
+
+    def on_input_changed(self) -> None:
+        if self.box.value != self._text:
+            self._text = self.box.value
+            self.fault.tell([])
+            self.rows.show(self.listed(self._text), 0)
+            self.on_rows_moved()
+
+    def on_rows_moved(self) -> None:
+        if self._describe:
+            value = self.rows.current and self.rows.current.value
+            self._previews.request(described_by(self._describe, value), self._preview.show)
+
+    def action_move(self, by: int) -> None:
+        self.on_input_changed()
+        self.rows.action_move(by)
+
+    def action_accept(self) -> None:
+        self.on_input_changed()
+        if self.rows.current:
+            self.answer(self.rows.current.value)
+
+
+class Confirm(Pick):
+    """The cursor starts on the answer that changes nothing."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "yes", "Yes"), Binding("n", "leave", show=False)]
+
+    def __init__(self, title: str, text: str, yes: str) -> None:
+        super().__init__(title, [Choice(yes, True), Choice("Cancel", False)], about=paragraph(text), start=1)
+
+    def action_yes(self) -> None:
+        self.answer(True)

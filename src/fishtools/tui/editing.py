@@ -1,0 +1,259 @@
+"""The editor: a workflow's steps on the left, and the form of one on the right."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+
+from .dialogs import Choice, Pick, titled
+from .form import FormRows, Json, field_help
+from .form_pages import settle_unsaved
+from .lines import Line, counted, described, paragraph, styled
+from .page import Page, background, flow, in_thread
+from .pager import Pager
+from .rows import Rows
+
+# A longer workflow is checked only once the keys have paused.
+_CHECKED_AT_ONCE = 100
+_PAUSE_SECONDS = 0.25
+_WORKFLOW_ROW = {"key": "", "kind": "whole", "depth": 0, "label": "workflow", "title": "", "notes": []}
+
+
+def _draw_step(row: Json, width: int) -> Text:
+    indent = " " * (row["depth"] * 3 // 2 + row["depth"] % 2)
+    if row["kind"] == "list":
+        return styled((f"{indent}{row['label']}:", "dim"))
+    return styled(
+        indent,
+        (f"✗ {row['label']}", "red") if row["problems"] else (row["label"] or "(no id)", "bold"),
+        (f"  {row['summary']}", "dim" if row["kind"] == "whole" else "cyan"),
+        ("".join(f" · {note}" for note in row["notes"]), "yellow"),
+        (f"  {row['title']}", "dim"),
+    )
+
+
+class StepRows(Rows):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "screen.add", "Add", tooltip="Add a step after this one"),
+        Binding("enter,right,l", "screen.to_form", "Edit", tooltip="Go to the form"),
+        Binding("d,delete", "screen.on_step('remove')", "Delete", tooltip="Delete the step"),
+        Binding(
+            "K,shift+up",
+            "screen.on_step('up')",
+            "Move",
+            key_display="K/J",
+            tooltip="Move it up, through groups",
+        ),
+        Binding("J,shift+down", "screen.on_step('down')", "Move it down, through groups", show=False),
+        Binding("m", "screen.on_step('move')", "Move it to another list", show=False),
+        Binding("w", "screen.on_step('wrap')", "Wrap it in a branch or a parallel group", show=False),
+    ]
+
+
+class EditorPage(Page):
+    AUTO_FOCUS = "#steps"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s,ctrl+s", "save", "Save"),
+        Binding("r,ctrl+r", "run", "Run", tooltip="Save, and run"),
+        Binding("u,ctrl+z", "history('undo')", "Undo"),
+        Binding("U,ctrl+y", "history('redo')", "Redo", show=False),
+        Binding("n", "next_problem", "Go to the next problem", show=False),
+        Binding("left,h", "to_steps", "Go to the steps", show=False),
+    ]
+
+    def __init__(self, draft: str) -> None:
+        super().__init__("")
+        self._draft = draft
+        self._view: Json = {}
+        self._problems: list[Json] = []
+        self._form_model: Json = {}
+        self._checking = False
+        self.steps = StepRows(_draw_step, id="steps")
+        self.form = FormRows(draft, self._show)
+        self.form.empty = "Press a to add a step here."
+        self._help = Pager(focusable=False, id="help")
+
+    def body(self) -> ComposeResult:
+        self.steps.border_title = "Steps"
+        with Horizontal():
+            yield self.steps
+            with Vertical(id="beside"):
+                yield self.form
+                yield self._help
+
+    def on_mount(self) -> None:
+        self._show({"step": None, "path": None})
+        if len(self._view["rows"]) == 2:
+            self._show({"step": "/steps", "path": None})
+
+    @property
+    def _selected(self) -> str:
+        return str(self.steps.current["key"]) if self.steps.current else ""
+
+    def standing(self) -> Text:
+        count = len(self._problems)
+        problems = (f"✗ {counted(count, 'problem')}", "red") if count else ("✓", "green")
+        return styled(problems, ("  unsaved" * self._view.get("dirty", False), "yellow"))
+
+    def _show(self, result: Json) -> None:
+        """Draw the draft as it is now, with the cursor where an operation says."""
+        checked = len(self._view.get("rows", ())) in range(1, _CHECKED_AT_ONCE)
+        self._draw(self.project.editor.view(self._draft, checked=checked), result["step"], result["path"])
+        if not checked and not self._checking:
+            self._checking = True
+            self._check_later()
+
+    @background
+    async def _check_later(self) -> None:
+        try:
+            while not self._view["checked"] and self.is_attached:
+                revision = self._view["revision"]
+                await asyncio.sleep(_PAUSE_SECONDS * (len(self._view["rows"]) >= _CHECKED_AT_ONCE))
+                if revision == self._view["revision"] and self.is_attached:
+                    view = await in_thread(lambda: self.project.editor.view(self._draft))
+                    if view["revision"] >= self._view["revision"] and self.is_attached:
+                        self._draw(view, None, None)
+        finally:
+            self._checking = False
+
+    def _draw(self, view: Json, step: str | None, path: list[Any] | None) -> None:
+        self._view, self.caption = view, view["id"]
+        if view["checked"]:
+            self._problems = view["problems"]
+        marked = {problem["step"] or "" for problem in self._problems}
+        rows = [_WORKFLOW_ROW | {"summary": "inputs, outputs"}, *view["rows"]]
+        for row in rows:
+            row["problems"] = row["key"] in marked
+        wanted = self._selected if step is None else step
+        self.steps.show(rows, lambda row: row["key"] == wanted)
+        self._show_form(path)
+        self.redraw_title()
+
+    def _show_form(self, path: list[Any] | None = None) -> None:
+        row = self.steps.current
+        self._form_model = self.project.editor.form(self._draft, row["key"], self._problems)
+        self.form.present(self._form_model, path)
+        self.form.border_title = titled(
+            f"{row['label']}  {row['summary'] * (row['kind'] == 'action')}".strip()
+        )
+        self._show_help()
+
+    def _show_help(self) -> None:
+        form, row = self._form_model, self.steps.current
+        lines: list[Line]
+        if self.form.has_focus and self.form.current:
+            lines = field_help(self.form.current)
+        else:
+            gives = ", ".join(field["name"] for field in form["gives"] if "." not in field["name"])
+            lines = [
+                *(line for problem in form["problems"] for line in paragraph(problem, "red")),
+                *paragraph(form["about"] or row["summary"] * (row["kind"] != "whole")),
+                *([styled(("Gives ", "bold"), (gives, "cyan"))] if gives else []),
+            ]
+        self._help.show(lines)
+
+    def on_rows_moved(self, event: Rows.Moved) -> None:
+        if event.rows is self.steps:
+            self._show_form()
+        else:
+            self._show_help()
+
+    def on_descendant_focus(self) -> None:
+        if self._form_model:
+            self._show_help()
+
+    def _apply(self, operation: Json) -> None:
+        self._show(self.project.editor.apply(self._draft, operation))
+
+    def action_to_form(self) -> None:
+        if self.steps.current["kind"] == "list":
+            self.action_add()
+        else:
+            self.set_focus(self.form)
+
+    def action_to_steps(self) -> None:
+        self.set_focus(self.steps)
+
+    @flow
+    async def action_add(self) -> None:
+        editor = self.project.editor
+
+        def describe(entry: Json) -> list[Line]:
+            if entry["kind"] == "kind":
+                return paragraph(entry["title"], "bold")
+            return described(editor.describe(entry["name"]))
+
+        entries = await in_thread(editor.palette)
+        choices = [
+            Choice(entry["name"], entry, entry["title"]) for entry in entries if entry["name"] != self.caption
+        ]
+        if entry := await self.bench.ask(Pick("Add a step", choices, describe=describe)):
+            self._apply(entry["operation"] | ({"after": self._selected} if self._selected else {}))
+            if self.form.go_to_first_problem():
+                self.set_focus(self.form)
+
+    @flow
+    async def action_on_step(self, what: str) -> None:
+        step = self.steps.current
+        if step["kind"] in ("list", "whole"):
+            return
+        operation: Json | None
+        if what == "move":
+            lists = [row for row in self._view["rows"] if row["kind"] == "list"]
+            choices = [
+                Choice(f"{row['parent']} {row['label']}".strip(), {"op": "move_step", "into": row["key"]})
+                for row in lists
+            ]
+            operation = await self.bench.ask(Pick(f"Move {step['label']} to the end of", choices))
+        elif what == "wrap":
+            kinds = {"branch": "A branch", "parallel": "A parallel group"}
+            choices = [Choice(label, {"op": "wrap_step", "kind": kind}) for kind, label in kinds.items()]
+            operation = await self.bench.ask(Pick(f"Wrap {step['label']} in", choices))
+        else:
+            operation = {"op": "remove_step"} if what == "remove" else {"op": "move_step", "direction": what}
+        if operation:
+            self._apply(operation | {"step": step["key"]})
+            self.say(f"Deleted {step['label']}. Press u to undo." * (what == "remove"), "yellow")
+
+    @flow
+    async def action_history(self, direction: str) -> None:
+        self._apply({"op": direction})
+
+    def action_next_problem(self) -> None:
+        rows, here = self.steps.items, self.steps.index
+        if marked := [row for row in (*rows[here + 1 :], *rows[: here + 1]) if row["problems"]]:
+            self._draw(self._view, marked[0]["key"], None)
+            self.form.go_to_first_problem()
+            self._show_help()
+
+    async def _save(self) -> bool:
+        await self.project.editor.save(self._draft)
+        self._show({"step": None, "path": None})
+        self.say(f"Saved {self._view['name']}.")
+        return True
+
+    @flow
+    async def action_save(self) -> None:
+        await self._save()
+
+    @flow
+    async def action_run(self) -> None:
+        await self._save()
+        self._draw(await in_thread(lambda: self.project.editor.view(self._draft)), None, None)
+        if self._problems:
+            self.action_next_problem()
+            self.say(f"Saved, but it cannot run with {counted(len(self._problems), 'problem')}.", "red")
+        else:
+            await self.bench.launcher.run(self._view["name"], shown_as=self.caption)
+
+    @flow
+    async def action_leave(self) -> None:
+        if self.form.has_focus:
+            self.action_to_steps()
+        elif not self._view["dirty"] or await settle_unsaved(self, self._draft, self._save):
+            super().action_leave()

@@ -1,0 +1,237 @@
+"""A form of the application's, as a list of fields. It serves steps, inputs and settings alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from .dialogs import Ask, Choice, Pick, Submit, text_box
+from .lines import Line, fitted, paragraph, styled, widest
+from .page import bench_of, flow, in_thread
+from .rows import Rows
+
+Json = dict[str, Any]
+
+_MODES = {"ref": "← ", "format": "≈ ", "file": "file ", "env": "$"}
+_TYPED, _SEVERAL_LINES = "typed", "several lines"
+
+
+def field_help(field: Json) -> list[Line]:
+    facts = [field["type"], "required" * field["required"]]
+    facts += [f"default: {field['default']}"] * bool(field["default"])
+    facts += [f"such as: {', '.join(field['examples'])}"] * bool(field["examples"])
+    return [
+        *(line for problem in field["problems"] for line in paragraph(problem, "red")),
+        *paragraph(" ".join(field["help"].split())),
+        *paragraph(" · ".join(filter(None, facts)), "dim"),
+    ]
+
+
+def _title(field: Json) -> str:
+    *holder, key = field["path"]
+    return f"{holder[-1]}, item {key + 1}" if isinstance(key, int) else str(field["label"])
+
+
+def _value(field: Json) -> Text:
+    if field["mode"] in _MODES:
+        return styled((_MODES[field["mode"]] + field["shown"], "magenta"))
+    if field["mode"] == "fixed":
+        return styled((field["shown"], "dim" if field["kind"] in ("list", "input") else "green"))
+    return styled((field["default"] if field["default"] not in ("[]", "{}") else "", "dim"))
+
+
+class FieldDialog(Pick):
+    """What is typed is both a value to use, in the first row, and a way to narrow the options below it."""
+
+    def __init__(self, field: Json, options: Sequence[Json], submit: Submit) -> None:
+        choices = [Choice(option["label"], option, option["detail"]) for option in options]
+        if field["typable"] and field["kind"] in ("text", "any"):
+            choices.append(Choice("Text of several lines…", _SEVERAL_LINES))
+        held = (
+            at for at, option in enumerate(options) if field["shown"] and option["label"] == field["shown"]
+        )
+        start = next(held, None)
+        super().__init__(
+            _title(field),
+            choices,
+            about=field_help(field),
+            submit=submit,
+            start=0 if start is None else start + field["typable"],
+        )
+        self._field = field
+        self.first_text = field["text"] if field["mode"] == "fixed" and field["typable"] else ""
+        if field["typable"]:
+            self.has_box = True
+            placeholder = "Type a value" + ", or pick below" * bool(choices)
+            self.box = text_box(self.first_text, placeholder=placeholder, secret=field["kind"] == "secret")
+
+    def listed(self, typed: str) -> list[Choice]:
+        if not self._field["typable"]:
+            return super().listed(typed)
+        if typed == self.first_text:
+            return [Choice("Leave it as it is", _TYPED), *self.choices]
+        if self._field["kind"] == "secret":
+            return [Choice("Use this secret", _TYPED)]
+        return [Choice(f'Use "{typed}"' if typed else "Clear it", _TYPED), *super().listed(typed)]
+
+
+class FormRows(Rows):
+    """`changed` is told what each operation returned, and must show the form again."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "edit", "Edit", tooltip="Type a value, or pick where it comes from"),
+        Binding("a", "add", "Add", tooltip="Add an item or an entry"),
+        Binding("d,delete", "clear", "Clear", tooltip="Clear the field, or remove the item"),
+        Binding("K,shift+up", "shift('up')", "Move the item up", show=False),
+        Binding("J,shift+down", "shift('down')", "Move the item down", show=False),
+    ]
+
+    def __init__(self, draft: str, changed: Callable[[Json], None]) -> None:
+        super().__init__(self._draw_field, id="form")
+        self._draft = draft
+        self._changed = changed
+        self._step = ""
+        self._fields: list[Json] = []
+        self._column = 0
+
+    def present(self, form: Json, path: list[str | int] | None = None) -> None:
+        """The cursor goes to `path`, or stays on its field."""
+        same_step = form.get("step", "") == self._step
+        path = path or (self.current["path"] if self.current and same_step else None)
+        self._step, self._fields = form.get("step", ""), form["fields"]
+        self._column = widest((self._label(field) for field in self._fields), 24)
+        items: list[Any] = [styled((f"✗ {problem}", "red")) for problem in form["problems"]]
+        for field in self._fields:
+            items.append(field)
+            indent = "  " * (field["depth"] + 1)
+            items += [styled((f"{indent}✗ {problem}", "red")) for problem in field["problems"][:1]]
+        self.index *= same_step
+        self.show(items, lambda field: field["path"] == path)
+        self.refresh_bindings()
+
+    def go_to_first_problem(self) -> bool:
+        self.show(self.items, lambda field: bool(field["problems"]))
+        return any(field["problems"] for field in self._fields)
+
+    @staticmethod
+    def _label(field: Json) -> str:
+        missing = field["required"] and field["mode"] == "unset"
+        return f"{'  ' * field['depth']}{field['label']}{'*' * missing}"
+
+    def _draw_field(self, field: Json, width: int) -> Text:
+        style = "red" if field["problems"] else "" if field["depth"] else "bold"
+        return styled((fitted(self._label(field), min(self._column, width // 2)), style), "  ", _value(field))
+
+    def _field_at(self, path: list[str | int]) -> Json | None:
+        return next((field for field in self._fields if field["path"] == path), None)
+
+    def _collection(self) -> Json | None:
+        """The field under the cursor, or the nearest around it, that something can be added to."""
+        path = self.current["path"] if self.current else []
+        around = (self._field_at(path[:length]) for length in range(len(path), 0, -1))
+        return next((field for field in around if field and field["addable"]), None)
+
+    def on_rows_moved(self) -> None:
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        needs = {"edit": "path", "clear": "removable", "shift": "movable"}
+        if action in needs:
+            return bool(self.current and self.current[needs[action]])
+        return action != "add" or self._collection() is not None
+
+    def _apply(self, field: Json, operation: Json) -> Json:
+        editor = bench_of(self).project.editor
+        result = editor.apply(self._draft, {"step": self._step, "path": field["path"]} | operation)
+        self._changed(result)
+        return result
+
+    @flow
+    async def action_clear(self) -> None:
+        self._apply(self.current, {"op": "unset"})
+
+    @flow
+    async def action_shift(self, direction: str) -> None:
+        self._apply(self.current, {"op": "move", "direction": direction})
+
+    @flow
+    async def action_add(self) -> None:
+        if field := self._collection():
+            ask: Json = {"key": "name", "prompt": "Its name", "text": "", "multiline": False, "inserts": []}
+            await self._take(
+                field, {"operation": {"op": "add"}, "ask": ask if field["addable"] == "name" else None}
+            )
+
+    @flow
+    async def action_edit(self) -> None:
+        await self._edit(self.current)
+
+    async def _edit(self, field: Json) -> bool:
+        """Returns whether the user went through with it."""
+        bench = bench_of(self)
+        options = await in_thread(
+            lambda: bench.project.editor.options(self._draft, self._step, field["path"])
+        )
+
+        async def submit(picked: Any) -> None:
+            if picked == _TYPED and (typed := dialog.box.value) != dialog.first_text:
+                self._apply(field, {"op": "set", "text": typed} if typed else {"op": "unset"})
+
+        dialog = FieldDialog(field, options, submit)
+        picked: Any
+        if field["multiline"]:
+            picked = _SEVERAL_LINES
+        elif field["typable"] or options:
+            picked = await bench.ask(dialog)
+        else:
+            self.action_move(1)
+            return True
+        if picked == _SEVERAL_LINES:
+            ask: Json = {
+                "key": "text",
+                "prompt": "",
+                "text": dialog.first_text,
+                "multiline": True,
+                "inserts": [],
+            }
+            picked = {"operation": {"op": "set"}, "ask": ask}
+        return await self._take(field, picked) if isinstance(picked, dict) else picked is not None
+
+    async def _take(self, field: Json, option: Json) -> bool:
+        """Carry out an option, asking for its text first, and for the value of what it adds afterwards."""
+        operation, ask, results = option["operation"], option["ask"], []
+
+        async def submit(text: str) -> None:
+            results.append(self._apply(field, operation | {ask["key"]: text}))
+
+        if not ask:
+            results.append(self._apply(field, operation))
+        elif ask["multiline"]:
+            from .long_text import AskLines
+
+            about = field_help(field)
+            dialog = AskLines(_title(field), ask["text"], about=about, submit=submit, inserts=ask["inserts"])
+            await bench_of(self).ask(dialog)
+        else:
+            about = paragraph(ask["prompt"])
+            await bench_of(self).ask(
+                Ask(_title(field), ask["text"], about=about, submit=submit, inserts=ask["inserts"])
+            )
+        if results and operation["op"] in ("add", "combine"):
+            added = self._field_at(results[0]["path"])
+            is_blank = (
+                added
+                and added["path"] != field["path"]
+                and (added["typable"] or added["kind"] == "condition")
+            )
+            if (
+                added
+                and is_blank
+                and (field["addable"] or operation["op"] == "combine")
+                and not await self._edit(added)
+            ):
+                self._apply(field, {"op": "undo"})
+        return bool(results)

@@ -1,0 +1,123 @@
+"""Screens that are one form: a run's inputs, and a plugin's settings."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from .dialogs import Choice, Pick, titled
+from .form import FormRows, Json, field_help
+from .lines import Line, paragraph, styled
+from .page import Page, flow
+from .pager import Pager
+from .rows import Rows
+
+
+async def settle_unsaved(page: Page, draft: str, save: Callable[[], Awaitable[object]]) -> bool:
+    """Ask what becomes of unsaved changes. Returns whether the page may be left."""
+    choices = [
+        Choice("Save", "save"),
+        Choice("Discard the changes", "discard"),
+        Choice("Go on editing", None),
+    ]
+    answer = await page.bench.ask(Pick("Unsaved changes", choices))
+    if answer == "save":
+        return bool(await save())
+    if answer == "discard":
+        page.project.editor.discard(draft)
+    return answer is not None
+
+
+class FormPage(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("u,ctrl+z", "undo", "Undo")]
+
+    def __init__(self, caption: str, draft: str, form_title: str, about: list[Line], empty: str) -> None:
+        super().__init__(caption)
+        self.draft = draft
+        self.form = FormRows(draft, self._show)
+        self.form.empty = empty
+        self.form.border_title = titled(form_title)
+        self.dirty = False
+        self._about = about
+        self._help = Pager(focusable=False, id="help")
+
+    def body(self) -> ComposeResult:
+        yield self.form
+        yield self._help
+
+    def on_mount(self) -> None:
+        self._show({"path": None})
+        self.form.go_to_first_problem()
+        self.on_rows_moved()
+
+    def _show(self, result: Json) -> None:
+        view = self.project.editor.view(self.draft)
+        self.dirty = view["dirty"]
+        self.form.present(view["form"], result["path"])
+        self.on_rows_moved()
+        self.redraw_title()
+
+    def on_rows_moved(self, event: Rows.Moved | None = None) -> None:
+        self._help.show(field_help(self.form.current) if self.form.current else self._about)
+
+    def action_undo(self) -> None:
+        self._show(self.project.editor.apply(self.draft, {"op": "undo"}))
+
+
+class InputsPage(FormPage):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r,ctrl+r", "start", "Run"),
+        Binding("enter", "start", "Run", show=False),
+    ]
+
+    def __init__(self, name: str, draft: str, about: str, start: Callable[[], Awaitable[None]]) -> None:
+        super().__init__(
+            f"Run {name}", draft, "Inputs", paragraph(about), "It takes no inputs. Press Enter to run it."
+        )
+        self._summary = about
+        self._start = start
+        self._starting = False
+
+    def standing(self) -> Text:
+        return styled((self._summary, "dim"))
+
+    @flow
+    async def action_start(self) -> None:
+        if self.form.go_to_first_problem():
+            self.on_rows_moved()
+            self.say("Fill in what is marked first.", "red")
+        elif not self._starting:
+            self._starting = True
+            try:
+                await self._start()
+            finally:
+                self._starting = False
+
+
+class SettingsPage(FormPage):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("s,ctrl+s", "save", "Save")]
+
+    def __init__(self, plugin: str, draft: str) -> None:
+        super().__init__(f"Settings of {plugin}", draft, "Settings", [], "This plugin has no settings.")
+
+    def standing(self) -> Text:
+        return styled(("unsaved" * self.dirty, "yellow"))
+
+    async def _save(self) -> bool:
+        if saved := await self.bench.change("Saving…", lambda: self.project.editor.save(self.draft)):
+            self._show({"path": None})
+            self.say("Saved.")
+        return saved
+
+    @flow
+    async def action_save(self) -> None:
+        await self._save()
+
+    @flow
+    async def action_leave(self) -> None:
+        if not self.dirty or await settle_unsaved(self, self.draft, self._save):
+            super().action_leave()

@@ -1,0 +1,105 @@
+"""Starting runs and plugins' commands, and answering what they ask."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from fishtools_sdk import ActionError
+
+from ..app.inputs import Given
+from ..app.run import Run
+from ..errors import Problem, Refused
+from .dialogs import Ask, Choice, Confirm, Dialog, Pick
+from .form_pages import InputsPage
+from .lines import paragraph
+from .page import in_thread
+from .watching import Watched
+
+if TYPE_CHECKING:
+    from .workbench import Workbench
+
+
+class Prompts:
+    """The SDK's Ui, as dialogs."""
+
+    def __init__(self, bench: Workbench, title: str) -> None:
+        self._bench = bench
+        self._title = title
+        self._context = contextvars.copy_context()
+
+    async def _answer(self, make: Callable[[], Dialog]) -> str:
+        # A command runs outside Textual's context, which a screen needs.
+        async def ask() -> Any:
+            return await self._bench.ask(make(), holds_keys=False)
+
+        if (answer := await asyncio.create_task(ask(), context=self._context.copy())) is None:
+            raise ActionError("The question was not answered")
+        return str(answer)
+
+    async def input(self, prompt: str, *, default: str | None = None, secret: bool = False) -> str:
+        shown = "" if secret else default or ""
+        typed = await self._answer(lambda: Ask(self._title, shown, about=paragraph(prompt), secret=secret))
+        return typed or default or ""
+
+    async def select(self, prompt: str, choices: Sequence[str]) -> str:
+        offered = [Choice(choice, choice) for choice in choices]
+        return await self._answer(lambda: Pick(self._title, offered, about=paragraph(prompt)))
+
+    async def show(self, text: str) -> None:
+        self._bench.note(paragraph(text))
+
+
+class Launcher:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+        self._project = bench.project
+        self._hosted: dict[str, Any] = {}
+
+    async def run(
+        self, name: str, assignments: Sequence[str] = (), *, shown_as: str = "", always_ask: bool = False
+    ) -> None:
+        """Start a workflow, an action or a /command. Its form comes first, unless there is nothing to fill in."""
+        editor, shown_as = self._project.editor, shown_as or name
+        if (hosted := self._hosted.get(name)) and not hosted.done:
+            if await self._bench.ask(Confirm(name, f"{name} is running.", "Stop it")):
+                hosted.cancel()
+            return
+        draft = (await in_thread(lambda: editor.open_inputs(name)))["draft"]
+        for assignment in assignments:
+            key, equals, text = assignment.partition("=")
+            if not equals:
+                raise Refused(Problem(f'A value is missing for "{key}"', hint="Write NAME=VALUE."))
+            editor.apply(draft, {"op": "set", "path": key.split("."), "text": text})
+        view = editor.view(draft)
+        has_choices = bool(view["form"]["fields"]) and not assignments and not name.startswith("/")
+        if always_ask or has_choices or view["problems"]:
+            about = (await in_thread(lambda: editor.describe(name)))["title"]
+            self._bench.push_screen(InputsPage(shown_as, draft, about, lambda: self._start(name, draft)))
+        else:
+            await self._start(name, draft)
+
+    async def _start(self, name: str, draft: str) -> None:
+        watched = Watched()
+        run = await self._project.editor.start(draft, on_event=watched.take, ui=Prompts(self._bench, name))
+        if isinstance(run, Run):
+            self._bench.follow(run, watched)
+            return
+        self._hosted[name] = run
+        self._bench.go_home()
+        self._bench.typeahead.release()
+        if error := (await run.wait()).error:
+            raise Refused(f"{name} failed: {error['message']}")
+        self._bench.note(paragraph(f"{name} has ended.", "dim"))
+
+    async def resume(self, run_id: str) -> None:
+        loop, prompts, watched = asyncio.get_running_loop(), Prompts(self._bench, "Resume"), Watched()
+
+        def ask(name: str) -> str:
+            question = prompts.input(f"The secret {name} is not kept, so give it again.", secret=True)
+            return asyncio.run_coroutine_threadsafe(question, loop).result()
+
+        run = await self._project.start_resume(run_id, Given(ask=ask), on_event=watched.take)
+        self._bench.follow(run, watched)

@@ -1,0 +1,167 @@
+"""The project's workflows, and the templates to start one from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from .browser import Browser
+from .dialogs import Ask, Confirm
+from .editing import EditorPage
+from .lines import Line, described, heading, paragraph, styled
+from .page import flow, in_thread
+from .workbench import Workbench
+
+
+async def edit(bench: Workbench, workflow: str) -> None:
+    bench.page.say("Opening…", "yellow")
+    opened = await in_thread(lambda: bench.project.editor.open(workflow))
+    bench.page.say("")
+    bench.push_screen(EditorPage(opened["draft"]))
+
+
+async def ask_id(bench: Workbench, title: str, text: str, use: Callable[[str], Any]) -> Any:
+    """Ask for a workflow's id until `use` takes it. Returns what that gave, or None."""
+    results = []
+
+    async def submit(id: str) -> None:
+        results.append(await in_thread(lambda: use(id.strip())))
+
+    await bench.ask(Ask(title, text, about=paragraph("Its id: letters, digits, _ and -"), submit=submit))
+    return results[0] if results else None
+
+
+async def create(bench: Workbench, id: str = "") -> None:
+    editor = bench.project.editor
+    if made := editor.create(id) if id else await ask_id(bench, "New workflow", "", editor.create):
+        bench.push_screen(EditorPage(made["draft"]))
+
+
+async def create_from(bench: Workbench, template: str) -> None:
+    gallery = bench.project.gallery
+    made = await ask_id(
+        bench, f"New workflow from {template}", template, lambda id: gallery.create(id, template)
+    )
+    if made is None:
+        return
+    for plugin in made["missing"]:
+        if await bench.ask(Confirm("A plugin is missing", f"This workflow needs {plugin}.", f"Add {plugin}")):
+            await bench.change(f"Adding {plugin}…", lambda plugin=plugin: bench.project.add_plugin(plugin))  # type: ignore[misc]
+    await edit(bench, made["file"])
+
+
+def template_lines(entry: dict[str, Any]) -> list[Line]:
+    needs = [(f" {id}" + " (not installed)" * (id in entry["missing"]), "cyan") for id in entry["plugins"]]
+    return [
+        *paragraph(entry["title"], "bold"),
+        *paragraph(" ".join(entry["description"].split())),
+        *paragraph(entry["problem"] or "", "red"),
+        styled(("Uses", "bold"), *needs),
+        "",
+        *paragraph(entry["text"], "dim"),
+    ]
+
+
+class WorkflowsPage(Browser):
+    KEY = "file"
+    EMPTY = "No workflows yet. Press n or t."
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,e", "edit", "Edit"),
+        Binding("r", "run", "Run"),
+        Binding("n", "new", "New"),
+        Binding("c", "duplicate", "Copy", tooltip="Duplicate it, with any unsaved changes"),
+        Binding("R", "rename", "Rename"),
+        Binding("d,delete", "delete", "Delete"),
+        Binding("t", "templates", "Templates", tooltip="Start from a template"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__("Workflows")
+
+    def load(self) -> list[Any]:
+        unsaved = {
+            draft["name"]
+            for draft in self.project.editor.drafts()
+            if draft["kind"] == "workflow" and draft["dirty"]
+        }
+        return [entry | {"unsaved": entry["file"] in unsaved} for entry in self.project.workflows()]
+
+    def draw(self, entry: Any, width: int) -> Text:
+        return styled(
+            (entry["id"], "bold"), (" unsaved" * entry["unsaved"], "yellow"), (f"  {entry['title']}", "dim")
+        )
+
+    def details(self, entry: Any) -> list[Line]:
+        return [*described(self.project.editor.describe(entry["file"])), "", *paragraph(entry["file"], "dim")]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return self.rows.current is not None or action not in ("edit", "run", "duplicate", "rename", "delete")
+
+    @flow
+    async def action_edit(self) -> None:
+        await edit(self.bench, self.rows.current["file"])
+
+    @flow
+    async def action_run(self) -> None:
+        await self.bench.launcher.run(self.rows.current["file"], shown_as=self.rows.current["id"])
+
+    @flow
+    async def action_new(self) -> None:
+        await create(self.bench)
+
+    def action_templates(self) -> None:
+        self.app.push_screen(TemplatesPage())
+
+    @flow
+    async def action_duplicate(self) -> None:
+        entry, editor = self.rows.current, self.project.editor
+        title, id = f"Copy {entry['id']}", f"{entry['id']}-copy"
+        if made := await ask_id(self.bench, title, id, lambda id: editor.duplicate(entry["file"], id)):
+            self.reload(made["name"])
+
+    @flow
+    async def action_rename(self) -> None:
+        entry, editor = self.rows.current, self.project.editor
+        title = f"Rename {entry['id']}"
+        if made := await ask_id(self.bench, title, entry["id"], lambda id: editor.rename(entry["file"], id)):
+            self.reload(made["name"])
+
+    @flow
+    async def action_delete(self) -> None:
+        file = self.rows.current["file"]
+        if await self.bench.ask(
+            Confirm("Delete", f"Delete {file}? This cannot be undone.", "Delete the file")
+        ):
+            await in_thread(lambda: self.project.editor.delete(file))
+            self.reload()
+
+
+class TemplatesPage(Browser):
+    KEY = "name"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "use", "Make a workflow from it")]
+
+    def __init__(self) -> None:
+        super().__init__("Templates")
+
+    def load(self) -> list[Any]:
+        entries: list[Any] = []
+        field = None
+        for template in self.project.gallery.templates():
+            if template["field"] != field:
+                entries.append(heading(field := template["field"]))
+            entries.append(template)
+        return entries
+
+    def draw(self, entry: Any, width: int) -> Text:
+        return styled((entry["name"], "cyan"), (f"  {entry['title']}", "dim"))
+
+    def details(self, entry: Any) -> list[Line]:
+        return template_lines(self.project.gallery.template(entry["name"]))
+
+    @flow
+    async def action_use(self) -> None:
+        if self.rows.current:
+            await create_from(self.bench, self.rows.current["name"])

@@ -1,0 +1,158 @@
+"""Styled text. Users' text gets to the screen only through here, so it is never markup or a control code."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+from rich.style import Style
+from rich.text import Text
+
+from ..runlog.text import harmless
+
+STATES = {
+    "running": ("●", "cyan"),
+    "succeeded": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "cancelled": ("■", "yellow"),
+    "interrupted": ("■", "yellow"),
+    "stopped": ("■", "cyan"),
+    "skipped": ("-", "dim"),
+}
+
+# Wrapping takes time with the length of a line, and a process may write megabytes without a break.
+_LONGEST_LINE = 2000
+_ROLES = {"heading": "bold", "note": "dim", "path": "underline", "link": "underline"}
+_ROLES |= {"strong": "bold", "em": "italic", "s": "strike", "code": "cyan"}
+_MOST_JSON_LINES = 5000
+
+
+class Piece(NamedTuple):
+    """One line of text, which wraps beside its margin. It is cheap, so that a log can have millions."""
+
+    text: str
+    style: str = ""
+    margin: str = ""
+
+
+# A function is given the width, and is called only when its lines come into sight.
+Line = str | Text | Piece | Callable[[int], Iterable["Line"]]
+Part = str | tuple[str, str] | Text
+
+
+def styled(*parts: Part) -> Text:
+    """One line, from texts and (text, style) pairs."""
+    line = Text()
+    for part in parts:
+        if isinstance(part, Text):
+            line.append_text(part)
+        else:
+            text, style = (part, "") if isinstance(part, str) else part
+            line.append(one_line(text), style)
+    return line
+
+
+def one_line(text: str) -> str:
+    return harmless(text[:_LONGEST_LINE]).replace("\n", " ↵ ").replace("\t", " ")
+
+
+def fitted(text: str, width: int) -> str:
+    """Padded or cut to a width in cells."""
+    text = one_line(text)
+    return set_cell_size(text, width - 1) + "…" if cell_len(text) > width else set_cell_size(text, width)
+
+
+def widest(texts: Iterable[str], most: int) -> int:
+    return min(max(map(cell_len, texts), default=0), most)
+
+
+def split(text: str) -> list[str]:
+    lines = text.removesuffix("\n").split("\n")
+    if max(map(len, lines)) <= _LONGEST_LINE:
+        return lines
+    return [line[at : at + _LONGEST_LINE] for line in lines for at in range(0, len(line) or 1, _LONGEST_LINE)]
+
+
+def paragraph(text: str, style: str = "", margin: str = "") -> list[Line]:
+    return [Piece(line, style, margin) for line in split(harmless(text))] if text else []
+
+
+def heading(text: str) -> Text:
+    return styled((text, "bold"))
+
+
+def state(status: str, width: int = 0) -> Text:
+    sign, colour = STATES.get(status, ("·", ""))
+    return styled((f"{sign} {status:<{width}}", colour))
+
+
+def size(count: int | None) -> str:
+    if count is None:
+        return ""
+    return f"{count / 1e6:.1f} MB" if count >= 100_000 else f"{max(count / 1e3, 1):.0f} kB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def field_lines(title: str, fields: Sequence[dict[str, Any]], *, with_needs: bool) -> list[Line]:
+    """What something takes or gives."""
+    lines: list[Line] = [styled((title, "bold"), ("" if fields else "  nothing", "dim"))]
+    width = widest((field["name"] for field in fields), 20)
+    for field in fields:
+        need = (" required", "yellow") if field["required"] and with_needs else ("", "")
+        default = f" = {field['default']}" if field["default"] and with_needs else ""
+        lines.append(
+            styled("  ", (f"{field['name']:<{width}}  ", "cyan"), field["type"], need, (default, "dim"))
+        )
+    return lines
+
+
+def described(entry: dict[str, Any]) -> list[Line]:
+    """What it takes and gives comes first, since that must fit a small screen."""
+    helped = [field for field in entry["takes"] if field["help"]]
+    return [
+        *paragraph(entry["title"] or entry["name"], "bold"),
+        *field_lines("Takes", entry["takes"], with_needs=True),
+        *field_lines("Gives", entry["gives"], with_needs=False),
+        *([""] * bool(entry["description"])),
+        *paragraph(" ".join(entry["description"].split())),
+        *([""] * bool(helped)),
+        *(
+            styled((f"{field['name']}: ", "cyan"), (" ".join(field["help"].split()), "dim"))
+            for field in helped
+        ),
+    ]
+
+
+def json_lines(value: Any, margin: str = "") -> Iterator[Line]:
+    lines = split(json.dumps(value, ensure_ascii=False, indent=2))
+    yield from (Piece(line, "", margin) for line in lines[:_MOST_JSON_LINES])
+    if len(lines) > _MOST_JSON_LINES:
+        yield Piece(f"({len(lines) - _MOST_JSON_LINES:,} more lines are in events.jsonl)", "dim", margin)
+
+
+def result(value: Any, display: Any = None, margin: str = "", *, raw: bool = False) -> Line:
+    """A value drawn by its shape, or as JSON."""
+
+    def draw(width: int) -> Iterator[Line]:
+        from ..runlog.drawing import terminal_lines
+        from ..runlog.presentation import present
+
+        if raw:
+            yield from json_lines(value, margin)
+            return
+        # A view holds no control codes, so those that `paint` adds are the only ones.
+        for line in terminal_lines(present(value, display), width - len(margin), _paint):
+            yield styled((margin, "dim"), Text.from_ansi(line))
+
+    return draw
+
+
+def _paint(text: str, role: str, address: str | None) -> str:
+    is_safe = address and re.fullmatch(r"[!-~]+", address)
+    return (Style.parse(_ROLES[role]) + Style(link=address if is_safe else None)).render(text)

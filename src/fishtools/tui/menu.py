@@ -1,0 +1,92 @@
+"""What the main screen offers for the text that has been typed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..app.application import App
+from .commands import COMMANDS
+from .lines import Line, described, heading, paragraph, styled
+
+# An entry has a `kind`, a `name` and a `title`. One that completes the line also has that `line`.
+Entry = dict[str, Any]
+
+
+def _entry(kind: str, name: str, title: str) -> Entry:
+    return {"kind": kind, "name": name, "title": title}
+
+
+def _matching(entries: list[Entry], typed: str) -> list[Entry]:
+    """The exact name first, then those that start so, then those that hold it."""
+    typed = typed.casefold()
+    found = [entry for entry in entries if typed.lstrip("/") in entry["name"].casefold()]
+    return sorted(
+        found, key=lambda entry: (entry["name"] != typed, not entry["name"].casefold().startswith(typed))
+    )
+
+
+class Menu:
+    """`reload`, `find` and `details` block, so they belong in a thread."""
+
+    def __init__(self, project: App) -> None:
+        self._project = project
+        self._entries: list[Entry] = []
+        self.commands = self._own_commands()
+
+    def _own_commands(self) -> list[Entry]:
+        offered = (
+            command for command in COMMANDS.values() if not (command.changes and self._project.read_only)
+        )
+        return [_entry("command", command.name, command.summary) for command in offered]
+
+    def reload(self) -> bool:
+        """Returns whether anything has changed."""
+        project, before = self._project, (self._entries, self.commands)
+        entries = [_entry("workflow", entry["id"], entry["title"]) for entry in project.workflows()]
+        commands = self._own_commands()
+        for plugin in project.plugins():
+            id = plugin["id"]
+            entries.append(_entry("plugin", id, plugin["description"]))
+            if plugin["available"]:
+                entries += [
+                    _entry("action", f"{id}:{name}", one["title"]) for name, one in plugin["actions"].items()
+                ]
+                own = {
+                    f"/{name}": one for name, one in plugin["commands"].items() if f"/{name}" not in COMMANDS
+                }
+                commands += [_entry("command", name, one["description"]) for name, one in own.items()]
+        self._entries, self.commands = entries, commands
+        return before != (entries, commands)
+
+    def _of_kind(self, *kinds: str) -> list[Entry]:
+        return [entry for entry in self._entries if entry["kind"] in kinds]
+
+    def catalog(self) -> list[Any]:
+        workflows: list[Any] = self._of_kind("workflow") or [
+            styled((" None yet. Try /new or /templates.", "dim"))
+        ]
+        return [heading("Workflows"), *workflows, heading("Actions"), *self._of_kind("action")] * bool(
+            self._entries
+        )
+
+    def completions(self, line: str) -> list[Entry]:
+        name, space, argument = line.partition(" ")
+        if not space:
+            return [entry | {"line": entry["name"]} for entry in _matching(self.commands, name)]
+        takes = COMMANDS[name].takes if name in COMMANDS else ()
+        found = [] if " " in argument.lstrip() else _matching(self._of_kind(*takes), argument.lstrip())
+        return [entry | {"line": f"{name} {entry['name']}"} for entry in found]
+
+    def find(self, text: str) -> list[Entry]:
+        kinds = ("workflow", "action") if self._project.read_only else ()
+        return self._project.gallery.find(text, 20, kinds)
+
+    def details(self, entry: Entry) -> list[Line]:
+        name = entry["name"]
+        if entry["kind"] == "template":
+            from .library import template_lines
+
+            return template_lines(self._project.gallery.template(name))
+        if entry["kind"] == "plugin":
+            return paragraph(entry["title"])
+        return described(self._project.editor.describe(name))

@@ -1,0 +1,161 @@
+"""Packing: what goes into a bundle, from where, and how large it is."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+
+from ..errors import Refused
+from .dialogs import Ask, Choice, Pick
+from .lines import Line, fitted, heading, paragraph, size, styled
+from .page import Page, background, error_lines, flow, in_thread
+from .pager import Pager
+from .rows import Rows
+
+Json = dict[str, Any]
+
+_SWITCHES = {"web": "With the web page", "readOnly": "Read-only"}
+
+
+def _preview_lines(preview: Json) -> list[Line]:
+    def part_line(part: Json) -> Line:
+        return lambda width: [
+            styled(
+                fitted(f"  {part['name']} {part['version'] or ''}", min(width, 60) - 19),
+                (f" {part['kind']:<9}", "dim"),
+                f"{size(part['size']):>9}",
+            )
+        ]
+
+    total = f"  {size(preview['size'])} unpacked" if preview["size"] else "  sizes are being measured"
+    lines: list[Line] = [styled((preview["name"], "bold"), (total, "dim"))]
+    sections: dict[str, list[Line]] = {
+        "Needs on the target": [
+            line for need in preview["needs"] for line in paragraph(need["message"], "", "  ")
+        ],
+        "Notices": [line for notice in preview["notices"] for line in paragraph(notice, "yellow", "  ")],
+        "Plugins": [
+            styled((f"  {one['id']}", "cyan"), f" {one['version']}", (f"  {one['source']}", "dim"))
+            for one in preview["plugins"]
+        ],
+        "Parts": list(map(part_line, sorted(preview["parts"], key=lambda part: -(part["size"] or 0)))),
+        "Files": [
+            styled(f"  {name}")
+            for name in (*(one["file"] for one in preview["workflows"]), *preview["files"])
+        ],
+    }
+    for title, members in sections.items():
+        lines += [heading(title), *members] if members else []
+    return lines
+
+
+class PackPage(Page):
+    AUTO_FOCUS = "#rows"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,space", "change", "Change", tooltip="Tick it, or switch to the next choice"),
+        Binding("p", "pack", "Pack"),
+    ]
+
+    def __init__(self, workflows: list[str]) -> None:
+        super().__init__("Pack")
+        self._request: Json = {"workflows": workflows, "out": "dist", "web": True, "readOnly": False}
+        self._request["environments"] = {}
+        self._ids: list[str] = []
+        self._environments: list[Json] = []
+        self._previews = 0
+        self._packing = False
+        self.rows = Rows(self._draw, id="rows")
+        self.detail = Pager(id="detail")
+
+    def body(self) -> ComposeResult:
+        self.detail.border_title = "Bundle"
+        with Horizontal():
+            yield self.rows
+            yield self.detail
+
+    @flow
+    async def on_mount(self) -> None:
+        self._request["target"] = self.project.packer.targets()[0]
+        self._ids = [entry["id"] for entry in await in_thread(self.project.workflows)]
+        self._preview()
+
+    def _list(self) -> None:
+        rows: list[Any] = [heading("Workflows"), *(("workflows", id) for id in self._ids), Text()]
+        rows += [heading("Options"), *((key, None) for key in ("target", "out", *_SWITCHES))]
+        rows += [Text(), heading("Environments come from")] * bool(self._environments)
+        self.rows.show(rows + [("environments", entry) for entry in self._environments])
+
+    def _draw(self, row: tuple[str, Any], width: int) -> Text:
+        key, subject = row
+        if key == "environments":
+            return styled(f"{subject['name']}  ", (subject["source"], "green"))
+        if key in ("target", "out"):
+            return styled(f"{'Target' if key == 'target' else 'Folder'}  ", (self._request[key], "green"))
+        ticked = subject in self._request[key] if subject else self._request[key]
+        return styled(("[x] ", "green") if ticked else "[ ] ", subject or _SWITCHES[key])
+
+    @background
+    async def _preview(self) -> None:
+        """First what is known at once, then with sizes, which may need downloads."""
+        self._previews += 1
+        mine, request = self._previews, dict(self._request)
+        self._list()
+        if not request["workflows"]:
+            return self.detail.show(paragraph("Tick the workflows to pack.", "dim"))
+        lines: list[Line] = []
+        try:
+            for sizes in (False, True):
+                preview = await self.project.packer.preview(request, sizes=sizes)
+                if mine != self._previews or not self.is_attached:
+                    return None
+                self._environments, lines = preview["environments"], _preview_lines(preview)
+                self._list()
+                self.detail.show(lines, keep_place=sizes)
+        except Refused as refusal:
+            if mine == self._previews:
+                self.detail.show([*error_lines(refusal), "", *lines[1:]])
+
+    @flow
+    async def action_change(self) -> None:
+        (key, subject), request = self.rows.current, self._request
+        value: Any
+        if key == "workflows":
+            value = [id for id in self._ids if (id in request[key]) != (id == subject)]
+        elif key == "environments":
+            choices = [
+                Choice(source, request[key] | {subject["key"]: source}) for source in subject["allowed"]
+            ]
+            value = await self.bench.ask(Pick(f"Where {subject['name']} comes from", choices))
+        elif key == "target":
+            value = await self.bench.ask(
+                Pick("Target", [Choice(one, one) for one in self.project.packer.targets()])
+            )
+        elif key == "out":
+            value = await self.bench.ask(Ask("The folder for the bundle", request[key])) or None
+        else:
+            value = not request[key]
+        if value is not None:
+            request[key] = value
+            self._preview()
+
+    @flow
+    async def action_pack(self) -> None:
+        def on_progress(stage: Json) -> None:
+            self.say(f"{stage['done'] + 1}/{stage['total']} {stage['message']}", "yellow")
+
+        if self._packing:
+            return
+        self._packing = True
+        self.bench.typeahead.release()
+        try:
+            packed = await self.project.packer.pack(dict(self._request), on_progress=on_progress)
+        finally:
+            self._packing = False
+            self.say("")
+        done = f"Packed {packed['archive']} ({size(packed['archiveSize'])})"
+        self.say(done)
+        self.bench.note(paragraph(f"{done}\nSHA-256 {packed['sha256']}", "green"))

@@ -1,0 +1,72 @@
+"""The tables that services report, such as the triggers with their next and last runs."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from ..runlog.drawing import terminal_lines
+from ..runlog.presentation import present
+from .browser import Browser
+from .lines import STATES, heading, styled
+from .page import flow, in_thread
+from .run_page import RunPage
+
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
+
+
+def _cell(value: Any) -> Any:
+    if not (isinstance(value, str) and _TIME.fullmatch(value)):
+        return "" if value is None else value
+    local = datetime.fromisoformat(value).astimezone()
+    return local.strftime("%H:%M:%S" if local.date() == datetime.now().date() else "%b %d %H:%M")
+
+
+def table_lines(report: list[dict[str, Any]], width: int) -> list[str]:
+    """The heading, then a line for each record, with times as local ones."""
+    rows = [{key: _cell(value) for key, value in row.items() if key != "runId"} for row in report]
+    return terminal_lines(present(rows), width)
+
+
+class ReportsPage(Browser):
+    KEY = "key"
+    EMPTY = "No trigger is set. Add one with /config triggers."
+    RELOAD_SECONDS = 1
+    HAS_DETAILS = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Its last run")]
+
+    def __init__(self) -> None:
+        super().__init__("Triggers")
+
+    def load(self) -> list[Any]:
+        entries: list[Any] = []
+        for service in self.project.services():
+            if report := service.get("report"):
+                header, *lines = table_lines(report, self.app.size.width - 5)
+                entries += [heading(service["title"] or service["name"])] * bool(entries)
+                entries.append(styled(" ", (header, "bold")))
+                entries += [
+                    row | {"key": f"{service['name']} {at}", "line": line}
+                    for at, (row, line) in enumerate(zip(report, lines, strict=False))
+                ]
+            entries += [styled((f"✗ {problem}", "red")) for problem in service.get("problems", ())]
+        return entries
+
+    def draw(self, entry: Any, width: int) -> Text:
+        line = styled(entry["line"])
+        for status, (_, colour) in STATES.items():
+            line.highlight_words([f"  {status}"], colour)
+        return line
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "open" or bool(self.rows.current and self.rows.current.get("runId"))
+
+    @flow
+    async def action_open(self) -> None:
+        run = await in_thread(lambda: self.project.history.find(self.rows.current["runId"]))
+        self.app.push_screen(RunPage(Path(run["runDir"])))

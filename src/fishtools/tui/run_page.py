@@ -1,0 +1,196 @@
+"""One run, live or past, in three views."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from .dialogs import Ask, Confirm
+from .lines import Line, Piece, heading, paragraph, result, styled
+from .page import Bar, Note, Page, flow
+from .pager import Pager
+from .rows import Rows
+from .watching import Watched
+
+_VIEWS = ("Steps", "Inputs and outputs", "Log")
+_TICK_SECONDS = 0.1
+_BUDGET_SECONDS = 0.015
+
+
+def _under(path: str, wanted: str) -> bool:
+    """Whether a call path holds the wanted steps as whole parts, so `fit` does not match `fit2`."""
+    return any(f"/{wanted}{ending}" in f"/{path}/" for ending in "/[")
+
+
+class RunPage(Page):
+    AUTO_FOCUS = "#rows"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab,right", "next_view(1)", "View", tooltip="The next view; 1, 2 and 3 go straight to one"),
+        Binding("shift+tab,left", "next_view(-1)", "The view before", show=False),
+        *(Binding(str(at + 1), f"view({at})", show=False) for at in range(len(_VIEWS))),
+        Binding("enter", "inspect", "Open", tooltip="Show only this step in the other views"),
+        Binding("slash,f", "filter", "Filter", tooltip="Show only one call path"),
+        Binding("s", "stop", "Stop", tooltip="Stop the run; a second Stop ends its grace period"),
+        Binding("r", "resume", "Resume", tooltip="Continue from the step that did not finish"),
+        Binding("v", "raw", "JSON", tooltip="Show values as JSON, or by their shape"),
+        Binding("m", "record", "run.md"),
+    ]
+
+    def __init__(self, folder: Path, watched: Watched | None = None) -> None:
+        super().__init__("Run")
+        self._folder = folder
+        self._watched = watched or Watched(folder)
+        self._view = 0
+        self._wanted = ""
+        self._raw = False
+        self._drawn = -1
+        self._log_lines: list[Line] = []
+        # How much of the run's log has been looked through.
+        self._log_seen = 0
+        self.rows = Rows(lambda step, width: step.row(width), empty="No steps.", id="rows")
+        self._ending = Note(most=8, id="ending")
+        self._values = Pager(id="values")
+        self._log_pager = Pager(follows=True, id="log")
+        self._tabs = Bar(self._draw_tabs)
+
+    def body(self) -> ComposeResult:
+        yield self._tabs
+        yield from (self.rows, self._ending, self._values, self._log_pager)
+
+    def on_mount(self) -> None:
+        self._watched.catch_up(0.05)
+        self.action_view(0)
+        self.set_interval(_TICK_SECONDS, self._tick)
+
+    def standing(self) -> Text:
+        return self._watched.headline()
+
+    def _draw_tabs(self, width: int) -> Text:
+        tabs = [
+            (f" {at + 1} {name} ", "bold reverse" if at == self._view else "")
+            for at, name in enumerate(_VIEWS)
+        ]
+        return styled(" ", *tabs, (f"  only {self._wanted}" * bool(self._wanted), "yellow"))
+
+    def _tick(self) -> None:
+        if self._watched.catch_up(_BUDGET_SECONDS):
+            self.set_timer(0.005, self._read_on)
+        if self._drawn != self._watched.version:
+            self._draw(keep_place=True)
+
+    def _read_on(self) -> None:
+        self._watched.catch_up(_BUDGET_SECONDS * 2)
+
+    def _matches(self, path: str) -> bool:
+        return not self._wanted or _under(path, self._wanted)
+
+    def _draw(self, *, keep_place: bool) -> None:
+        watched = self._watched
+        self._drawn = watched.version
+        self.redraw_title()
+        self.refresh_bindings()
+        self._ending.tell(watched.ending() if self._view == 0 else [])
+        if self._view == 2:
+            return self._log_pager.show(self._log(), keep_place=keep_place)
+        steps = [step for step in watched.in_order() if self._matches(step.state.call_path)]
+        if self._view == 0:
+            follows = watched.is_live and self.rows.index >= len(self.rows.items) - 1
+            return self.rows.show(steps, len(steps) if follows else None)
+        lines: list[Line] = []
+        if not self._wanted:
+            inputs = watched.progress.started.get("inputs")
+            lines += [heading("Inputs"), result(inputs, None, "  ", raw=self._raw)] if inputs else []
+            lines += [heading("Output"), *output] if (output := watched.output("  ", raw=self._raw)) else []
+            lines += watched.ending(verbose=True)
+        for step in steps:
+            lines += ["", lambda width, step=step: [step.row(width), *step.details("  ", raw=self._raw)]]  # type: ignore[misc]
+        self._values.show(lines[1:] if lines[:1] == [""] else lines, keep_place=keep_place)
+
+    def _log(self) -> list[Line]:
+        watched, lines = self._watched, self._log_lines
+        if self._log_seen < watched.dropped or len(lines) > len(watched.log) + 1:
+            lines[:] = [Piece(f"({watched.dropped:,} earlier lines are in the record)", "dim")]
+            self._log_seen = watched.dropped
+        fresh = watched.log[self._log_seen - watched.dropped :]
+        paths = {path for path in {path for path, _ in fresh} if self._matches(path)}
+        lines += [line for path, line in fresh if path in paths]
+        self._log_seen += len(fresh)
+        unfinished = [line for path, line in watched.unfinished_lines() if self._matches(path)]
+        return (lines + unfinished if unfinished else lines) or paragraph("Nothing was logged.", "dim")
+
+    def action_view(self, view: int) -> None:
+        self._view = view
+        panels = (self.rows, self._values, self._log_pager)
+        for at, panel in enumerate(panels):
+            panel.display = at == view
+        self.set_focus(panels[view])
+        self._tabs.refresh()
+        self._draw(keep_place=True)
+
+    def action_next_view(self, by: int) -> None:
+        self.action_view((self._view + by) % len(_VIEWS))
+
+    def _narrow(self, wanted: str) -> None:
+        self._wanted, self._log_lines, self._log_seen = wanted.strip(" /"), [], 0
+        self._tabs.refresh()
+        self._values.show([])
+        self._log_pager.show([])
+        self._draw(keep_place=False)
+
+    def action_inspect(self) -> None:
+        step = self.rows.current
+        self.action_view(1)
+        self._narrow(step.state.call_path)
+
+    @flow
+    async def action_filter(self) -> None:
+        about = paragraph("A step's id or a call path, such as fit/shards[2]. Empty shows every step.")
+        if (wanted := await self.bench.ask(Ask("Filter", self._wanted, about=about))) is not None:
+            self._narrow(wanted)
+
+    def action_raw(self) -> None:
+        self._raw = not self._raw
+        self._draw(keep_place=True)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        applies = {
+            "inspect": self._view == 0 and self.rows.current is not None,
+            "stop": self._watched.is_live,
+            "resume": self._watched.progress.status in ("failed", "cancelled", "interrupted"),
+            "raw": self._view == 1,
+        }
+        return applies.get(action, True)
+
+    @flow
+    async def action_stop(self) -> None:
+        run = self.project.runtime.runs.get(self._folder.name)
+        if run is None:
+            self.say("Another process runs this. Stop it there.", "yellow")
+        elif run.cancelled or await self.bench.ask(Confirm("Stop", f"Stop {run.workflow}?", "Stop the run")):
+            self.say(
+                "" if run.cancelled else "Stopping. Press s again to stop waiting for its steps.", "yellow"
+            )
+            run.cancel()
+            self.bench.typeahead.release()
+            await run.wait()
+            self.say("")
+
+    @flow
+    async def action_resume(self) -> None:
+        await self.bench.launcher.resume(self._folder.name)
+
+    def action_record(self) -> None:
+        from .history import RecordPage
+
+        self.app.push_screen(RecordPage(self._folder))
+
+    def action_leave(self) -> None:
+        if self._wanted:
+            self._narrow("")
+            self.action_view(0)
+        else:
+            super().action_leave()

@@ -1,0 +1,75 @@
+"""The graph of services, with their live states."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.text import Text
+
+from .browser import Browser
+from .lines import Line, counted, heading, paragraph, styled
+from .reports import table_lines
+
+_COLOURS = {"ready": "green", "failed": "red", "stopped": "dim"}
+_DEEPEST_INDENT = 12
+
+
+def _tree(services: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Each service under those that inject it. One that was listed before is not unfolded again."""
+    by_name = {service["name"]: service for service in services}
+    injected = {name for service in services for name in service["injects"]}
+    seen = set()
+    for root in sorted(services, key=lambda service: service["name"] in injected):
+        pending = [] if root["name"] in seen else [(root, "", "", "")]
+        while pending:
+            service, lead, indent, parent = pending.pop()
+            yield service | {"lead": lead[-3 * _DEEPEST_INDENT :], "row": f"{parent} {service['name']}"}
+            if service["name"] not in seen:
+                seen.add(service["name"])
+                inner = [by_name[name] for name in reversed(service["injects"]) if name in by_name]
+                pending += [
+                    (
+                        child,
+                        indent + ("├─ " if at else "└─ "),
+                        indent + ("│  " if at else "   "),
+                        service["name"],
+                    )
+                    for at, child in enumerate(inner)
+                ]
+
+
+class ServicesPage(Browser):
+    KEY = "row"
+    EMPTY = "No plugin declares a service."
+    RELOAD_SECONDS = 0.5
+
+    def __init__(self) -> None:
+        super().__init__("Services")
+
+    def load(self) -> list[Any]:
+        return list(_tree(self.project.services()))
+
+    def standing(self) -> Text:
+        ready = {entry["name"] for entry in self.rows.items if entry["state"] == "ready"}
+        return styled((f"{counted(len(ready), 'service')} up", "dim"))
+
+    def draw(self, entry: Any, width: int) -> Text:
+        colour = _COLOURS.get(entry["state"], "yellow")
+        sign = "○" if entry["state"] == "stopped" else "●"
+        return styled(
+            (entry["lead"], "dim"), (f"{sign} ", colour), entry["name"], (f"  {entry['state']}", colour)
+        )
+
+    def details(self, entry: Any) -> list[Line]:
+        traits = [f"plugin {entry['plugin']}", f"{entry['scope']} scope"]
+        traits += [trait for trait in ("autostart", "resident") if entry[trait]]
+        lines = [*paragraph(entry["title"] or entry["name"], "bold"), *paragraph(" · ".join(traits), "dim")]
+        lines += paragraph(entry["reason"] or "", "red")
+        lines += [line for problem in entry.get("problems", ()) for line in paragraph(problem, "red")]
+        lines += ["", lambda width: table_lines(entry["report"], width)] if entry.get("report") else []
+        hosts = [f"{host['state']} in process {host['pid']} ({host['command']})" for host in entry["hosts"]]
+        for title, members in (("Hosts", hosts), ("Uses", entry["injects"]), ("Used by", entry["consumers"])):
+            lines += ["", heading(title)] * bool(members)
+            lines += [styled(f"  {member}") for member in members]
+        return lines

@@ -1,0 +1,127 @@
+"""The workbench's hold on the terminal: nothing else writes to it, and it is restored on every way out."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
+
+from ..app.application import App
+from .workbench import Workbench
+
+CANCELLED = 130
+
+# Mouse reports, focus reports and bracketed paste off; the keyboard, wrapping, cursor and screen as they were.
+_RESET = "\x1b[?1000;1003;1015;1006;1004;2004l\x1b[<u\x1b[?7h\x1b[?25h\x1b[?1049l"
+
+
+@contextmanager
+def _private_terminal() -> Iterator[TextIO]:
+    """Textual draws through a descriptor of its own, so 1 and 2 can lead nowhere.
+
+    What arrives there is dropped, since nothing says which run's secrets it might hold.
+    """
+    streams = ("stdin", "stdout", "stderr", "__stdout__", "__stderr__")
+    before = {name: getattr(sys, name) for name in streams}
+    kept = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    terminal = open(os.dup(1), "w", encoding="utf-8", errors="replace")  # noqa: SIM115
+    with open(os.devnull, "r+", encoding="utf-8") as nowhere:
+        for descriptor in kept:
+            os.dup2(nowhere.fileno(), descriptor)
+        for name in streams:
+            setattr(sys, name, terminal if name.startswith("__") else nowhere)
+        try:
+            yield terminal
+        finally:
+            for name, stream in before.items():
+                setattr(sys, name, stream)
+            for descriptor, copy in kept.items():
+                os.dup2(copy, descriptor)
+                os.close(copy)
+            with suppress(OSError):
+                terminal.close()
+
+
+def _restorer(terminal: TextIO) -> Callable[[], None]:
+    """For when the loop is blocked, so that Textual cannot restore the terminal itself."""
+    if sys.platform == "win32":
+        return lambda: None
+    import termios
+
+    settings = termios.tcgetattr(0)
+
+    def restore() -> None:
+        with suppress(OSError, termios.error):
+            termios.tcsetattr(0, termios.TCSANOW, settings)
+            os.write(terminal.fileno(), _RESET.encode())
+
+    return restore
+
+
+class _Signals:
+    """The first signal leaves the workbench, the second ends the runs' grace period, the third ends it all."""
+
+    def __init__(
+        self, loop: asyncio.AbstractEventLoop, workbench: Workbench, restore: Callable[[], None]
+    ) -> None:
+        self.count = 0
+        self._loop = loop
+        self._workbench = workbench
+        self._restore = restore
+        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
+            if (number := getattr(signal, name, None)) and signal.getsignal(number) is not signal.SIG_IGN:
+                signal.signal(number, self._receive)
+
+    def _receive(self, number: int, frame: object) -> None:
+        self.count += 1
+        if self.count > 2:
+            self._restore()
+            os._exit(CANCELLED)
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._leave)
+
+    def _leave(self) -> None:
+        runtime = self._workbench.project.runtime
+        for run in list(runtime.runs.values()) if runtime.closed else ():
+            run.cancel()
+        self._workbench.exit()
+
+
+async def _live(workbench: Workbench, terminal: TextIO) -> None:
+    try:
+        await workbench.run_async()
+    finally:
+        if count := len(workbench.project.runtime.runs):
+            with suppress(OSError):
+                print(
+                    f"Stopping {count} run{'s' * (count > 1)}. Ctrl+C stops waiting.",
+                    file=terminal,
+                    flush=True,
+                )
+        with workbench.catching_output():
+            await workbench.project.close()
+
+
+def open_workbench() -> int:
+    """Run the workbench on the project of the current folder, and return the exit code."""
+    project = App(autostart=True)
+    # Work in threads would otherwise hold up each turn of the loop for 5 ms, and a key takes many turns.
+    sys.setswitchinterval(0.001)
+    # Not asyncio.run, which would wait for ever for a call that was abandoned.
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    with _private_terminal() as terminal:
+        workbench = Workbench(project)
+        signals = _Signals(loop, workbench, _restorer(terminal))
+        try:
+            loop.run_until_complete(_live(workbench, terminal))
+        finally:
+            loop.set_exception_handler(lambda loop, context: None)
+            loop.close()
+    if workbench.crash:
+        raise workbench.crash
+    return CANCELLED if signals.count else 0

@@ -1,0 +1,217 @@
+"""A run as its events have told it so far, kept in the form that is quick to draw."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rich.text import Text
+
+from ..runlog import failures
+from ..runlog.history import read_summary
+from ..runlog.progress import CLOSING, Event, Progress, StepState
+from ..runlog.record import EVENTS
+from ..runlog.text import duration, harmless
+from ..values import as_text
+from .lines import STATES, Line, Piece, fitted, paragraph, result, split, state, styled
+
+_MOST_LINES = 500_000
+_DETAIL_LINES = 200
+_LONGEST_UNFINISHED = 2000
+_LOG_STYLES = {"stderr": "yellow", "print": "bold"}
+_BAR = "    │ "
+
+
+class Step:
+    def __init__(self, state: StepState) -> None:
+        self.state = state
+        self.children: dict[str, Step] = {}
+        self.prints: deque[Line] = deque(maxlen=_MOST_LINES)
+        self.log: deque[Line] = deque(maxlen=_DETAIL_LINES)
+        self.note = ""
+
+    def __call__(self, width: int) -> list[Line]:
+        return [styled("  ", self.row(width - 2))]
+
+    def row(self, width: int) -> Text:
+        """State, call path, action with its plugin, and time."""
+        step = self.state
+        note = "reused" if step.reused else duration(step.duration_ms) or self.note
+        what = step.what if step.items is None else f"{step.what} × {step.items}"
+        room = min(width - 22, 90)
+        path = step.call_path if len(step.call_path) <= room // 2 else "…" + step.call_path[1 - room // 2 :]
+        line = styled(
+            state(step.status, 10),
+            fitted(path, room // 2),
+            (" " + fitted(what, room - room // 2 - 1), "cyan" if step.action else "dim"),
+            (f" {note:>8}", "dim"),
+        )
+        line.truncate(width)
+        return line
+
+    def details(self, margin: str, *, raw: bool = False) -> Iterator[Line]:
+        step = self.state
+        for label, value, display in (("input", step.input, None), ("output", step.output, step.display)):
+            if value and step.kind not in ("branch", "parallel"):
+                yield Piece(label, "dim", margin)
+                yield result(value, display, margin + "  ", raw=raw)
+
+
+class Watched:
+    """Events come through `take`, or else are read from the folder of a run that was started elsewhere."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.progress = Progress(keep_inputs=True)
+        self.steps: dict[str, Step] = {}
+        self.closing: Event = {}
+        # Each line of the log, with its call path.
+        self.log: list[tuple[str, Line]] = []
+        self.dropped = 0
+        self.version = 0
+        self.folder = folder or Path()
+        self._reads_folder = folder is not None
+        self._offset = 0
+        self._waiting: deque[Event] = deque()
+        self.take = self._waiting.append
+        self._top: dict[str, Step] = {}
+        self._notices: list[Line] = []
+        self._unfinished: dict[tuple[str, str], str] = {}
+        self._drawn: tuple[object, list[Line]] = (None, [])
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def workflow(self) -> str:
+        return str(self.progress.started.get("workflow", ""))
+
+    @property
+    def is_live(self) -> bool:
+        return self.progress.status == "running"
+
+    def catch_up(self, seconds: float) -> bool:
+        """Take events for at most so long, which keeps the keys quick. Returns whether more are waiting."""
+        deadline = time.perf_counter() + seconds
+        while self._waiting or self._read_more():
+            self._apply(self._waiting.popleft())
+            self.version += 1
+            if time.perf_counter() > deadline:
+                return True
+        return False
+
+    def _read_more(self) -> bool:
+        if not (self._reads_folder and self.is_live):
+            return False
+        # Asked before reading, so that a run which ends in between is not taken for dead.
+        alive = (read_summary(self.folder) or {}).get("status") == "running"
+        try:
+            with open(self.folder / EVENTS, "rb") as file:
+                file.seek(self._offset)
+                lines = [line for line in file.readlines(1 << 17) if line.endswith(b"\n")]
+            self._waiting += map(json.loads, lines)
+        except (OSError, ValueError) as error:
+            lines, alive = [], False
+            self._notices += paragraph(f"The record cannot be read further: {error}", "red", "  ")
+        self._offset += sum(map(len, lines))
+        if not self._waiting and not alive:
+            self.progress.status = "interrupted"
+            self.version += 1
+        return bool(self._waiting)
+
+    def _apply(self, event: Event) -> None:
+        kind, path = event["type"], event.get("callPath", "")
+        step = self.progress.apply(event)
+        if kind == "log":
+            self._logged(event, path)
+        elif step and kind in ("step.started", "step.skipped"):
+            parent = self.steps.get(path.rpartition("/" if step.index is None else "[")[0])
+            self.steps[path] = (parent.children if parent else self._top)[path] = Step(step)
+        elif step and kind == "step.retrying":
+            self.steps[path].note = f"try {event['attempt'] + 1}/{event['attempts']}"
+            self._add(path, "stderr", [f"Attempt {event['attempt']} failed: {event['error']['message']}"])
+        elif kind in CLOSING:
+            for stream in ("stdout", "stderr"):
+                if rest := self._unfinished.pop((path, stream), ""):
+                    self._add(path, stream, [rest])
+        elif kind.startswith("run.") and kind != "run.started":
+            self.closing = event
+
+    def _logged(self, event: Event, path: str) -> None:
+        text = harmless(event["message"])
+        if stream := event.get("stream"):
+            text = self._unfinished.pop((path, stream), "") + text
+            rest = text.rpartition("\n")[2]
+            if 0 < len(rest) < _LONGEST_UNFINISHED:
+                self._unfinished[path, stream], text = rest, text[: -len(rest)]
+            self._add(path, stream, split(text) if text else [])
+        elif event.get("audience") == "user":
+            shown = self.steps[path].prints if path in self.steps else self._notices
+            shown.extend(paragraph(text, "", _BAR))
+            shown.extend([result(event["data"], None, _BAR)] if "data" in event else [])
+            self._add(path, "print", split(text))
+        else:
+            self._add(path, "log", split(text + (f" {as_text(event['data'])}" if "data" in event else "")))
+
+    def _add(self, path: str, stream: str, lines: list[str]) -> None:
+        style, margin = _LOG_STYLES.get(stream, ""), f"{path} │ "
+        self.log += [(path, Piece(line, style, margin)) for line in lines]
+        if len(self.log) > _MOST_LINES:
+            self.dropped += len(self.log) - _MOST_LINES // 2
+            self.log = self.log[-_MOST_LINES // 2 :]
+        if stream != "print" and path in self.steps:
+            self.steps[path].log += [Piece(line, style or "dim", _BAR) for line in lines[-_DETAIL_LINES:]]
+
+    def unfinished_lines(self) -> list[tuple[str, Line]]:
+        return [(path, Piece(text, "", f"{path} │ ")) for (path, _), text in self._unfinished.items()]
+
+    def in_order(self) -> list[Step]:
+        """Each step, followed by those inside it."""
+        found: list[Step] = []
+        pending = list(reversed(self._top.values()))
+        while pending:
+            found.append(step := pending.pop())
+            pending += reversed(step.children.values())
+        return found
+
+    def headline(self) -> Text:
+        sign, colour = STATES.get(self.progress.status, ("·", ""))
+        trigger = self.progress.started.get("trigger")
+        took = f" in {duration(self.closing['durationMs'])}" if self.closing else ""
+        return styled(
+            (f"{sign} {self.workflow} {self.progress.status}{took}", f"bold {colour}"),
+            (f"  {self.id}", "dim"),
+            (f"  by {trigger['name']}" if trigger else "", "magenta"),
+        )
+
+    def ending(self, *, verbose: bool = False) -> list[Line]:
+        """Each error once, however deep it lay, or the reason for a stop."""
+        lines = paragraph(self.closing.get("reason") or "", "cyan", "  ")
+        errors: list[dict[str, Any]] = [self.closing.get("error"), *self.closing.get("otherErrors", ())]  # type: ignore[list-item]
+        for error in filter(None, errors):
+            lines += paragraph(failures.trail(self.progress, self.workflow, error), "bold red", "  ")
+            lines += paragraph(failures.explanation(self.progress, error, verbose=verbose), "red", "    ")
+        return lines
+
+    def output(self, margin: str, *, raw: bool = False) -> list[Line]:
+        value = self.closing.get("output")
+        return [result(value, self.closing.get("display"), margin, raw=raw)] if value else []
+
+    def summary(self, *, details: bool) -> list[Line]:
+        """The run as the main panel shows it."""
+        if self._drawn[0] != (self.version, details):
+            lines: list[Line] = [self.headline(), *self._notices]
+            for step in self.in_order():
+                lines.append(step)
+                if details:
+                    lines += step.details("    ")
+                    lines += step.log
+                lines += step.prints
+                if step.state.allowed and step.state.error:
+                    lines += paragraph(f"Allowed to fail: {step.state.error['message']}", "yellow", "    ")
+            self._drawn = (self.version, details), [*lines, *self.ending(), *self.output("  "), ""]
+        return self._drawn[1]

@@ -1,0 +1,216 @@
+"""The Textual application: its screens, the runs that it follows, and leaving."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from rich.text import Text
+from textual import app as textual_app
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.worker import get_current_worker
+
+from ..app.application import App
+from . import stray_output
+from .dialogs import Confirm, Dialog, Notice
+from .home import Home
+from .lines import Line, counted, paragraph, styled
+from .menu import Menu
+from .page import Page, background, error_lines, flow
+from .typeahead import Typeahead
+from .watching import Watched
+
+if TYPE_CHECKING:
+    from ..app.run import Run
+    from .launching import Launcher
+
+_TICK_SECONDS = 0.1
+_BUDGET_SECONDS = 0.02
+_MOST_STRAY_LINES = 100
+
+
+class Workbench(textual_app.App[None], inherit_bindings=False):
+    """Whoever makes the project also closes it."""
+
+    CSS_PATH = "workbench.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+c,ctrl+q", "quit", "Quit", show=False, priority=True)
+    ]
+
+    def __init__(self, project: App) -> None:
+        super().__init__()
+        self.theme = "ansi-dark"
+        self.animation_level = "none"
+        self.project = project
+        self.status = Text()
+        self.crash: Exception | None = None
+        self._strays: deque[list[Line]] = deque(maxlen=_MOST_STRAY_LINES)
+        self._until_exit = ExitStack()
+        self._asking_to_quit = False
+        self.typeahead = Typeahead(self, self._deliver)
+
+    def get_default_screen(self) -> Screen[None]:
+        self.home = Home(Menu(self.project), self.project.root.name)
+        return self.home
+
+    def on_mount(self) -> None:
+        # Textual makes tasks start eagerly where Python can, but a run must start as it does anywhere else.
+        asyncio.get_running_loop().set_task_factory(None)
+        self._until_exit.enter_context(self.catching_output())
+        self.set_interval(_TICK_SECONDS, self._tick)
+        self.run_worker(self.typeahead.serve(), name="keys")
+        self.call_after_refresh(self._host)
+
+    def on_unmount(self) -> None:
+        self._until_exit.close()
+
+    @background
+    async def _host(self) -> None:
+        await self.project.__aenter__()
+
+    def _handle_exception(self, error: Exception) -> None:
+        # Textual's own report shows local variables, which may be secrets, so it goes nowhere.
+        self.crash = self.crash or error
+        super()._handle_exception(error)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self.typeahead.put(event)
+        else:
+            await super().on_event(event)
+
+    async def _deliver(self, key: events.Event) -> None:
+        if isinstance(self.screen, Page):
+            self.screen.say("")
+        await super().on_event(key)
+
+    @cached_property
+    def launcher(self) -> Launcher:
+        from .launching import Launcher
+
+        return Launcher(self)
+
+    @property
+    def page(self) -> Page:
+        return next(screen for screen in reversed(self.screen_stack) if isinstance(screen, Page))
+
+    # What is shown
+
+    def catching_output(self) -> AbstractContextManager[None]:
+        def sink(text: str, is_warning: bool) -> None:
+            runtime = self.project.runtime
+            maskers = [run.record.masker for run in list(runtime.runs.values())]
+            for masker in maskers + ([runtime.plugins.masker] if runtime.plugins else []):
+                text = masker.text(text)
+            self._strays.append(paragraph(text, "yellow" if is_warning else "dim")[-_MOST_STRAY_LINES:])
+
+        return stray_output.caught(sink)
+
+    def note(self, lines: list[Line]) -> None:
+        self.home.add(lines)
+
+    def complain(self, error: Exception) -> None:
+        lines = error_lines(error)
+        if self.is_running and self.screen_stack:
+            if len(lines) > 4 or not self.page.is_active:
+                self.push_screen(Notice("That did not work", lines))
+            else:
+                self.page.message.tell(lines)
+
+    def _tick(self) -> None:
+        if strays := [line for _ in range(len(self._strays)) for line in self._strays.popleft()]:
+            self.note(strays)
+        for block in self.home.blocks:
+            if isinstance(block, Watched):
+                block.catch_up(_BUDGET_SECONDS)
+        self.home.draw_panel()
+        runtime = self.project.runtime
+        status = styled(
+            (f"● {len(runtime.runs)} running " * bool(runtime.runs), "cyan"),
+            (" maintenance " * runtime.gate.in_maintenance, "reverse yellow"),
+            (" read-only " * self.project.read_only, "dim"),
+        )
+        if status != self.status and self.screen_stack:
+            self.status = status
+            self.page.redraw_title()
+
+    def watched(self, run_id: str) -> Watched | None:
+        return next((one for one in self.home.blocks if isinstance(one, Watched) and one.id == run_id), None)
+
+    def go_home(self) -> None:
+        for _ in self.screen_stack[1:]:
+            self.pop_screen()
+
+    def follow(self, run: Run, watched: Watched) -> None:
+        """Show a run that was just started. From the editor it opens on top, so that Esc leads back there."""
+        from .editing import EditorPage
+        from .run_page import RunPage
+
+        watched.folder = run.record.folder
+        self.home.add(watched)
+        if not any(isinstance(screen, EditorPage) for screen in self.screen_stack):
+            self.go_home()
+            return
+        while not isinstance(self.screen, EditorPage):
+            self.pop_screen()
+        self.push_screen(RunPage(watched.folder, watched))
+
+    # What is asked
+
+    async def ask(self, dialog: Dialog, *, holds_keys: bool = True) -> Any:
+        """With `holds_keys`, the key after the answer waits for the flow that asked."""
+        asker = get_current_worker() if holds_keys else None
+        if asker:
+            dialog.before_answer = lambda: self.typeahead.hold(asker)
+        self.push_screen(dialog)
+        self.typeahead.release()
+        try:
+            return await dialog.answered
+        except asyncio.CancelledError:
+            if self.is_running:
+                dialog.close(None)
+            raise
+
+    async def change(self, doing: str, work: Callable[[], Awaitable[object]]) -> bool:
+        """Change plugins or settings, in maintenance mode if they are in use. Returns whether it was done."""
+        holders = self.project.maintenance_mode.status()["holders"]
+        if not holders:
+            await self.page.while_saying(doing, work())
+            return True
+        text = f"In use by {'; '.join(holders)}.\nMaintenance mode waits for runs, and restarts the services."
+        if not await self.ask(Confirm("Maintenance", text, "Enter maintenance mode, change, and leave it")):
+            return False
+
+        async def in_maintenance() -> None:
+            async with self.project.maintenance():
+                await work()
+
+        await self.page.while_saying(f"{doing} Waiting for runs to end first.", in_maintenance())
+        return True
+
+    async def action_quit(self) -> None:
+        if not self._asking_to_quit:
+            self._quit()
+
+    @flow
+    async def _quit(self) -> None:
+        live = len(self.project.runtime.runs)
+        unsaved = [
+            one["name"] for one in self.project.editor.drafts() if one["dirty"] and one["kind"] != "inputs"
+        ]
+        losses = [f"{counted(live, 'run')} still going will be stopped."] * bool(live)
+        losses += [f"Unsaved changes to {name} will be lost." for name in unsaved]
+        self._asking_to_quit = True
+        try:
+            if not losses or await self.ask(Confirm("Quit", "\n".join(losses), "Quit anyway")):
+                self.exit()
+        finally:
+            self._asking_to_quit = False

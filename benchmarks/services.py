@@ -30,7 +30,8 @@ def taking(function, needs):
     import inspect
     hints = {{f"need{{at}}": Annotated[Any, Inject(name)] for at, name in enumerate(needs)}}
     function.__annotations__ = hints
-    function.__signature__ = inspect.Signature([inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in hints])
+    parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in hints]
+    function.__signature__ = inspect.Signature(parameters)
     return function
 
 names = [f"s{{at}}" for at in range({count})]

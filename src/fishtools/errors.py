@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from fishtools_sdk import ActionError
+from fishtools_sdk._application import CleanupFailed as CleanupFailed
+from fishtools_sdk._application import Refusal
 
 
 class Problem(NamedTuple):
@@ -25,7 +27,7 @@ class Problem(NamedTuple):
         return {"file": self.file, "line": self.line, "message": message}
 
 
-class Refused(Exception):
+class Refused(Refusal):
     """A request was turned down before anything ran or changed."""
 
     def __init__(self, *problems: Problem | str) -> None:
@@ -39,10 +41,6 @@ class Refused(Exception):
 
 class Failure(ActionError):
     """A failure that fst itself found, so its traceback says nothing."""
-
-
-class CleanupFailed(Exception):
-    """Services could not be disposed."""
 
 
 def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:

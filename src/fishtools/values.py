@@ -13,6 +13,8 @@ import orjson
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 64
+# As deep as orjson goes.
+_MAX_VALUE_DEPTH = 254
 
 Path = tuple[str | int, ...]
 
@@ -96,8 +98,18 @@ def same(left: Any, right: Any) -> bool:
     return (type(left) is bool) == (type(right) is bool) and bool(left == right)
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def plain(value: Any) -> Any:
     """A private copy of a value as JSON data. Raises NotJson, saying where."""
+    try:
+        # What survives this round trip unchanged was JSON data already, and C has made the copy.
+        if (copy := orjson.loads(orjson.dumps(value))) == value:
+            return copy
+    except TypeError:
+        pass
+    return _plain(value, 0)
+
+
+def _plain(value: Any, depth: int) -> Any:
     kind = type(value)
     if kind is str or kind is bool or value is None:
         return value
@@ -109,10 +121,10 @@ def plain(value: Any, depth: int = 0) -> Any:
         if not math.isfinite(value):
             raise NotJson(f"{value}, which JSON cannot hold")
         return value
-    if depth >= MAX_DEPTH:
-        raise NotJson(f"nested deeper than the limit of {MAX_DEPTH}, or contains itself")
+    if depth >= _MAX_VALUE_DEPTH:
+        raise NotJson(f"nested deeper than the limit of {_MAX_VALUE_DEPTH}, or contains itself")
     if kind is not dict and kind is not list:
-        return plain(_simplified(value), depth)
+        return _plain(_simplified(value), depth)
     copy: Any = {} if kind is dict else [None] * len(value)
     for key, item in value.items() if kind is dict else enumerate(value):
         if kind is dict and type(key) is not str:
@@ -120,7 +132,7 @@ def plain(value: Any, depth: int = 0) -> Any:
                 raise NotJson(f"a mapping with the key {key!r}, but JSON keys are text")
             key = str.__str__(key)
         try:
-            copy[key] = item if type(item) is str else plain(item, depth + 1)
+            copy[key] = item if type(item) is str else _plain(item, depth + 1)
         except NotJson as error:
             error.path.insert(0, key)
             raise
@@ -155,7 +167,7 @@ def _simplified(value: Any) -> Any:
 def printable(value: Any, ancestors: tuple[int, ...] = ()) -> Any:
     """Like `plain`, but never fails: what is not JSON becomes a description of itself."""
     try:
-        return plain(value, len(ancestors))
+        return plain(value)
     except Exception:
         pass
     if id(value) in ancestors or len(ancestors) >= MAX_DEPTH:

@@ -135,3 +135,11 @@ def test_environment_is_logged_by_name_only(fst):
     assert result.output["stdout"].strip() == "7"
     assert fst.events(result, "step.started")[0]["input"]["env"] == {"KEY": MASK}
     assert "hunter2" not in record_text(result)
+
+
+def test_hundreds_of_secrets_are_all_masked_while_more_are_added():
+    masker = Masker()
+    for number in range(300):
+        masker.add(f"令牌/{number}\udc80.")
+        text = f"a 令牌/{number // 2}\udc80. b 令牌/{number}\udc80. c 令牌\\/{number // 3}\udc80\\."
+        assert masker.text(text) == "a *** b *** c ***"

@@ -80,3 +80,14 @@ def test_project_that_was_moved_still_has_its_runs(fst, tmp_path):
     moved = Path(shutil.copytree(fst.root, tmp_path / "moved"))
     (run,) = History(Project(moved)).runs()
     assert (run["runId"], Path(run["runDir"]).parent) == (result.run_id, moved / ".fishtools/runs")
+
+
+def test_listing_of_many_runs_follows_the_folder_though_it_is_cached(tmp_path):
+    history = History(Project(tmp_path))
+    for number in range(120):
+        os.utime(make_record(history.folder, tmp_path, number, number + 1, "finished").folder, (1, 1))
+    assert len(history.runs()) == 120 and any((tmp_path / ".fishtools/cache").iterdir())
+    for file in (history.folder / "run-119").iterdir():
+        file.unlink()
+    history.prune(2, "")
+    assert {run["runId"] for run in history.runs()} == {"run-117", "run-118"}

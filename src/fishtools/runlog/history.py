@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -16,6 +17,9 @@ from ..project import Project
 from .progress import Event
 from .record import EVENTS, FORMAT_VERSION, MARKDOWN, RESULT, timestamp
 
+_WORTH_CACHING = 100
+# The coarsest that a file system keeps times.
+_CLOCK_TICK_NS = 2 * 10**9
 _SUMMARY_KEYS = ("runId", "runDir", "project", "workflow", "status", "startedAt", "finishedAt", "durationMs")
 
 
@@ -90,12 +94,16 @@ class History:
         self._project = project
         self.folder = folder or project.runs
 
-    def _folders(self) -> list[Path]:
-        try:
-            with os.scandir(self.folder) as entries:
-                return [Path(entry.path) for entry in entries if entry.is_dir(follow_symlinks=False)]
-        except OSError:
-            return []
+    def _stamps(self) -> list[tuple[str, int]]:
+        """The name and the time of each real folder."""
+        stamps = []
+        with suppress(OSError), os.scandir(self.folder) as entries:
+            for entry in entries:
+                # Another process may be pruning.
+                with suppress(OSError):
+                    if entry.is_dir(follow_symlinks=False):
+                        stamps.append((entry.name, entry.stat().st_mtime_ns))
+        return stamps
 
     def _own_summary(self, folder: Path) -> dict[str, Any] | None:
         summary = read_summary(folder)
@@ -110,7 +118,21 @@ class History:
 
     def runs(self) -> list[dict[str, Any]]:
         """Newest first."""
-        summaries = filter(None, map(self._own_summary, self._folders()))
+        # A folder's time changes with its list of files, so an ended run's summary holds while it stays.
+        name, key = f"runs {self.folder}", str(self._project.root)
+        known: dict[tuple[str, int], Any] = self._project.cache.get(name, key) or {}
+        found = {
+            stamp: known.get(stamp) or self._own_summary(self.folder / stamp[0]) for stamp in self._stamps()
+        }
+        settled = time.time_ns() - _CLOCK_TICK_NS
+        ended = {
+            stamp: run
+            for stamp, run in found.items()
+            if run and run["durationMs"] is not None and stamp[1] < settled
+        }
+        if len(ended.keys() ^ known.keys()) > _WORTH_CACHING:
+            self._project.cache.put(name, key, ended)
+        summaries = filter(None, found.values())
         return sorted(summaries, key=lambda summary: (summary["startedAt"], summary["runId"]), reverse=True)
 
     def find(self, run_id: str) -> dict[str, Any]:
@@ -128,8 +150,6 @@ class History:
 
     def prune(self, keep: int, newest: str) -> None:
         """Keep the runs that finished last. `newest` counts as such even if the clock has jumped back."""
-        if len(self._folders()) <= keep:
-            return
         ended = [run for run in self.runs() if run["status"] != "running"]
         ended.sort(
             key=lambda run: (run["runId"] == newest, run["finishedAt"], run["startedAt"]), reverse=True

@@ -7,6 +7,8 @@ import re
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from .needles import Needles
+
 MASK = "***"
 # A line of a multi-line secret is masked alone too, unless it is so short that it says nothing.
 _SHORTEST_LINE = 8
@@ -49,9 +51,8 @@ def _lower_escapes(text: str) -> str:
 class Masker:
     def __init__(self) -> None:
         self.secrets: set[str] = set()
-        # Replaced, never changed, since a plugin's thread may add a secret at any moment.
-        self.spellings: tuple[str, ...] = ()
-        self._punctuated: tuple[str, ...] = ()
+        self.spellings = Needles()
+        self._punctuated = Needles()
         self._numbers: set[float] = set()
         # Whether there is anything to look for.
         self.active = False
@@ -66,22 +67,16 @@ class Masker:
             self.add(str(value))
         elif isinstance(value, str) and value.strip() and value not in self.secrets:
             self.secrets.add(value)
-            self.spellings += tuple(_spellings(str.__str__(value)))
+            self.spellings.add(_spellings(str.__str__(value)))
             if not value.isalnum() and (bare := value.replace("\\", "")):
-                self._punctuated += (bare,)
+                self._punctuated.add([bare])
             self.active = True
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        found = []
-        for spelling in [spelling for spelling in self.spellings if spelling in text]:
-            start = text.find(spelling)
-            while start >= 0:
-                found.append((start, start + len(spelling)))
-                start = text.find(spelling, start + 1)
-        if self._punctuated and "\\" in text:
+        found = [(start, start + len(spelling)) for start, spelling in self.spellings.find(text)]
+        if "\\" in text:
             # Markdown, shells and regular expressions each put backslashes before their own choice of marks.
-            bare = text.replace("\\", "")
-            for secret in [secret for secret in self._punctuated if secret in bare]:
+            for secret in {secret for _, secret in self._punctuated.find(text.replace("\\", ""))}:
                 found += [match.span() for match in re.finditer(r"\\*+".join(map(re.escape, secret)), text)]
         return found
 
@@ -138,7 +133,7 @@ class StreamMasker:
 
     def _first_unfinished(self, text: str) -> int:
         cut = len(text)
-        for spelling in self._masker.spellings:
+        for spelling in self._masker.spellings.all:
             start = text.find(spelling[0], max(0, len(text) - len(spelling) + 1), cut)
             while start >= 0 and not spelling.startswith(text[start:]):
                 start = text.find(spelling[0], start + 1, cut)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..files import absolute
-from ..values import Path
+from ..values import Path, plain
 from .shape import Shape
 
 
@@ -27,6 +27,8 @@ class Preparer:
 
     def __call__(self, value: Any, shape: Shape) -> Any:
         kind = type(value)
+        if not shape.parts:
+            return plain(value) if kind is dict or kind is list else value
         if kind is dict:
             if self._defaults and shape.defaults:
                 value = value | {name: item for name, item in shape.defaults.items() if name not in value}

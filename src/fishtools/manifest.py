@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -90,6 +90,10 @@ class Plugins(Protocol):
 
     @property
     def services(self) -> Mapping[str, Service]: ...
+
+    @property
+    def faked(self) -> Collection[str]:
+        """The services that a test supplies."""
 
 
 def differences(recorded: Any, actual: Any, path: str = "") -> list[str]:

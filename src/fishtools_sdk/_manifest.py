@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
@@ -140,7 +141,16 @@ def _action(declared: Declared, signature: Signature) -> dict[str, Any]:
         "tags": options.get("tags", ()),
         "metadata": options.get("metadata") or {},
         "command": options.get("command", False),
+        **_conditions(signature),
     }
+
+
+def _conditions(signature: Signature) -> dict[str, Any]:
+    """The input that decides on each service which only some calls use."""
+    markers = signature.injected.values()
+    always = {marker.service for marker in markers if not marker.when}
+    flags = {marker.service: marker.when for marker in markers if marker.service not in always}
+    return {"injectsWhen": flags} if flags else {}
 
 
 def _input(signature: Signature, descriptions: dict[str, str]) -> JsonSchema:
@@ -194,7 +204,15 @@ def _service(declared: Declared, signature: Signature) -> dict[str, Any]:
         # A run service that learns the outcome may undo its work, which `resume` must then repeat.
         "transactional": options["scope"] == "run" and "scope" in signature.supplied.values(),
         **options,
+        **_executor(signature),
     }
+
+
+def _executor(signature: Signature) -> dict[str, Any]:
+    # Nothing is an Executor unless its plugin has imported that module, so the others are spared it.
+    executors = sys.modules.get(f"{__package__}.executors")
+    options = executors and executors.options_schema(signature.returns)
+    return {"executor": options} if options else {}
 
 
 def _refuse_roles(signature: Signature, roles: set[str]) -> None:

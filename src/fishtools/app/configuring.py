@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import values
-from ..documents.editing import REMOVE
+from ..documents.editing import REMOVE, node_at
 from ..documents.nodes import line_at, node_of
 from ..errors import Problem, Refused, suggest
 from ..install.config import Variable, leaves, project_layers, read_partial
@@ -42,10 +42,15 @@ def stage_config(
         if not _put(saved, path, REMOVE) and not (written and line_at(written, path)[1]):
             raise Refused(Problem(f'plugin {plugin}: "{name}" is not set', hint=suggest(name, shape.names)))
         edits.append(((*base, *path), REMOVE))
-    for path, value, _ in (leaf for data, _ in read for leaf in leaves(data, shape, ())):
+    settled = (
+        (node, *leaf) for node, (data, _) in zip(nodes, read, strict=True) for leaf in leaves(data, shape, ())
+    )
+    for node, path, value, field in settled:
         secret = not isinstance(value, Variable) and value is not None and _holds_secret(shape, path, value)
         _put(saved, path, _as_written(value) if secret else REMOVE)
-        edits.append(((*base, *path), REMOVE if secret else _as_written(value)))
+        # Where no schema speaks yet, 3.10 must not become 3.1.
+        kept = node_at(node, path) if path and field.types is None else _as_written(value)
+        edits.append(((*base, *path), REMOVE if secret else kept))
     if not saved:
         del change.secrets[plugin]
     change.edit(edits)

@@ -63,10 +63,13 @@ def _list(runs: list[dict[str, Any]], as_json: bool) -> None:
             run["status"],
             run["startedAt"][:19].replace("T", " "),
             duration(run["durationMs"]),
+            run["trigger"] and run["trigger"]["name"],
         )
         for run in runs
     ]
-    out.table(("Run", "Workflow", "Status", "Started (UTC)", "Time"), rows, "No runs yet.")
+    headings = ("Run", "Workflow", "Status", "Started (UTC)", "Time", "Trigger")
+    shown = None if any(run["trigger"] for run in runs) else -1
+    out.table(headings[:shown], [row[:shown] for row in rows], "No runs yet.")
 
 
 def _is_running(folder: Path) -> bool:

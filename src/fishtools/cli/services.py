@@ -45,6 +45,12 @@ def list_services(as_json: bool) -> None:
     for entry in entries:
         if entry["reason"]:
             out.line(f"\n{entry['name']}: {entry['reason']}")
+        if report := entry["report"]:
+            out.line(f"\n{entry['name']}, in process {entry['reportedBy']}:")
+            columns = list(dict.fromkeys(key for row in report for key in row))
+            out.table(columns, [[row.get(key) for key in columns] for row in report])
+        for problem in entry["problems"]:
+            out.line(f"\n{entry['name']}: {problem}")
 
 
 @service.command()

@@ -41,7 +41,7 @@ def numbered(node: Node) -> Node:
 
 
 def new_node(value: Any) -> Node:
-    return numbered(node_of(value))
+    return numbered(value if isinstance(value, Node) else node_of(value))
 
 
 def parts(node: Node | None) -> Iterator[tuple[str | int, Node]]:
@@ -153,10 +153,10 @@ def _json_text(node: Node, indent: str, margin: str = "\n") -> str:
 class Document:
     """A file as it was read. `written` gives its content with any tree that was made from `root`."""
 
-    def __init__(self, content: bytes, label: str) -> None:
+    def __init__(self, content: bytes, label: str, read: Callable[[bytes, str], Node] = parse) -> None:
         self._content = content
         self._label = label
-        self.root = numbered(parse(content, label))
+        self.root = numbered(read(content, label))
         original = decode(content, label)
         self._line_end = "\r\n" if "\r\n" in original else "\n"
         self._text = original.replace("\r\n", "\n").replace("\r", "\n")

@@ -37,7 +37,7 @@ def _finished_summary(folder: Path) -> dict[str, Any]:
     head = b"".join(lines)
     # If someone has reformatted the file, the head is all of it.
     result = json.loads(head[:-2] + b"}" if head.endswith(b",\n") else head)
-    return {key: result[key] for key in _SUMMARY_KEYS}
+    return {key: result[key] for key in _SUMMARY_KEYS} | {"trigger": result.get("trigger")}
 
 
 def _unfinished_summary(folder: Path, live: bool) -> dict[str, Any]:
@@ -49,6 +49,7 @@ def _unfinished_summary(folder: Path, live: bool) -> dict[str, Any]:
         "startedAt": started["time"],
         "finishedAt": None if live else timestamp(last_written),
         "durationMs": None,
+        "trigger": started.get("trigger"),
     }
 
 

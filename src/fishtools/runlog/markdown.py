@@ -77,6 +77,8 @@ class RunMarkdown:
         if step.status != "failed" and "[" in path and _LATE_ITEM.search(path):
             first_hidden = step.index == MOST_ITEMS and kind == "step.started"
             return f"\nFrom `{path}` on, only items that fail are shown here.\n" if first_hidden else ""
+        if kind == "step.dispatched":
+            return f"\n`{path}` runs on the worker {inline(event['worker'])}.\n"
         if kind in ("step.started", "step.skipped"):
             what = step.action or inline(step.what)
             heading = f"\n## `{path}` {inline(step.title) + ' ' if step.title else ''}({what})\n"

@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 EVENTS, MARKDOWN, RESULT = "events.jsonl", "run.md", "result.json"
 
 # The fields that hold users' data. Ids, keys and statuses are never masked.
-_USER_DATA = ("input", "output", "message", "data", "inputs", "reason")
+_USER_DATA = ("input", "output", "message", "data", "inputs", "reason", "trigger")
 _ERROR_DATA = ("message", "causes", "traceback", "details")
 _LEVELS = {
     **{f"{subject}.failed": "error" for subject in ("run", "workflow", "step", "service")},
@@ -178,6 +178,8 @@ class Record:
                     "durationMs": step.duration_ms,
                 }
             )
+            if step.worker:
+                steps[-1]["worker"] = step.worker
             if step.masked:
                 masked += [f"steps.{position}.{path}" for path in step.masked if path.startswith("output")]
         return {
@@ -191,6 +193,7 @@ class Record:
             "finishedAt": closing["time"],
             "durationMs": closing["durationMs"],
             "resumedFrom": started.get("resumedFrom"),
+            "trigger": started.get("trigger"),
             "output": closing.get("output"),
             "display": closing.get("display"),
             "reason": closing.get("reason"),

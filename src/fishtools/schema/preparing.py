@@ -27,9 +27,9 @@ class Preparer:
 
     def __call__(self, value: Any, shape: Shape) -> Any:
         kind = type(value)
-        if not shape.parts:
-            return plain(value) if kind is dict or kind is list else value
-        if kind is dict:
+        if (kind is dict or kind is list) and not shape.has_inner_rules:
+            value = plain(value)
+        elif kind is dict:
             if self._defaults and shape.defaults:
                 value = value | {name: item for name, item in shape.defaults.items() if name not in value}
             field = shape.field
@@ -48,10 +48,10 @@ with_defaults = Preparer(None)
 
 def paths_where(value: Any, shape: Shape, test: Callable[[Shape], bool], path: Path = ()) -> list[Path]:
     """The outermost places in a value whose shape passes a test."""
-    if not shape.parts:
-        return []
     if test(shape):
         return [path]
+    if not shape.has_inner_rules:
+        return []
     found: list[Path] = []
     if type(value) is dict:
         for name, item in value.items():

@@ -86,6 +86,14 @@ class Shape:
         return bool(self.keyword("format") == "path")
 
     @cached_property
+    def has_inner_rules(self) -> bool:
+        """Whether anything is said of the fields or items inside a value."""
+        keywords = ("properties", "patternProperties", "additionalProperties", "items")
+        return any(
+            part.get(keyword) not in (None, True, {}) for part, _ in self.parts for keyword in keywords
+        )
+
+    @cached_property
     def names(self) -> dict[str, None]:
         """The declared fields, in order."""
         return {name: None for part, _ in self.parts for name in part.get("properties", ())}
@@ -134,6 +142,8 @@ class Shape:
     def field(self, name: str) -> Shape:
         if (known := self._children.get(name)) is not None:
             return known
+        if not self.parts:
+            return ANY
         patterns = tuple(
             pattern
             for part, _ in self._object_parts
@@ -153,6 +163,9 @@ class Shape:
         return self._child(name if name in self.names else patterns, candidates)
 
     def item(self, index: int = 0) -> Shape:
+        if not self._positions and (known := self._children.get(0)):
+            return known
+
         def candidates(part: dict[str, Any]) -> Iterator[Any]:
             items = part.get("items", False)
             if isinstance(items, list):

@@ -1,6 +1,8 @@
 """What a Fishtools plugin imports: declarations, markers and the protocols of what the host supplies."""
 
-from ._application import Application, CleanupFailed, Refusal, Run, RunResult
+from typing import TYPE_CHECKING
+
+from ._application import Application, CleanupFailed, Configured, Facilities, Refusal, Run, RunResult
 from ._errors import ActionError
 from ._markers import Inject, LiteralOnly, LoggedByName, Schema, Secret
 from ._plugin import Environment, Plugin, Preset
@@ -8,13 +10,19 @@ from ._process import Capture, ProcessOutput, ProcessResult
 from ._supplied import ActionUse, ResolvedEnvironment, Scope, Step, Ui, WorkflowView
 from ._version import __version__
 
+if TYPE_CHECKING:
+    from .executors import Executor
+
 __all__ = [
     "ActionError",
     "ActionUse",
     "Application",
     "Capture",
     "CleanupFailed",
+    "Configured",
     "Environment",
+    "Facilities",
+    "Executor",
     "Inject",
     "LiteralOnly",
     "LoggedByName",
@@ -34,3 +42,13 @@ __all__ = [
     "WorkflowView",
     "__version__",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # On demand, since few runs use an executor.
+        if name != "Executor":
+            raise AttributeError(f"module 'fishtools_sdk' has no attribute {name!r}")
+        from .executors import Executor
+
+        return Executor

@@ -9,13 +9,15 @@ import os
 from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
 from ._supplied import Ui
 
 Json = dict[str, Any]
 Inputs = Mapping[str, Any] | None
 Listener = Callable[[Json], None]
+# The keys that lead to a value in a plugin's config.
+Setting = tuple[str | int, ...]
 
 
 class Refusal(Exception):
@@ -154,6 +156,54 @@ class Watching(Protocol):
     def file_view(self, run_id: str, path: str) -> Json: ...
 
 
+class Configured(Protocol):
+    """A plugin's settings as they are written. Each refusal names the file and line. Blocks on files."""
+
+    def refusal(self, setting: Setting, message: str, hint: str = "") -> Refusal:
+        """`message` continues "the setting NAME ..."."""
+
+    def workflow_id(self, setting: Setting, name: str) -> str:
+        """The id of the workflow that a setting names, by id or file."""
+
+    def run(
+        self,
+        setting: Setting,
+        name: str,
+        inputs: Setting,
+        *,
+        later: Mapping[str, tuple[Setting, str]] | None = None,
+        partial: bool = False,
+    ) -> Json:
+        """Check a run, and import its plugins. Gives its `id`, and the `workflow` and `inputs` for `start`.
+
+        `inputs` is read by the workflow's schema. `later` has, for each input that will be added, the setting
+        that says so and its JSON type. With `partial`, required inputs may be missing.
+        """
+
+
+class Facilities(Protocol):
+    """What a service that starts runs by itself needs from its host."""
+
+    @property
+    def accepts_runs(self) -> bool:
+        """False in maintenance, and while the host closes."""
+
+    def config(self) -> Configured: ...
+
+    def state_folder(self) -> Path:
+        """The plugin's private folder in this project."""
+
+    def try_lock(self, name: str) -> BinaryIO | None:
+        """A lock among the project's processes, held until it is closed or this one dies. None if it is taken."""
+
+    def endings(self, workflows: Collection[str]) -> Callable[[], list[Json]]:
+        """Listen for the ends of these workflows' runs, in any process, in place of those named before.
+
+        The function gives each run once: `runId`, `runDir`, `workflow`, `status`, `startedAt`, `trigger`, and
+        the `parent` run whose step started it. Up to 1,000 are kept while nobody asks.
+        """
+
+
 class MaintenanceMode(Protocol):
     def status(self) -> Json:
         """`on`, `flag`, `heldBy`, and the `holders` that a change would have to wait for."""
@@ -208,8 +258,16 @@ class Application(Protocol):
     async def call(self, action: str, inputs: Inputs = None) -> RunResult: ...
 
     async def start(
-        self, workflow: str, inputs: Inputs = None, *, on_event: Listener | None = None
-    ) -> Run: ...
+        self,
+        workflow: str,
+        inputs: Inputs = None,
+        *,
+        on_event: Listener | None = None,
+        trigger: Mapping[str, Any] | None = None,
+    ) -> Run:
+        """`trigger` says what started the run, for its record: a `name`, and any other JSON data."""
+
+    def facilities(self, plugin: str) -> Facilities: ...
 
     async def start_call(
         self, action: str, inputs: Inputs = None, *, on_event: Listener | None = None

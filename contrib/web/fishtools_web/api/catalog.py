@@ -1,0 +1,81 @@
+"""What there is in the project, and whole workflows."""
+
+from __future__ import annotations
+
+from fishtools_sdk import __version__
+
+from ..answers import BadRequest
+from ..calls import Call, Endpoint, Json, blocking
+
+_LONGEST_SEARCH = 1000
+
+
+async def project(call: Call) -> Json:
+    app = call.app
+    return {
+        "name": app.root.name,
+        "version": __version__,
+        "readOnly": app.read_only,
+        "maintenance": app.maintenance_mode.status(),
+    }
+
+
+async def workflows(call: Call) -> list[Json]:
+    return await blocking(call.app.workflows)
+
+
+async def create(call: Call) -> Json:
+    if call["template"]:
+        return await blocking(call.app.gallery.create, call["id"], call["template"])
+    draft = await blocking(call.app.editor.create, call["id"], call["title"] or "")
+    return {"id": call["id"], "file": draft["name"], "files": [draft["name"]], "missing": []}
+
+
+async def duplicate(call: Call) -> Json:
+    return await blocking(call.app.editor.duplicate, call["workflow"], call["id"])
+
+
+async def rename(call: Call) -> Json:
+    return await blocking(call.app.editor.rename, call["workflow"], call["id"])
+
+
+async def delete(call: Call) -> None:
+    await blocking(call.app.editor.delete, call["workflow"])
+
+
+async def palette(call: Call) -> list[Json]:
+    return await blocking(call.app.editor.palette)
+
+
+async def describe(call: Call) -> Json:
+    return await blocking(call.app.editor.describe, call["name"])
+
+
+async def templates(call: Call) -> list[Json]:
+    return await blocking(call.app.gallery.templates)
+
+
+async def template(call: Call) -> Json:
+    return await blocking(call.app.gallery.template, call["name"])
+
+
+async def find(call: Call) -> list[Json]:
+    if len(call["text"]) > _LONGEST_SEARCH:
+        raise BadRequest(f'"text" is over the limit of {_LONGEST_SEARCH} characters')
+    kinds = call["kinds"].split(",") if call["kinds"] else ()
+    return await blocking(call.app.gallery.find, call["text"], call["limit"] or 10, kinds)
+
+
+ENDPOINTS = [
+    Endpoint("GET", "project", project),
+    Endpoint("GET", "workflows", workflows),
+    Endpoint("POST", "workflows", create, {"id": str, "title?": str, "template?": str}, changes=True),
+    Endpoint("DELETE", "workflows", delete, {"workflow": str}, changes=True),
+    Endpoint("POST", "workflows/duplicate", duplicate, {"workflow": str, "id": str}, changes=True),
+    Endpoint("POST", "workflows/rename", rename, {"workflow": str, "id": str}, changes=True),
+    Endpoint("GET", "palette", palette),
+    Endpoint("GET", "describe", describe, {"name": str}),
+    Endpoint("GET", "templates", templates),
+    Endpoint("GET", "template", template, {"name": str}),
+    Endpoint("GET", "find", find, {"text": str, "limit?": int, "kinds?": str}),
+]

@@ -1,0 +1,72 @@
+"""Drafts: of a workflow, of a run's inputs, or of a plugin's settings."""
+
+from __future__ import annotations
+
+from starlette.responses import Response
+
+from ..answers import BadRequest
+from ..calls import Call, Endpoint, Json, blocking
+from .runs import started
+
+
+async def drafts(call: Call) -> list[Json]:
+    return call.app.editor.drafts()
+
+
+async def open_draft(call: Call) -> Json:
+    editor, kind, name = call.app.editor, call["kind"], call["name"]
+    openers = {"workflow": editor.open, "inputs": editor.open_inputs, "settings": editor.open_settings}
+    if kind not in openers:
+        raise BadRequest(f'"kind" must be one of: {", ".join(openers)}')
+    # A single action, such as a shell script, could change anything.
+    if kind == "settings" or ":" in name:
+        call.refuse_if_read_only()
+    return await blocking(openers[kind], name)
+
+
+async def view(call: Call) -> Json:
+    found = await blocking(call.app.editor.view, call["draft"], call["step"] or "")
+    call.session.problems[call["draft"]] = found["problems"]
+    return found
+
+
+async def form(call: Call) -> Json:
+    problems = call.session.problems.get(call["draft"], ())
+    return await blocking(call.app.editor.form, call["draft"], call["step"] or "", problems)
+
+
+async def options(call: Call) -> list[Json]:
+    return await blocking(call.app.editor.options, call["draft"], call["step"] or "", call["path"])
+
+
+async def apply(call: Call) -> Json:
+    if not any(draft["draft"] == call["draft"] and draft["kind"] == "inputs" for draft in await drafts(call)):
+        call.refuse_if_read_only()
+    return await blocking(call.app.editor.apply, call["draft"], call["operation"])
+
+
+async def save(call: Call) -> Json:
+    async with call.changing():
+        return await call.app.editor.save(call["draft"])
+
+
+async def start(call: Call) -> Response:
+    return started(await call.app.editor.start(call["draft"]))
+
+
+async def discard(call: Call) -> None:
+    call.session.problems.pop(call["draft"], None)
+    await blocking(call.app.editor.discard, call["draft"])
+
+
+ENDPOINTS = [
+    Endpoint("GET", "drafts", drafts),
+    Endpoint("POST", "drafts", open_draft, {"kind": str, "name": str}),
+    Endpoint("GET", "drafts/{draft}", view, {"step?": str}),
+    Endpoint("DELETE", "drafts/{draft}", discard),
+    Endpoint("GET", "drafts/{draft}/form", form, {"step?": str}),
+    Endpoint("POST", "drafts/{draft}/options", options, {"step?": str, "path": list}),
+    Endpoint("POST", "drafts/{draft}/apply", apply, {"operation": dict}),
+    Endpoint("POST", "drafts/{draft}/save", save, {"maintenance?": bool}, changes=True),
+    Endpoint("POST", "drafts/{draft}/start", start),
+]

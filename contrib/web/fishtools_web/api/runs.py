@@ -1,0 +1,143 @@
+"""Starting, following and reading runs."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from starlette.responses import Response
+
+from fishtools_sdk import Refusal, Run
+
+from ..answers import HEARTBEAT, BadRequest, EventStream, answer, frame
+from ..calls import Call, Endpoint, Json, blocking, whole_number
+
+
+def started(run: Run) -> Response:
+    return answer({"runId": run.id}, 201)
+
+
+async def runs(call: Call) -> list[Json]:
+    wanted = {key: call[key] for key in ("workflow", "status") if call[key]}
+    return [run for run in await blocking(call.app.runs) if wanted.items() <= run.items()][: call["limit"]]
+
+
+async def start(call: Call) -> Response:
+    if (call["workflow"] is None) == (call["action"] is None):
+        raise BadRequest('Give either "workflow" or "action"')
+    if call["workflow"] is not None:
+        return started(await call.app.start(await call.workflow_file(call["workflow"]), call["inputs"]))
+    call.refuse_if_read_only()
+    return started(await call.app.start_call(call["action"], call["inputs"]))
+
+
+async def summary(call: Call) -> Json:
+    try:
+        return await blocking(call.app.watching.summary, call["run"])
+    except Refusal as refusal:
+        raise BadRequest(refusal.as_json()["problems"][0]["message"], 404) from None
+
+
+async def _run_id(call: Call) -> str:
+    """The whole id, since `last` may mean another run a moment later."""
+    return str((await summary(call))["runId"])
+
+
+async def stop(call: Call) -> None:
+    call.app.watching.stop(await _run_id(call))
+
+
+async def resume(call: Call) -> Response:
+    run = await summary(call)
+    if not run["file"]:
+        call.refuse_if_read_only()
+    return started(await call.app.start_resume(run["runId"], call["inputs"], start_at=call["from"]))
+
+
+def _after(call: Call) -> int:
+    after = whole_number(call.request.headers.get("last-event-id") or str(call["after"] or 0))
+    if isinstance(after, str):
+        raise BadRequest("Last-Event-ID must be an event's seq")
+    return after
+
+
+async def _ending(call: Call, run_id: str, known: Json) -> bytes:
+    try:
+        return frame("end", await blocking(call.app.watching.summary, run_id))
+    except Refusal:
+        # Pruned while it was being read.
+        return frame("end", known)
+
+
+async def events(call: Call) -> Response:
+    run, after = await summary(call), _after(call)
+
+    async def frames() -> AsyncGenerator[bytes, None]:
+        async with aclosing(call.app.watching.events(run["runId"], after)) as batches:
+            async for first, lines in batches:
+                yield (
+                    b"".join([b"id: %d\ndata: %b\n\n" % line for line in enumerate(lines, first)])
+                    or HEARTBEAT
+                )
+        yield await _ending(call, run["runId"], run)
+
+    return EventStream(frames())
+
+
+async def progress(call: Call) -> Response:
+    run, after = await summary(call), _after(call)
+
+    async def frames() -> AsyncGenerator[bytes, None]:
+        yield frame("run", run)
+        async with aclosing(call.app.watching.progress(run["runId"], after)) as batches:
+            async for batch in batches:
+                told = batch["steps"] or batch["logs"] or batch["removed"]
+                yield b"id: %d\n%b" % (batch["seq"], frame("progress", batch)) if told else HEARTBEAT
+        yield await _ending(call, run["runId"], run)
+
+    return EventStream(frames())
+
+
+async def values(call: Call) -> Response:
+    found = await blocking(call.app.watching.values, await _run_id(call), call["step"] or "")
+    return await blocking(answer, {key: value for key, value in found.items() if key != "display"}, 200, 2)
+
+
+async def presentation(call: Call) -> Json:
+    return await blocking(call.app.watching.presentation, await _run_id(call), call["step"] or "")
+
+
+async def file(call: Call) -> Json:
+    return await blocking(call.app.watching.file_view, await _run_id(call), call["path"])
+
+
+async def download(call: Call) -> Json:
+    return call.session.downloads.offer(
+        await blocking(call.app.watching.file, await _run_id(call), call["path"])
+    )
+
+
+async def retention(call: Call) -> Json:
+    return {"keepRuns": await blocking(call.app.editor.keep_runs)}
+
+
+async def set_retention(call: Call) -> Json:
+    await blocking(call.app.editor.set_keep_runs, call["keepRuns"])
+    return await retention(call)
+
+
+ENDPOINTS = [
+    Endpoint("GET", "runs", runs, {"workflow?": str, "status?": str, "limit?": int}),
+    Endpoint("POST", "runs", start, {"workflow?": str, "action?": str, "inputs?": dict}),
+    Endpoint("GET", "runs/{run}", summary),
+    Endpoint("POST", "runs/{run}/stop", stop),
+    Endpoint("POST", "runs/{run}/resume", resume, {"from?": str, "inputs?": dict}),
+    Endpoint("GET", "runs/{run}/events", events, {"after?": int}),
+    Endpoint("GET", "runs/{run}/progress", progress, {"after?": int}),
+    Endpoint("GET", "runs/{run}/values", values, {"step?": str}),
+    Endpoint("GET", "runs/{run}/presentation", presentation, {"step?": str}),
+    Endpoint("GET", "runs/{run}/file", file, {"path": str}),
+    Endpoint("POST", "runs/{run}/download", download, {"path": str}),
+    Endpoint("GET", "retention", retention),
+    Endpoint("PUT", "retention", set_retention, {"keepRuns?": int}, changes=True),
+]

@@ -1,0 +1,76 @@
+// The selected step: its form, what it gives, and what it gave in the latest run.
+/** @import {Draft} from "../forms/draft.js" */
+/** @import {RunWatch} from "../runs/watch.js" */
+import { drawForm } from "../forms/form.js";
+import { h, render } from "../lib/dom.js";
+import { project } from "../lib/project.js";
+import { ResultPanel } from "../results/panel.js";
+import { drawGraph } from "../runs/graph.js";
+import { described, empty, tabs } from "../ui/parts.js";
+
+export class Inspector {
+  tab = "Inputs";
+  #draft;
+  #result;
+  #heading = h("header.stacked");
+  #extra = h("div");
+  #form = h("div");
+  /** What the form was last drawn from, so that a run's progress leaves it alone. @type {unknown[]} */
+  #drawn = [];
+
+  /** @param {Draft} draft @param {AbortSignal} signal */
+  constructor(draft, signal) {
+    this.#draft = draft;
+    this.#result = new ResultPanel(signal, (callPath) => {
+      const ids = callPath.replaceAll(/\[\d+\]/g, "").split("/");
+      draft.select(ids.findLast((id) => draft.view.rows?.some((row) => row.key === id)) ?? "");
+    });
+    const body = h("div.scroll.padded", {}, this.#extra, this.#form, this.#result.element);
+    this.element = h("section.pane.inspector", { "aria-label": "Selected step" }, this.#heading, body);
+  }
+
+  /** @param {RunWatch | null} watch @param {string} callPath @param {() => void} changed */
+  draw(watch, callPath, changed) {
+    const { form, rows = [] } = this.#draft.view;
+    const row = rows.find(({ key }) => key === form.step);
+    const isList = row?.kind === "list";
+    const names = isList ? [] : row ? ["Inputs", "Outputs", "Result"] : ["Inputs", "Result"];
+    const tab = names.includes(this.tab) ? this.tab : names[0];
+    const choose = (/** @type {string} */ name) => {
+      this.tab = name;
+      changed();
+    };
+    render(
+      this.#heading,
+      h("div.title", {}, h("h2", {}, row?.label ?? "Workflow"), h("code.muted", {}, row?.summary)),
+      form.about && h("p.muted", {}, form.about),
+      tabs(names, tab ?? "", choose),
+    );
+    const members = rows.filter(({ parent }) => row?.kind === "parallel" && parent === `${row.key}/steps`);
+    const nodes = members.map((member) => ({ id: member.key, dependsOn: member.dependsOn, note: member.summary }));
+    render(
+      this.#extra,
+      isList &&
+        empty(
+          "A list of steps",
+          project.readOnly ? "Select one of its steps." : "What you pick on the left becomes its first step.",
+        ),
+      tab === "Outputs" && [
+        h("p.muted", {}, "Later steps can pick these for their inputs."),
+        described(form.gives ?? []),
+      ],
+      tab === "Inputs" &&
+        nodes.some((node) => node.dependsOn.length) &&
+        h(
+          "div.graphs",
+          {},
+          drawGraph(nodes, (id) => this.#draft.select(id)),
+        ),
+    );
+    [this.#form.hidden, this.#result.element.hidden] = [tab !== "Inputs", tab !== "Result"];
+    const source = [form, JSON.stringify([...this.#draft.refused])];
+    if (source.some((part, at) => part !== this.#drawn[at])) drawForm(this.#form, this.#draft, project.readOnly);
+    this.#drawn = source;
+    if (tab === "Result") this.#result.show(watch, callPath);
+  }
+}

@@ -1,0 +1,84 @@
+// The actions, workflows and groups that can become a step.
+/** @import {Draft} from "../forms/draft.js" */
+/** @import {Found, PaletteEntry} from "../lib/types.js" */
+import { get } from "../lib/api.js";
+import { h, render } from "../lib/dom.js";
+import { showAbout } from "../ui/about.js";
+import { icon } from "../ui/icons.js";
+import { iconButton, searchBox } from "../ui/parts.js";
+import { draggable } from "./dragging.js";
+
+const MOST_IN_GROUP = 100;
+
+/** @param {PaletteEntry} entry */
+const groupOf = ({ kind, name }) =>
+  kind === "kind" ? "Flow" : kind === "workflow" ? "Workflows" : name.slice(0, name.lastIndexOf(":"));
+
+/** @param {Draft} draft @param {PaletteEntry[]} all */
+export function palette(draft, all) {
+  const entries = all.filter((entry) => entry.kind !== "workflow" || entry.name !== draft.view.id);
+  const list = h("div.scroll.entries");
+  let [typed, matches, searching] = ["", entries, Promise.resolve()];
+
+  const add = (/** @type {PaletteEntry} */ entry) =>
+    draft.apply({ ...entry.operation, ...(draft.step && { after: draft.step }) });
+  const item = (/** @type {PaletteEntry} */ entry) => {
+    const about = async () => (await showAbout(entry.name, "Add as a step")) && add(entry);
+    return h(
+      "div.entry",
+      { key: entry.kind + entry.name, ...draggable(entry.operation) },
+      h(
+        "button.grow",
+        { type: "button", "aria-label": `Add ${entry.name}`, title: entry.title, onclick: () => add(entry) },
+        icon(entry.kind === "kind" ? entry.name : entry.kind),
+        h("span.grow", {}, h("span.label", {}, entry.name), h("small", {}, entry.title)),
+      ),
+      entry.kind !== "kind" && iconButton("info", `About ${entry.name}`, about, { tabindex: typed ? 0 : -1 }),
+    );
+  };
+  const draw = () => {
+    const groups = [...new Set(["Flow", ...entries.map(groupOf)])].map((group) => {
+      const members = entries.filter((entry) => groupOf(entry) === group);
+      const rest = members.length > MOST_IN_GROUP && h("p.muted", {}, "Search to find the others.");
+      return h(
+        "details",
+        { key: group, open: true },
+        h("summary", {}, group),
+        members.slice(0, MOST_IN_GROUP).map(item),
+        rest,
+      );
+    });
+    render(
+      list,
+      !typed
+        ? groups
+        : matches.length
+          ? matches.slice(0, MOST_IN_GROUP).map(item)
+          : h("p.muted", {}, "Nothing matches."),
+    );
+  };
+  const search = async (/** @type {string} */ text) => {
+    typed = text;
+    /** @type {Found[]} */
+    const found = text ? await get("find", { text, kinds: "action,workflow" }) : [];
+    if (typed !== text) return;
+    const byName = entries.filter((entry) => entry.name.toLowerCase().includes(text.toLowerCase()));
+    matches = [...new Set([...byName, ...found.flatMap(({ name }) => entries.filter((entry) => entry.name === name))])];
+    draw();
+  };
+  const changed = (/** @type {string} */ text) => {
+    searching = search(text);
+  };
+  const onkeydown = async (/** @type {KeyboardEvent} */ event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    await searching;
+    if (typed && matches[0]) await add(matches[0]);
+  };
+  draw();
+  return h(
+    "section.pane.palette",
+    { "aria-label": "Available steps" },
+    h("header", {}, searchBox("Find a step to add", changed, { onkeydown })),
+    list,
+  );
+}

@@ -1,0 +1,128 @@
+// The one form: of a step, of a workflow, of a run's inputs and of a plugin's settings.
+/** @import {Field} from "../lib/types.js" */
+/** @import {Draft} from "./draft.js" */
+import { h, inputOf, render } from "../lib/dom.js";
+import { icon } from "../ui/icons.js";
+import { button, iconButton, notice } from "../ui/parts.js";
+import { askAndApply, pickOption } from "./options.js";
+
+/** @type {Record<string, string>} */
+const BINDINGS = { ref: "link", format: "link", file: "file", env: "settings" };
+const NAME = { key: "name", prompt: "Its name", text: "", multiline: false, inserts: [] };
+
+/** @param {Draft} draft @param {string} step @param {Field} field */
+function textInput(draft, step, field) {
+  const isSecret = field.kind === "secret";
+  const value = draft.refused.get(JSON.stringify(field.path))?.text ?? field.text;
+  const onchange = (/** @type {Event} */ event) => {
+    const text = inputOf(event).value;
+    draft.type(step, field.path, text, text === "" && field.removable && !field.movable);
+  };
+  return h(field.multiline ? "textarea" : "input", {
+    // A new input once a secret is set, so that its text does not linger in the page.
+    key: isSecret && field.mode,
+    type: isSecret && "password",
+    rows: field.multiline && Math.min(14, Math.max(3, value.split("\n").length)),
+    inputmode: field.kind === "number" && "decimal",
+    placeholder:
+      isSecret && field.mode === "fixed"
+        ? "Set. Type to replace it"
+        : field.default || (field.examples[0] && `e.g. ${field.examples[0]}`),
+    autocomplete: isSecret ? "new-password" : "off",
+    spellcheck: "false",
+    "aria-label": field.label,
+    value,
+    onchange,
+  });
+}
+
+/** @param {Draft} draft @param {string} step @param {Field} field */
+function control(draft, step, field) {
+  const onclick = (/** @type {Event} */ event) => pickOption(draft, step, field, event);
+  const picker = iconButton("more", `Pick for ${field.label}`, onclick);
+  const bound = BINDINGS[field.mode];
+  const about = { type: "button", "aria-label": field.label, title: field.shown, onclick };
+  if (bound) return h("button.value.bound", about, icon(bound), h("span.grow", {}, field.shown), icon("open"));
+  if (field.kind === "list" || field.kind === "object" || field.kind === "input") {
+    const operation = { op: "add", step, path: field.path };
+    const add = () =>
+      field.addable === "name" ? askAndApply(draft, `Add to ${field.label}`, operation, NAME) : draft.apply(operation);
+    const label = field.addable
+      ? "Add"
+      : field.mode === "unset" && field.depth + Number(field.label !== "Inputs") > 0 && "Set up";
+    const adder =
+      label && button(label, add, { icon: "add", class: "quiet", "aria-label": `${label}: ${field.label}` });
+    return [h("span.grow.muted.summary", {}, field.shown), adder, picker];
+  }
+  if (field.typable) return [textInput(draft, step, field), picker];
+  const unset = field.kind === "condition" ? "Pick a condition" : field.default || "Pick";
+  return h(
+    "button.value",
+    { ...about, class: !field.shown && "muted" },
+    h("span.grow", {}, field.shown || unset),
+    icon("open"),
+  );
+}
+
+/** @param {Draft} draft @param {string} step @param {Field} field @param {boolean} holdsFields */
+function row(draft, step, field, holdsFields) {
+  const path = JSON.stringify(field.path);
+  const act =
+    (/** @type {string} */ op, more = {}) =>
+    () =>
+      draft.apply({ op, step, path: field.path, ...more });
+  const problems = [draft.refused.get(path)?.reason ?? [], field.problems].flat();
+  const look = [
+    holdsFields && "group",
+    field.multiline && "tall",
+    field.depth === 0 && "top",
+    problems.length && "invalid",
+  ];
+  const typed = field.typable && field.mode === "fixed" && field.kind !== "secret";
+  return h(
+    "div.field",
+    {
+      key: `${step} ${path}`,
+      "data-path": field.path.join("."),
+      class: look.filter(Boolean).join(" "),
+      style: { "--depth": field.depth },
+    },
+    h(
+      "span.name",
+      { title: field.type },
+      field.label,
+      field.required && h("span.required", { title: "Required" }, "*"),
+    ),
+    h(
+      "div.control",
+      {},
+      control(draft, step, field),
+      field.movable && iconButton("up", `Move ${field.label} up`, act("move", { direction: "up" })),
+      field.removable &&
+        (field.movable || !typed) &&
+        !(holdsFields && field.label === "Inputs") &&
+        iconButton("close", `Clear ${field.label}`, act("unset")),
+    ),
+    problems.map((problem) => h("p.problem", { role: "alert" }, problem)),
+    field.help && h("p.help", {}, field.help),
+  );
+}
+
+/** @param {HTMLElement} container @param {Draft} draft */
+export function drawForm(container, draft, disabled = false) {
+  const { fields, problems, step = "" } = draft.view.form;
+  const rows = fields.map((field, at) => row(draft, step, field, (fields[at + 1]?.depth ?? 0) > field.depth));
+  render(
+    container,
+    h(
+      "fieldset.form",
+      { disabled },
+      problems.map((problem) => notice("error", problem)),
+      rows,
+    ),
+  );
+  const added =
+    draft.added && container.querySelector(`[data-path="${CSS.escape(draft.added.join("."))}"] :is(input, .value)`);
+  if (added instanceof HTMLElement) added.focus();
+  draft.added = null;
+}

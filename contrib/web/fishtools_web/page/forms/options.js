@@ -1,0 +1,42 @@
+// The picker of a field: fixed choices, earlier steps' outputs, inputs, files and conditions.
+/** @import {Field, Operation, Option, Question} from "../lib/types.js" */
+/** @import {Draft} from "./draft.js" */
+import { post } from "../lib/api.js";
+import { dialog, textField } from "../ui/dialogs.js";
+import { button } from "../ui/parts.js";
+import { filtered, pick } from "../ui/picker.js";
+
+/** @param {Draft} draft @param {string} title @param {Operation} operation @param {Question} question */
+export function askAndApply(draft, title, operation, question) {
+  const { input, element } = textField(question.prompt, {
+    value: question.text,
+    tag: question.multiline ? "textarea" : "input",
+  });
+  const insert = async (/** @type {Event} */ event) => {
+    const find = filtered(question.inserts.map((label) => ({ label })));
+    const picked = await pick({ label: "Insert a value", find, anchor: /** @type {Element} */ (event.currentTarget) });
+    if (picked) input.setRangeText(`{${picked.label}}`, input.selectionStart ?? 0, input.selectionEnd ?? 0, "end");
+    input.focus();
+  };
+  return dialog({
+    title,
+    body: [element, question.inserts.length > 0 && button("Insert a value", insert, { icon: "link" })],
+    confirm: "Apply",
+    submit: () => draft.apply({ ...operation, [question.key]: input.value }),
+  });
+}
+
+/** @param {Draft} draft @param {string} step @param {Field} field @param {Event} event */
+export async function pickOption(draft, step, field, event) {
+  const anchor = /** @type {Element} */ (event.currentTarget);
+  /** @type {Option[]} */
+  const options = await draft.inTurn(() => post(`${draft.url}/options`, { step, path: field.path }));
+  const option = await pick({
+    label: `Pick for ${field.label}`,
+    anchor,
+    find: filtered(options),
+    hint: "Type its value in the field.",
+  });
+  if (option?.ask) await askAndApply(draft, option.label.replace("…", ""), option.operation, option.ask);
+  else if (option) await draft.apply(option.operation);
+}

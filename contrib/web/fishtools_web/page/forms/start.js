@@ -1,0 +1,32 @@
+// Starting a workflow or an action, after asking for its inputs.
+import { post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { go } from "../lib/project.js";
+import { dialog } from "../ui/dialogs.js";
+import { Draft } from "./draft.js";
+import { drawForm } from "./form.js";
+
+/** Resolves to the run's id, unless the user gives up. @param {string} name @param {string} title */
+export async function startRun(name, title, alwaysAsk = false) {
+  const draft = await Draft.open("inputs", name);
+  let runId = "";
+  const start = async () => {
+    if (!(await draft.settle()) || draft.view.problems.length) return false;
+    ({ runId } = await post(`${draft.url}/start`));
+    return true;
+  };
+  const asks = draft.view.form.fields.length > 0;
+  if (asks || alwaysAsk || !(await start())) {
+    const body = h("div", {}, h("p.muted", {}, "It takes no inputs."));
+    draft.changed = () => drawForm(body, draft);
+    if (asks || draft.view.problems.length) draft.changed();
+    await dialog({ title: `Run ${title}`, body, confirm: "Start", submit: start });
+  }
+  return runId;
+}
+
+/** @param {string} name @param {string} title */
+export async function startAndWatch(name, title) {
+  const runId = await startRun(name, title, true);
+  if (runId) go("runs", runId);
+}

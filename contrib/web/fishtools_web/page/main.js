@@ -1,0 +1,126 @@
+// Starts the page, and shows the view that the address names.
+/** @import {Visit} from "./lib/types.js" */
+import { ApiError, poll } from "./lib/api.js";
+import { h, isTyping, onKeys, render } from "./lib/dom.js";
+import { project, refreshProject } from "./lib/project.js";
+import { currentToken, keepToken, takeToken } from "./lib/token.js";
+import { applyTheme, drawBar } from "./ui/bar.js";
+import { textField, toast } from "./ui/dialogs.js";
+import { button, empty } from "./ui/parts.js";
+
+/** @type {Record<string, (name: string) => Promise<{default: (root: HTMLElement, visit: Visit) => Promise<void>}>>} */
+const VIEWS = {
+  workflows: (name) => (name ? import("./views/editor.js") : import("./views/workflows.js")),
+  runs: (name) => (name ? import("./views/run.js") : import("./views/runs.js")),
+  templates: () => import("./views/templates.js"),
+  triggers: () => import("./views/triggers.js"),
+  plugins: () => import("./views/plugins.js"),
+  services: () => import("./views/services.js"),
+  export: () => import("./views/export.js"),
+};
+
+const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const search = async () => (await import("./views/search.js")).search();
+const unlocked = new AbortController();
+let [visit, section] = [new AbortController(), ""];
+
+/** Leaving a field commits what was typed in it. */
+function leaveField() {
+  if (document.activeElement instanceof HTMLElement && document.activeElement.matches("input, textarea"))
+    document.activeElement.blur();
+}
+
+function leaveView() {
+  leaveField();
+  visit.abort();
+  visit = new AbortController();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  document.querySelector(".toast.error")?.remove();
+}
+
+async function showView() {
+  if (location.hash.startsWith("#token=")) return location.reload();
+  if (unlocked.signal.aborted) return;
+  leaveView();
+  const [, first = "", name = ""] = location.hash.split("/");
+  const [root, { signal }] = [h("div.page"), visit];
+  section = Object.hasOwn(VIEWS, first) ? first : "workflows";
+  drawBar(section, search);
+  byId("view").replaceChildren(root);
+  try {
+    const given = decodeURIComponent(name);
+    document.title = `${given || section.charAt(0).toUpperCase() + section.slice(1)} · ${project.name} · Fishtools`;
+    await (await VIEWS[section]?.(given))?.default(root, { name: given, signal });
+  } catch (error) {
+    root.className = "page";
+    root.replaceChildren(
+      empty(
+        "This cannot be shown",
+        error instanceof Error ? error.message : "",
+        button("Try again", () => location.reload()),
+      ),
+    );
+    if (!(error instanceof ApiError)) throw error;
+  }
+}
+
+function askForToken() {
+  if (unlocked.signal.aborted) return;
+  unlocked.abort();
+  leaveView();
+  drawBar("", null);
+  render(byId("banner"));
+  const { input, element } = textField("Link or token", { type: "password", required: true });
+  const onsubmit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    keepToken(input.value.replace(/.*token=/, "").replaceAll(/[^\w-]/g, ""));
+    location.reload();
+  };
+  const why = h("p.muted", {}, "Open the link that fst web printed, or paste it here. Each start makes a new one.");
+  const form = h(
+    "form.card.padded.locked",
+    { onsubmit },
+    h("h1", {}, "This workbench is locked"),
+    why,
+    element,
+    h("button.button.primary", {}, "Unlock"),
+  );
+  byId("view").replaceChildren(form);
+  input.focus();
+}
+
+function drawBanner(lost = false) {
+  const maintenance = project.maintenance.on && "Maintenance mode is on. No run can start, and services are stopped.";
+  render(byId("banner"), lost ? "The server cannot be reached. Trying again…" : maintenance);
+}
+
+async function checkServer() {
+  const known = project.name;
+  try {
+    await refreshProject();
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    return drawBanner(!unlocked.signal.aborted);
+  }
+  if (!known) showView();
+}
+
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof ApiError)) return;
+  event.preventDefault();
+  toast(event.reason.message, "error");
+});
+addEventListener("locked", askForToken);
+addEventListener("project", () => drawBanner());
+addEventListener("hashchange", showView);
+addEventListener("beforeunload", leaveField);
+onKeys((event) => {
+  if (event.key === "/" ? isTyping(event) : !(event.key === "k" && (event.ctrlKey || event.metaKey))) return;
+  event.preventDefault();
+  search();
+}, unlocked.signal);
+
+applyTheme();
+takeToken();
+if (currentToken()) poll(checkServer, 3000, unlocked.signal);
+else askForToken();

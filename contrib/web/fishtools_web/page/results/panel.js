@@ -1,0 +1,142 @@
+// What a step or a run was given, printed and gave. The J key switches to the raw JSON.
+/** @import {Child} from "../lib/dom.js" */
+/** @import {Failure, Presentation} from "../lib/types.js" */
+/** @import {RunWatch} from "../runs/watch.js" */
+import { get, getText, pause, refusalText } from "../lib/api.js";
+import { h, isTyping, onKeys, render } from "../lib/dom.js";
+import { count, duration } from "../lib/format.js";
+import { empty, notice, statusBadge } from "../ui/parts.js";
+import { showFile } from "./file.js";
+import { drawView } from "./views.js";
+
+const LONGEST_RAW = 300_000;
+// A step that prints without rest must not have its record read without rest.
+const BETWEEN_LOADS_MS = 700;
+
+export class ResultPanel {
+  element = h("div.result");
+  #raw = false;
+  #shown = "";
+  #loading = false;
+  /** @type {RunWatch | null} */
+  #watch = null;
+  #path = "";
+
+  /** @param {AbortSignal} signal @param {(callPath: string) => void} [select] */
+  constructor(signal, select) {
+    this.select = select;
+    onKeys((event) => {
+      const plain = !isTyping(event) && !event.ctrlKey && !event.metaKey && !event.altKey;
+      if (event.key.toLowerCase() === "j" && plain && this.element.checkVisibility()) this.#toggle();
+    }, signal);
+  }
+
+  #toggle() {
+    this.#raw = !this.#raw;
+    this.#load();
+  }
+
+  /** @param {RunWatch | null} watch @param {string} callPath */
+  show(watch, callPath) {
+    [this.#watch, this.#path] = [watch, callPath];
+    this.#load();
+  }
+
+  get #status() {
+    return this.#watch?.statusAt(this.#path) ?? "";
+  }
+
+  get #subject() {
+    return JSON.stringify([this.#watch?.runId, this.#path, this.#raw, this.#status]);
+  }
+
+  async #load() {
+    const [watch, step, status, subject] = [this.#watch, this.#path, this.#status, this.#subject];
+    const wanted = subject + (status === "running" ? watch?.printed : "");
+    if (this.#loading || wanted === this.#shown) return;
+    this.#shown = wanted;
+    if (!watch || (step && watch.steps.get(step)?.startMs === undefined)) {
+      const why =
+        status === "pending"
+          ? "It has not started yet."
+          : watch
+            ? "It was not part of this run."
+            : "Run the workflow to see one.";
+      return render(this.element, empty("No result", status === "skipped" ? "It was skipped." : why));
+    }
+    this.#loading = true;
+    try {
+      const content = this.#raw
+        ? rawJson(await getText(`runs/${watch.runId}/values`, { step }))
+        : this.#sections(await get(`runs/${watch.runId}/presentation`, { step }), watch.runId);
+      if (subject === this.#subject)
+        render(this.element, this.#heading(watch, status), h("div", { key: subject }, content));
+      else this.#shown = "";
+    } catch (error) {
+      render(this.element, notice("error", refusalText(error)));
+    }
+    for (let waited = 0; status === "running" && subject === this.#subject && waited < BETWEEN_LOADS_MS; waited += 20)
+      await pause(20);
+    this.#loading = false;
+    this.#load();
+  }
+
+  /** @param {RunWatch} watch @param {string} status */
+  #heading(watch, status) {
+    const took = this.#path ? watch.steps.get(this.#path)?.durationMs : watch.summary?.durationMs;
+    return h(
+      "div.result-heading",
+      { key: "heading" },
+      statusBadge(status),
+      h("span.grow.muted", {}, duration(took)),
+      h(
+        "button.button.quiet",
+        { type: "button", "aria-pressed": this.#raw, onclick: () => this.#toggle() },
+        "Raw JSON",
+        h("kbd", {}, "J"),
+      ),
+    );
+  }
+
+  /** @param {Presentation} result @param {string} runId */
+  #sections(result, runId) {
+    const openFile = (/** @type {string} */ path) => showFile(runId, path);
+    const section = (/** @type {string} */ title, /** @type {Child} */ content) =>
+      content && h("details", { open: true, "data-section": title }, h("summary", {}, title), content);
+    const failure = (/** @type {Failure} */ { callPath, message, causes, details, traceback }) =>
+      notice(
+        "error",
+        callPath &&
+          callPath !== this.#path &&
+          h("button.path", { type: "button", onclick: () => this.select?.(callPath) }, callPath),
+        h("p", {}, message),
+        causes.map((cause) => h("p.muted", {}, `Because: ${cause}`)),
+        details && h("details", {}, h("summary", {}, "Details"), drawView(details, openFile)),
+        traceback && h("details", {}, h("summary", {}, "Traceback"), h("pre", {}, traceback)),
+      );
+    const prints = result.prints.map(({ message, data }) =>
+      h("div.print", {}, drawView(message, openFile), data && drawView(data, openFile)),
+    );
+    const earlier =
+      result.earlierPrints > 0 && h("p.more", {}, `The log has ${count(result.earlierPrints, "earlier message")}.`);
+    const sections = [
+      result.errors.map(failure),
+      result.reason && notice("note", `Stopped: ${result.reason}`),
+      section("Output", result.output && drawView(result.output, openFile)),
+      section("Messages", prints.length > 0 && [earlier, prints]),
+      section("Input", result.input && drawView(result.input, openFile)),
+    ];
+    return sections.flat().some(Boolean)
+      ? sections
+      : h("p.muted", {}, result.status === "running" ? "Nothing yet." : "It has no input or output.");
+  }
+}
+
+/** @param {string} text */
+function rawJson(text) {
+  const rest = text.length - LONGEST_RAW;
+  return [
+    h("pre.raw", {}, text.slice(0, LONGEST_RAW)),
+    rest > 0 && h("p.more", {}, `… and ${count(rest, "more character")}, in the run's events.jsonl.`),
+  ];
+}

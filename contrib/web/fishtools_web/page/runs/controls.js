@@ -1,0 +1,49 @@
+// Stopping and resuming a run.
+/** @import {RunSummary} from "../lib/types.js" */
+import { post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { go } from "../lib/project.js";
+import { dialog, textField } from "../ui/dialogs.js";
+import { button } from "../ui/parts.js";
+
+const asked = new Set();
+
+/** @param {RunSummary} run @param {() => void} changed */
+export function stopButton(run, changed) {
+  const stop = async () => {
+    await post(`runs/${run.runId}/stop`);
+    asked.add(run.runId);
+    changed();
+  };
+  const again = asked.has(run.runId);
+  const title = !run.stoppable ? "Another process started this run. Stop it there." : again && "End the clean-up too";
+  return (
+    run.status === "running" &&
+    button(again ? "Force stop" : "Stop", stop, { icon: "stop", class: "danger", disabled: !run.stoppable, title })
+  );
+}
+
+/** @param {RunSummary} run @param {string} [from] */
+export function resume(run, from) {
+  const secrets = run.secretInputs.map((name) => ({
+    name,
+    ...textField(name, { type: "password", help: "A secret is not recorded, so give it again." }),
+  }));
+  const text = from
+    ? `A new run repeats ${from} and what follows it, and reuses the rest.`
+    : "A new run reuses the steps that finished, and carries on from there.";
+  const submit = async () => {
+    const inputs = Object.fromEntries(
+      secrets.filter(({ input }) => input.value).map(({ name, input }) => [name, input.value]),
+    );
+    /** @type {{runId: string}} */
+    const { runId } = await post(`runs/${run.runId}/resume`, { from, inputs });
+    go("runs", runId);
+  };
+  return dialog({
+    title: `Resume ${run.workflow}`,
+    body: [h("p", {}, text), secrets.map(({ element }) => element)],
+    confirm: "Resume",
+    submit,
+  });
+}

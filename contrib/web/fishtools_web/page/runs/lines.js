@@ -1,0 +1,48 @@
+// A run's log as lines. A process's output arrives in chunks, which can end anywhere.
+
+/** @typedef {{time: string, callPath: string, kind: string, text: string}} LogLine */
+
+// A browser's tallest element holds about 800,000 rows.
+const MOST_LINES = 500_000;
+const MOST_CHARACTERS = 100_000_000;
+const LONGEST_LINE = 2000;
+
+export class LogLines {
+  /** @type {LogLine[]} */
+  lines = [];
+  /** How many of the oldest lines have been let go. */
+  dropped = 0;
+  #characters = 0;
+  /** The unfinished line of each stream. @type {Map<string, LogLine>} */
+  #open = new Map();
+
+  /** @param {string} time @param {string} callPath @param {string} kind @param {string} text */
+  add(time, callPath, kind, text) {
+    const source = `${kind} ${callPath}`;
+    const pieces = text.replace(/\n$/, "").split("\n");
+    let line = this.#open.get(source);
+    for (const [at, piece] of pieces.entries()) {
+      let taken = 0;
+      if (at === 0 && line) {
+        taken = LONGEST_LINE - line.text.length;
+        line.text += piece.slice(0, taken);
+        if (taken >= piece.length) continue;
+      }
+      do {
+        line = { time, callPath, kind, text: piece.slice(taken, taken + LONGEST_LINE) };
+        this.lines.push(line);
+        taken += LONGEST_LINE;
+      } while (taken < piece.length);
+    }
+    if (line && kind.startsWith("std") && !text.endsWith("\n")) this.#open.set(source, line);
+    else this.#open.delete(source);
+    this.#characters += text.length;
+    if (this.lines.length > MOST_LINES || this.#characters > MOST_CHARACTERS) this.#dropOldest();
+  }
+
+  #dropOldest() {
+    const gone = this.lines.splice(0, Math.ceil(this.lines.length / 5));
+    this.dropped += gone.length;
+    for (const line of gone) this.#characters -= line.text.length + 1;
+  }
+}

@@ -1,0 +1,94 @@
+// One run as the server tells it: its steps and its log. It catches up by itself after a lost connection.
+/** @import {Changes, RunSummary, Step} from "../lib/types.js" */
+import { ApiError, pause, serverNow, stream } from "../lib/api.js";
+import { LogLines } from "./lines.js";
+
+export class RunWatch {
+  /** @type {RunSummary | null} */
+  summary = null;
+  /** @type {Map<string, Step>} */
+  steps = new Map();
+  log = new LogLines();
+  /** How many messages the steps have printed. */
+  printed = 0;
+  connected = true;
+  ended = false;
+  #seq = 0;
+
+  /** @param {string} runId */
+  constructor(runId) {
+    this.runId = runId;
+  }
+
+  /** Resolves when the run has ended, or the signal says to leave. @param {AbortSignal} signal @param {() => void} changed */
+  async follow(signal, changed) {
+    for (let wait = 250; !this.ended && !signal.aborted; wait = Math.min(2 * wait, 4000)) {
+      try {
+        let first = true;
+        for await (const { event, data } of stream(
+          "GET",
+          `runs/${encodeURIComponent(this.runId)}/progress`,
+          { after: this.#seq },
+          signal,
+        )) {
+          [this.connected, wait] = [true, 250];
+          if (event === "progress") {
+            this.#take(/** @type {Changes} */ (data), first);
+            first = false;
+          } else {
+            this.summary = /** @type {RunSummary} */ (data);
+            this.runId = this.summary.runId;
+            this.ended = event === "end";
+          }
+          changed();
+        }
+      } catch (error) {
+        if (signal.aborted) return;
+        if (!(error instanceof ApiError) || error.status) throw error;
+        this.connected = false;
+        changed();
+        await pause(wait);
+      }
+    }
+  }
+
+  /** The first changes of a connection have every step. @param {Changes} changes @param {boolean} first */
+  #take(changes, first) {
+    if (first) this.steps.clear();
+    for (const path of changes.removed) this.steps.delete(path);
+    for (const step of changes.steps) this.steps.set(step.callPath, step);
+    for (const [time, callPath, kind, text] of changes.logs) {
+      this.log.add(time, callPath, kind, text);
+      if (kind === "print") this.printed += 1;
+    }
+    this.#seq = changes.seq;
+  }
+
+  /** A run that has ended has nothing pending or running. "" is the run itself. @param {string} callPath */
+  statusAt(callPath) {
+    const status = (callPath ? this.steps.get(callPath) : this.summary)?.status;
+    if (!this.ended || !callPath) return status;
+    return status === "pending" ? "not run" : status === "running" ? "interrupted" : status;
+  }
+
+  get elapsedMs() {
+    if (!this.summary) return 0;
+    const { durationMs, startedAt, finishedAt } = this.summary;
+    return durationMs ?? Math.max(0, (finishedAt ? Date.parse(finishedAt) : serverNow()) - Date.parse(startedAt));
+  }
+
+  /** The steps of each group, by its call path. */
+  groups() {
+    /** @type {Map<string, Step[]>} */
+    const groups = new Map();
+    for (const step of this.steps.values()) {
+      const members = groups.get(step.parent);
+      if (members) members.push(step);
+      else groups.set(step.parent, [step]);
+    }
+    return groups;
+  }
+}
+
+/** A step's id, or an item's number. @param {Step} step */
+export const nameOf = (step) => step.callPath.slice(step.parent.length).replace(/^\//, "");

@@ -1,0 +1,23 @@
+// What an action or a workflow is, takes and gives.
+/** @import {About} from "../lib/types.js" */
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { dialog } from "./dialogs.js";
+import { described } from "./parts.js";
+
+/** Resolves to whether `confirm` was pressed. @param {string} name @param {string} [confirm] */
+export async function showAbout(name, confirm) {
+  /** @type {About} */
+  const about = await get("describe", { name });
+  const body = [
+    h("p", {}, about.title),
+    about.description && h("p.muted.prose", {}, about.description),
+    h(
+      "div.columns",
+      {},
+      h("section", {}, h("h3", {}, "Takes"), described(about.takes)),
+      h("section", {}, h("h3", {}, "Gives"), described(about.gives)),
+    ),
+  ];
+  return dialog({ title: name, body, confirm, look: "wide" });
+}

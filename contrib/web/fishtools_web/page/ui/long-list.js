@@ -1,0 +1,60 @@
+// A list of any length, of which only the rows in sight exist. All rows have one height.
+/** @import {Child, Properties} from "../lib/dom.js" */
+import { h, render } from "../lib/dom.js";
+
+const SPARE_ROWS = 8;
+
+export class LongList {
+  #count = 0;
+  #rowHeight;
+  #drawRow;
+  #rows = h("div.rows", { role: "none" });
+
+  /** @param {number} rowHeight @param {(index: number) => Child} drawRow @param {Properties} properties */
+  constructor(rowHeight, drawRow, properties) {
+    this.#rowHeight = rowHeight;
+    this.#drawRow = drawRow;
+    this.element = h("div.long-list", { tabindex: 0, style: { "--row": `${rowHeight}px` }, ...properties }, this.#rows);
+    this.element.addEventListener("scroll", () => this.draw());
+    new ResizeObserver(() => this.draw()).observe(this.element);
+  }
+
+  /** @param {number} [count] @param {boolean} [toEnd] */
+  draw(count = this.#count, toEnd = false) {
+    const [list, height] = [this.element, this.#rowHeight];
+    this.#count = count;
+    this.#rows.style.height = `${count * height}px`;
+    if (toEnd) list.scrollTop = list.scrollHeight;
+    const last = Math.min(count, Math.ceil((list.scrollTop + list.clientHeight) / height) + SPARE_ROWS);
+    const first = Math.max(0, last - Math.ceil(list.clientHeight / height) - 2 * SPARE_ROWS - 1);
+    this.#rows.style.paddingTop = `${first * height}px`;
+    render(
+      this.#rows,
+      Array.from({ length: last - first }, (_, at) => this.#drawRow(first + at)),
+    );
+  }
+
+  /** @param {number} index */
+  reveal(index) {
+    const [list, top] = [this.element, index * this.#rowHeight];
+    list.scrollTop = Math.max(top + 2 * this.#rowHeight - list.clientHeight, Math.min(list.scrollTop, top));
+    this.draw();
+  }
+
+  /** The index of the row under the pointer, with how far down the row it is as the fraction. @param {number} y */
+  rowAt(y) {
+    return (y - this.#rows.getBoundingClientRect().top) / this.#rowHeight;
+  }
+
+  get isAtEnd() {
+    return this.element.scrollHeight - this.element.scrollTop - this.element.clientHeight < this.#rowHeight / 2;
+  }
+}
+
+/** Where a key moves a selection to, if it does. @param {KeyboardEvent} event @param {number} at @param {number} count */
+export function movedByKey(event, at, count) {
+  const to = { ArrowDown: at + 1, ArrowUp: at - 1, PageDown: at + 10, PageUp: at - 10, Home: 0, End: count }[event.key];
+  if (to === undefined) return undefined;
+  event.preventDefault();
+  return Math.max(0, Math.min(count - 1, to));
+}

@@ -1,0 +1,179 @@
+// A workflow in three areas: what can be added, its steps, and the selected step.
+/** @import {PaletteEntry, Row, RunEntry, Visit} from "../lib/types.js" */
+import { fileEntries } from "../editor/files.js";
+import { Inspector } from "../editor/inspector.js";
+import { palette } from "../editor/palette.js";
+import { StepList } from "../editor/steps.js";
+import { Draft } from "../forms/draft.js";
+import { startRun } from "../forms/start.js";
+import { get, remove } from "../lib/api.js";
+import { h, isTyping, oncePerFrame, onKeys, render } from "../lib/dom.js";
+import { count, duration } from "../lib/format.js";
+import { go, link, project } from "../lib/project.js";
+import { stopButton } from "../runs/controls.js";
+import { RunWatch } from "../runs/watch.js";
+import { confirmDanger, toast } from "../ui/dialogs.js";
+import { button, iconButton, statusBadge, when } from "../ui/parts.js";
+import { menu } from "../ui/picker.js";
+
+/** Each step's call path, by its key. @param {Row[]} rows */
+function callPaths(rows) {
+  const paths = new Map([["", ""]]);
+  for (const row of rows) {
+    const outer = paths.get(row.parent) ?? "";
+    paths.set(row.key, row.kind === "list" ? outer : outer ? `${outer}/${row.label}` : row.label);
+  }
+  return paths;
+}
+
+/** @param {Draft} draft */
+function showFirstProblem(draft) {
+  const step = draft.view.problems[0]?.step ?? "";
+  return draft.select(draft.view.rows?.some((row) => row.key === step) ? step : "");
+}
+
+/** Resolves to whether the file now holds all that is on the screen. @param {Draft} draft */
+async function save(draft) {
+  if (!(await draft.settle())) {
+    toast("A field holds text that was not accepted. Correct it first.", "error");
+    return false;
+  }
+  if (!project.readOnly) await draft.save();
+  return true;
+}
+
+/** @param {Draft} draft @param {() => Promise<unknown>} run */
+function heading(draft, run) {
+  const { name, id = "", title, dirty, canUndo, canRedo, problems } = draft.view;
+  const discard = async () => {
+    await remove(draft.url);
+    go("workflows", name);
+  };
+  const more = (/** @type {Event} */ event) =>
+    menu(event, "More", [
+      {
+        label: "Reload from disk…",
+        icon: "undo",
+        run: () => confirmDanger("Reload from disk?", "Unsaved changes are lost.", "Reload", discard),
+      },
+      ...fileEntries(name, id),
+    ]);
+  return [
+    h(
+      "div.grow",
+      {},
+      h("div.title", {}, h("h1", {}, title || id), dirty && h("span.chip.warning", {}, "unsaved")),
+      h("p.facts", {}, h("span", {}, h("code", {}, name))),
+    ),
+    h(
+      "div.actions",
+      {},
+      problems.length > 0 &&
+        button(count(problems.length, "problem"), () => showFirstProblem(draft), {
+          icon: "interrupted",
+          class: "quiet problem",
+          key: "problems",
+        }),
+      !project.readOnly && [
+        iconButton("undo", "Undo (Ctrl+Z)", () => draft.apply({ op: "undo" }), { disabled: !canUndo }),
+        iconButton("redo", "Redo (Ctrl+Shift+Z)", () => draft.apply({ op: "redo" }), { disabled: !canRedo }),
+        iconButton("more", "More", more),
+        button("Save", () => save(draft), { title: "Ctrl+S" }),
+      ],
+      button("Run", run, { icon: "play", class: "primary", title: "Save, then run (Ctrl+Enter)" }),
+    ),
+  ];
+}
+
+/** @param {RunWatch | null} watch @param {() => void} changed */
+function latestRun(watch, changed) {
+  const run = watch?.summary;
+  if (!run) return h("span.muted", {}, "It has not been run yet.");
+  return [
+    statusBadge(run.status),
+    h(
+      "span.grow.muted",
+      {},
+      "Latest run, ",
+      when(run.startedAt),
+      run.durationMs !== null && `, took ${duration(run.durationMs)}`,
+    ),
+    stopButton(run, changed),
+    h("a.button", { href: link("runs", run.runId) }, "Timeline and log"),
+  ];
+}
+
+/** @param {HTMLElement} root @param {Visit} visit */
+export default async function show(root, { name, signal }) {
+  /** @type {[Draft, PaletteEntry[]]} */
+  const [draft, entries] = await Promise.all([Draft.open("workflow", name), project.readOnly ? [] : get("palette")]);
+  /** @type {RunWatch | null} */
+  let watch = null;
+  let [paths, watching] = [callPaths([]), new AbortController()];
+  const steps = new StepList(draft, (row) => watch?.statusAt(paths.get(row.key) ?? ""));
+  const [inspector, top, footer] = [new Inspector(draft, signal), h("div.view-heading"), h("footer.latest")];
+
+  const draw = () => {
+    paths = callPaths(draft.view.rows ?? []);
+    render(top, heading(draft, run));
+    render(footer, latestRun(watch, draw));
+    steps.draw();
+    inspector.draw(watch, paths.get(draft.view.form.step ?? "") ?? "", draw);
+  };
+  const follow = (/** @type {string} */ runId) => {
+    watching.abort();
+    [watch, watching] = [new RunWatch(runId), new AbortController()];
+    watch.follow(AbortSignal.any([signal, watching.signal]), oncePerFrame(draw));
+  };
+  const run = async () => {
+    if (!(await save(draft))) return;
+    const { problems, name, id = "" } = draft.view;
+    if (problems.length) {
+      inspector.tab = "Inputs";
+      toast(`It cannot run with ${count(problems.length, "problem")}.`);
+      return showFirstProblem(draft);
+    }
+    const runId = await startRun(name, id);
+    if (!runId) return;
+    inspector.tab = "Result";
+    follow(runId);
+  };
+  onKeys((event) => {
+    const key = (event.ctrlKey || event.metaKey) && event.key.toLowerCase();
+    const undo = () => draft.apply({ op: event.shiftKey ? "redo" : "undo" });
+    const act =
+      key === "s"
+        ? () => save(draft)
+        : key === "enter"
+          ? run
+          : key === "z" && !isTyping(event) && !project.readOnly && undo;
+    if (!act) return;
+    event.preventDefault();
+    act();
+  }, signal);
+
+  let known = draft.view.rows?.length ?? 0;
+  draft.changed = () => {
+    const rows = draft.view.rows?.length ?? 0;
+    // A new step has no result yet, and needs its inputs.
+    if (rows > known) inspector.tab = "Inputs";
+    known = rows;
+    draw();
+  };
+  steps.element.append(footer);
+  root.className = "workspace";
+  root.append(
+    top,
+    h(
+      "div.panes.editor",
+      { class: project.readOnly && "read-only" },
+      !project.readOnly && palette(draft, entries),
+      steps.element,
+      inspector.element,
+    ),
+  );
+  draw();
+  /** @type {RunEntry[]} */
+  const [latest] = await get("runs", { workflow: draft.view.id, limit: 1 });
+  if (latest && !watch) follow(latest.runId);
+}

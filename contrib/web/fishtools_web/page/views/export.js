@@ -1,0 +1,192 @@
+// Packing workflows into a bundle for an offline machine.
+/** @import {Bundle, Preview, Visit, Workflow} from "../lib/types.js" */
+import { download, get, post, refusalText, stream } from "../lib/api.js";
+import { h, inputOf, render } from "../lib/dom.js";
+import { size } from "../lib/format.js";
+import { button, checkbox, empty, notice, pageHeading, select, table } from "../ui/parts.js";
+
+/** @typedef {{message: string, done: number, total: number}} Stage */
+
+/** @param {Preview} preview @param {(key: string, source: string) => void} chooseSource */
+function contents(preview, chooseSource) {
+  const chips = (/** @type {string[]} */ names) =>
+    h(
+      "div.chips",
+      {},
+      names.map((name) => h("span.chip", {}, name)),
+    );
+  const environments = preview.environments.map((entry) => [
+    h("code", {}, entry.key),
+    select(`Source of ${entry.key}`, entry.allowed, entry.source, (source) => chooseSource(entry.key, source)),
+  ]);
+  const parts = preview.parts.map((part) => [part.name, part.kind, part.version, size(part.size)]);
+  return [
+    preview.notices.map((text) => notice("warning", text)),
+    h("h3", {}, "Workflows"),
+    chips(preview.workflows.map(({ id, entry }) => (entry ? id : `${id} (called)`))),
+    h("h3", {}, "Plugins"),
+    chips(preview.plugins.map(({ id, version }) => `${id} ${version}`)),
+    environments.length > 0 && [
+      h("h3", {}, "Environments"),
+      h("div.grid", {}, table(["Environment", "Comes from"], environments)),
+    ],
+    preview.needs.length > 0 && [
+      h("h3", {}, "The target machine needs"),
+      h(
+        "ul.items",
+        {},
+        preview.needs.map(({ message }) => h("li", {}, message)),
+      ),
+    ],
+    h("h3", {}, preview.size === null ? "Parts" : `Parts: ${size(preview.size)} unpacked`),
+    h("div.grid.parts", { tabindex: 0 }, table(["Part", "Kind", "Version", "#Size"], parts)),
+  ];
+}
+
+/** @param {Bundle} bundle */
+function finished(bundle) {
+  const save = () => download("export/download", { archive: bundle.archive });
+  return notice(
+    "note",
+    h(
+      "div.title",
+      {},
+      h("strong.grow", {}, `dist/${bundle.archive} (${size(bundle.archiveSize)})`),
+      button("Download", save, { icon: "download", class: "primary" }),
+    ),
+    h("p.muted", {}, bundle.smokeTested ? "It was started here as a test." : "It was not started here."),
+    h("p.muted", {}, "SHA-256 ", h("code", {}, bundle.sha256)),
+  );
+}
+
+/** @param {HTMLElement} root @param {Visit} visit */
+export default async function show(root, { signal }) {
+  /** @type {[Workflow[], string[]]} */
+  const [workflows, targets] = await Promise.all([get("workflows"), get("export/targets")]);
+  /** @type {{workflows: string[], target: string, name?: string, web: boolean, readOnly: boolean, environments: Record<string, string>}} */
+  let request = { workflows: [], target: targets[0] ?? "", web: true, readOnly: false, environments: {} };
+  /** @type {{preview?: Preview, bundle?: Bundle, stage?: Stage, problem?: string}} */
+  let state = {};
+  let packing = new AbortController();
+
+  const preview = async (sizes = false) => {
+    const asked = request;
+    state = { preview: state.preview, stage: sizes ? { message: "Measuring…", done: 0, total: 0 } : undefined };
+    draw();
+    try {
+      const found = asked.workflows.length
+        ? /** @type {Preview} */ (await post("export/preview", { ...asked, sizes }))
+        : undefined;
+      if (asked === request) state = { preview: found };
+    } catch (error) {
+      if (asked === request) state = { problem: refusalText(error) };
+    }
+    draw();
+  };
+  const change = (/** @type {Partial<typeof request>} */ changes) => {
+    request = { ...request, ...changes };
+    return preview();
+  };
+  const pack = async () => {
+    packing = new AbortController();
+    state = { preview: state.preview, stage: { message: "Starting…", done: 0, total: 1 } };
+    draw();
+    try {
+      for await (const { event, data } of stream(
+        "POST",
+        "export",
+        request,
+        AbortSignal.any([signal, packing.signal]),
+      )) {
+        const bundle = /** @type {Bundle} */ (data);
+        state =
+          event === "end"
+            ? { preview: bundle, bundle }
+            : { preview: state.preview, stage: /** @type {Stage} */ (data) };
+        draw();
+      }
+    } catch (error) {
+      state = { preview: state.preview, problem: packing.signal.aborted ? undefined : refusalText(error) };
+      draw();
+    }
+  };
+
+  const choices = () => [
+    h("h3", {}, "Workflows"),
+    h(
+      "div.checks",
+      {},
+      workflows.map(({ id, title }) =>
+        checkbox(
+          id,
+          request.workflows.includes(id),
+          (on) =>
+            change({
+              environments: {},
+              workflows: on ? [...request.workflows, id] : request.workflows.filter((other) => other !== id),
+            }),
+          title,
+        ),
+      ),
+    ),
+    h("h3", {}, "Target"),
+    select("Target", targets, request.target, (target) => change({ target })),
+    h("h3", {}, "Options"),
+    checkbox("Include this web page", request.web, (web) => change({ web })),
+    checkbox(
+      "Read-only",
+      request.readOnly,
+      (readOnly) => change({ readOnly }),
+      "It runs and shows its workflows, and nothing can be edited.",
+    ),
+    h("input", {
+      "aria-label": "Name",
+      placeholder: "Name (optional)",
+      value: request.name ?? "",
+      onchange: (/** @type {Event} */ event) => change({ name: inputOf(event).value || undefined }),
+    }),
+  ];
+  const draw = () => {
+    const { preview: shown, bundle, stage, problem } = state;
+    const idle = { disabled: !shown || Boolean(stage) };
+    const progress =
+      stage &&
+      h(
+        "div.title",
+        {},
+        h("progress", stage.total ? { max: stage.total, value: stage.done } : { key: "endless" }),
+        h("span.grow", {}, stage.message),
+        stage.total > 0 && button("Cancel", () => packing.abort()),
+      );
+    render(
+      root,
+      pageHeading(
+        "Export",
+        "One archive with its own Python, which runs these workflows on a machine without a network.",
+      ),
+      h(
+        "div.split.export",
+        {},
+        h("fieldset.card.padded", { disabled: Boolean(stage) }, choices()),
+        h(
+          "section.card.padded",
+          {},
+          h(
+            "div.title",
+            {},
+            h("h2.grow", {}, shown ? `${shown.name} for ${shown.target}` : "Preview"),
+            button("Measure sizes", () => preview(true), idle),
+            button("Build bundle", pack, { class: "primary", ...idle }),
+          ),
+          progress && notice("note", progress),
+          problem && notice("error", problem),
+          bundle && finished(bundle),
+          shown
+            ? contents(shown, (key, source) => change({ environments: { ...request.environments, [key]: source } }))
+            : !problem && empty("Pick a workflow", "What it calls and needs is found for you."),
+        ),
+      ),
+    );
+  };
+  draw();
+}

@@ -1,0 +1,153 @@
+// Plugins, their settings, and maintenance mode.
+/** @import {Plugin, Visit} from "../lib/types.js" */
+import { Draft } from "../forms/draft.js";
+import { drawForm } from "../forms/form.js";
+import { get, post, put, refusalText, remove } from "../lib/api.js";
+import { h, render } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { go, link, project, refreshProject } from "../lib/project.js";
+import { confirmDanger, dialog, textField, toast } from "../ui/dialogs.js";
+import { changeSafely } from "../ui/maintenance.js";
+import { button, notice, pageHeading } from "../ui/parts.js";
+import { offerAction } from "./search.js";
+
+const OFFICIAL = ["http", "ssh", "postgres", "dask"];
+
+/** @param {Plugin[]} plugins */
+function addPlugin(plugins) {
+  const help =
+    "An official plugin, a file or folder in this project, a package or a git URL. One with the same id is replaced.";
+  const { input, element } = textField("Source", { required: true, help });
+  const offers = OFFICIAL.filter((id) => !plugins.some((plugin) => plugin.id === id));
+  const add = async (/** @type {boolean} */ maintenance) => {
+    /** @type {Plugin} */
+    const added = await post("plugins", { source: input.value, maintenance });
+    go("plugins", added.id);
+    toast(`${added.id} ${added.version} is installed.`);
+  };
+  const body = [
+    element,
+    h(
+      "div.chips",
+      {},
+      offers.map((id) => button(id, () => Object.assign(input, { value: id }))),
+    ),
+    h("p.muted", {}, "A plugin is code that runs with your rights. Add only what you trust."),
+  ];
+  return dialog({ title: "Add or replace a plugin", body, confirm: "Install", submit: () => changeSafely(add) });
+}
+
+/** @param {Plugin} plugin */
+function removePlugin({ id }) {
+  const erase = async (/** @type {boolean} */ maintenance) => {
+    /** @type {{usedBy: string[]}} */
+    const { usedBy } = await remove("plugins", { plugin: id, maintenance });
+    go("plugins");
+    toast(`${id} is removed.${usedBy.length ? ` These still use it: ${usedBy.join(", ")}` : ""}`);
+  };
+  return confirmDanger(`Remove ${id}?`, "Its settings and saved secrets go with it.", "Remove", () =>
+    changeSafely(erase),
+  );
+}
+
+/** @param {HTMLElement} card @param {string} id */
+async function showSettings(card, id) {
+  const draft = await Draft.open("settings", id);
+  const [form, actions] = [h("div"), h("div.actions")];
+  const save = async () => {
+    if ((await draft.settle()) && (await changeSafely((maintenance) => draft.save(maintenance))))
+      toast("The settings are saved.");
+  };
+  const discard = async () => {
+    await remove(draft.url);
+    go("plugins", id);
+  };
+  draft.changed = () => {
+    drawForm(form, draft);
+    render(
+      actions,
+      draft.view.dirty && [h("span.chip.warning", {}, "unsaved"), button("Discard", discard)],
+      button("Save settings", save, { class: "primary" }),
+    );
+  };
+  draft.changed();
+  card.hidden = !draft.view.form.fields.length;
+  card.append(h("div.title", {}, h("h2.grow", {}, "Settings"), actions), form);
+}
+
+/** @param {Plugin} plugin */
+function overview(plugin) {
+  const action = (/** @type {[string, {title: string}]} */ [name, { title }]) =>
+    h(
+      "button.choice",
+      { type: "button", onclick: () => offerAction(`${plugin.id}:${name}`) },
+      h("span.grow", {}, h("code", {}, name), h("small", {}, title)),
+    );
+  const actions = Object.entries(plugin.actions);
+  return h(
+    "section.card.padded",
+    {},
+    h(
+      "div.title",
+      {},
+      h("h2", {}, plugin.id),
+      h("span.chip", {}, plugin.version),
+      h("code.muted.grow", {}, plugin.source),
+      !project.readOnly &&
+        plugin.source !== "built-in" &&
+        button("Remove", () => removePlugin(plugin), { icon: "trash" }),
+    ),
+    plugin.description && h("p.muted", {}, plugin.description),
+    plugin.reasons.map((reason) => notice("error", reason)),
+    actions.length > 0 && h("div.tiles", {}, actions.map(action)),
+  );
+}
+
+/** @param {HTMLElement} root @param {Visit} visit */
+export default async function show(root, { name, signal }) {
+  /** @type {Plugin[]} */
+  const plugins = await get("plugins");
+  const chosen = plugins.find((plugin) => plugin.id === name) ?? plugins[0];
+  const [top, settings] = [h("div"), h("section.card.padded", { hidden: true })];
+  const toggle = async () => {
+    const on = !project.maintenance.flag;
+    if (on && project.maintenance.holders.length) toast("Waiting for runs to end and services to stop…");
+    await put("maintenance", { on });
+    await refreshProject();
+  };
+  const drawTop = () => {
+    const changes = [
+      button(project.maintenance.flag ? "Leave maintenance" : "Enter maintenance", toggle, {
+        icon: "settings",
+        key: "maintenance",
+      }),
+      button("Add plugin", () => addPlugin(plugins), { icon: "add", class: "primary" }),
+    ];
+    render(top, pageHeading("Plugins", "Every action and service comes from one.", !project.readOnly && changes));
+  };
+  const entry = (/** @type {Plugin} */ plugin) =>
+    h(
+      "a.choice",
+      { href: link("plugins", plugin.id), "aria-current": plugin === chosen },
+      h(
+        "span.grow",
+        {},
+        h("span.label", {}, plugin.id),
+        h("small", {}, `${count(Object.keys(plugin.actions).length, "action")} · ${plugin.version ?? "unreadable"}`),
+      ),
+      !plugin.available && h("span.chip.error", {}, "unavailable"),
+    );
+  drawTop();
+  addEventListener("project", drawTop, { signal });
+  root.append(
+    top,
+    h(
+      "div.split",
+      {},
+      h("nav.card.side-list", { "aria-label": "Plugins" }, plugins.map(entry)),
+      h("div.stack", {}, chosen && overview(chosen), settings),
+    ),
+  );
+  if (!chosen?.version || project.readOnly) return;
+  await showSettings(settings, chosen.id).catch((error) => settings.replaceWith(notice("error", refusalText(error))));
+}

@@ -1,0 +1,132 @@
+// One run, live or past.
+/** @import {Step, Visit} from "../lib/types.js" */
+import { startAndWatch } from "../forms/start.js";
+import { download } from "../lib/api.js";
+import { h, oncePerFrame, render } from "../lib/dom.js";
+import { duration, fullTime } from "../lib/format.js";
+import { link, project } from "../lib/project.js";
+import { showFile } from "../results/file.js";
+import { ResultPanel } from "../results/panel.js";
+import { resume, stopButton } from "../runs/controls.js";
+import { drawGraph } from "../runs/graph.js";
+import { LogPane } from "../runs/log.js";
+import { Timeline } from "../runs/timeline.js";
+import { nameOf, RunWatch } from "../runs/watch.js";
+import { button, iconButton, statusBadge, tabs } from "../ui/parts.js";
+import { menu } from "../ui/picker.js";
+
+/** @param {RunWatch} watch @param {string} selected @param {() => void} changed */
+function heading(watch, selected, changed) {
+  const run = watch.summary;
+  if (!run) return null;
+  const more = (/** @type {Event} */ event) =>
+    menu(event, "More", [
+      { label: "Read run.md", icon: "file", run: () => showFile(run.runId, "run.md") },
+      ...["events.jsonl", ...(run.durationMs === null ? [] : ["result.json"])].map((path) => ({
+        label: `Download ${path}`,
+        icon: "download",
+        run: () => download(`runs/${run.runId}/download`, { path }),
+      })),
+      watch.ended &&
+        selected !== "" && { label: `Resume from ${selected}`, icon: "redo", run: () => resume(run, selected) },
+    ]);
+  const facts = [
+    h("code", {}, run.runId),
+    fullTime(run.startedAt),
+    duration(watch.elapsedMs),
+    run.trigger && `triggered by ${run.trigger.name}`,
+    run.resumedFrom && h("a", { href: link("runs", run.resumedFrom) }, "resumes an earlier run"),
+    !watch.connected && h("span.problem", {}, "reconnecting…"),
+  ];
+  const listed = run.file?.startsWith("workflows/") && run.file;
+  const again = listed || (!run.file && !project.readOnly && run.workflow);
+  return [
+    h(
+      "div.grow",
+      {},
+      h("div.title", {}, h("h1", {}, run.title || run.workflow), statusBadge(run.status)),
+      h(
+        "p.facts",
+        {},
+        facts.map((fact) => fact && h("span", {}, fact)),
+      ),
+    ),
+    h(
+      "div.actions",
+      {},
+      iconButton("more", "More", more),
+      listed && h("a.button", { href: link("workflows", listed) }, "Open workflow"),
+      again &&
+        run.status !== "running" &&
+        button("Run again", () => startAndWatch(again, run.workflow), { icon: "play" }),
+      ["failed", "cancelled", "interrupted"].includes(run.status) &&
+        button("Resume", () => resume(run), { icon: "redo", class: "primary" }),
+      stopButton(run, changed),
+    ),
+  ];
+}
+
+/** @param {HTMLElement} root @param {Visit} visit */
+export default async function show(root, { name, signal }) {
+  const watch = new RunWatch(name);
+  let [selected, tab] = ["", "Timeline"];
+  const select = (/** @type {string} */ callPath) => {
+    selected = callPath;
+    draw();
+  };
+  const [timeline, log, result] = [
+    new Timeline(watch, select),
+    new LogPane(watch.log, () => select("")),
+    new ResultPanel(signal, select),
+  ];
+  const [top, tabRow, graphs, subject] = [h("div.view-heading"), h("header"), h("div.graphs"), h("h2")];
+
+  const graph = (/** @type {[string, Step[]]} */ [group, steps]) => {
+    const nodes = steps.map((step) => ({
+      ...step,
+      id: nameOf(step),
+      status: watch.statusAt(step.callPath),
+      note: duration(step.durationMs) || step.what,
+      selected: step.callPath === selected,
+    }));
+    const note = steps.some((step) => step.critical) && h("span.muted", {}, " · the longest chain is marked");
+    return h(
+      "section",
+      { key: group },
+      h("h3", {}, group, note),
+      drawGraph(nodes, (id) => select(`${group}/${id}`)),
+    );
+  };
+  const draw = () => {
+    const groups = watch.groups();
+    const dags = [...groups].filter(([, steps]) => steps.some((step) => step.dependsOn.length));
+    const choose = (/** @type {string} */ name) => {
+      tab = name;
+      draw();
+    };
+    render(top, heading(watch, selected, draw));
+    render(tabRow, tabs(dags.length ? ["Timeline", "Graph"] : ["Timeline"], tab, choose));
+    render(subject, selected || "Result");
+    [timeline.element.hidden, graphs.hidden] = [tab !== "Timeline", tab !== "Graph"];
+    if (tab === "Graph") render(graphs, dags.map(graph));
+    else timeline.draw(selected, groups);
+    log.draw(selected, !watch.ended);
+    if (watch.summary) result.show(watch, selected);
+  };
+
+  root.className = "workspace";
+  root.append(
+    top,
+    h(
+      "div.panes.run",
+      {},
+      h("section.pane", {}, tabRow, timeline.element, graphs),
+      h("section.pane.result-pane", {}, h("header", {}, subject), h("div.scroll", {}, result.element)),
+      log.element,
+    ),
+  );
+  const redraw = oncePerFrame(draw);
+  // The bars of running steps grow without any event.
+  const clock = setInterval(redraw, 250);
+  await watch.follow(signal, redraw).finally(() => clearInterval(clock));
+}

@@ -1,0 +1,74 @@
+// The history: every run of the project, whoever started it.
+/** @import {RunEntry, Visit} from "../lib/types.js" */
+import { get, poll, put } from "../lib/api.js";
+import { h, render } from "../lib/dom.js";
+import { duration } from "../lib/format.js";
+import { link, project } from "../lib/project.js";
+import { dialog, textField } from "../ui/dialogs.js";
+import { button, empty, pageHeading, searchBox, select, statusBadge, table, when } from "../ui/parts.js";
+
+const STATUSES = ["any status", "running", "succeeded", "failed", "stopped", "cancelled", "interrupted"];
+const PAGE = 100;
+
+async function editRetention() {
+  /** @type {{keepRuns: number | null}} */
+  const { keepRuns } = await get("retention");
+  const help = "Empty keeps them all. The oldest records are deleted when the next run ends.";
+  const { input, element } = textField("Runs to keep", { value: String(keepRuns ?? ""), type: "number", help });
+  const submit = () => put("retention", { keepRuns: input.value ? Number(input.value) : null });
+  await dialog({ title: "Retention", body: element, confirm: "Save", submit });
+}
+
+/** @param {HTMLElement} root @param {Visit} visit */
+export default async function show(root, { signal }) {
+  /** @type {RunEntry[]} */
+  let runs = [];
+  const filter = { text: "", status: STATUSES[0] ?? "", shown: PAGE };
+  const change = (/** @type {Partial<typeof filter>} */ changes) => {
+    Object.assign(filter, changes);
+    draw();
+  };
+  const row = (/** @type {RunEntry} */ run) => [
+    statusBadge(run.status),
+    h("a.name", { href: link("runs", run.runId) }, run.workflow),
+    h("code.muted", {}, run.runId),
+    run.trigger && h("span.chip", {}, run.trigger.name),
+    when(run.startedAt),
+    duration(run.durationMs),
+  ];
+  const draw = () => {
+    const found = runs
+      .filter((run) => filter.status === STATUSES[0] || run.status === filter.status)
+      .filter((run) => `${run.workflow} ${run.runId} ${run.trigger?.name ?? ""}`.toLowerCase().includes(filter.text));
+    render(
+      root,
+      pageHeading(
+        "Runs",
+        "From this page, the command line and triggers alike.",
+        searchBox("Filter runs", (text) => change({ text: text.toLowerCase() })),
+        select("Status", STATUSES, filter.status, (status) => change({ status })),
+        !project.readOnly && button("Retention", editRetention, { icon: "settings" }),
+      ),
+      h(
+        "div.card.linked",
+        {},
+        found.length
+          ? table(
+              ["Status", "Workflow", "Run", "Trigger", "Started", "#Duration"],
+              found.slice(0, filter.shown).map(row),
+            )
+          : empty(
+              runs.length ? "No run matches" : "No runs yet",
+              runs.length ? "Try another filter." : "Run a workflow, and it appears here.",
+            ),
+      ),
+      found.length > filter.shown &&
+        button(`Show more (${found.length - filter.shown} left)`, () => change({ shown: filter.shown + PAGE })),
+    );
+  };
+  const load = async () => {
+    runs = await get("runs");
+    draw();
+  };
+  await poll(load, 2000, signal);
+}

@@ -1,0 +1,80 @@
+// The gallery of templates.
+/** @import {Template, Visit} from "../lib/types.js" */
+import { idField } from "../editor/files.js";
+import { get, post } from "../lib/api.js";
+import { h, render } from "../lib/dom.js";
+import { go } from "../lib/project.js";
+import { dialog } from "../ui/dialogs.js";
+import { changeSafely } from "../ui/maintenance.js";
+import { button, checkbox, notice, pageHeading } from "../ui/parts.js";
+
+/** @param {string} name */
+async function preview(name) {
+  /** @type {Template} */
+  const template = await get("template", { name });
+  const id = idField(name.split(/[:/]/).at(-1) ?? name);
+  const wanted = new Set(template.missing);
+  const submit = async () => {
+    for (const source of wanted) {
+      if (!(await changeSafely((maintenance) => post("plugins", { source, maintenance })))) return false;
+      wanted.delete(source);
+    }
+    /** @type {{file: string}} */
+    const { file } = await post("workflows", { id: id.input.value.trim(), template: name });
+    return go("workflows", file);
+  };
+  // Another plugin's template may name a plugin that an index gives to a stranger.
+  if (template.source !== "built-in") wanted.clear();
+  const body = [
+    h("p.muted", {}, template.description),
+    id.element,
+    template.missing.map((plugin) =>
+      template.source === "built-in"
+        ? checkbox(`Add the plugin ${plugin}, which it needs`, true, (on) =>
+            on ? wanted.add(plugin) : wanted.delete(plugin),
+          )
+        : notice("warning", `It needs the plugin ${plugin}.`),
+    ),
+    h("pre.source", { tabindex: 0 }, template.text),
+  ];
+  await dialog({ title: template.title, body, look: "wide", confirm: "Create workflow", submit });
+}
+
+/** @param {Template} template */
+function card(template) {
+  return h(
+    "button.card.template",
+    { type: "button", key: template.name, disabled: Boolean(template.problem), onclick: () => preview(template.name) },
+    h("span.side", {}, template.field),
+    h("strong", {}, template.title || template.name),
+    h("span.muted.grow", {}, template.problem ?? template.description),
+    h(
+      "span.chips",
+      {},
+      template.plugins.map((plugin) =>
+        template.missing.includes(plugin) ? h("span.chip.warning", {}, `needs ${plugin}`) : h("span.chip", {}, plugin),
+      ),
+    ),
+  );
+}
+
+/** @param {HTMLElement} root @param {Visit} visit */
+export default async function show(root, { name }) {
+  /** @type {Template[]} */
+  const templates = await get("templates");
+  const draw = (/** @type {string} */ chosen) => {
+    const fields = ["All", ...new Set(templates.map((template) => template.field))];
+    render(
+      root,
+      pageHeading("Templates", "Working workflows to start from. You get a copy of your own."),
+      h(
+        "div.chips.filters",
+        {},
+        fields.map((field) => button(field, () => draw(field), { "aria-pressed": field === chosen })),
+      ),
+      h("div.gallery", {}, templates.filter((template) => chosen === "All" || template.field === chosen).map(card)),
+    );
+  };
+  draw("All");
+  if (name) preview(name);
+}

@@ -1,0 +1,27 @@
+// Triggers, with their next and last runs.
+/** @import {Visit} from "../lib/types.js" */
+import { h, render } from "../lib/dom.js";
+import { link, project } from "../lib/project.js";
+import { empty, notice, pageHeading } from "../ui/parts.js";
+import { report, watchServices } from "./services.js";
+
+/** @param {HTMLElement} root @param {Visit} visit */
+export default function show(root, { signal }) {
+  return watchServices((services) => {
+    const schedule = services.find((service) => service.name === "triggers.schedule");
+    const edit =
+      schedule && !project.readOnly && h("a.button", { href: link("plugins", schedule.plugin) }, "Edit triggers");
+    const none = project.maintenance.on
+      ? empty("Triggers are paused", "They go on when maintenance ends.")
+      : empty(
+          "No trigger is active",
+          "A trigger runs a workflow on a schedule, on a file change, on a webhook or after another run.",
+        );
+    render(
+      root,
+      pageHeading("Triggers", "They fire while a host such as this one is up.", edit),
+      [schedule?.reason ?? [], schedule?.problems ?? []].flat().map((problem) => notice("error", problem)),
+      (schedule && report(schedule)) || h("div.card", {}, none),
+    );
+  }, signal);
+}

@@ -1,0 +1,101 @@
+// The first view: the project's workflows, with how each has fared lately.
+/** @import {DraftSummary, RunEntry, Visit, Workflow} from "../lib/types.js" */
+import { fileEntries, newWorkflow } from "../editor/files.js";
+import { startAndWatch } from "../forms/start.js";
+import { get, poll } from "../lib/api.js";
+import { h, render } from "../lib/dom.js";
+import { fullTime } from "../lib/format.js";
+import { link, project } from "../lib/project.js";
+import { button, empty, iconButton, pageHeading, searchBox, statusBadge, table, when } from "../ui/parts.js";
+import { menu } from "../ui/picker.js";
+
+const MOST_SHOWN = 200;
+const RECENT_RUNS = 12;
+
+/** @param {Workflow} workflow @param {RunEntry[]} runs @param {boolean} unsaved */
+function row({ id, file, title, description }, runs, unsaved) {
+  const tick = (/** @type {RunEntry} */ run) =>
+    h("a.status", {
+      class: run.status,
+      href: link("runs", run.runId),
+      tabindex: -1,
+      title: `${run.status}, ${fullTime(run.startedAt)}`,
+    });
+  const [latest] = runs;
+  return [
+    [
+      h(
+        "div.title",
+        {},
+        h("a.name", { href: link("workflows", file) }, title || id),
+        title && h("code.muted", {}, id),
+        unsaved && h("span.chip.warning", {}, "unsaved"),
+      ),
+      h("p.muted.clamped", {}, description),
+    ],
+    latest
+      ? h("a.latest-run", { href: link("runs", latest.runId) }, statusBadge(latest.status), when(latest.startedAt))
+      : h("span.muted", {}, "Never"),
+    h("span.ticks", {}, runs.slice(0, RECENT_RUNS).reverse().map(tick)),
+    h(
+      "div.actions",
+      {},
+      button("Run", () => startAndWatch(file, id), {
+        icon: "play",
+        "aria-label": `Run ${id}`,
+        title: unsaved && "Runs the saved file",
+      }),
+      !project.readOnly && iconButton("more", `More for ${id}`, (event) => menu(event, "More", fileEntries(file, id))),
+    ),
+  ];
+}
+
+/** @param {HTMLElement} root @param {Visit} visit */
+export default async function show(root, { signal }) {
+  /** @type {[Workflow[], RunEntry[], DraftSummary[]]} */
+  let [workflows, runs, drafts] = [[], [], []];
+  let filter = "";
+  const creating = () =>
+    !project.readOnly && [
+      h("a.button", { href: link("templates") }, "From a template"),
+      button("New workflow", newWorkflow, { icon: "add", class: "primary" }),
+    ];
+  const filterBy = (/** @type {string} */ text) => {
+    filter = text.toLowerCase();
+    draw();
+  };
+  const draw = () => {
+    const found = workflows.filter((entry) =>
+      [entry.id, entry.title, entry.description, ...entry.tags].join(" ").toLowerCase().includes(filter),
+    );
+    const rows = found.slice(0, MOST_SHOWN).map((workflow) => {
+      const own = runs.filter((run) => run.workflow === workflow.id);
+      return row(
+        workflow,
+        own,
+        drafts.some((draft) => draft.kind === "workflow" && draft.name === workflow.file && draft.dirty),
+      );
+    });
+    const none = filter
+      ? empty("No workflow matches", "Press / to search templates and actions too.")
+      : empty("No workflows yet", "Build one step by step, or start from a template.");
+    render(
+      root,
+      pageHeading(
+        "Workflows",
+        project.readOnly ? "Open one to see its steps, or run it." : "Open one to edit it, or run it as it is.",
+        searchBox("Filter workflows", filterBy),
+        creating(),
+      ),
+      h("div.card.linked.workflows", {}, rows.length ? table(["Workflow", "Latest run", "Recent", "#"], rows) : none),
+      found.length > MOST_SHOWN && h("p.muted", {}, `Filter to find the other ${found.length - MOST_SHOWN}.`),
+    );
+  };
+  const load = async () => {
+    /** @type {[Workflow[], RunEntry[], DraftSummary[]]} */
+    const loaded = await Promise.all([get("workflows"), get("runs"), get("drafts")]);
+    [workflows, runs, drafts] = loaded;
+    draw();
+  };
+  await poll(load, 3000, signal);
+}

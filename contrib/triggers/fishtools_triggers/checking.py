@@ -1,0 +1,205 @@
+"""From settings to triggers that can run. One that cannot is left out, and its problems are named."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+import attrs
+
+from fishtools_sdk import Configured, Refusal
+
+from . import clock
+from .schedules import Cron, Interval, Schedule
+from .settings import Entry, Settings
+
+# Each kind, with the settings that only it takes.
+_KINDS = {
+    "cron": ("timezone",),
+    "every": (),
+    "watch": ("match", "ignore", "deletions", "debounce"),
+    "webhook": (),
+    "after": ("statuses",),
+}
+# Each fact's JSON type, and the kind of trigger that has it.
+_FACTS = {
+    "time": ("string", None),
+    "paths": ("array", "watch"),
+    "run_id": ("string", "after"),
+    "run_dir": ("string", "after"),
+    "status": ("string", "after"),
+}
+_NAME = re.compile(r"\w[\w-]{0,63}")
+_DURATION = re.compile(r"(\d{1,9}\.?\d*|\.\d+) ?(ms|s|m|h|d)?", re.ASCII)
+_SECONDS = {"ms": 0.001, "s": 1, None: 1, "m": 60, "h": 3600, "d": 86400}
+_SHORTEST, _LONGEST = 0.05, 366 * 86400
+
+
+@attrs.frozen(repr=False)
+class Trigger:
+    name: str
+    kind: str
+    entry: Entry
+    # What sets it off, in words.
+    when: str
+    workflow_id: str
+    # For `app.start`.
+    workflow: str
+    inputs: dict[str, Any]
+    schedule: Schedule | None = None
+    debounce: float = 0
+    follows: str | None = None
+
+
+def check(settings: Settings, config: Configured) -> tuple[list[Trigger], dict[str, list[str]]]:
+    """The triggers that can run, and the problems of each other one."""
+    triggers, problems = [], {}
+    for name, entry in settings.triggers.items():
+        checker = _Checker(name, entry, settings, config)
+        if trigger := checker.check():
+            triggers.append(trigger)
+        else:
+            problems[name] = checker.problems
+    while loop := _loop_among(triggers):
+        path = " -> ".join([loop[0].follows or "", *(trigger.workflow_id for trigger in loop)])
+        for trigger in loop:
+            refusal = config.refusal(("triggers", trigger.name, "after"), f"would loop for ever: {path}")
+            problems[trigger.name] = [str(refusal)]
+            triggers.remove(trigger)
+    return triggers, problems
+
+
+def _loop_among(triggers: list[Trigger]) -> list[Trigger]:
+    links = {(trigger.follows, trigger.workflow_id): trigger for trigger in triggers if trigger.follows}
+    graph: TopologicalSorter[str] = TopologicalSorter()
+    for earlier, later in links:
+        graph.add(later, earlier)
+    try:
+        graph.prepare()
+    except CycleError as error:
+        return [links[link] for link in zip(error.args[1], error.args[1][1:], strict=False)]
+    return []
+
+
+class _Checker:
+    def __init__(self, name: str, entry: Entry, settings: Settings, config: Configured) -> None:
+        self._name = name
+        self._entry = entry
+        self._settings = settings
+        self._config = config
+        self._place = ("triggers", name)
+        self.problems: list[str] = []
+
+    def _refusal(self, key: str, message: str, hint: str = "") -> Refusal:
+        return self._config.refusal((*self._place, key), message, hint)
+
+    def check(self) -> Trigger | None:
+        kinds = [kind for kind in _KINDS if getattr(self._entry, kind) is not None]
+        if len(kinds) != 1:
+            message = f"has both {kinds[0]} and {kinds[1]}" if kinds else "says nothing of when to run"
+            hint = "Give it one of cron, every, watch, webhook and after."
+            self.problems.append(str(self._config.refusal(self._place, message, hint)))
+            return None
+        self.problems += map(str, self._misplaced(kinds[0]))
+        found: dict[str, Any] = {}
+        for part in (self._source, self._run):
+            try:
+                found |= part(kinds[0])
+            except Refusal as refusal:
+                self.problems.append(str(refusal))
+        return None if self.problems else Trigger(self._name, kinds[0], self._entry, **found)
+
+    def _misplaced(self, kind: str) -> Iterator[Refusal]:
+        entry, defaults = self._entry, attrs.fields_dict(Entry)
+        if not _NAME.fullmatch(self._name):
+            yield self._config.refusal(self._place, "is not a name", "Use up to 64 letters, digits, _ and -.")
+        for other, keys in _KINDS.items():
+            for key in keys if other != kind else ():
+                if getattr(entry, key) != defaults[key].default:
+                    yield self._refusal(key, f'only goes with "{other}"')
+        if entry.overlap != "queue" and entry.queue_size != defaults["queue_size"].default:
+            yield self._refusal("queue_size", 'only goes with "overlap: queue"')
+        if entry.catch_up and kind == "webhook":
+            yield self._refusal("catch_up", "cannot go with a webhook", "Its sender has to try again.")
+        for input, fact in entry.inputs_from.items():
+            if (owner := _FACTS[fact][1]) not in (None, kind):
+                message = f'takes "{fact}", which only a trigger with "{owner}" has'
+                yield self._config.refusal((*self._place, "inputs_from", input), message)
+
+    def _run(self, kind: str) -> dict[str, Any]:
+        later = {
+            input: ((*self._place, "inputs_from", input), _FACTS[fact][0])
+            for input, fact in self._entry.inputs_from.items()
+        }
+        run = self._config.run(
+            (*self._place, "workflow"),
+            self._entry.workflow,
+            (*self._place, "inputs"),
+            later=later,
+            partial=kind == "webhook",
+        )
+        return {"workflow_id": run["id"], "workflow": run["workflow"], "inputs": run["inputs"]}
+
+    def _source(self, kind: str) -> dict[str, Any]:
+        entry = self._entry
+        if entry.cron is not None:
+            zone = self._zone()
+            return {"schedule": self._cron(entry.cron, zone), "when": f"{entry.cron} ({zone.key})"}
+        if entry.every is not None:
+            return {"schedule": Interval(self._duration("every")), "when": f"every {entry.every}"}
+        if entry.watch is not None:
+            if not os.path.exists(entry.watch):
+                hint = "To wait for a file, watch its folder and give its name under match."
+                raise self._refusal("watch", f"names {entry.watch}, which does not exist", hint)
+            if ".fishtools" in entry.watch.parts:
+                hint = 'To follow runs, use "after".'
+                raise self._refusal("watch", "is inside .fishtools, where runs are recorded", hint)
+            return {"debounce": self._duration("debounce"), "when": f"watch {entry.watch}"}
+        if entry.after is not None:
+            follows = self._config.workflow_id((*self._place, "after"), entry.after)
+            return {"follows": follows, "when": f"after {follows} {' or '.join(entry.statuses)}"}
+        assert entry.webhook
+        if entry.webhook.secret != entry.webhook.secret.strip() or not entry.webhook.secret.isprintable():
+            message = "has a line break, or a space at one end, so no header can carry it"
+            raise self._config.refusal((*self._place, "webhook", "secret"), message)
+        return {"when": f"POST /hooks/{self._name}"}
+
+    def _duration(self, key: str) -> float:
+        match = _DURATION.fullmatch(getattr(self._entry, key))
+        if not match:
+            raise self._refusal(key, "is not a duration", "Write seconds, or 500ms, 30s, 5m, 2h, 1d.")
+        if not _SHORTEST <= (seconds := float(match[1]) * _SECONDS[match[2]]) <= _LONGEST:
+            raise self._refusal(key, "must be from 50ms to 366d")
+        return seconds
+
+    def _zone(self) -> ZoneInfo:
+        own = self._entry.timezone
+        name = self._settings.timezone if own is None else own
+        try:
+            return ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            zones = {zone.casefold(): zone for zone in available_timezones()}
+            zones = {key.rpartition("/")[2]: zone for key, zone in sorted(zones.items())} | zones
+            close = get_close_matches(name[:100].casefold(), zones, n=1, cutoff=0.8)
+            # Etc/GMT+8 is eight hours behind UTC, which is not what "GMT+8" means to people.
+            is_near = close and not zones[close[0]].startswith("Etc/")
+            hint = f'Did you mean "{zones[close[0]]}"?' if is_near else "Write a name such as Europe/Berlin."
+            setting = ("timezone",) if own is None else (*self._place, "timezone")
+            raise self._config.refusal(setting, f'names no time zone: "{name}"', hint) from None
+
+    def _cron(self, line: str, zone: ZoneInfo) -> Cron:
+        try:
+            cron = Cron(line, zone)
+        except Exception as error:
+            # Some odd lines, such as "* * * * 1#1/2", raise other errors than cronsim's own.
+            cause = f": {str(error).lower()}" if type(error).__module__.startswith("cronsim") else ""
+            hint = 'Write minute, hour, day of month, month and day of week, as in "30 2 * * MON-FRI".'
+            raise self._refusal("cron", f"is not a cron line{cause}", hint) from None
+        if cron.after(clock.now()) is None:
+            raise self._refusal("cron", "names a time that never comes")
+        return cron

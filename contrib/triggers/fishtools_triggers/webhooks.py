@@ -1,0 +1,199 @@
+"""The one HTTP server of a project's webhooks."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import hmac
+import json
+import socket
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import uvicorn
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import Message, Receive, Scope, Send
+
+from fishtools_sdk import Application, Refusal
+
+from . import clock
+from .chains import Flights, is_own_connection
+from .firing import Firing, Tick
+
+BODY_SECONDS = 30
+DISCARD_SECONDS = 1
+
+_STATUSES = {"started": 202, "queued": 202, "skipped": 409, "missed": 503, "refused": 500}
+
+
+def listen(host: str, port: int) -> socket.socket:
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+
+
+class Server(uvicorn.Server):
+    def __init__(self, hooks: Hooks) -> None:
+        options: dict[str, Any] = {"lifespan": "off", "ws": "none", "log_config": None, "access_log": False}
+        super().__init__(
+            uvicorn.Config(
+                hooks,
+                interface="asgi3",
+                proxy_headers=False,
+                server_header=False,
+                timeout_graceful_shutdown=1,
+                **options,
+            )
+        )
+        self._stopped = asyncio.Event()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the host's."""
+        yield
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second."""
+        await self._stopped.wait()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+
+class _Upload:
+    def __init__(self, receive: Receive) -> None:
+        self._receive = receive
+        self._ended = False
+        self.begun = False
+
+    async def receive(self) -> Message:
+        self.begun = True
+        message = await self._receive()
+        self._ended = not message.get("more_body")
+        return message
+
+    async def discard(self) -> None:
+        """A sender that is cut off in mid-body sees a broken pipe, and never the answer."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DISCARD_SECONDS):
+                while not self._ended:
+                    await self.receive()
+
+
+class Hooks:
+    def __init__(
+        self, firings: Mapping[str, Firing], app: Application, flights: Flights, max_body: int
+    ) -> None:
+        self._firings = firings
+        self._app = app
+        self._flights = flights
+        self._max_body = max_body
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        upload = _Upload(receive)
+        request = Request(scope, upload.receive)
+        try:
+            response = await self._answer(request)
+        except HTTPException as error:
+            if upload.begun or "expect" not in request.headers:
+                await upload.discard()
+            # A key of the body may be quoted here, and JSON allows text that UTF-8 does not.
+            detail = error.detail.encode("utf-8", "backslashreplace").decode()
+            response = JSONResponse({"error": detail}, error.status_code, error.headers)
+        except ClientDisconnect:
+            return
+        await response(scope, receive, send)
+
+    async def _answer(self, request: Request) -> JSONResponse:
+        firing = self._firing_for(request)
+        body = _parsed(await self._body(request))
+        tick = Tick(clock.now(), await self._depth(request), body=body)
+        await asyncio.to_thread(self._validate, firing, tick)
+        verdict = await firing.offer(tick)
+        status = _STATUSES[verdict["event"]]
+        if status != 202:
+            raise HTTPException(status, f"Not run: {verdict['reason']}")
+        return JSONResponse({"status": verdict["event"], "runId": verdict.get("runId")}, status)
+
+    def _firing_for(self, request: Request) -> Firing:
+        path = request.scope["path"].rstrip("/")
+        firing = self._firings.get(path.removeprefix("/hooks/"))
+        if firing is None:
+            raise HTTPException(404, "There is no such webhook. Its path is /hooks/NAME")
+        if request.method != "POST":
+            raise HTTPException(405, "A webhook takes only POST", {"Allow": "POST"})
+        assert firing.trigger.entry.webhook
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            message = 'The secret is missing. Send "Authorization: Bearer SECRET"'
+            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+        # Digests, so that not even the length shows in the time. Starlette reads a header's bytes as Latin-1.
+        sent, secret = token.strip().encode("latin-1"), firing.trigger.entry.webhook.secret.encode()
+        if not hmac.compare_digest(hashlib.sha256(sent).digest(), hashlib.sha256(secret).digest()):
+            raise HTTPException(401, "The secret is wrong", {"WWW-Authenticate": "Bearer"})
+        return firing
+
+    async def _body(self, request: Request) -> bytearray:
+        too_large = HTTPException(413, f"The body is over the limit of {self._max_body} bytes (max_body)")
+        if int(request.headers.get("content-length", 0)) > self._max_body:
+            raise too_large
+        body = bytearray()
+        try:
+            async with asyncio.timeout(BODY_SECONDS):
+                async for chunk in request.stream():
+                    body += chunk
+                    if len(body) > self._max_body:
+                        raise too_large
+        except TimeoutError:
+            raise HTTPException(408, f"The body did not arrive within {BODY_SECONDS} s") from None
+        return body
+
+    async def _depth(self, request: Request) -> int:
+        deepest, client = self._flights.depth_at(time.time()), request.client
+        if deepest and client and await asyncio.to_thread(is_own_connection, (client.host, client.port)):
+            return deepest + 1
+        return 1
+
+    def _validate(self, firing: Firing, tick: Tick) -> None:
+        trigger = firing.trigger
+        if fixed := [
+            name for name in tick.body if name in trigger.inputs or name in trigger.entry.inputs_from
+        ]:
+            raise HTTPException(
+                422, f'The input "{fixed[0]}" is set by the trigger, so the body cannot give it'
+            )
+        try:
+            self._app.dry_run(trigger.workflow, firing.inputs(tick))
+        except Refusal as refusal:
+            problems = refusal.as_json()["problems"]
+            # A fault in a file is not the sender's. Starting the run will record it.
+            if messages := _of_inputs(problems):
+                raise HTTPException(422, f"The body does not fit {trigger.workflow_id}: {messages}") from None
+
+
+def _of_inputs(problems: list[dict[str, Any]]) -> str:
+    messages = [problem["message"] for problem in problems[:20] if problem["file"] is None]
+    own = [message for message in messages if message.startswith(("the input", "inputs"))]
+    return "; ".join(message.partition(" Give it with -i")[0].rstrip(".") for message in own)
+
+
+def _parsed(body: bytearray) -> dict[str, Any]:
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        for name, value in pairs:
+            if name in fields:
+                raise ValueError(f'the key "{name}" is there twice')
+            fields[name] = value
+        return fields
+
+    try:
+        value = json.loads(body, object_pairs_hook=unique) if body.strip() else {}
+    except ValueError as error:
+        raise HTTPException(400, f"The body is not valid JSON: {error}") from None
+    except RecursionError:
+        raise HTTPException(400, "The body is nested too deeply") from None
+    if not isinstance(value, dict):
+        raise HTTPException(400, "The body must be a JSON object, with the workflow's inputs")
+    return value

@@ -293,3 +293,25 @@ def test_secret_that_a_provider_prints_is_masked_on_the_screen(fst):
         """
     fst.add(fst.write("p.py", source))
     assert "logging in with ***" in fst_process("call", "p:use", cwd=fst.root).stderr
+
+
+def test_parallel_calls_of_one_action_are_told_apart_and_a_stop_prints_its_reason(fst):
+    write_workflow(
+        fst,
+        """
+        steps:
+          - { id: each, action: std:exec, foreach: { items: [a, b], concurrency: 2 },
+              with: { argv: [echo, { $ref: item }] } }
+          - { id: end, stop: { reason: Nothing more to do } }
+        """,
+    )
+    done = fst_process("run", "main", "-v", cwd=fst.root)
+    assert {"[each[0]] a", "[each[1]] b"} <= set(done.stderr.splitlines())
+    assert done.returncode == 0 and "Nothing more to do" in done.stderr
+
+
+def test_catalog_lists_an_action_s_condition_presets(lab):
+    assert (
+        'Condition "fine": It is fine (ok eq true)'
+        in fst_process("plugin", "show", "lab:typed", cwd=lab.root).stdout
+    )

@@ -1,0 +1,110 @@
+"""The parsers that we wrote, as fuzz targets: each may raise only its own located error.
+
+With atheris installed, from the repository's root:
+
+    python -m tests.fuzzing.targets workflow|json|references|npu_smi -max_total_time=180
+"""
+
+import json
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+STARTERS = Path(__file__).parents[2] / "src/fishtools/app"
+NPU_TABLE = b"""\
++------------------------------------------------------------------------------+
+| npu-smi 24.1.0                   Version: 24.1.0                             |
++--------------+---------------+-----------------------------------------------+
+| NPU   Name   | Health        | Power(W)  Temp(C)       Hugepages-Usage(page) |
+| Chip         | Bus-Id        | AICore(%) Memory-Usage(MB)  HBM-Usage(MB)     |
++==============+===============+===============================================+
+| 3     910B2  | OK            | 91.0      41            0    / 0              |
+| 0            | 0000:01:00.0  | 0         0    / 0          3100 / 65536      |
++==============+===============+===============================================+
+"""
+
+
+@cache
+def _project():
+    from fishtools.install.catalog import Catalog
+    from fishtools.project import Project
+
+    folder = tempfile.TemporaryDirectory()
+    project = Project(Path(folder.name).resolve())
+    return folder, project, Catalog(project, project.settings(b""))
+
+
+def _check(content, name):
+    from fishtools.workflow.check import Checker
+    from fishtools.workflow.library import Library
+
+    _, project, catalog = _project()
+    checker = Checker(Library(project, {project.workflows / name: content}), catalog)
+    plan = checker.check(project.workflows / name)
+    assert bool(plan) != bool(checker.problems)
+    assert all(problem.file and problem.line for problem in checker.problems), checker.problems
+    return plan
+
+
+def workflow(data):
+    _check(data, "w.yaml")
+
+
+def json_workflow(data):
+    _check(data, "w.json")
+
+
+def references(data):
+    from fishtools.errors import Failure
+    from fishtools.workflow.bindings import resolve
+
+    text = data.decode(errors="surrogateescape")
+    for key in ("$ref", "$format", "$file"):
+        steps = [{"id": "a", "action": "std:glob", "with": {"path": "."}}]
+        body = {"schemaVersion": 1, "id": "w", "inputs": {"properties": {"x": {}}}, "steps": steps}
+        if plan := _check(json.dumps(body | {"outputs": {"v": {key: text}}}).encode(), "w.json"):
+            with suppress(Failure):
+                resolve(plan.workflow.outputs, {"inputs": {"x": [{"y": 1}]}, "steps": {}, "run": {}})
+
+
+def npu_smi(data):
+    from fishtools_environment.npu_smi import UnreadableTable, read_devices
+
+    with suppress(UnreadableTable):
+        read_devices(data.decode(errors="replace"))
+
+
+def _workflow_seeds():
+    return [path.read_bytes() for path in sorted(STARTERS.rglob("*.yaml"))]
+
+
+def _json_seeds():
+    from fishtools.documents import parse
+    from fishtools.schema.reading import untyped
+
+    return [json.dumps(untyped(parse(seed, "w.yaml"))).encode() for seed in _workflow_seeds()]
+
+
+TARGETS = {
+    "workflow": (workflow, _workflow_seeds),
+    "json": (json_workflow, _json_seeds),
+    "references": (
+        references,
+        lambda: [b"inputs.x.0.y", b"{{a}} {steps.a.output.files.0.path}", b"./w.json"],
+    ),
+    "npu_smi": (npu_smi, lambda: [NPU_TABLE]),
+}
+
+if __name__ == "__main__":
+    import atheris
+
+    target, seeds = TARGETS[sys.argv.pop(1)]
+    with tempfile.TemporaryDirectory() as corpus:
+        with atheris.instrument_imports(include=["fishtools", "fishtools_environment"]):
+            for number, seed in enumerate(seeds()):
+                target(seed)
+                Path(corpus, str(number)).write_bytes(seed)
+        atheris.Setup([*sys.argv, corpus], target)
+        atheris.Fuzz()

@@ -140,6 +140,10 @@ class Children:
             return
         tree.terminate()
         deadline = self._loop.time() + self._grace.seconds
+        if not tree.refresh(await self._census()):
+            return
+        # For a process that left its group between the census and the signal.
+        tree.terminate()
         while self._loop.time() < deadline and not self._grace.over.done():
             if not tree.refresh(await self._census()):
                 return

@@ -86,6 +86,7 @@ class Tree:
         self._leaders = set(leaders)
         self._groups: set[int] = set()
         self._members: dict[int, Process] = {}
+        self._terminated: set[int] = set()
         self.zombies: list[Process] = []
 
     def refresh(self, census: Census) -> bool:
@@ -119,16 +120,25 @@ class Tree:
         return roots
 
     def terminate(self) -> None:
-        self._send(signal.SIGTERM)
+        """Send TERM to each group and loner that has not had it."""
+        # A group whose leader has died since is a set of loners now.
+        told = {pid for pid, process in self._members.items() if -process.group in self._terminated}
+        targets = self._targets() - self._terminated - told
+        self._terminated |= targets
+        _send(targets, signal.SIGTERM)
         # A stopped process handles nothing until it goes on.
-        self._send(signal.SIGCONT)
+        _send(targets, signal.SIGCONT)
 
     def kill(self) -> None:
-        self._send(signal.SIGKILL)
+        _send(self._targets(), signal.SIGKILL)
 
-    def _send(self, number: int) -> None:
+    def _targets(self) -> set[int]:
         # By group where possible: that also reaches what was forked since the census.
-        loners = [pid for pid, process in self._members.items() if process.group not in self._groups]
-        for target in [-group for group in self._groups] + loners:
-            with suppress(ProcessLookupError, PermissionError):
-                os.kill(target, number)
+        loners = {pid for pid, process in self._members.items() if process.group not in self._groups}
+        return {-group for group in self._groups} | loners
+
+
+def _send(targets: Iterable[int], number: int) -> None:
+    for target in targets:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(target, number)

@@ -17,7 +17,8 @@ def trail(progress: Progress, workflow: str, error: dict[str, Any]) -> str:
     links = [workflow]
     for step in progress.trail(error["callPath"]) if error["callPath"] else ():
         links.append(step.call_path.rpartition("/")[2] + (f" ({step.workflow})" if step.workflow else ""))
-    return harmless(" > ".join(links + [error["action"]] * bool(error["action"])))
+    links += [error["action"]] * bool(error["action"])
+    return harmless(" > ".join(links) + (f" on {error['worker']}" if "worker" in error else ""))
 
 
 def explanation(progress: Progress, error: dict[str, Any], *, verbose: bool = False) -> str:
@@ -29,7 +30,12 @@ def explanation(progress: Progress, error: dict[str, Any], *, verbose: bool = Fa
     details = dict(error["details"]) if isinstance(error["details"], dict) else {"details": error["details"]}
     stderr = details.pop("stderr", None) or (step.stderr if step else "")
     for key, value in details.items():
-        if value is not None and (shown := as_text(value)) not in text:
+        # Lists and mappings are for run.md and scripts; the message has said what they hold.
+        if (
+            (verbose or not isinstance(value, list | dict))
+            and value is not None
+            and (shown := as_text(value)) not in text
+        ):
             text += f"\n{key}: {shown[:_LONGEST_DETAIL]}{'...' * (len(shown) > _LONGEST_DETAIL)}"
     last_lines = harmless(str(stderr)).rstrip().splitlines()[-_STDERR_LINES:]
     if last_lines and "\n".join(last_lines) not in text:

@@ -9,7 +9,7 @@ from typing import Any
 from .. import values
 from ..documents import nodes
 from ..errors import Problem, Refused, suggest
-from ..install.config import ConfigReader, Layer, _without, merged
+from ..install.config import ConfigReader, Layer, merged, without_overridden
 from ..schema.preparing import Preparer, with_defaults
 from ..schema.reading import Report
 from ..schema.shape import Shape
@@ -107,7 +107,7 @@ class Configured:
                 problems.append(Problem(message, label, line or None, hint))
 
             read = _InputsReader(report, self._plugin, setting).read(
-                _without(node, [above for _, above in written[position:]]), shape
+                without_overridden(node, [above for _, above in written[position:]]), shape
             )
             given = merged(given, Preparer(layer.base, self._plugins.masker.add, defaults=False)(read, shape))
         if problems:

@@ -2,31 +2,180 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..errors import Refused
+from ..cancellation import settle
+from ..errors import Problem, Refused
+from ..install import bundle
+from ..pack.building import refuse_unfit_folder, write_bundle
+from ..pack.contents import Contents
+from ..pack.progress import OnProgress, Progress
+from ..pack.request import Request, available_targets, read_request
+from ..pack.store import Store, user_cache
+from ..project import Project
+from ..workflow.check import Checker
+from ..workflow.library import Library
+from ..workflow.source import Source
+from ..workflow.step_check import Callee
+from .planning import Planned, plan_workflow
+from .plugin_set import PluginSet
 
 if TYPE_CHECKING:
     from .application import App
 
-OnProgress = Callable[[dict[str, Any]], None]
+T = TypeVar("T")
+
+_STAGES = ("check", "runtime", "libraries", "archive", "test")
+
+
+def store_for(project: Project) -> Store:
+    # A bundle writes nowhere but in its workspace.
+    return Store(project.state / "pack" if bundle.running() else user_cache())
 
 
 class Packer:
+    """A request has `workflows`, and may have `target`, `out`, `name`, `with`, `web`, `readOnly`,
+    `environments`, `runtime` and `findLinks`, which mean what the options of `fst pack` do."""
+
     def __init__(self, app: App) -> None:
         self._app = app
 
     def targets(self) -> list[str]:
         """The targets that can be packed for. The first is the default."""
-        return ["linux-x64-glibc", "win32-x64"]
+        return available_targets()
+
+    @property
+    def store(self) -> Store:
+        return store_for(self._app.project)
 
     async def preview(
         self, request: Mapping[str, Any], *, sizes: bool = True, on_progress: OnProgress | None = None
     ) -> dict[str, Any]:
-        raise Refused("Packing is not available yet")
+        """What would be packed. Measuring `sizes` may download the runtime and libraries into the cache."""
+
+        def work(progress: Progress) -> dict[str, Any]:
+            with self._contents(self._read(request), progress) as contents:
+                if sizes:
+                    contents.fetch(progress, or_notice=True)
+                return contents.preview()
+
+        return await in_thread(work, _STAGES[:3], on_progress)
 
     async def pack(
         self, request: Mapping[str, Any], *, on_progress: OnProgress | None = None
     ) -> dict[str, Any]:
-        raise Refused("Packing is not available yet")
+        """Write the archive. The answer is the preview, with `archive`, `bundleId` and `smokeTested`."""
+
+        def work(progress: Progress) -> dict[str, Any]:
+            read = self._read(request)
+            refuse_unfit_folder(read.out)
+            with self._contents(read, progress) as contents:
+                contents.fetch(progress)
+                return contents.preview() | write_bundle(contents, read.out, self.store, progress)
+
+        return await in_thread(work, _STAGES, on_progress)
+
+    def _read(self, request: Mapping[str, Any]) -> Request:
+        bundle.refuse_if_read_only()
+        return read_request(request, self._app.start_dir)
+
+    def _contents(self, request: Request, progress: Progress) -> Contents:
+        progress.report("check", "Checking the workflows")
+        plugins, library = self._app.runtime.read_plugins(), Library(self._app.project)
+        planned: list[Planned] = []
+        problems: list[Problem] = []
+        for path in dict.fromkeys(library.locate(name, self._app.start_dir) for name in request.workflows):
+            try:
+                # Settings that are missing here can be given on the target.
+                planned.append(plan_workflow(plugins, library, path, config=False))
+            except Refused as refusal:
+                problems += _with_chains(refusal.problems, plugins, library, path)
+        if problems:
+            raise Refused(*problems)
+        # The project's layers of settings are followed by that of `--config`.
+        private = [
+            path.resolve() for path in (request.out, *(Path(layer.label) for layer in plugins.layers[2:]))
+        ]
+        return Contents(
+            plugins.catalog,
+            [each.plan for each in planned],
+            [service for each in planned for service in each.services],
+            request.options,
+            self.store,
+            private,
+        )
+
+
+async def in_thread(
+    work: Callable[[Progress], T], stages: Sequence[str], on_progress: OnProgress | None
+) -> T:
+    """A cancelled caller waits until the thread has cleaned up."""
+    import anyio
+
+    loop = asyncio.get_running_loop()
+
+    def relay(state: dict[str, Any]) -> None:
+        if on_progress:
+            loop.call_soon_threadsafe(on_progress, state)
+
+    progress = Progress(stages, relay)
+    running = loop.run_in_executor(None, work, progress)
+    try:
+        await asyncio.wait([running])
+    except asyncio.CancelledError:
+        progress.stop()
+        with anyio.CancelScope(shield=True):
+            await settle(running)
+        running.exception()
+        raise
+    return running.result()
+
+
+class _ChainChecker(Checker):
+    """Notes which step of which file first calls each sub-workflow."""
+
+    def __init__(self, library: Library, plugins: PluginSet) -> None:
+        super().__init__(library, plugins.catalog)
+        self.callers: dict[str, tuple[str, str]] = {}
+        self.gaps: dict[tuple[str, int], tuple[str, str]] = {}
+
+    def workflow(self, path: Path, source: Source, line: int) -> Callee | None:
+        self.callers.setdefault(self._library.label(path.resolve()), (source.label, source.step))
+        return super().workflow(path, source, line)
+
+    def action(self, name: str, source: Source, line: int) -> Any:
+        plugin = name.rpartition(":")[0]
+        if plugin and plugin not in self._plugins.ids():
+            self.gaps[source.label, line] = source.step, f"plugin {plugin} is not installed"
+        elif faults := self._plugins.unavailable(plugin):
+            self.gaps[source.label, line] = (
+                source.step,
+                f"plugin {plugin} is unavailable: {'; '.join(faults)}",
+            )
+        return super().action(name, source, line)
+
+
+def _with_chains(
+    problems: Sequence[Problem], plugins: PluginSet, library: Library, entry: Path
+) -> list[Problem]:
+    """Restate each missing plugin with the steps that lead to it from the entry workflow."""
+    checker = _ChainChecker(library, plugins)
+    checker.check(entry)
+    name = next((known["id"] for known in library.entries() if known["path"] == entry), entry.stem)
+    restated = []
+    for problem in problems:
+        if gap := checker.gaps.get((problem.file or "", problem.line or 0)):
+            steps: dict[str, str] = {}
+            file = problem.file or ""
+            while file != library.label(entry) and file in checker.callers and file not in steps:
+                steps[file] = checker.callers[file][1]
+                file = checker.callers[file][0]
+            # In a sub-workflow, the file and the line show the step itself.
+            problem = problem._replace(
+                message=" > ".join([name, *reversed([*steps.values()] or [gap[0]]), gap[1]])
+            )
+        restated.append(problem)
+    return restated

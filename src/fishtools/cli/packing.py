@@ -27,7 +27,10 @@ from .streams import err, out
 @click.option("--no-web", is_flag=True, help="Leave out the web page.")
 @click.option("--read-only", is_flag=True, help="A smaller bundle that lists and runs, and refuses edits.")
 @click.option("--environments", metavar="FILE", help="The source to use for each environment.")
-@click.option("--runtime", metavar="PATH", help="Take Python from this bundle instead of downloading it.")
+@click.option(
+    "--runtime", metavar="PATH", help="An earlier bundle to take Python and libraries from, with no network."
+)
+@click.option("--find-links", metavar="DIR", multiple=True, help="A folder of wheels that no index has.")
 @click.option("--dry-run", is_flag=True, help="Show what would be packed, and write nothing.")
 @json_option
 @pass_invocation
@@ -36,6 +39,7 @@ def pack(invocation: Invocation, /, dry_run: bool, as_json: bool, **options: Any
     request = {key: options[key] for key in ("target", "out", "name", "environments", "runtime")} | {
         "workflows": list(options["workflows"]),
         "with": list(options["extra"]),
+        "findLinks": list(options["find_links"]),
         "web": not options["no_web"],
         "readOnly": options["read_only"],
     }

@@ -17,6 +17,8 @@ MANIFEST_FILE = "manifest.json"
 ABOUT_FILE = "app/bundle.json"
 # In a manifest, a link has this and its target in place of a hash.
 LINK_PREFIX = "link:"
+# The one check of doctor's that a sound bundle may fail, since secrets are given on the target.
+SETTINGS_CHECK = "settings"
 
 
 def file_hash(path: Path) -> str:
@@ -37,10 +39,8 @@ class Bundle:
         self.about: dict[str, Any] = self.read_json(ABOUT_FILE)
         self.target: str = self.about["target"]
         self.read_only: bool = self.about["readOnly"]
-        # By id: `source`, `libraries`, and the `path` or `entryPoint` of one that is not official.
+        # By id: its `origin` unless it is official, and what packing it again needs.
         self.plugins: dict[str, dict[str, Any]] = self.about["plugins"]
-        # The source of each environment, by its key.
-        self.environments: dict[str, str] = self.about["environments"]
 
     def _read(self, name: str) -> bytes:
         try:

@@ -90,7 +90,7 @@ class _Gzip:
 
 
 def _deflate(block: bytes, previous: bytes) -> bytes:
-    compressor = zlib.compressobj(7, wbits=-15, zdict=previous)
+    compressor = zlib.compressobj(6, wbits=-15, zdict=previous)
     return compressor.compress(block) + compressor.flush(zlib.Z_SYNC_FLUSH)
 
 

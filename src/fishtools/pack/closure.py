@@ -83,6 +83,13 @@ def _refuse_shared_ids(workflows: list[PackedWorkflow]) -> None:
             raise Refused(Problem(message, hint="Rename one, or pack them apart."))
 
 
+def imported_plugins(catalog: Catalog, plugin: str) -> list[str]:
+    """The other plugins whose packages this one requires."""
+    if packed := catalog.packed(plugin):
+        return list(packed["imports"])
+    return sorted(catalog.lock.subset([plugin]).plugins.keys() - {plugin}) if catalog.locked(plugin) else []
+
+
 def _plugins(
     catalog: Catalog, plans: Sequence[Plan], services: Iterable[str], extra: Mapping[str, str]
 ) -> dict[str, str]:
@@ -100,7 +107,7 @@ def _plugins(
         if faults := catalog.unavailable(plugin):
             raise Refused(f"{reason} > plugin {plugin} is unavailable: {'; '.join(faults)}")
         # A service's provider is the same plugin or a declared dependency, so these bring every provider.
-        for dependency in catalog.manifests[plugin].dependencies:
+        for dependency in (*catalog.manifests[plugin].dependencies, *imported_plugins(catalog, plugin)):
             if dependency not in reasons:
                 reasons[dependency] = f"{reason} > plugin {plugin}"
                 pending.append((dependency, reasons[dependency]))

@@ -5,49 +5,115 @@ from __future__ import annotations
 import csv
 import io
 import re
-import subprocess
-import sys
-from email.parser import BytesHeaderParser
+import shutil
+from collections.abc import Sequence
+from functools import cached_property
+from importlib.metadata import Distribution
 from pathlib import Path
 from typing import Any
 
-from ..errors import Problem, Refused
-from . import elf
+from ..errors import Failure, Problem, Refused
+from ..install import bundle
+from ..install.catalog import Catalog
+from ..install.distributions import altered_files, installed_in, recorded_files
+from ..install.uv import Uv
+from . import elf, pins
 from .parts import files_under, write_file
 from .pins import Library
-from .progress import Progress
-from .store import Store
 from .targets import GLIBC_VERSIONS, PYTHON, Target, numbers
 
 _INSTALLERS_NOTES = ("INSTALLER", "REQUESTED", "RECORD", "direct_url.json", "uv_cache.json", "uv_build.json")
 _LICENCE = re.compile(r"(?i)licen[cs]e|copying|notice|authors")
 _FOR_DEVELOPERS = (".c", ".h", ".pxd", ".pyi", ".pyx")
+_PYTHON_TAG = rf"(py3-none|cp3(\d|1[01])-abi3|cp{PYTHON.replace('.', '')}-\w+)"
 
 
-def install_wheel(
-    library: Library, folder: Path, options: list[str], store: Store, progress: Progress
-) -> subprocess.CompletedProcess[str]:
-    from uv import find_uv_bin
+class Wheels:
+    """Gets wheels with uv, or takes them as the project has installed them from its lock."""
 
-    with store.scratch() as scratch:
-        requirements = Path(scratch, "requirements.txt")
-        requirements.write_text(library.requirement, "utf-8")
-        # A local wheel's name is never asked of an index.
-        for wheel in library.wheels:
-            options = [*options, "--find-links", str(wheel.parent)]
-        options = options + ["--no-index"] * bool(library.wheels)
-        command = [
-            find_uv_bin(),
-            "pip",
-            "install",
-            "--quiet",
-            "--python",
-            sys.executable,
-            "--target",
-            str(folder),
-        ]
-        command += ["--no-deps", "--only-binary", ":all:", "--require-hashes", "--link-mode=copy", *options]
-        return progress.run([*command, "-r", requirements])
+    def __init__(self, catalog: Catalog, find_links: Sequence[Path] = ()) -> None:
+        self._catalog = catalog
+        self._uv = Uv(find_links)
+
+    @cached_property
+    def _installed(self) -> dict[str, Distribution]:
+        sites = (origin.site for _, origin, _ in self._catalog.installed.values() if origin)
+        return installed_in(*filter(None, (self._catalog.libraries, *sites)))
+
+    def _is_at_hand(self, library: Library, platforms: str) -> bool:
+        found = self._installed.get(library.name)
+        if not found or found.version != library.version:
+            return False
+        fits = re.search(rf"(?m)^Tag: {_PYTHON_TAG}-({platforms})\s*$", found.read_text("WHEEL") or "")
+        return bool(fits) and not any(altered_files(found))
+
+    def _install(self, library: Library, target: Target, site: Path) -> None:
+        # A compiled library may have a wheel for an older system than this one, so uv is asked first.
+        own_kind = "any|win_amd64" if target.is_windows else r"any|(many)?linux\w*_x86_64"
+        if not self._is_at_hand(library, own_kind if bundle.running() else "any"):
+            try:
+                return self._download(library, target, site)
+            except Failure as error:
+                if not self._is_at_hand(library, own_kind):
+                    message = f"{library.name} {library.version} cannot be had for {target.name}: {error}"
+                    hint = (
+                        "Give a folder with its wheel as --find-links, or a bundle that has it as --runtime."
+                    )
+                    raise Refused(Problem(message, hint=hint)) from None
+        found = self._installed[library.name]
+        for name in (name for name in recorded_files(found) if "__pycache__" not in name.split("/")):
+            (site / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(str(found.locate_file(name)), site / name)
+
+    def _download(self, library: Library, target: Target, site: Path) -> None:
+        if not library.hashes:
+            raise Failure("the lock has no hash for it")
+        *older, newest = _platforms(library, target)
+        for platform in (*older, newest):
+            try:
+                options = ("--python-version", PYTHON, "--python-platform", platform)
+                return self._uv.install([library.requirement], site, *options)
+            except Failure as error:
+                if platform == newest or not re.search("wheels|compatible", str(error)):
+                    raise
+
+    def prepare(self, library: Library, target: Target, root: Path) -> dict[str, Any]:
+        """Fill `root` with the library under app/, and its licences. Returns its facts."""
+        site = root / "app"
+        self._install(library, target, site)
+        (folder,) = site.glob("*.dist-info")
+        about = Distribution.at(folder)
+        # These start the builder's Python.
+        scripts = {entry.name for entry in about.entry_points if entry.group.endswith("_scripts")}
+        # Only fst's own libraries are slimmed, since only they are tested so.
+        slim = any(library.name in pins.read_pins()["groups"][group] for group in pins.TOOL_GROUPS)
+        needed: set[str] = set()
+        for name, path in list(files_under(site)):
+            content = path.read_bytes()
+            is_script = name.startswith("bin/") and (content.startswith(b"#!") or path.stem in scripts)
+            is_note = path.parent == folder and path.name in _INSTALLERS_NOTES
+            if is_script or is_note or (slim and name.endswith(_FOR_DEVELOPERS)):
+                path.unlink()
+                continue
+            needed.update(elf.needed_libraries(content))
+            if slim and content.startswith(elf.MAGIC):
+                path.write_bytes(elf.stripped(content))
+            if path.is_relative_to(folder) and _LICENCE.search(inner := path.relative_to(folder).as_posix()):
+                write_file(root / "licenses" / library.name / inner.removeprefix("licenses/"), content)
+        if not (root / "licenses").exists():
+            # Its metadata is then all that states its terms.
+            write_file(root / "licenses" / library.name / "METADATA", (folder / "METADATA").read_bytes())
+        record = io.StringIO()
+        names = sorted([*(name for name, _ in files_under(site)), f"{folder.name}/RECORD"])
+        csv.writer(record, lineterminator="\n").writerows((name, "", "") for name in names)
+        write_file(folder / "RECORD", record.getvalue().encode())
+        return {
+            "distribution": library.name,
+            "hashes": library.hashes,
+            "requires": about.requires or [],
+            "glibc": _glibc(about.read_text("WHEEL") or ""),
+            "sharedLibraries": sorted(needed),
+        }
 
 
 def _platforms(library: Library, target: Target) -> list[str]:
@@ -58,51 +124,6 @@ def _platforms(library: Library, target: Target) -> list[str]:
         # That build is static. The other needs a libgcc_s, which a bare system lacks.
         return ["x86_64-unknown-linux-musl"]
     return [f"x86_64-manylinux_{version.replace('.', '_')}" for version in GLIBC_VERSIONS]
-
-
-def prepare_library(
-    library: Library, target: Target, root: Path, store: Store, progress: Progress, *, slim: bool
-) -> dict[str, Any]:
-    """Fill `root` with the library under app/, and its licences. `slim` drops what only debuggers read."""
-    site = root / "app"
-    for platform in _platforms(library, target):
-        options = ["--python-version", PYTHON, "--python-platform", platform]
-        done = install_wheel(library, site, options, store, progress)
-        if not done.returncode or not re.search(r"(?i)wheels", done.stderr):
-            break
-    if done.returncode:
-        reason = " ".join(done.stderr.split())
-        raise Refused(
-            Problem(f"{library.name} {library.version} cannot be had for {target.name}", hint=reason)
-        )
-    (about,) = site.glob("*.dist-info")
-    needed: set[str] = set()
-    for name, path in list(files_under(site)):
-        content = path.read_bytes()
-        is_script = name.startswith("bin/") and sys.executable.encode() in content[:4096] + content[-4096:]
-        is_note = name == ".lock" or (path.parent == about and path.name in _INSTALLERS_NOTES)
-        if is_script or is_note or (slim and name.endswith(_FOR_DEVELOPERS)):
-            path.unlink()
-            continue
-        needed.update(elf.needed_libraries(content))
-        if slim and content.startswith(elf.MAGIC):
-            path.write_bytes(elf.stripped(content))
-        if path.is_relative_to(about) and _LICENCE.search(inner := path.relative_to(about).as_posix()):
-            write_file(root / "licenses" / library.name / inner.removeprefix("licenses/"), content)
-    record = io.StringIO()
-    names = sorted([*(name for name, _ in files_under(site)), f"{about.name}/RECORD"])
-    csv.writer(record, lineterminator="\n").writerows((name, "", "") for name in names)
-    write_file(about / "RECORD", record.getvalue().encode())
-    metadata = BytesHeaderParser().parsebytes((about / "METADATA").read_bytes())
-    if not (root / "licenses").exists():
-        # Its metadata is then all that states its terms.
-        write_file(root / "licenses" / library.name / "METADATA", (about / "METADATA").read_bytes())
-    return {
-        "hashes": library.hashes,
-        "requires": metadata.get_all("Requires-Dist", []),
-        "glibc": _glibc((about / "WHEEL").read_text("utf-8")),
-        "sharedLibraries": sorted(needed),
-    }
 
 
 def _glibc(wheel_file: str) -> str | None:

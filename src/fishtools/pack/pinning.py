@@ -17,6 +17,7 @@ from typing import Any
 from packaging.requirements import Requirement
 from uv import find_uv_bin
 
+from ..install import official
 from . import pins
 from .progress import Progress
 from .runtime import Conda
@@ -38,11 +39,14 @@ _RUNTIME_PACKAGES = {
 def declared_groups(checkout: Path) -> dict[str, list[str]]:
     """Each group's requirements, as pyproject.toml has them."""
     project = tomllib.loads((checkout / "pyproject.toml").read_text("utf-8"))["project"]
-    groups: dict[str, list[str]] = {pins.CONDA_CLIENT: ["py-rattler>=0.30,<0.31"]}
-    for requirement in project["dependencies"]:
-        groups.setdefault(_OWN_GROUPS.get(Requirement(requirement).name, pins.CORE), []).append(requirement)
     extras = project["optional-dependencies"]
-    return groups | {name: extras[name] for name in extras if (checkout / "contrib" / name).is_dir()}
+    groups = {name: extras[name] for name in (*official.BUILT_IN, *official.OPTIONAL) if name in extras}
+    # A plain install has the built-in plugins' libraries, which a bundle without those plugins does not need.
+    of_plugins = {Requirement(text).name for name in official.BUILT_IN for text in groups.get(name, ())}
+    for text in project["dependencies"]:
+        if (name := Requirement(text).name) not in of_plugins:
+            groups.setdefault(_OWN_GROUPS.get(name, pins.CORE), []).append(text)
+    return groups | {pins.CONDA_CLIENT: ["py-rattler>=0.30,<0.31"]}
 
 
 def _resolve(requirements: list[str], *options: str | Path) -> str:

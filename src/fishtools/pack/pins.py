@@ -12,21 +12,21 @@ from .targets import Target
 FILE = Path(__file__).with_name("pins.json")
 # Groups of libraries. Each official plugin that has libraries is a group too, under its name.
 CORE, TUI, INSTALLER, CONDA_CLIENT = "fst", "fst:tui", "fst:installer", "fst:conda"
+TOOL_GROUPS = (CORE, TUI, INSTALLER)
 
 
 class Library(NamedTuple):
-    """One exact distribution. `wheels` are local files that may hold it."""
+    """One exact distribution. With a local `wheel`, no index is asked for its name."""
 
     name: str
     version: str
     hashes: tuple[str, ...]
-    wheels: tuple[Path, ...] = ()
+    wheel: Path | None = None
 
     @property
     def requirement(self) -> str:
-        return " ".join(
-            [f"{self.name}=={self.version}", *(f"--hash=sha256:{known}" for known in self.hashes)]
-        )
+        exact = f"{self.name} @ {self.wheel.as_uri()}" if self.wheel else f"{self.name}=={self.version}"
+        return " ".join([exact, *(f"--hash=sha256:{known}" for known in self.hashes)])
 
 
 @functools.cache

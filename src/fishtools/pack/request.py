@@ -24,6 +24,7 @@ _SCHEMA = {
     "properties": {
         "workflows": {"type": "array", "items": _TEXT, "minItems": 1},
         "with": {"type": "array", "items": _TEXT},
+        "findLinks": {"type": "array", "items": _TEXT},
         "web": {"type": "boolean"},
         "readOnly": {"type": "boolean"},
         "environments": {"type": ["string", "object"]},
@@ -47,6 +48,7 @@ class Options(NamedTuple):
     extra: tuple[str, ...] = ()
     environments: Choices = Choices()
     runtime: Path | None = None
+    find_links: tuple[Path, ...] = ()
 
 
 class Request(NamedTuple):
@@ -91,5 +93,6 @@ def read_request(request: Mapping[str, Any], start_dir: Path) -> Request:
         tuple(data.get("with", ())),
         choices,
         absolute(data["runtime"], start_dir) if "runtime" in data else None,
+        tuple(absolute(folder, start_dir) for folder in data.get("findLinks", ())),
     )
     return Request(data["workflows"], absolute(data.get("out", "dist"), start_dir), options)

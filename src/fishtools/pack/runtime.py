@@ -9,12 +9,12 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from ..errors import Problem, Refused
+from ..errors import Failure, Problem, Refused
 from ..graphs import reachable
 from ..install.bundle import file_hash
+from ..install.uv import Uv
 from . import elf, pins
 from .bytecode import compile_modules
-from .libraries import install_wheel
 from .parts import files_under, write_file
 from .progress import Progress
 from .store import Store
@@ -60,11 +60,10 @@ class Conda:
         libraries = pins.pinned_libraries(pins.CONDA_CLIENT, OWN)
 
         def install(folder: Path) -> None:
-            for library in libraries:
-                done = install_wheel(library, folder, [], store, progress)
-                if done.returncode:
-                    reason = done.stderr.strip()
-                    raise Refused(Problem(f"Cannot download {library.name}: {reason}", hint=NO_NETWORK_HINT))
+            try:
+                Uv().install([library.requirement for library in libraries], folder)
+            except Failure as error:
+                raise Refused(Problem(f"Cannot download py-rattler: {error}", hint=NO_NETWORK_HINT)) from None
 
         key = repr([libraries, sys.platform, sys.implementation.cache_tag])
         store.get("rattler", key, install)
@@ -87,7 +86,7 @@ def prepare_runtime(
     """Fill `root` with runtime/ and its licences. `compiler` is asked if the runtime cannot run here."""
     runtime = root / "runtime"
     with store.scratch() as scratch:
-        packages = _fetch(target, Path(scratch), Conda(store, progress))
+        packages = fetch_packages(target, Path(scratch), Conda(store, progress))
         library = runtime / target.standard_library
         for name, path in files_under(packages["python"] / target.standard_library):
             if _is_used(name):
@@ -107,7 +106,7 @@ def prepare_runtime(
     compile_modules(python, runtime, progress, keep_sources=False)
 
 
-def _fetch(target: Target, scratch: Path, conda: Conda) -> dict[str, Path]:
+def fetch_packages(target: Target, scratch: Path, conda: Conda) -> dict[str, Path]:
     """Each package's folder."""
     packages = pins.runtime_packages(target)
     archives = {name: scratch / Path(package["file"]).name for name, package in packages.items()}

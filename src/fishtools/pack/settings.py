@@ -6,9 +6,9 @@ import functools
 import operator
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import values
 from ..documents.editing import edit_yaml
@@ -20,25 +20,17 @@ from ..manifest import Manifest
 from ..project import FORMAT_VERSION, PROJECT_FILE, Timeouts
 from ..schema.preparing import paths_where
 from ..schema.shape import Shape
+from .needs import Need
 
 _LEFT_OUT: Any = object()
 _URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 _TIMEOUT_KEYS = ("grace", "serviceStart", "serviceDispose", "maintenance")
 
 
-class Need(NamedTuple):
-    """Something that the target must provide."""
-
-    # system, environment, secret, variable, setting or path.
-    kind: str
-    name: str
-    message: str
-
-
 class PackedSettings:
-    """`secrets` are the values known here, by name, which no packed file may hold."""
+    """`environments` are the choices to write, by plugin. `secrets` are values that no packed file may hold."""
 
-    def __init__(self, catalog: Catalog, plugins: Iterable[str]) -> None:
+    def __init__(self, catalog: Catalog, plugins: Iterable[str], environments: Mapping[str, Any]) -> None:
         self._root = catalog.project.root
         self.needs: list[Need] = []
         self.secrets: dict[str, str] = {}
@@ -53,6 +45,8 @@ class PackedSettings:
                     raise Refused(*problems)
             if packed := self._plugin(catalog.manifests[id], config or {}, saved.get(id, {})):
                 edits.append((("plugins", id, "config"), packed))
+            if environments.get(id):
+                edits.append((("plugins", id, "environments"), environments[id]))
         for id, manifest in catalog.manifests.items():
             for path in paths_where(saved.get(id), manifest.config, lambda shape: shape.secret):
                 self._keep_out((id, *path), functools.reduce(operator.getitem, path, saved.get(id)))

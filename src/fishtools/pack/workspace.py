@@ -39,7 +39,7 @@ def open_workspace(bundle: Bundle, chosen: str | None = None, say: Say = lambda 
 
 
 def _read_record(project: Project) -> tuple[str | None, dict[str, str]]:
-    """The bundle that was here last, and the hash of each file as it was delivered."""
+    """The bundle that was here last, and the hash of each file as that one had it."""
     try:
         record = json.loads((project.state / _RECORD).read_bytes())
         return record["bundleId"], dict(record["files"])
@@ -78,7 +78,7 @@ def _deliver(bundle: Bundle, project: Project, say: Say) -> None:
             replace_file(project.state / _RECORD, json.dumps(record, indent=1).encode())
             say(f"{'Updated the workspace' if last else 'Workspace:'} {project.root}")
             for name, what in kept.items():
-                say(f"  Kept {name} as you {what}")
+                say(f"  Left {name} alone: {what}")
     finally:
         os.close(lock)
     if bundle.read_only and (edited := _edited(bundle, project)):
@@ -103,13 +103,11 @@ def _update(bundle: Bundle, project: Project, delivered: dict[str, str]) -> dict
             else:
                 path.unlink()
         elif current != new:
-            change = (
-                "the bundle no longer has it" if not new else f"the bundle's is {bundle.root / sources[name]}"
-            )
-            kept[name] = ("left it, deleted" if current is None else "edited it") + f"; {change}" * (
-                new != old
-            )
-            continue
+            kept[name] = "you deleted it" if current is None else "you edited it"
+            if new != old:
+                kept[name] += (
+                    f". The new one is {bundle.root / sources[name]}" if new else ". It is no longer packed"
+                )
         if new:
             delivered[name] = new
         else:

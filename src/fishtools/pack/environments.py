@@ -1,0 +1,152 @@
+"""Which source each environment of the packed plugins gets on the target."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..documents import nodes
+from ..errors import Failure, Problem, Refused, suggest
+from ..install.catalog import Catalog
+from ..install.environments import allowed_sources, choose, declared_environments
+from ..manifest import Manifest
+from ..schema.reading import Reader
+from ..schema.shape import Shape
+from .needs import Need
+from .request import Choices
+from .targets import Target
+
+_CHOICE = Shape.of_fields(dict.fromkeys(("source", "executable"), Shape.of_type("string")))
+_FORM = "Write PLUGIN: { NAME: SOURCE }, where SOURCE is host, bundled or tool."
+
+
+class Environment(NamedTuple):
+    """`executable` is a host's program, or a path from the plugin's folder. `folder` is what must be packed."""
+
+    plugin: str
+    name: str
+    actions: list[str]
+    allowed: list[str]
+    source: str
+    executable: str | None
+    folder: str | None
+    requirements: str
+
+    def as_json(self) -> dict[str, Any]:
+        shown = ("name", "plugin", "actions", "allowed", "source", "executable")
+        return {"key": f"{self.plugin}/{self.name}"} | {key: getattr(self, key) for key in shown}
+
+
+class Environments:
+    """`choices` go into the bundle's project file, by plugin and name."""
+
+    def __init__(self, catalog: Catalog, plugins: Sequence[str], target: Target, given: Choices) -> None:
+        self.chosen: list[Environment] = []
+        self.choices: dict[str, dict[str, dict[str, str]]] = {}
+        self.notices: list[str] = []
+        self._target = target
+        self._root = catalog.project.root
+        asked, problems = _read_choices(given, catalog), []
+        for id in plugins:
+            entry, manifest = catalog.settings.plugins.get(id), catalog.manifests[id]
+            self.choices[id] = {
+                name: self._portable(id, name, choice)
+                for name, choice in (entry.environments if entry else {}).items()
+            } | {name: choice for (plugin, name), (choice, _) in asked.items() if plugin == id}
+            every = declared_environments(manifest)
+            for declared in (declared for at, declared in enumerate(every) if declared not in every[:at]):
+                try:
+                    self.chosen.append(self._resolve(manifest, declared))
+                except Failure as error:
+                    line = asked.get((id, declared["name"]), (None, 0))[1]
+                    problems.append(
+                        Problem(f"plugin {id}: {error}", given.label if line else None, line or None)
+                    )
+        if problems:
+            raise Refused(*problems)
+
+    def _portable(self, plugin: str, name: str, choice: dict[str, str]) -> dict[str, str]:
+        executable, home = Path(choice.get("executable", "")), Path(os.path.expanduser("~"))
+        if not (
+            executable.is_relative_to(self._root) or (len(home.parts) > 1 and executable.is_relative_to(home))
+        ):
+            return choice
+        self.notices.append(
+            f"the executable of {plugin}/{name} is a path of this machine, so it is not packed"
+        )
+        return {"source": "host"}
+
+    def _resolve(self, manifest: Manifest, declared: dict[str, Any]) -> Environment:
+        name, places = declared["name"], declared["bundled"] or {}
+        choice = self.choices[manifest.id].get(name, {})
+        source, executable, folder = choose(declared, choice), None, None
+        allowed = [
+            other for other in allowed_sources(declared) if other != "bundled" or self._target.name in places
+        ]
+        if source not in allowed:
+            remedy = f". Choose {' or '.join(allowed)} with --environments FILE" if allowed else ""
+            raise Failure(f'the bundled environment "{name}" has nothing for {self._target.name}{remedy}')
+        if source == "host":
+            executable = choice.get("executable") or declared["executable"] or name
+        elif source == "bundled":
+            folder = posixpath.normpath(places[self._target.name][0])
+            executable = posixpath.normpath(posixpath.join(*places[self._target.name]))
+
+        def applies(own: list[dict[str, Any]]) -> bool:
+            return declared in own or (
+                declared in manifest.data["environments"] and all(o["name"] != name for o in own)
+            )
+
+        actions = [action.id for action in manifest.actions.values() if applies(action.data["environments"])]
+        wanted = [f"version {declared['version']}"] if declared["version"] else []
+        wanted += [f"with {', '.join(declared['packages'])}"] if declared["packages"] else []
+        if source == "tool" and declared["packages"]:
+            self.notices.append(
+                f"{manifest.id}/{name} asks for packages, which pack does not add to fst's Python"
+            )
+        return Environment(manifest.id, name, actions, allowed, source, executable, folder, ", ".join(wanted))
+
+    def needs(self) -> Iterator[Need]:
+        for chosen in (chosen for chosen in self.chosen if chosen.source == "host"):
+            program = ", ".join(filter(None, (chosen.executable, chosen.requirements)))
+            key = f"{chosen.plugin}/{chosen.name}"
+            yield Need("environment", key, f"the program {program}, for the environment {key}")
+
+
+def _read_choices(given: Choices, catalog: Catalog) -> dict[tuple[str, str], tuple[dict[str, str], int]]:
+    """Each choice with its line. A key is a plugin with a mapping of names, or PLUGIN/NAME."""
+    node, problems = given.node, []
+
+    def report(line: int, message: str, hint: str) -> None:
+        problems.append(Problem(message, given.label, line or None, hint))
+
+    known = {
+        f"{id}/{declared['name']}": (id, declared["name"])
+        for id, manifest in catalog.manifests.items()
+        for declared in declared_environments(manifest)
+    }
+    entries: list[tuple[str, nodes.Node, int]] = []
+    if isinstance(node, nodes.Mapping):
+        for key, value in node.entries.items():
+            if key in catalog.installed and isinstance(value, nodes.Mapping):
+                entries += [
+                    (f"{key}/{name}", item, value.key_lines[name]) for name, item in value.entries.items()
+                ]
+            else:
+                entries.append((key, value, node.key_lines[key]))
+    elif not nodes.is_empty(node):
+        report(node.line, "must be a mapping of plugins to their environments", _FORM)
+    choices = {}
+    for key, value, line in entries:
+        if key not in known:
+            report(line, f'there is no environment "{key}"', f"{suggest(key, known)} {_FORM}".strip())
+        elif isinstance(value, nodes.Scalar):
+            choices[known[key]] = {"source": value.text}, line
+        else:
+            choices[known[key]] = Reader(report, "the key").read(value, _CHOICE), line
+    if problems:
+        raise Refused(*problems)
+    return choices

@@ -1,0 +1,60 @@
+"""Fishtools' own files, as a bundle has them."""
+
+from __future__ import annotations
+
+from importlib import metadata
+from pathlib import Path
+
+import fishtools_sdk
+
+from ..install import official
+from . import pins
+from .collecting import Collector
+from .parts import Entry, Files, Part, moved
+from .targets import Target
+
+_HERE = Path(__file__).parent
+
+
+def package_files(folder: Path) -> Files:
+    """An installed package of Fishtools', under app/."""
+    collector = Collector(folder)
+    collector.add(collector.root, lambda path: not path.name.startswith("."))
+    files = {name: entry._replace(executable=False) for name, entry in collector.files.items()}
+    return moved(files, f"app/{folder.name}")
+
+
+def tool_part(target: Target, *, read_only: bool) -> Part:
+    files = package_files(_HERE.parent) | package_files(Path(fishtools_sdk.__file__).parent)
+    if read_only:
+        files = {name: entry for name, entry in files.items() if not name.startswith("app/fishtools/tui/")}
+    # Whatever line ends the checkout has, each launcher gets those that its shell needs.
+    lines = (_HERE / target.launcher).read_text("utf-8").encode()
+    files[target.launcher] = Entry.of_bytes(
+        lines.replace(b"\n", b"\r\n") if target.is_windows else lines, executable=True
+    )
+    facts = {"requires": pins.read_pins()["requirements"][pins.CORE]}
+    return Part("tool", "fishtools", fishtools_sdk.__version__, files | _metadata(), facts)
+
+
+def _metadata() -> Files:
+    """The installed metadata would tell where and how the builder installed it."""
+    version = fishtools_sdk.__version__
+    lines = ["Metadata-Version: 2.4", f"Name: {official.DISTRIBUTION}", f"Version: {version}"]
+    for group, requirements in pins.read_pins()["requirements"].items():
+        if group in pins.TOOL_GROUPS:
+            lines += [f"Requires-Dist: {requirement}" for requirement in requirements]
+        elif group != pins.CONDA_CLIENT:
+            lines.append(f"Provides-Extra: {group}")
+            lines += [f"Requires-Dist: {_for_extra(requirement, group)}" for requirement in requirements]
+    licence = Entry.of_bytes(
+        (metadata.distribution(official.DISTRIBUTION).read_text("licenses/LICENSE") or "").encode()
+    )
+    about = {"METADATA": Entry.of_bytes("\n".join([*lines, ""]).encode()), "licenses/LICENSE": licence}
+    folder = f"app/{official.DISTRIBUTION.replace('-', '_')}-{version}.dist-info"
+    return moved(about, folder) | {"licenses/fishtools/LICENSE": licence}
+
+
+def _for_extra(requirement: str, extra: str) -> str:
+    wanted, _, marker = requirement.partition(";")
+    return f"{wanted}; " + (f"({marker.strip()}) and " if marker else "") + f"extra == '{extra}'"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-import stat
-from contextlib import suppress
 from pathlib import Path
+
+from fishtools_sdk.files import drafting, flush
 
 from .errors import Problem, Refused
 from .values import MAX_BYTES
@@ -13,23 +13,10 @@ from .values import MAX_BYTES
 
 def replace_file(path: Path, content: bytes, *, private: bool = False, durable: bool = True) -> None:
     """Write a file so that a reader, or a crash, sees all of it or none. Its mode and any link to it stay."""
-    target = os.path.realpath(path)
-    staged = os.path.join(os.path.dirname(target), f".{os.urandom(6).hex()}.tmp")
-    mode = 0o600 if private else 0o666
-    try:
-        with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        if not private:
-            with suppress(FileNotFoundError):
-                os.chmod(staged, stat.S_IMODE(os.stat(target).st_mode))
-        os.replace(staged, target)
-    except BaseException:
-        with suppress(OSError):
-            os.unlink(staged)
-        raise
+    with drafting(path, private=private) as draft:
+        draft.write_bytes(content)
+        if durable:
+            flush(draft)
 
 
 def read_limited(path: Path, label: str) -> bytes:

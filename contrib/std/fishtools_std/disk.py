@@ -2,16 +2,15 @@
 
 import json
 import math
-import os
 import re
-import stat
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from fishtools_sdk import ActionError
+from fishtools_sdk.files import draft_name, drafting, flush
 
 from .declaration import MAX_OUTPUT_BYTES
 
@@ -106,49 +105,18 @@ def write_bytes(path: Path, data: bytes) -> None:
 def writing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well. `mode` is for one that is new."""
     try:
-        try:
-            old = path.stat()
-        except FileNotFoundError:
-            old = None
         # A device or a pipe must not be replaced by a file.
-        is_special = old and not stat.S_ISREG(old.st_mode)
-        with path.open("wb") if is_special else _replacing(Path(os.path.realpath(path)), old, mode) as file:
-            yield file
+        if path.exists() and not path.is_file():
+            with path.open("wb") as file:
+                yield file
+            return
+        with drafting(path, mode) as draft:
+            with draft.open("wb") as file:
+                yield file
+            flush(draft)
     except OSError as error:
         raise cannot("write", path, error) from error
 
 
 def draft_beside(path: Path) -> Path:
-    return path.with_name(f".fst-{os.urandom(6).hex()}.tmp")
-
-
-@contextmanager
-def _replacing(target: Path, old: os.stat_result | None, mode: int) -> Iterator[BinaryIO]:
-    if old:
-        # Renaming would get past a file's own write protection.
-        os.close(os.open(target, os.O_WRONLY))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = draft_beside(target)
-    try:
-        with open(
-            draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else mode)
-        ) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if old:
-            _copy_access(old, draft)
-        os.replace(draft, target)
-    except BaseException:
-        with suppress(OSError):
-            draft.unlink()
-        raise
-
-
-def _copy_access(old: os.stat_result, draft: Path) -> None:
-    if hasattr(os, "chown"):
-        # Apart, since an ordinary user may keep the group but not the owner.
-        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
-            with suppress(OSError):
-                os.chown(draft, owner, group)
-    draft.chmod(stat.S_IMODE(old.st_mode))
+    return path.with_name(draft_name())

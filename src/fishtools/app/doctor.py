@@ -34,8 +34,8 @@ def examine(read_plugins: Callable[[], PluginSet]) -> list[dict[str, Any]]:
     checks = [_check(f"Fishtools {__version__} on Python {python}", _tool), _check("uv", _installer)]
     try:
         plugins = read_plugins()
-    except Refused:
-        problems = map(str, refusal.problems)
+    except Refused as refusal:
+        problems = [str(problem) for problem in refusal.problems]
         return [*checks, _check(PROJECT_FILE, lambda: problems)]
     catalog = plugins.catalog
     checks += [
@@ -107,6 +107,9 @@ def _plugin(plugins: PluginSet, id: str) -> Iterator[str]:
     elif origin:
         actual = catalog.describe(origin, catalog.libraries if locked and locked.needs else None, anew=True)
         found = differences(catalog.manifests[id].data, actual.data)
-        yield from _summary([difference[:200] for difference in found], 'Add it again with "fst plugin add"')
+        yield from _summary(
+            [difference[:200] for difference in found],
+            'Add it again with "fst plugin add"' if origin.path else "Install Fishtools again",
+        )
         if id in catalog.settings.plugins:
             yield from map(str, plugins.config_problems([id]))

@@ -16,7 +16,7 @@ from . import official
 from .building import shipped_manifest
 from .catalog import Catalog
 from .describe import manifest_file_text
-from .distributions import modules_of, official_requirements, own_libraries
+from .distributions import installed_in, modules_of, official_requirements, own_libraries
 from .fetching import fetch_requirement, fetch_wheel, git_url, is_requirement, wheel_from_git
 from .lock import Lock, LockedPlugin
 from .locking import Locking, source_needs
@@ -89,7 +89,7 @@ def prepare(candidate: Candidate, catalog: Catalog, store: Store, locking: Locki
     manifest = describe(lock)
     if manifest.id in official.BUILT_IN:
         raise Failure(f'"{manifest.id}" is the id of a built-in plugin')
-    if clash := next(_clashes(candidate, manifest.id, catalog), None):
+    if clash := next(_clashes(candidate, manifest.id, catalog, store.library_folder(lock)), None):
         raise Failure(clash)
     if manifest.id != id and {id, manifest.id} & locked.keys():
         lock = locking.lock(locked | {manifest.id: candidate.locked})
@@ -135,7 +135,7 @@ def _likely_id(candidate: Candidate, catalog: Catalog) -> str:
     )
 
 
-def _clashes(candidate: Candidate, id: str, catalog: Catalog) -> Iterator[str]:
+def _clashes(candidate: Candidate, id: str, catalog: Catalog, libraries: Path) -> Iterator[str]:
     """Two modules of one name cannot both be imported, and the loser would run the winner's code."""
     if candidate.origin.path is None:
         return
@@ -145,6 +145,8 @@ def _clashes(candidate: Candidate, id: str, catalog: Catalog) -> Iterator[str]:
     if not candidate.origin.top.startswith("fishtools_source_"):
         own += [module for found in own_libraries().values() for module in modules_of(found)]
     owners |= dict.fromkeys(own, "Fishtools")
+    for name, found in installed_in(libraries).items():
+        owners |= dict.fromkeys(modules_of(found), f"the library {name}")
     for other, (_, origin, _) in catalog.installed.items():
         locked = catalog.locked(other)
         if other != id and origin and origin.path:

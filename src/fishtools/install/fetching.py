@@ -74,14 +74,23 @@ def fetch_requirement(store: Store, text: str, scratch: Path, uv: Uv) -> LockedP
         raise Failure(
             f'{name} is an official plugin, whose version is that of Fishtools. Run "fst plugin add {name}"'
         )
+    site = scratch / "site"
+    pin = _pin(text, uv, "--no-deps")
+    uv.install([pin], site)
+    if "--hash=" not in pin:
+        # Where an index lists no hashes, uv makes one only if it reads the wheel, which --no-deps spares it.
+        needs = [parse_requirement(need).name for need in installed_in(site)[name].requires or ()]
+        pin = _pin(pin, uv, "--excludes", "needs.txt", needs=set(map(normal, needs)) - {name})
+    return _keep(store, site, text, tuple(re.findall(r"--hash=(\S+)", pin)), requirement.extras)
+
+
+def _pin(requirement: str, uv: Uv, *options: str, needs: Collection[str] = ()) -> str:
     output = uv.run(
-        *("pip", "compile", "wanted.txt", "--no-deps", "--generate-hashes", "--no-header", "--no-annotate"),
-        *("--only-binary", ":all:"),
-        files={"wanted.txt": text},
+        *("pip", "compile", "wanted.txt", "--generate-hashes", "--no-header", "--no-annotate"),
+        *("--only-binary", ":all:", *options),
+        files={"wanted.txt": requirement, "needs.txt": "\n".join(needs)},
     )
-    pin = " ".join(output.replace("\\", "").split())
-    uv.install([pin], scratch / "site")
-    return _keep(store, scratch / "site", text, tuple(re.findall(r"--hash=(\S+)", pin)), requirement.extras)
+    return " ".join(output.replace("\\", "").split())
 
 
 def _keep(

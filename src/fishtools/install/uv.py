@@ -88,6 +88,8 @@ class Uv:
         # In the environment, since it may hold a password.
         env |= {"UV_DEFAULT_INDEX": self.index_url} if self.index_url else {}
         env |= {"UV_OFFLINE": "1"} if self.offline else {}
+        # uv would take a folder's wheel from its cache, by name, even after the file was rebuilt or altered.
+        env |= {"UV_NO_CACHE": "1"} if self.find_links else {}
         with tempfile.TemporaryDirectory() as folder:
             for name, text in {"uv.toml": settings, **(files or {})}.items():
                 Path(folder, name).write_text(text, "utf-8")

@@ -75,13 +75,18 @@ def test_plugin_injects_the_service_of_another_and_imports_its_types(bench):
         async def draw(well: Annotated[Well, Inject("well.water")]) -> dict[str, Any]:
             return {"depth": isinstance(well, Well) and well.depth}
     """
-    bench.install(plugin_wheel(bench.root / "elsewhere", "well", more=provides))
+    library_wheel(bench.house, "rope", "1.0")
+    bench.install(
+        plugin_wheel(bench.root / "elsewhere", "well", requires=["rope"], library="rope", more=provides)
+    )
     options = 'dependencies={"well": ">=1"}'
+    bench.install(bench.write("cup.py", plugin_code("cup", options=options, more=injects)))
+    assert bench.versions("cup") == ("1.0", None)
     bench.install(plugin_wheel(bench.house, "pail", requires=["fst-well"], options=options, more=injects))
     assert bench.call("pail:draw").output == {"depth": 7}
-    assert bench.locked_libraries == {}
+    assert bench.locked_libraries == {"rope": "1.0"}
     bench.close()
-    with pytest.raises(Refused, match="well is needed by pail"):
+    with pytest.raises(Refused, match="well is needed by cup, pail"):
         bench.remove("well")
 
 

@@ -14,6 +14,7 @@ from fishtools_sdk._errors import DeclarationError
 from ..errors import Failure, Problem, Refused
 from ..files import replace_file
 from ..install import official
+from ..install.bundle import refuse_if_read_only
 from ..install.catalog import Catalog
 from ..install.environments import declared_environments
 from ..install.uv import Uv
@@ -26,6 +27,7 @@ _LONGEST_ID = 100
 
 def new_plugin(id: str, folder: Path) -> list[Path]:
     """Write a working plugin into a folder that is new or empty."""
+    refuse_if_read_only()
     try:
         Plugin(id)
     except DeclarationError as error:

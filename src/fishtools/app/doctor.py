@@ -11,7 +11,8 @@ from typing import Any
 from fishtools_sdk import __version__
 
 from ..errors import Failure, Refused
-from ..install import official
+from ..install import bundle, official
+from ..install.bundle import SETTINGS_CHECK
 from ..install.catalog import Catalog
 from ..install.distributions import altered_files, host_distributions, own_libraries, unmet_requirements
 from ..install.filling import library_damage, plugin_damage, wheel_fault
@@ -20,8 +21,10 @@ from ..install.store import PLATFORM
 from ..install.uv import Uv
 from ..manifest import differences
 from ..project import LOCK_FILE, PROJECT_FILE
+from ..workflow.library import Library
 from .commands import command_clashes
 from .installing import outdated_in_lock
+from .planning import plan_workflow
 from .plugin_set import PluginSet
 
 _SYNC = 'Run "fst plugin sync"'
@@ -31,7 +34,12 @@ _MOST_FILES = 5
 def examine(read_plugins: Callable[[], PluginSet]) -> list[dict[str, Any]]:
     """Each `check`, whether it is `ok`, and its `problems`."""
     python = sys.version.partition(" ")[0]
-    checks = [_check(f"Fishtools {__version__} on Python {python}", _tool), _check("uv", _installer)]
+    title, running = f"Fishtools {__version__} on Python {python}", bundle.running()
+    checks = [_check(f"{title}, as a bundle", lambda: _bundle(running)) if running else _check(title, _tool)]
+    if running and not checks[0]["ok"]:
+        # Nothing of a bundle that was tampered with is run.
+        return checks
+    checks += [] if bundle.is_read_only() else [_check("uv", _installer)]
     try:
         plugins = read_plugins()
     except Refused as refusal:
@@ -45,7 +53,10 @@ def examine(read_plugins: Callable[[], PluginSet]) -> list[dict[str, Any]]:
     ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         checks += pool.map(lambda id: _check(f"plugin {id}", lambda: _plugin(plugins, id)), catalog.installed)
-    return checks
+    if running:
+        checks.append(_check("entry workflows", lambda: _entries(running, plugins)))
+    usable = [id for id in catalog.manifests if id in catalog.settings.plugins or catalog.packed(id)]
+    return [*checks, _check(SETTINGS_CHECK, lambda: map(str, plugins.config_problems(usable)))]
 
 
 def _check(name: str, find: Callable[[], Iterable[str]]) -> dict[str, Any]:
@@ -67,6 +78,21 @@ def _tool() -> Iterator[str]:
     tool = host_distributions()[official.DISTRIBUTION]
     yield from unmet_requirements([("Fishtools", tool.requires or ())])
     yield from _summary(list(altered_files(tool)), "Install Fishtools again")
+
+
+def _bundle(running: bundle.Bundle) -> list[str]:
+    wrong = [f"{name} is {what}" for name, what in running.differences()]
+    return _summary(wrong, "Unpack the bundle again")
+
+
+def _entries(running: bundle.Bundle, plugins: PluginSet) -> Iterator[str]:
+    project = plugins.catalog.project
+    for path in (project.root / entry["file"] for entry in running.manifest["entries"]):
+        try:
+            if path.exists():
+                plan_workflow(plugins, Library(project), path.resolve(), config=False)
+        except Refused as refusal:
+            yield from map(str, refusal.problems)
 
 
 def _installer() -> Iterable[str]:
@@ -105,11 +131,9 @@ def _plugin(plugins: PluginSet, id: str) -> Iterator[str]:
     elif reasons := catalog.unavailable(id):
         yield from reasons
     elif origin:
-        actual = catalog.describe(origin, catalog.libraries if locked and locked.needs else None, anew=True)
+        actual = catalog.describe(origin, catalog.libraries, anew=True)
         found = differences(catalog.manifests[id].data, actual.data)
         yield from _summary(
             [difference[:200] for difference in found],
             'Add it again with "fst plugin add"' if origin.path else "Install Fishtools again",
         )
-        if id in catalog.settings.plugins:
-            yield from map(str, plugins.config_problems([id]))

@@ -17,7 +17,7 @@ from ..install.building import shipped_manifest
 from ..install.catalog import Catalog, kept_manifest
 from ..install.distributions import official_requirements
 from ..install.filling import fill_plugin, plugin_damage, wheel_fault
-from ..install.lock import Lock, LockedPlugin
+from ..install.lock import LockedPlugin
 from ..install.locking import Locking, host_conflicts, source_needs
 from ..install.uv import Uv, without_credentials
 from ..manifest import Manifest
@@ -36,7 +36,7 @@ def _refusing(what: str) -> Iterator[None]:
 
 def stage_add(change: Change, source: str, start_dir: Path, uv: Uv, *, libraries: bool = True) -> str:
     """Returns the plugin's id. Without `libraries`, a source or official plugin uses those beside Fishtools."""
-    if source in official.BUILT_IN:
+    if source in official.BUILT_IN or (source in official.OPTIONAL and change.before.packed(source)):
         if source not in change.before.installed:
             raise Refused(f"{source} was not added: it is not part of this installation")
         return source
@@ -92,6 +92,11 @@ def stage_remove(change: Change, plugin: str) -> None:
         )
     if plugin in official.BUILT_IN:
         raise Refused(f"The plugin {plugin} is built in, so it cannot be removed")
+    if catalog.packed(plugin):
+        hint = "Add another with the same id to replace it."
+        raise Refused(
+            Problem(f"The plugin {plugin} is part of this bundle, so it cannot be removed", hint=hint)
+        )
     old = catalog.lock
     staying = [id for id in old.plugins if id != plugin and id in catalog.installed]
     needing = [
@@ -123,7 +128,7 @@ def wanted_in_lock(catalog: Catalog) -> dict[str, LockedPlugin | None]:
         elif entry.path:
             with _refusing(f"The plugin {id} cannot be locked"):
                 wanted[id] = source_needs(absolute(entry.path, catalog.project.root))
-        elif id in official.OPTIONAL:
+        elif id in official.OPTIONAL and not catalog.packed(id):
             wanted[id] = LockedPlugin(requirements=official_requirements(id))
     return wanted
 
@@ -164,7 +169,7 @@ def stage_sync(change: Change, uv: Uv, *, locked: bool) -> dict[str, Any]:
         if (found := _stage_source(change, package, root, uv)) != id:
             raise Refused(f'{package} is the plugin "{found}", but the project lists it as "{id}"')
         installed.append(id)
-    _keep_manifests(change.after, change.after.lock)
+    _keep_manifests(change.after)
     change.edit([], change.after.lock)
     change.replaced += [id for id in installed if id not in change.replaced]
     return {
@@ -175,14 +180,14 @@ def stage_sync(change: Change, uv: Uv, *, locked: bool) -> dict[str, Any]:
     }
 
 
-def _keep_manifests(catalog: Catalog, lock: Lock) -> None:
+def _keep_manifests(catalog: Catalog) -> None:
     """A plugin that cannot be imported here stays installed, and is listed with its reason."""
-    for id, plugin in lock.plugins.items():
+    for id in catalog.lock.plugins:
         origin = catalog.installed[id].origin
         if origin and origin.site and not kept_manifest(origin.site):
             with suppress(Failure):
                 shipped = shipped_manifest(Path(origin.site))
-                libraries = catalog.libraries if plugin.needs else None
                 keep_manifest(
-                    origin, Manifest(shipped) if shipped else describe_checked(catalog, origin, libraries)
+                    origin,
+                    Manifest(shipped) if shipped else describe_checked(catalog, origin, catalog.libraries),
                 )

@@ -13,6 +13,7 @@ from .plugin_set import PluginSet
 
 class Planned(NamedTuple):
     plan: Plan
+    # What the run loads and may start here, which leaves out what only its workers use.
     plugins: list[str]
     services: list[str]
 
@@ -24,17 +25,18 @@ def plan_workflow(plugins: PluginSet, library: Library, path: Path, *, config: b
     problems: list[Problem] = library.id_clashes(path)
     cached = catalog.project.cache.get(name, key)
     if cached and library.is_current(cached[0]):
-        plan, needed, services = cached
+        plan, needed, services, configured = cached
     else:
         from ..workflow.check import Checker
 
         checker = Checker(library, catalog)
         plan = checker.check(path)
         problems += sorted(checker.problems, key=lambda problem: (problem.file or "", problem.line or 0))
-        needed, services = catalog.needs(checker.actions)
+        configured = catalog.needs(checker.actions, checker.executors)[0]
+        needed, services = catalog.needs(checker.local_actions, checker.executors)
         if plan:
-            catalog.project.cache.put(name, key, (plan, needed, services))
-    if problems := problems + plugins.config_problems(needed if config else ()):
+            catalog.project.cache.put(name, key, (plan, needed, services, configured))
+    if problems := problems + plugins.config_problems(configured if config else ()):
         raise Refused(*problems)
     return Planned(plan, needed, services)
 

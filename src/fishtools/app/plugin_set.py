@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import Problem, Refused
+from ..errors import Failure, Problem, Refused
 from ..graphs import reachable
 from ..host.importing import Origin, bind, forget, import_plugin
 from ..host.loaded import Function, LoadedPlugin
@@ -68,8 +68,8 @@ class PluginSet:
     def load(self, plugins: Iterable[str]) -> None:
         """Import these plugins, and no others."""
         missing = [plugin for plugin in plugins if plugin not in self.loaded]
-        for installed in self.catalog.installed.values() if missing else ():
-            if installed.origin and not installed.origin.site:
+        for id, installed in self.catalog.installed.items() if missing else ():
+            if installed.origin and (not installed.origin.site or self.catalog.packed(id)):
                 bind(installed.origin)
         for plugin in missing:
             manifest, origin = self.catalog.manifest(plugin), self.catalog.installed[plugin].origin
@@ -89,7 +89,8 @@ class PluginSet:
                     f"the plugin {plugin} cannot be loaded: {import_failure(error, origin)}"
                 )
                 self.import_faults[plugin] = message
-                raise Refused(Problem(message, entry and PROJECT_FILE, entry and entry.line)) from None
+                hint = "" if isinstance(error, Failure) else '"fst doctor" checks its files and libraries.'
+                raise Refused(Problem(message, entry and PROJECT_FILE, entry and entry.line, hint)) from None
             self.import_faults.pop(plugin, None)
             self._services |= manifest.services
             self._actions |= {action.id: action for action in manifest.actions.values()}

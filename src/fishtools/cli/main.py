@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import click
 
 from fishtools_sdk import __version__
 
 from ..errors import CleanupFailed, Refused, message_of
+from ..install import bundle
+from ..project import Project
 from .context import CANCELLED, Invocation
 from .streams import err, out
 
@@ -54,6 +58,22 @@ def _change_directory(context: click.Context, _: click.Parameter, directory: str
     return directory
 
 
+def _choose_project(folder: str | None) -> None:
+    """The choice is made at its first use, so that it follows -C, and `--version` makes no workspace."""
+    running = bundle.running()
+
+    def open_chosen() -> Project:
+        if running:
+            from ..pack.workspace import open_workspace
+
+            return open_workspace(running, folder, err.line)
+        if not os.path.isdir(folder or ""):
+            raise Refused(f"{folder} is not a folder")
+        return Project(Path(folder or "").resolve())
+
+    Project.chosen = functools.cache(open_chosen) if running or folder else None
+
+
 @click.group(
     cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
 )
@@ -66,15 +86,25 @@ def _change_directory(context: click.Context, _: click.Parameter, directory: str
     callback=_change_directory,
     help="Act as if fst had been started there.",
 )
+@click.option(
+    "--workspace",
+    metavar="DIR",
+    is_eager=True,
+    expose_value=False,
+    callback=lambda context, parameter, folder: _choose_project(folder),
+    help="The project to use. In a bundle, where its workflows, settings and records are kept.",
+)
 @click.option("--maintenance", is_flag=True, help="Do the command in maintenance mode.")
 @click.version_option(__version__, message="fst %(version)s")
 @click.pass_context
 def fst(context: click.Context, directory: str | None, maintenance: bool) -> None:
     """Fishtools runs workflows of typed plugin actions, and keeps a record of every run."""
     context.obj = Invocation(maintenance)
+    if context.invoked_subcommand == "init" and bundle.running():
+        raise Refused("A bundle's project is its workspace. To start another, give --workspace DIR")
     if context.invoked_subcommand is not None:
         return
-    if out.is_terminal and sys.stdin and sys.stdin.isatty():
+    if out.is_terminal and sys.stdin and sys.stdin.isatty() and not bundle.is_read_only():
         from ..tui import open_workbench
 
         context.exit(open_workbench())
@@ -84,6 +114,8 @@ def fst(context: click.Context, directory: str | None, maintenance: bool) -> Non
 def execute(arguments: list[str]) -> int:
     """Run one command line, and return its exit code."""
     try:
+        # --help lists plugins' commands before any other option is read.
+        _choose_project(None)
         code = fst.main(arguments, prog_name="fst", standalone_mode=False, windows_expand_args=False)
     except click.exceptions.NoArgsIsHelpError as error:
         err.line(error.format_message())

@@ -71,7 +71,7 @@ def prepare(candidate: Candidate, catalog: Catalog, store: Store, locking: Locki
     locked = {id: plugin for id, plugin in catalog.lock.plugins.items() if id in catalog.installed}
 
     def describe(lock: Lock) -> Manifest:
-        libraries = store.library_folder(lock) if candidate.locked.requirements and lock.libraries else None
+        libraries = store.library_folder(lock) if lock.libraries else None
         return describe_checked(catalog, candidate.origin, libraries)
 
     # Its id is known only once it is imported, which takes its libraries, which depend on what it replaces.

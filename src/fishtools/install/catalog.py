@@ -7,7 +7,7 @@ import os
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..cache import digest
 from ..errors import Failure, Problem, Refused, suggest
@@ -15,7 +15,7 @@ from ..graphs import reachable
 from ..host.importing import Origin
 from ..manifest import Manifest, Service
 from ..project import LOCK_FILE, PROJECT_FILE, PluginEntry, Project, Settings
-from . import official
+from . import bundle, official
 
 if TYPE_CHECKING:
     from .lock import Lock, LockedPlugin
@@ -50,8 +50,12 @@ class Catalog:
         self.installed = {
             name: _official(name, "built-in") for name in official.BUILT_IN if official.manifest_text(name)
         }
+        self._packed = dict(running.plugins) if (running := bundle.running()) else {}
+        for id, packed in self._packed.items():
+            self.installed.setdefault(id, _from_bundle(id, packed["origin"]))
         for id, entry in settings.plugins.items():
-            if id not in official.BUILT_IN or entry.path or entry.package:
+            if entry.path or entry.package or not (id in official.BUILT_IN or id in self._packed):
+                self._packed.pop(id, None)
                 self.installed[id] = self._with_libraries(id, self._locate(id, entry))
         if "_locator" in self.__dict__:
             self._locator.save()
@@ -84,6 +88,10 @@ class Catalog:
 
     def locked(self, plugin: str) -> LockedPlugin | None:
         return self.lock.plugins.get(plugin) if plugin in self.settings.plugins and self._has_lock else None
+
+    def packed(self, plugin: str) -> dict[str, Any] | None:
+        """What the running bundle says of a plugin, if that is where it comes from."""
+        return self._packed.get(plugin)
 
     @cached_property
     def store(self) -> Store:
@@ -123,6 +131,9 @@ class Catalog:
         if entry.path is None:
             if id in official.OPTIONAL:
                 return _official(id, "official")
+            if bundle.running():
+                # An edited project file outlives the bundle that it came with.
+                return Installed("bundle", None, f"it is not in this bundle. Run: fst plugin remove {id}")
             # Ignoring it would run the plugin that was meant without its config.
             message = f'the plugin "{id}" has no path or package, and is not an official one'
             hint = suggest(id, (*official.BUILT_IN, *official.OPTIONAL))
@@ -148,6 +159,8 @@ class Catalog:
         return self.installed.keys()
 
     def install_hint(self, plugin: str) -> str:
+        if bundle.running() and plugin in (*official.BUILT_IN, *official.OPTIONAL):
+            return f'It is not in this bundle. Pack again with "--with {plugin}".'
         if plugin in official.OPTIONAL and official.manifest_text(plugin):
             return f'Add it with "fst plugin add {plugin}".'
         hint = suggest(plugin, self.installed)
@@ -172,8 +185,12 @@ class Catalog:
             return kept
         if fault:
             raise Failure(fault)
-        locked = self.locked(plugin)
-        manifest = self.describe(origin, self.libraries if locked and locked.needs else None)
+        try:
+            manifest = self.describe(origin, self.libraries)
+        except Failure as error:
+            raise Failure(
+                f"{str(error).rstrip('.')}. Put that right, or run: fst plugin remove {plugin}"
+            ) from None
         if manifest.id != plugin:
             raise Failure(
                 f'{origin.path} now declares the id "{manifest.id}". Remove this plugin, and add that one'
@@ -262,6 +279,14 @@ def _hosting_faults(manifests: dict[str, Manifest]) -> dict[str, str]:
         if command["hosts"]
         for service in passing.intersection(manifest.actions[command["action"]].injects)
     }
+
+
+def _from_bundle(id: str, fields: dict[str, Any] | None) -> Installed:
+    running = bundle.running()
+    if not (running and fields):
+        return _official(id, "official")
+    places = {key: fields[key] and str(running.root / fields[key]) for key in ("path", "site")}
+    return Installed("bundle", Origin(**fields | places | {"modules": tuple(fields["modules"])}))
 
 
 def _official(name: str, source: str) -> Installed:

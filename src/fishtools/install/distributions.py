@@ -16,7 +16,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ..errors import Failure
-from . import official
+from . import bundle, official
 from .activating import search_path
 from .uv import without_credentials
 
@@ -90,6 +90,9 @@ def official_requirements(plugin: str) -> tuple[str, ...]:
 def own_libraries() -> dict[str, Distribution]:
     """The libraries that Fishtools itself needs, as installed. Plugins share these."""
     installed = host_distributions()
+    if bundle.running():
+        # Its plugins' libraries lie beside its own, where nothing can replace them.
+        return {name: found for name, found in installed.items() if name not in HOST_NAMES}
     own: dict[str, Distribution] = {}
     pending = [(text, "") for text in _fishtools_requirements()]
     seen: set[tuple[str, str]] = set()

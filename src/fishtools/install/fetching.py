@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import sys
 from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import parse_qs
@@ -87,7 +88,7 @@ def fetch_requirement(store: Store, text: str, scratch: Path, uv: Uv) -> LockedP
 def _pin(requirement: str, uv: Uv, *options: str, needs: Collection[str] = ()) -> str:
     output = uv.run(
         *("pip", "compile", "wanted.txt", "--generate-hashes", "--no-header", "--no-annotate"),
-        *("--only-binary", ":all:", *options),
+        *("--python", sys.executable, "--only-binary", ":all:", *options),
         files={"wanted.txt": requirement, "needs.txt": "\n".join(needs)},
     )
     return " ".join(output.replace("\\", "").split())

@@ -7,6 +7,7 @@ is asked for a plugin's name, a conflict names who needs what, and what is insta
 from __future__ import annotations
 
 import re
+import sys
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -81,7 +82,16 @@ def resolve(
                     "-o",
                     "pins.txt",
                 ),
-                *("--generate-hashes", "--no-header", "--only-binary", ":all:", "--find-links", known),
+                *(
+                    "--python",
+                    sys.executable,
+                    "--generate-hashes",
+                    "--no-header",
+                    "--only-binary",
+                    ":all:",
+                    "--find-links",
+                    known,
+                ),
                 *(("--universal", "--python-version", OLDEST_PYTHON) if universal else ()),
                 files=files,
             )

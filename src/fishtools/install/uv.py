@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..errors import Failure
+from . import bundle
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
 
@@ -52,6 +53,8 @@ class Uv:
     ) -> None:
         self.find_links = [os.fspath(place) for place in find_links]
         self.offline = offline or os.environ.get("UV_OFFLINE", "").lower() in ("1", "true", "yes", "on")
+        # A bundle's machine seldom has an index, and waiting for one that is not there is slow.
+        self.offline |= bool(bundle.running()) and not (index_url or os.environ.get("UV_DEFAULT_INDEX"))
         self.index_url = index_url
 
     def wheels_at_hand(self) -> list[Path]:

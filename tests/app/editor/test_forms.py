@@ -173,3 +173,15 @@ def test_the_palette_and_descriptions_say_what_things_take_and_give(bench):
     described = bench.editor.describe("std:exec")
     assert (described["takes"][0]["name"], described["takes"][0]["type"]) == ("argv", "list of text")
     assert "stdout" in [field["name"] for field in described["gives"]]
+
+
+def test_run_on_offers_executors_and_a_form_of_their_options(bench):
+    (bench.root / "fishtools.yaml").write_text("plugins: {ssh: {}}\n")
+    draft = bench.new()
+    draft.add("std:sleep")
+    draft.do("set", "sleep", "with", "seconds", text="1")
+    draft.do("set", "sleep", "foreach", "items", text="[alpha, beta]")
+    draft.pick("sleep", ("runOn",), "ssh.host")
+    draft.pick("sleep", ("runOn", "with", "connection"), "item")
+    view = draft.view()
+    assert (view["rows"][1]["notes"][-1], view["problems"]) == ("on ssh.host", [])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import threading
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -27,8 +28,14 @@ Readable = dict[tuple[str, ...], Shape]
 _SUBJECT = re.compile(r'step "[^"]*": ')
 _MISSING = re.compile(r'the input "(.+)" is required')
 
-# Sub-workflows are read again at every edit.
-_parse = lru_cache(maxsize=64)(documents.parse)
+_parse = lru_cache(maxsize=32)(documents.parse)
+_parsing = threading.Lock()
+
+
+def parsed(content: bytes, label: str) -> Node:
+    """A file is wanted for its listing, its preview, its draft and each check, often at once, but parsed once."""
+    with _parsing:
+        return _parse(content, label)
 
 
 class DraftLibrary(Library):
@@ -42,7 +49,7 @@ class DraftLibrary(Library):
         if path in self._trees:
             return self._trees[path], ""
         content, key = self._content(path)
-        return _parse(content, self.label(path)), key
+        return parsed(content, self.label(path)), key
 
 
 class _Reached(Exception):

@@ -188,7 +188,7 @@ def typed_text(field: Field) -> str:
     node = field.node
     if not isinstance(node, Scalar) or field.secret:
         return ""
-    if field.types == {"string"} or node.plain:
+    if field.types == {"string"} or node.plain or not node.text:
         return node.text
     try:
         ambiguous = node.text[:1] in ("[", "{", "'", '"') or scalar_value(node.text, ANY) != node.text

@@ -45,7 +45,7 @@ class Operation:
     @property
     def value(self) -> Any:
         try:
-            return values.plain(self._data["value"], depth=values.MAX_DEPTH // 2)
+            return values.plain(self._data["value"])
         except values.NotJson as error:
             raise Refused(error.at("value")) from None
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ...documents.editing import node_at, parts
-from ...documents.nodes import Node
+from ...documents.editing import node_at, parts, text_at
+from ...documents.nodes import Mapping, Node
 from ...schema.shape import ANY, Shape
 from ...values import Path
 from ...workflow.check import WORKFLOW_KEYS
@@ -53,7 +53,7 @@ _RETRY = _fields(
 )
 _TIMEOUT = Shape(_text("The most time that one attempt may take.", **_DURATION))
 _ALLOW_FAILURE = Shape({"type": "boolean", "default": False, "description": "Go on even if this step fails."})
-_RUN_ON = Shape(_text("A service that carries out the calls elsewhere."))
+_RUN_ON = "A service that carries out the calls elsewhere, such as one of the ssh or dask plugin."
 _DEPENDS_ON = Shape(
     {
         "type": "array",
@@ -82,7 +82,26 @@ def _strays(subject: Node | None, shown: list[Field], known: tuple[str, ...]) ->
     )
 
 
-def step_fields(row: Row, inputs: Shape, *, in_parallel: bool) -> list[Field]:
+def _run_on(step: Node | None, executors: dict[str, Shape]) -> Field:
+    """It is written as a service's name, or as a mapping that also has the service's options."""
+    node = node_at(step, ("runOn",))
+    if not isinstance(node, Mapping):
+        return Field(
+            ("runOn",),
+            "Run on",
+            Shape({"type": ["string", "object"], "description": _RUN_ON, ROLE: "executor"}),
+            node,
+        )
+    options = executors.get(text_at(node, "service"), Shape.of_type("object"))
+    properties = {
+        "service": _text(_RUN_ON, enum=list(executors), **{"x-literal": True}),
+        "with": {ROLE: "section", "title": "options", "allOf": [options]},
+    }
+    shape = _fields(_RUN_ON, {"service": ""}, **properties)
+    return Field(("runOn",), "Run on", Shape(shape.schema | {ROLE: "executor"}), node, "workflow")
+
+
+def step_fields(row: Row, inputs: Shape, executors: dict[str, Shape], *, in_parallel: bool) -> list[Field]:
     def field(path: Path, label: str, shape: Shape, **more: Any) -> Field:
         return Field(path, label, shape, node_at(row.node, path), **more)
 
@@ -101,7 +120,7 @@ def step_fields(row: Row, inputs: Shape, *, in_parallel: bool) -> list[Field]:
         field(("retry",), "Retry", _RETRY, hidden=row.kind == "stop"),
         field(("timeout",), "Timeout", _TIMEOUT, hidden=row.kind == "stop"),
         field(("allowFailure",), "May fail", _ALLOW_FAILURE, hidden=row.kind == "stop"),
-        field(("runOn",), "Run on", _RUN_ON, hidden=not calls),
+        _run_on(row.node, executors)._replace(hidden=not calls),
         field(("title",), "Title", _TITLE),
         field(("id",), "Id", _STEP_ID, required=True),
     ]

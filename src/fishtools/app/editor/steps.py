@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ...documents.editing import items_at, node_at, put_items, remove, text_at
@@ -135,31 +135,32 @@ def _summary(row: Row) -> str:
     return ""
 
 
-def _notes(step: Node | None) -> list[str]:
-    entries = step.entries if isinstance(step, Mapping) else {}
-    notes = {
-        "dependsOn": lambda node: f"after {value_text(node).strip('[]')}",
-        "when": lambda node: f"only if {condition_text(node)}",
-        "foreach": lambda node: f"for each of {value_text(node_at(node, ('items',)))}",
-        "retry": lambda node: f"{text_at(node, 'attempts')} attempts",
-        "timeout": lambda node: f"timeout {text_at(node)}",
-        "allowFailure": lambda node: "may fail" * (text_at(node).lower() in ("true", "yes", "on")),
-        "runOn": lambda node: f"on {text_at(node)}",
-    }
-    return [note for key in entries if key in notes and (note := notes[key](entries[key]))]
+_NOTES: dict[str, Callable[[Node], str]] = {
+    "dependsOn": lambda node: f"after {value_text(node).strip('[]')}",
+    "when": lambda node: f"only if {condition_text(node)}",
+    "foreach": lambda node: f"for each of {value_text(node_at(node, ('items',)))}",
+    "retry": lambda node: f"{text_at(node, 'attempts')} attempts",
+    "timeout": lambda node: f"timeout {text_at(node)}",
+    "allowFailure": lambda node: "may fail" * (text_at(node).lower() in ("true", "yes", "on")),
+    "runOn": lambda node: f"on {text_at(node) or text_at(node, 'service')}",
+}
 
 
-def as_json(row: Row) -> dict[str, Any]:
-    heading = "at once" if row.path[-2:] == ("parallel", "steps") else row.path[-1]
+def as_json(row: Row, problems: int) -> dict[str, Any]:
+    entries = row.node.entries if isinstance(row.node, Mapping) else {}
+    if row.is_list:
+        label = "at once" if row.path[-2:] == ("parallel", "steps") else row.path[-1]
+    else:
+        label = text_at(entries.get("id"))
     return {
         "key": row.key,
         "kind": row.kind,
         "parent": row.parent,
         "depth": row.depth,
-        "label": heading if row.is_list else text_at(row.node, "id"),
-        "title": text_at(row.node, "title"),
+        "label": label,
+        "title": text_at(entries["title"]) if "title" in entries else "",
         "summary": _summary(row),
-        "notes": _notes(row.node),
-        "dependsOn": [text_at(item) for item in items_at(row.node, "dependsOn")],
-        "problems": 0,
+        "notes": [note for key in entries if key in _NOTES and (note := _NOTES[key](entries[key]))],
+        "dependsOn": list(map(text_at, items_at(entries["dependsOn"]))) if "dependsOn" in entries else [],
+        "problems": problems,
     }

@@ -15,7 +15,7 @@ from ...files import read_limited
 from ...manifest import Action
 from ...project import Project
 from ...schema.shape import Shape
-from ...workflow.check import Checker, find_action
+from ...workflow.check import Checker, executor_options, find_action
 from ..plugin_set import PluginSet
 from . import checking, fields, options, step_forms, steps, workflow_edits
 from .checking import DraftLibrary
@@ -47,7 +47,7 @@ class WorkflowDraft(Draft):
 
     def _load(self) -> Node:
         content = read_limited(self.path, self.name)
-        document = Document(content, self.name)
+        document = Document(content, self.name, checking.parsed)
         if not isinstance(document.root, Mapping):
             raise Refused(Problem("is not a workflow: it must be a mapping", self.name))
         self._on_disk, self._document = content, document
@@ -109,7 +109,11 @@ class WorkflowDraft(Draft):
         row = outline.step(step)
         group = outline.group_of(row)
         in_parallel = bool(group and group.kind == "parallel")
-        return step_forms.step_fields(row, inputs or self._interface(row)[0], in_parallel=in_parallel)
+        inputs = inputs or self._interface(row)[0]
+        return step_forms.step_fields(row, inputs, self._executors(), in_parallel=in_parallel)
+
+    def _executors(self) -> dict[str, Shape]:
+        return executor_options(self._plugins().catalog.services.values())
 
     def _edited(self, operation: Operation) -> tuple[Node, Json]:
         return workflow_edits.edited(self, self.outline(self.root), operation)
@@ -127,7 +131,7 @@ class WorkflowDraft(Draft):
         outline = self.outline(root)
         problems = self._problems(root) if checked else []
         counts = Counter(problem["step"] for problem in problems)
-        rows = [steps.as_json(row) | {"problems": counts[key]} for key, row in outline.rows.items()]
+        rows = [steps.as_json(row, counts.get(key, 0)) for key, row in outline.rows.items()]
         return summary | {
             "id": text_at(root, "id"),
             "title": text_at(root, "title"),
@@ -153,6 +157,8 @@ class WorkflowDraft(Draft):
         trail = fields.trail(self.fields(outline, step), path)
         if trail[-1].role == "siblings":
             offers = self._sibling_options(outline, outline.step(step), trail[-1])
+        elif trail[-1].role == "executor":
+            offers = self._executor_options(trail[-1])
         else:
             offers = plain_options(trail[-1], self._own_options(outline, step, trail))
         return addressed(offers, step, path)
@@ -167,6 +173,13 @@ class WorkflowDraft(Draft):
                 )
         yield from options.closing_options(field)
 
+    def _executor_options(self, field: Field) -> Iterator[Option]:
+        services = self._plugins().catalog.services
+        for name, shape in self._executors().items():
+            value = {"service": name} if shape.names or isinstance(field.node, Mapping) else name
+            yield options.option(name, {"op": "set", "value": value}, services[name].data["title"])
+        yield from options.closing_options(field)
+
     def _own_options(self, outline: Outline, step: str, trail: list[Field]) -> Iterator[Option]:
         field, catalog = trail[-1], self._plugins().catalog
         if field.context != "workflow" or field.literal:
@@ -174,7 +187,7 @@ class WorkflowDraft(Draft):
         library = DraftLibrary(self._project, {self.path: outline.root})
         id = text_at(outline.step(step).node, "id") if step else ""
         readable = checking.readable_at(library, catalog, self.path, id)
-        if field.path[0] != "with":
+        if field.path[0] not in ("with", "runOn"):
             readable = {root: shape for root, shape in readable.items() if root[0] not in ("item", "index")}
         found = options.sources(readable)
         if field.kind == "condition":

@@ -12,6 +12,7 @@ from ...project import Project
 from ...workflow.library import SUFFIXES, Library
 from ...workflow.step_check import is_id, step_nodes
 from ..scaffolding import write_new
+from .checking import DraftLibrary
 
 _MOST_FILES = 200
 
@@ -20,9 +21,12 @@ class WorkflowFiles:
     def __init__(self, project: Project) -> None:
         self._project = project
 
+    def _library(self) -> Library:
+        return DraftLibrary(self._project, {})
+
     def locate(self, name: str) -> Path:
         """A workflow's real path, given its id or its file as listed."""
-        library = Library(self._project)
+        library = self._library()
         entries = library.entries()
         entry = next((entry for key in ("file", "id") for entry in entries if entry[key] == name), None)
         if entry is None:
@@ -36,32 +40,32 @@ class WorkflowFiles:
     def check_id(self, id: str, own: Path | None = None) -> None:
         if not is_id(id.replace(".", "_")) or id.startswith("."):
             raise Refused(f'"{id}" cannot be a workflow\'s id: use letters, digits, _ and -')
-        for entry in Library(self._project).entries():
+        for entry in self._library().entries():
             if entry["id"] == id and entry["path"] != own:
                 raise Refused(Problem(f'The id "{id}" is that of {entry["file"]}', hint="Choose another id."))
 
     def create(self, path: Path, content: bytes) -> None:
         if not write_new(path, content):
-            label = Library(self._project).label(path)
+            label = self._library().label(path)
             raise Refused(Problem("already exists", label, hint="Choose another id."))
 
     def replace(self, path: Path, content: bytes) -> None:
         try:
             replace_file(path, content)
         except OSError as error:
-            label = Library(self._project).label(path)
+            label = self._library().label(path)
             raise Refused(Problem(f"cannot be written: {error.strerror}", label)) from None
 
     def delete(self, path: Path) -> None:
         try:
             path.unlink()
         except OSError as error:
-            label = Library(self._project).label(path)
+            label = self._library().label(path)
             raise Refused(Problem(f"cannot be deleted: {error.strerror}", label)) from None
 
     def callers(self, path: Path) -> list[str]:
         """The other workflows that have this one as a step."""
-        library, found = Library(self._project), []
+        library, found = self._library(), []
         for entry in library.entries():
             try:
                 node, _ = library.document(entry["path"])

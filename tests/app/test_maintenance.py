@@ -158,3 +158,11 @@ async def test_cancelling_the_caller_cancels_its_run_and_completes_the_record(ap
         await until(lambda: world.holding)
         tasks.cancel_scope.cancel()
     assert app.runs()[0]["status"] == "cancelled"
+
+
+async def test_host_that_is_only_reading_its_plugins_does_not_refuse_a_change(tmp_path):
+    async with open_project(tmp_path, autostart=True) as app:
+        await app.runtime.admit("looking for autostart services", "")
+        asyncio.get_running_loop().call_later(0.3, app.runtime.dismiss, "looking for autostart services")
+        await app.configure_plugin("sql", {"connections": {"x": {"path": "x.db"}}})
+        assert "x" in app.plugin_config("sql")["connections"]

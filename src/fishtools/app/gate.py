@@ -22,6 +22,8 @@ from ..values import encode, to_utf8
 
 # A file this old that nobody has locked is a dead host's, not one that is just being made.
 _STALE_SECONDS = 60
+# What a busy host does when it has neither a run nor a service.
+READING = "reading its plugins"
 
 
 class Gate:
@@ -77,9 +79,7 @@ class Gate:
                 ]
                 holds = [f"run {run['id']} of {run['workflow']}" for run in host["runs"]]
                 holds += [f"service {name}" for name in up[:10]] + [f"{len(up) - 10} more"] * (len(up) > 10)
-                described.append(
-                    f"process {host['pid']} ({host['command']}): {', '.join(holds) or 'starting a run'}"
-                )
+                described.append(f"process {host['pid']} ({host['command']}): {', '.join(holds) or READING}")
         return described
 
     @property

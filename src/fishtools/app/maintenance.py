@@ -12,12 +12,14 @@ import anyio
 
 from ..errors import CleanupFailed, Problem, Refused
 from ..locks import try_lock
+from .gate import READING, is_up
 from .hosting import Hosting
 from .run import current_run
 from .runtime import Runtime
 from .step import RUN_ID_VARIABLE
 
 _POLL_SECONDS = 0.02
+_READING_SECONDS = 10
 
 
 class Maintenance:
@@ -145,7 +147,7 @@ class Maintenance:
         """Changes take turns. Stage and check a change inside this, and write it inside `switching`."""
         descriptor = await self._lock(self._gate.change_lock, self._timeout(None), "another change")
         try:
-            self._refuse_if_held()
+            await self._refuse_if_held()
             yield
         finally:
             os.close(descriptor)
@@ -155,14 +157,18 @@ class Maintenance:
         """No run starts, and none is in flight, while this is open. `replaced` is a plugin whose code goes."""
         descriptor = await self._lock(self._gate.switch_lock, 10, "another change")
         try:
-            self._refuse_if_held()
+            await self._refuse_if_held()
             self._refuse_if_resident(replaced)
             yield
         finally:
             os.close(descriptor)
 
-    def _refuse_if_held(self) -> None:
+    async def _refuse_if_held(self) -> None:
         self._runtime.flush_states()
+        # After each change, a live host looks for services to start. That passes in a moment.
+        with anyio.move_on_after(_READING_SECONDS):
+            while any(holder.endswith(READING) for holder in self._gate.holders()):
+                await anyio.sleep(_POLL_SECONDS)
         if holders := self._gate.holders():
             hint = (
                 'Use maintenance mode, which waits for runs and disposes services: "fst --maintenance ...".'
@@ -172,8 +178,6 @@ class Maintenance:
             )
 
     def _refuse_if_resident(self, plugin: str | None) -> None:
-        from .gate import is_up
-
         for host in self._gate.hosts():
             for name, service in host["services"].items():
                 if service["resident"] and service["plugin"] == plugin and is_up(service):

@@ -106,7 +106,7 @@ def completer(
 
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[Any]:
         try:
-            found = names(App(context.find_root().params.get("directory") or "."))
+            found = names(App(context.find_root().params.get("directory") or None))
         except Refused:
             return []
         return [name for name in found if name.startswith(typed)]

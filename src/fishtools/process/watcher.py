@@ -20,7 +20,7 @@ _SWEEP = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import swee
 class Watcher:
     def __init__(self, marks: range, grace: float) -> None:
         arguments = [_PACKAGES, str(marks.start), str(marks.stop), str(min(grace, _MAX_GRACE))]
-        python = [sys.executable, "-S", "-P", "-B", "-c", _SWEEP, *arguments]
+        python = [sys.executable, "-I", "-S", "-B", "-c", _SWEEP, *arguments]
         self._shell = subprocess.Popen(
             ["/bin/sh", "-c", 'read -r _; exec "$@"', "fst-watcher", *python],
             stdin=subprocess.PIPE,

@@ -29,6 +29,18 @@ def _step_values(workflow: Mapping, key: str) -> Iterator[Scalar]:
     return (value for step in steps if isinstance(value := step.entries.get(key), Scalar))
 
 
+def _executor_plugins(workflow: Mapping) -> Iterator[str]:
+    """A template's plugins need not be installed, so this goes by the custom of naming a service PLUGIN.NAME."""
+    from ...workflow.step_check import step_nodes
+
+    for part in ("steps", "finally"):
+        for _, _, step in step_nodes(workflow.entries.get(part)):
+            named = step.entries.get("runOn")
+            named = named.entries.get("service") if isinstance(named, Mapping) else named
+            if isinstance(named, Scalar):
+                yield named.text.partition(".")[0]
+
+
 def _file_bindings(node: Node) -> Iterator[Scalar]:
     if isinstance(node, Mapping) and isinstance(named := node.entries.get("$file"), Scalar):
         yield named
@@ -86,11 +98,12 @@ class TemplateFiles:
             for workflow in self._workflows.values()
             for action in _step_values(workflow, "action")
         )
+        executors = (plugin for each in self._workflows.values() for plugin in _executor_plugins(each))
         return {
             "title": _text(entry, "title"),
             "description": _text(entry, "description").strip(),
             "tags": [tag.text for tag in getattr(tags, "items", ()) if isinstance(tag, Scalar)],
-            "plugins": sorted({action.rpartition(":")[0] for action in called}),
+            "plugins": sorted({*(action.rpartition(":")[0] for action in called), *executors}),
         }
 
     @property

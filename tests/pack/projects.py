@@ -23,7 +23,8 @@ class Settings:
     key: Secret | None = None
 
 places = {"linux-x64-glibc": ("envs/linux", "tool"), "win32-x64": ("envs/windows", "tool.cmd")}
-plugin = Plugin("store", version="1.2.0", config=Settings, environments=[Environment("tool", "bundled", bundled=places)])
+environment = Environment("tool", "bundled", bundled=places)
+plugin = Plugin("store", version="1.2.0", config=Settings, environments=[environment])
 
 @plugin.provides("store.shelf")
 async def shelf(config: Settings) -> AsyncIterator[dict]:

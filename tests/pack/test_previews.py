@@ -139,10 +139,8 @@ async def test_a_host_environment_of_any_action_is_a_need_and_a_platform_mismatc
     shown = await preview(root, target="win32-x64")
     (environment,) = shown["environments"]
     assert (environment["actions"], environment["allowed"]) == (["trainer:never_called"], ["host", "bundled"])
-    assert (
-        "python3, version >=3.10, with torch"
-        in [need for need in shown["needs"] if need["kind"] == "environment"][0]["message"]
-    )
+    (need,) = (need for need in shown["needs"] if need["kind"] == "environment")
+    assert "python3, version >=3.10, with torch" in need["message"]
     assert "declares the platforms linux" in shown["notices"][0]
 
 

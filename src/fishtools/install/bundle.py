@@ -72,13 +72,16 @@ class Bundle:
     def differences(self) -> list[tuple[str, str]]:
         """Each file that is "changed", "missing" or "extra", with that word."""
         found: dict[str, str] = {}
-        for parent, folders, names in os.walk(self.root):
-            for path in (Path(parent, name) for name in folders + names):
-                name = path.relative_to(self.root).as_posix()
-                if path.is_symlink():
-                    found[name] = LINK_PREFIX + os.readlink(path)
-                elif not path.is_dir():
-                    found[name] = file_hash(path) if path.is_file() and os.access(path, os.R_OK) else ""
+        folders = [""]
+        for folder in folders:
+            for entry in list(os.scandir(self.root / folder)):
+                name = folder + entry.name
+                if entry.is_symlink():
+                    found[name] = LINK_PREFIX + os.readlink(entry)
+                elif entry.is_dir():
+                    folders.append(f"{name}/")
+                else:
+                    found[name] = file_hash(Path(entry)) if entry.is_file() else ""
         packed = self.manifest["files"] | {MANIFEST_FILE: found.get(MANIFEST_FILE)}
         return [
             (name, "missing" if name not in found else "changed" if name in packed else "extra")

@@ -69,7 +69,7 @@ def _merged(collectors: Iterable[Collector]) -> Files:
     for collector in collectors:
         for name, entry in collector.files.items():
             if files.setdefault(name, entry).hash != entry.hash:
-                message = f"{files[name].source} and {entry.source} would both be workflows/{name}"
+                message = f"{files[name].source!s} and {entry.source!s} would both be workflows/{name}"
                 raise Refused(Problem(message, hint="Rename one, or pack them apart."))
     return files
 

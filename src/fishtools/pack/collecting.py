@@ -104,6 +104,7 @@ def links_as_copies(files: Files) -> Files:
     """For Windows, where making a link needs a privilege."""
     copied = {name: entry for name, entry in files.items() if entry.link is None}
     # Each is a place in the bundle, the link that stands there, and the links that led to it.
+    pending: list[tuple[str, str, tuple[str, ...]]]
     pending = [(name, name, (name,)) for name in files.keys() - copied.keys()]
     while pending:
         place, link, trail = pending.pop()

@@ -164,10 +164,9 @@ class PluginFiles:
             if name in kept:
                 kept[name] = kept[name]._replace(executable=True)
             elif not _inside(name, links) and not any(other.startswith(f"{name}.") for other in kept):
-                message = f'plugin {self.id} > environment "{environment.name}" > {environment.executable} does not exist'
-                raise Refused(
-                    Problem(message, hint="Add it, or choose another source with --environments FILE.")
-                )
+                chain = f'plugin {self.id} > environment "{environment.name}" > {environment.executable}'
+                hint = "Add it, or choose another source with --environments FILE."
+                raise Refused(Problem(f"{chain} does not exist", hint=hint))
         return kept
 
     def packed_origin(self, files: Files) -> dict[str, Any] | None:

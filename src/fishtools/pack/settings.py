@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,6 +18,7 @@ from ..manifest import Manifest
 from ..project import FORMAT_VERSION, PROJECT_FILE, Timeouts
 from ..schema.preparing import paths_where
 from ..schema.shape import Shape
+from ..workflow.bindings import values_at
 from .needs import Need
 
 _LEFT_OUT: Any = object()
@@ -49,7 +48,7 @@ class PackedSettings:
                 edits.append((("plugins", id, "environments"), environments[id]))
         for id, manifest in catalog.manifests.items():
             for path in paths_where(saved.get(id), manifest.config, lambda shape: shape.secret):
-                self._keep_out((id, *path), functools.reduce(operator.getitem, path, saved.get(id)))
+                self._keep_out((id, *path), list(values_at(saved.get(id), tuple(map(str, path)))))
         edits.append((("logs", "keepRuns"), settings.keep_runs))
         for key, length, default in zip(_TIMEOUT_KEYS, settings.timeouts, Timeouts(), strict=True):
             if length != default:

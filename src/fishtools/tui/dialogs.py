@@ -16,7 +16,7 @@ from textual.widgets import Input
 
 from .lines import Line, fitted, one_line, paragraph, styled, widest
 from .page import Bar, Latest, Note, bench_of, described_by, error_lines, flow, hints
-from .pager import Pager
+from .pager import Pager, Reader, wrapped
 from .rows import Rows
 
 Submit = Callable[[Any], Awaitable[object]]
@@ -111,9 +111,12 @@ class Notice(Dialog):
         self._lines = lines
 
     def body(self) -> ComposeResult:
-        text = Note(most=max(self.app.size.height - 6, 3))
-        text.can_focus = True
-        text.tell(self._lines)
+        room = max(self.app.size.height - 6, 3)
+        width = min(self.app.size.width, 90) - 4
+        rows = sum(1 for line in self._lines[: room + 1] for _ in wrapped(line, width, self.app.console))
+        text = Reader() if rows > room else Pager()
+        text.styles.height = min(rows, room)
+        text.show(self._lines)
         yield text
 
 

@@ -75,7 +75,10 @@ class FieldDialog(Pick):
             return [Choice("Leave it as it is", _TYPED), *self.choices]
         if self._field["kind"] == "secret":
             return [Choice("Use this secret", _TYPED)]
-        return [Choice(f'Use "{typed}"' if typed else "Clear it", _TYPED), *super().listed(typed)]
+        literal, matches = Choice(f'Use "{typed}"' if typed else "Clear it", _TYPED), super().listed(typed)
+        # Whoever types a whole path means the value, not that text.
+        exact = bool(matches and matches[0].label == typed and "." in typed)
+        return [*matches[:exact], literal, *matches[exact:]]
 
 
 class FormRows(Rows):

@@ -19,7 +19,7 @@ from .browser import Browser
 from .dialogs import Ask
 from .lines import Line, Piece, counted, fitted, paragraph, split, state, styled
 from .page import Page, flow, in_thread
-from .pager import Pager
+from .pager import Reader
 from .run_page import RunPage
 
 
@@ -59,7 +59,7 @@ class RunsPage(Browser):
         by = f" (by {entry['trigger']['name']})" if entry.get("trigger") else ""
         return styled(
             state(entry["status"], 12),
-            (fitted(entry["workflow"] + by, min(max(width - 54, 10), 50)), "bold"),
+            (fitted(entry["workflow"] + by, min(max(width - 55, 10), 50)), "bold"),
             f" {local_time(entry['startedAt'])} {duration(entry['durationMs']):>10} ",
             (entry["runId"] if width > 110 else entry["runId"][-8:], "dim"),
         )
@@ -104,7 +104,7 @@ class RecordPage(Page):
     def __init__(self, folder: Path) -> None:
         super().__init__(MARKDOWN)
         self._file = folder / MARKDOWN
-        self._pager = Pager(id="record")
+        self._pager = Reader(id="record")
         self._lines = _Markdown()
         self._offset = 0
         self._ends_a_line = True

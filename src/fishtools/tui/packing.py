@@ -42,11 +42,11 @@ def _preview_lines(preview: Json) -> list[Line]:
             styled((f"  {one['id']}", "cyan"), f" {one['version']}", (f"  {one['source']}", "dim"))
             for one in preview["plugins"]
         ],
-        "Parts": list(map(part_line, sorted(preview["parts"], key=lambda part: -(part["size"] or 0)))),
         "Files": [
             styled(f"  {name}")
             for name in (*(one["file"] for one in preview["workflows"]), *preview["files"])
         ],
+        "Parts": list(map(part_line, sorted(preview["parts"], key=lambda part: -(part["size"] or 0)))),
     }
     for title, members in sections.items():
         lines += [heading(title), *members] if members else []
@@ -56,7 +56,7 @@ def _preview_lines(preview: Json) -> list[Line]:
 class PackPage(Page):
     AUTO_FOCUS = "#rows"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,space", "change", "Change", tooltip="Tick it, or switch to the next choice"),
+        Binding("enter,space", "change", "Change", tooltip="Tick it, or choose another value"),
         Binding("p", "pack", "Pack"),
     ]
 

@@ -45,7 +45,7 @@ def _started(work: Work[N, P], *, holds_keys: bool) -> Callable[Concatenate[N, P
             try:
                 await work(node, *arguments, **named)
             except Exception as error:
-                bench.complain(error)
+                bench.complain(error, asked=holds_keys)
             finally:
                 bench.typeahead.release(worker)
 
@@ -123,7 +123,7 @@ def key_name(binding: Binding) -> str:
     named = (
         _KEY_NAMES.get(word) or (word if len(word) == len(words) == 1 else word.title()) for word in words
     )
-    return binding.key_display or "+".join(named)
+    return "+".join(named)
 
 
 class Bar(Widget):
@@ -174,7 +174,9 @@ def keys_of(screen: Screen[Any]) -> list[list[Binding]]:
 def hints(screen: Screen[Any], width: int) -> Text:
     """As many keys as fit. Those for help and for leaving always do."""
     shown = {
-        first.action: styled(" ", (key_name(first), "bold cyan"), f" {first.description} ")
+        first.action: styled(
+            " ", (first.key_display or key_name(first), "bold cyan"), f" {first.description} "
+        )
         for first, *_ in keys_of(screen)
         if first.show
     }

@@ -148,3 +148,14 @@ class Pager(Widget, can_focus=True):
 
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         self.action_roll(WHEEL_ROWS)
+
+
+class Reader(Pager):
+    """A pager that is all there is to its screen, so its keys are worth a hint."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down", "roll(1)", "Scroll", key_display="↑↓"),
+        Binding("pagedown", "turn(1)", "Page"),
+        Binding("home", "first", "Start"),
+        Binding("end", "last", "End"),
+    ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,23 +14,24 @@ from textual.binding import Binding, BindingType
 from ..runlog.drawing import terminal_lines
 from ..runlog.presentation import present
 from .browser import Browser
-from .lines import STATES, heading, styled
+from .lines import STATES, Line, heading, result, styled
 from .page import flow, in_thread
 from .run_page import RunPage
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: Any, *, short: bool) -> Any:
     if not (isinstance(value, str) and _TIME.fullmatch(value)):
         return "" if value is None else value
     local = datetime.fromisoformat(value).astimezone()
-    return local.strftime("%H:%M:%S" if local.date() == datetime.now().date() else "%b %d %H:%M")
+    is_near = abs(local.timestamp() - time.time()) < 24 * 3600
+    return local.strftime("%Y-%m-%d %H:%M:%S %Z" if not short else "%H:%M:%S" if is_near else "%b %d")
 
 
 def table_lines(report: list[dict[str, Any]], width: int) -> list[str]:
     """The heading, then a line for each record, with times as local ones."""
-    rows = [{key: _cell(value) for key, value in row.items() if key != "runId"} for row in report]
+    rows = [{key: _cell(value, short=True) for key, value in row.items() if key != "runId"} for row in report]
     return terminal_lines(present(rows), width)
 
 
@@ -37,7 +39,6 @@ class ReportsPage(Browser):
     KEY = "key"
     EMPTY = "No trigger is set. Add one with /config triggers."
     RELOAD_SECONDS = 1
-    HAS_DETAILS = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Its last run")]
 
     def __init__(self) -> None:
@@ -51,7 +52,7 @@ class ReportsPage(Browser):
                 entries += [heading(service["title"] or service["name"])] * bool(entries)
                 entries.append(styled(" ", (header, "bold")))
                 entries += [
-                    row | {"key": f"{service['name']} {at}", "line": line}
+                    {"key": f"{service['name']} {at}", "line": line, "row": row, "runId": row.get("runId")}
                     for at, (row, line) in enumerate(zip(report, lines, strict=False))
                 ]
             entries += [styled((f"✗ {problem}", "red")) for problem in service.get("problems", ())]
@@ -62,6 +63,13 @@ class ReportsPage(Browser):
         for status, (_, colour) in STATES.items():
             line.highlight_words([f"  {status}"], colour)
         return line
+
+    def details(self, entry: Any) -> list[Line]:
+        return [
+            result(
+                {key: _cell(value, short=False) for key, value in entry["row"].items() if value is not None}
+            )
+        ]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "open" or bool(self.rows.current and self.rows.current.get("runId"))

@@ -18,7 +18,6 @@ from .watching import Watched
 
 _VIEWS = ("Steps", "Inputs and outputs", "Log")
 _TICK_SECONDS = 0.1
-_BUDGET_SECONDS = 0.015
 
 
 def _under(path: str, wanted: str) -> bool:
@@ -62,12 +61,14 @@ class RunPage(Page):
         yield from (self.rows, self._ending, self._values, self._log_pager)
 
     def on_mount(self) -> None:
-        self._watched.catch_up(0.05)
+        self._watched.catch_up()
         self.action_view(0)
         self.set_interval(_TICK_SECONDS, self._tick)
 
     def standing(self) -> Text:
-        return self._watched.headline()
+        trigger = self._watched.progress.started.get("trigger")
+        by = f"  by {trigger['name']}" if trigger else ""
+        return styled(self._watched.verdict(), (by, "magenta"), (f"  {self._watched.id}", "dim"))
 
     def _draw_tabs(self, width: int) -> Text:
         tabs = [
@@ -77,13 +78,9 @@ class RunPage(Page):
         return styled(" ", *tabs, (f"  only {self._wanted}" * bool(self._wanted), "yellow"))
 
     def _tick(self) -> None:
-        if self._watched.catch_up(_BUDGET_SECONDS):
-            self.set_timer(0.005, self._read_on)
+        self._watched.catch_up()
         if self._drawn != self._watched.version:
             self._draw(keep_place=True)
-
-    def _read_on(self) -> None:
-        self._watched.catch_up(_BUDGET_SECONDS * 2)
 
     def _matches(self, path: str) -> bool:
         return not self._wanted or _under(path, self._wanted)
@@ -105,7 +102,7 @@ class RunPage(Page):
             inputs = watched.progress.started.get("inputs")
             lines += [heading("Inputs"), result(inputs, None, "  ", raw=self._raw)] if inputs else []
             lines += [heading("Output"), *output] if (output := watched.output("  ", raw=self._raw)) else []
-            lines += watched.ending(verbose=True)
+            lines += watched.ending()
         for step in steps:
             lines += ["", lambda width, step=step: [step.row(width), *step.details("  ", raw=self._raw)]]  # type: ignore[misc]
         self._values.show(lines[1:] if lines[:1] == [""] else lines, keep_place=keep_place)

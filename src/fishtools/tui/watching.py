@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import time
 from collections import deque
@@ -19,11 +20,17 @@ from ..runlog.text import duration, harmless
 from ..values import as_text
 from .lines import STATES, Line, Piece, fitted, paragraph, result, split, state, styled
 
+_TURN_SECONDS = 0.004
 _MOST_LINES = 500_000
 _DETAIL_LINES = 200
 _LONGEST_UNFINISHED = 2000
 _LOG_STYLES = {"stderr": "yellow", "print": "bold"}
+_PATH_COLUMN = 16
 _BAR = "    │ "
+
+
+def _margin(path: str) -> str:
+    return f"{path if len(path) <= _PATH_COLUMN else '…' + path[1 - _PATH_COLUMN :]:<{_PATH_COLUMN}} │ "
 
 
 class Step:
@@ -42,6 +49,7 @@ class Step:
         step = self.state
         note = "reused" if step.reused else duration(step.duration_ms) or self.note
         what = step.what if step.items is None else f"{step.what} × {step.items}"
+        what += f" on {step.worker}" if step.worker else ""
         room = min(width - 22, 90)
         path = step.call_path if len(step.call_path) <= room // 2 else "…" + step.call_path[1 - room // 2 :]
         line = styled(
@@ -75,6 +83,7 @@ class Watched:
         self.folder = folder or Path()
         self._reads_folder = folder is not None
         self._offset = 0
+        self._next_turn: asyncio.TimerHandle | None = None
         self._waiting: deque[Event] = deque()
         self.take = self._waiting.append
         self._top: dict[str, Step] = {}
@@ -94,15 +103,19 @@ class Watched:
     def is_live(self) -> bool:
         return self.progress.status == "running"
 
-    def catch_up(self, seconds: float) -> bool:
-        """Take events for at most so long, which keeps the keys quick. Returns whether more are waiting."""
-        deadline = time.perf_counter() + seconds
+    def catch_up(self) -> None:
+        """Take the events that are waiting, in short turns, so that keys are answered in between."""
+        if self._next_turn is None:
+            self._take_a_turn()
+
+    def _take_a_turn(self) -> None:
+        self._next_turn, deadline = None, time.perf_counter() + _TURN_SECONDS
         while self._waiting or self._read_more():
             self._apply(self._waiting.popleft())
             self.version += 1
             if time.perf_counter() > deadline:
-                return True
-        return False
+                self._next_turn = asyncio.get_running_loop().call_later(_TURN_SECONDS, self._take_a_turn)
+                return
 
     def _read_more(self) -> bool:
         if not (self._reads_folder and self.is_live):
@@ -158,7 +171,7 @@ class Watched:
             self._add(path, "log", split(text + (f" {as_text(event['data'])}" if "data" in event else "")))
 
     def _add(self, path: str, stream: str, lines: list[str]) -> None:
-        style, margin = _LOG_STYLES.get(stream, ""), f"{path} │ "
+        style, margin = _LOG_STYLES.get(stream, ""), _margin(path)
         self.log += [(path, Piece(line, style, margin)) for line in lines]
         if len(self.log) > _MOST_LINES:
             self.dropped += len(self.log) - _MOST_LINES // 2
@@ -167,7 +180,7 @@ class Watched:
             self.steps[path].log += [Piece(line, style or "dim", _BAR) for line in lines[-_DETAIL_LINES:]]
 
     def unfinished_lines(self) -> list[tuple[str, Line]]:
-        return [(path, Piece(text, "", f"{path} │ ")) for (path, _), text in self._unfinished.items()]
+        return [(path, Piece(text, "", _margin(path))) for (path, _), text in self._unfinished.items()]
 
     def in_order(self) -> list[Step]:
         """Each step, followed by those inside it."""
@@ -178,23 +191,18 @@ class Watched:
             pending += reversed(step.children.values())
         return found
 
-    def headline(self) -> Text:
+    def verdict(self) -> Text:
         sign, colour = STATES.get(self.progress.status, ("·", ""))
-        trigger = self.progress.started.get("trigger")
         took = f" in {duration(self.closing['durationMs'])}" if self.closing else ""
-        return styled(
-            (f"{sign} {self.workflow} {self.progress.status}{took}", f"bold {colour}"),
-            (f"  {self.id}", "dim"),
-            (f"  by {trigger['name']}" if trigger else "", "magenta"),
-        )
+        return styled((f"{sign} {self.workflow} {self.progress.status}{took}", f"bold {colour}"))
 
-    def ending(self, *, verbose: bool = False) -> list[Line]:
+    def ending(self) -> list[Line]:
         """Each error once, however deep it lay, or the reason for a stop."""
         lines = paragraph(self.closing.get("reason") or "", "cyan", "  ")
         errors: list[dict[str, Any]] = [self.closing.get("error"), *self.closing.get("otherErrors", ())]  # type: ignore[list-item]
         for error in filter(None, errors):
             lines += paragraph(failures.trail(self.progress, self.workflow, error), "bold red", "  ")
-            lines += paragraph(failures.explanation(self.progress, error, verbose=verbose), "red", "    ")
+            lines += paragraph(failures.explanation(self.progress, error), "red", "    ")
         return lines
 
     def output(self, margin: str, *, raw: bool = False) -> list[Line]:
@@ -204,7 +212,7 @@ class Watched:
     def summary(self, *, details: bool) -> list[Line]:
         """The run as the main panel shows it."""
         if self._drawn[0] != (self.version, details):
-            lines: list[Line] = [self.headline(), *self._notices]
+            lines: list[Line] = [styled((self.workflow, "bold"), (f"  {self.id}", "dim")), *self._notices]
             for step in self.in_order():
                 lines.append(step)
                 if details:
@@ -213,5 +221,8 @@ class Watched:
                 lines += step.prints
                 if step.state.allowed and step.state.error:
                     lines += paragraph(f"Allowed to fail: {step.state.error['message']}", "yellow", "    ")
-            self._drawn = (self.version, details), [*lines, *self.ending(), *self.output("  "), ""]
+            self._drawn = (
+                (self.version, details),
+                [*lines, self.verdict(), *self.ending(), *self.output("  "), ""],
+            )
         return self._drawn[1]

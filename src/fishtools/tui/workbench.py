@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from .launching import Launcher
 
 _TICK_SECONDS = 0.1
-_BUDGET_SECONDS = 0.02
 _MOST_STRAY_LINES = 100
 
 
@@ -117,10 +116,11 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
     def note(self, lines: list[Line]) -> None:
         self.home.add(lines)
 
-    def complain(self, error: Exception) -> None:
+    def complain(self, error: Exception, *, asked: bool) -> None:
+        """Work that nobody asked for may fail again and again, so it never opens a dialog."""
         lines = error_lines(error)
         if self.is_running and self.screen_stack:
-            if len(lines) > 4 or not self.page.is_active:
+            if asked and (len(lines) > 4 or not self.page.is_active):
                 self.push_screen(Notice("That did not work", lines))
             else:
                 self.page.message.tell(lines)
@@ -130,7 +130,7 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
             self.note(strays)
         for block in self.home.blocks:
             if isinstance(block, Watched):
-                block.catch_up(_BUDGET_SECONDS)
+                block.catch_up()
         self.home.draw_panel()
         runtime = self.project.runtime
         status = styled(

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from fishtools.errors import Refused
@@ -152,6 +154,10 @@ def test_undo_and_redo_also_pass_a_save(bench):
         ({"op": "set", "step": "set", "path": ["retry", "attempts"], "text": "0"}, "bigger than"),
         ({"op": "set", "step": "set", "path": ["with", "value"], "file": "../../x"}, "inside the workflow"),
         ({"op": "set", "step": "set", "path": ["with", "value"], "value": float("nan")}, "JSON"),
+        (
+            {"op": "set", "step": "set", "path": ["with", "value"], "value": json.loads("[" * 99 + "]" * 99)},
+            "limit",
+        ),
         ({"op": "ask", "step": "set", "path": ["title"]}, "cannot be bound"),
     ],
 )

@@ -33,6 +33,7 @@ from .requests import Operation
 
 SOURCES = ("text", "value", "ref", "format", "file", "env")
 
+_TOO_DEEP = f"That is nested deeper than the limit of {values.MAX_DEPTH}"
 _LITERAL = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?")
 
 
@@ -111,7 +112,13 @@ def new_value(operation: Operation, field: Field) -> Node:
     return new_node({key: text})
 
 
+def _depth(node: Node) -> int:
+    return 1 + max((_depth(item) for _, item in parts(node)), default=0)
+
+
 def set_value(subject: Node, field: Field, node: Node) -> Node:
+    if len(field.path) + _depth(node) > values.MAX_DEPTH:
+        raise Refused(_TOO_DEEP)
     if field.node and means_the_same(field.node, node):
         return subject
     if len(field.path) > 1 and node_at(subject, field.path[:1]):

@@ -1,0 +1,91 @@
+import pytest
+
+pytestmark = pytest.mark.anyio
+
+PAIR = """\
+steps:
+  # The source
+  - id: source
+    action: std:set
+    with: {value: hi}
+  - id: say
+    action: std:print
+    with: {message: {$ref: steps.source.output.value}}
+"""
+
+
+async def test_a_workflow_is_built_saved_and_run_with_keys_alone(folder):
+    async with folder.opened() as user:
+        await user.enter("/new demo")
+        await user.press("a", *"std:set", "enter", "enter", *"hello there", "enter", "escape")
+        await user.press("a", *"std:print", "enter", "enter", *"steps.set.output.value", "enter")
+        await user.sees("← steps.set.output.value", "unsaved")
+        await user.press("r")
+        await user.sees("demo succeeded")
+        await user.press("3")
+        await user.sees("print │ hello there")
+        await user.press("escape")
+        await user.sees("Steps", "print std:print")
+    assert "message: { $ref: steps.set.output.value }" in (folder.root / "workflows/demo.yaml").read_text()
+
+
+async def test_moving_a_source_marks_the_field_and_blocks_the_run_until_undone(folder):
+    path = folder.workflow("pair", PAIR)
+    original = path.read_text()
+    async with folder.opened() as user:
+        await user.enter("/steps pair")
+        await user.press("down", "down", "J", "r")
+        await user.sees("✗ say", "has not finished", "cannot run with 1 problem")
+        assert user.project.runs() == []
+        await user.press("u", "s")
+        await user.sees("Saved workflows/pair.yaml")
+    assert path.read_text() == original
+
+
+async def test_a_branch_a_list_and_a_script_are_filled_in(folder):
+    path = folder.workflow("pair", PAIR)
+    async with folder.opened() as user:
+        await user.enter("/steps pair")
+        await user.press(
+            "down", "down", "down", "w", "enter", "n", "enter", "enter", *"source.status", "enter"
+        )
+        await user.sees("← steps.source.status", "compared with succeeded")
+        await user.press("escape", "end", "a", *"std:shell", "enter", "enter", *"echo a", "enter", *"echo b")
+        await user.press("ctrl+s", "down", "a", *"one", "enter", "a", "escape", "s")
+        await user.sees("Saved")
+        assert user.project.check("pair")
+    assert path.read_text().endswith("      script: |-\n        echo a\n        echo b\n      args: [one]\n")
+
+
+async def test_unsaved_changes_are_asked_about_and_a_changed_file_is_kept(folder):
+    path = folder.workflow("pair", PAIR)
+    async with folder.opened() as user:
+        await user.enter("/steps pair")
+        await user.press("down", "down", "d", "ctrl+c")
+        await user.sees("Unsaved changes to workflows/pair.yaml will be lost")
+        path.write_text(theirs := path.read_text() + "# theirs\n")
+        await user.press("n", "escape", "enter")
+        await user.sees("changed on disk")
+        await user.press("escape", "down", "enter")
+        await user.sees("This project")
+        assert path.read_text() == theirs
+
+
+async def test_workflows_are_copied_renamed_and_deleted(folder):
+    folder.workflow("pair", PAIR)
+    async with folder.opened() as user:
+        await user.enter("/steps")
+        await user.press("c", "enter", "R", "ctrl+u", *"pair", "enter")
+        await user.sees('The id "pair" is that of')
+        await user.press(*"2", "enter", "home", "d", "y")
+        await user.stops_seeing("Delete the file")
+        assert [entry["file"] for entry in user.project.workflows()] == ["workflows/pair2.yaml"]
+
+
+async def test_a_template_opens_in_the_editor(folder):
+    async with folder.opened() as user:
+        await user.enter("/templates")
+        name = user.bench.screen.rows.current["name"]
+        await user.press("enter", "enter")
+        await user.sees(f"Fishtools {name} ✓", "Steps")
+        assert user.project.check(name)

@@ -1,0 +1,99 @@
+import asyncio
+
+import pytest
+from textual import events
+
+from fishtools import open_project
+
+pytestmark = pytest.mark.anyio
+
+SLOW = """
+steps:
+  - {id: first, action: "std:print", with: {message: from the first}}
+  - {id: second, action: "std:print", with: {message: from the second}}
+  - {id: wait, action: "std:sleep", with: {seconds: 600}}
+"""
+
+
+async def test_a_run_is_watched_in_three_views_and_only_stop_stops_it(folder):
+    folder.workflow("slow", SLOW)
+    async with folder.opened() as user:
+        await user.enter("/run slow")
+        await user.enter("/runs")
+        await user.press("enter")
+        await user.sees("running wait std:sleep")
+        await user.press("2")
+        await user.sees("seconds: 600")
+        await user.press("v")
+        await user.sees('"seconds": 600')
+        await user.press("3", "f", *"second", "enter")
+        await user.sees("only second", "from the second")
+        assert "from the first" not in user.screen
+        await user.press("escape", "escape", "escape", "ctrl+c")
+        await user.sees("1 run still going will be stopped")
+        await user.press("n", "ctrl+r", "s", "y")
+        await user.sees("slow cancelled")
+
+
+async def test_a_run_of_another_host_is_followed_but_not_stopped(folder):
+    folder.workflow("slow", SLOW)
+    async with open_project(folder.root) as other, folder.opened() as user:
+        run = await other.start("slow")
+        await user.enter("/runs last")
+        await user.sees("running wait")
+        await user.press("s")
+        await user.sees("Another process runs this")
+        run.cancel()
+        await user.sees("cancelled wait")
+
+
+async def test_a_failed_run_is_resumed(folder):
+    steps = (
+        '[{id: a, action: "std:set", with: {value: 1}}, {id: b, action: "std:read_file", with: {path: x}}]'
+    )
+    folder.workflow("needy", f"steps: {steps}")
+    async with folder.opened() as user:
+        await user.enter("/run needy")
+        await user.sees("needy failed")
+        (folder.root / "x").write_text("there")
+        await user.press("ctrl+r", "r")
+        await user.sees("reused", "needy succeeded")
+
+
+async def test_the_log_follows_until_the_wheel_scrolls_back(folder):
+    numbers = "\\n".join(f"line {number}" for number in range(200))
+    folder.workflow("long", f'steps: [{{id: a, action: "std:print", with: {{message: "{numbers}"}}}}]')
+    async with folder.opened() as user:
+        await user.enter("/run long")
+        await user.sees("long succeeded")
+        await user.press("ctrl+r", "3")
+        await user.sees("line 199")
+        user.bench.post_message(events.MouseScrollUp(None, 10, 10, 0, 0, 0, False, False, False))
+        await user.stops_seeing("line 199")
+        await user.sees("line 196")
+
+
+async def test_a_record_is_read_to_its_end_after_a_restart_and_a_resize(folder):
+    folder.workflow("one", 'steps: [{id: a, action: "std:set", with: {value: 1}}]')
+    async with open_project(folder.root) as app:
+        result = await app.run("one")
+    with open(result.run_dir / "run.md", "a", encoding="utf-8") as page:
+        page.write(("汉字" * 100 + "\n") * 50 + "漢" * 99 + "终")
+    async with folder.opened() as user:
+        await user.enter("/logs")
+        await user.press("enter", "end")
+        await user.sees("终")
+        await user.pilot.resize_terminal(41, 12)
+        await asyncio.sleep(0.05)
+        await user.sees("终")
+        assert user.screen.count("漢") == 99
+        await user.press("up")
+        await user.stops_seeing("终")
+        await user.press("pagedown")
+        await user.sees("终")
+        await user.press("home")
+        await user.sees("# one")
+        await user.press("escape", "t", *"0", "enter")
+        await user.sees("1 or more")
+        await user.press("backspace", *"5", "enter")
+        await user.until(lambda: user.project.editor.keep_runs() == 5)

@@ -1,20 +1,30 @@
-"""SSH: commands and file transfers over shared logins."""
+"""SSH: commands, file transfers and whole steps, over shared logins."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import Annotated, Any
 
-from fishtools_sdk import Inject, LiteralOnly, LoggedByName, Plugin, ProcessOutput, Schema, Step, __version__
+from fishtools_sdk import (
+    Executor,
+    Inject,
+    LiteralOnly,
+    LoggedByName,
+    Plugin,
+    ProcessOutput,
+    Schema,
+    Step,
+    __version__,
+)
 from fishtools_sdk.connections import Connections
 
 from .outputs import Copied
-from .settings import Settings
+from .settings import Placement, Settings
 
 plugin = Plugin(
     "ssh",
     version=__version__,
-    description="Run commands on servers and copy files, over SSH.",
+    description="Run commands and steps on servers, and copy files, over SSH.",
     config=Settings,
 )
 
@@ -30,6 +40,16 @@ async def connections(config: Settings) -> AsyncIterator[Connections[Any]]:
 
     async with aclosing(Servers(config)) as servers:
         yield servers
+
+
+# A dispose waits for those of the workers' services.
+@plugin.provides("ssh.host", dispose_timeout=60)
+async def hosts(config: Settings, logins: Logins) -> AsyncIterator[Executor[Placement]]:
+    """Runs steps on servers that have nothing installed."""
+    from .workers import Hosts
+
+    async with aclosing(Hosts(logins, config)) as executor:
+        yield executor
 
 
 @plugin.action(name="exec", examples=[{"connection": "gpu1", "argv": ["df", "-h", "/data"]}])

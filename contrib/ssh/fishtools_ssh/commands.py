@@ -1,36 +1,24 @@
 """Running a command on a server, under supervisor.sh."""
 
 import asyncio
-import functools
 import os
 import re
 import shlex
 from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import asyncssh
 
 from fishtools_sdk import ActionError, Capture, ProcessOutput, ProcessResult, Step
 
+from .scripts import LOADER, as_one_line, script_named
 from .servers import Server
 
-# The login shell, which may be csh or fish, sees only this. The script comes on standard input, which also
-# keeps the values of variables out of the server's process list.
-_LOADER = """exec sh -c 'IFS= read -r fst_line && eval "$fst_line"'"""
-# The script must be one line, so it takes its newlines from the end of IFS.
-_NEWLINE = """'"${IFS#??}"'"""
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _TAIL_BYTES = 4000
 _TAIL_LINES = 20
 # Of a cancelled call's grace period, what is kept for the kill and its answer.
 _KILL_SECONDS = 3
-
-
-@functools.cache
-def _supervisor() -> str:
-    lines = Path(__file__).with_name("supervisor.sh").read_text("ascii").splitlines()
-    return "\n".join(line for line in map(str.strip, lines) if line and not line.startswith("#"))
 
 
 def _quote(word: str) -> str:
@@ -56,10 +44,9 @@ def _command(argv: Sequence[str], cwd: str | None, env: Mapping[str, str | None]
 def _script(command: str, token: str, grace: float, stdin: bytes) -> bytes:
     script = (
         f"fst_token={token} fst_grace={max(int(grace - _KILL_SECONDS), -1)} fst_stdin={len(stdin)}\n"
-        f"fst_command() {{ {command}; }}\n{_supervisor()}"
+        f"fst_command() {{ {command}; }}\n{script_named('supervisor.sh')}"
     )
-    line = "eval " + shlex.quote(script).replace("\n", _NEWLINE) + "\n"
-    return line.encode("utf-8", "surrogateescape") + stdin
+    return as_one_line(script) + stdin
 
 
 class MarkedStream:
@@ -150,7 +137,7 @@ async def run_command(
         said = b"".join(stream.preamble for stream in streams).decode(encoding, "replace").strip()
         raise ActionError(f'The server of "{server.name}" did not start {label} under sh: {said or code}')
     if check and code:
-        text = "(over 4 MiB; events.jsonl has all of it)" if stderr is None else stderr
+        text = "(over 4 MiB; events.jsonl has all of it)" if stderr is None else step.mask(stderr)
         tail = "\n".join(text.rstrip()[-_TAIL_BYTES:].splitlines()[-_TAIL_LINES:])
         message = f'{label} exited with code {code} on "{server.name}"'
         raise ActionError(message, {"exit_code": code, "stderr": tail})
@@ -161,7 +148,7 @@ async def _supervise(server: Server, script: bytes, call: _Call, grace: float) -
     """The exit code, or None if the connection ended first."""
 
     def start() -> Awaitable[tuple[asyncssh.SSHClientChannel[bytes], object]]:
-        return server.connection.create_session(lambda: call, _LOADER, encoding=None)
+        return server.connection.create_session(lambda: call, LOADER, encoding=None)
 
     async with server.session(start) as (channel, _):
         try:

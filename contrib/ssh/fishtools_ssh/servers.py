@@ -60,14 +60,15 @@ class Server:
     async def session(self, start: Callable[[], Awaitable[T]]) -> AsyncIterator[T]:
         """Start a session, waiting while the server's MaxSessions are in use. The caller closes it."""
         async with self._slots:
-            session = await self._start(start)
+            session = await self.start(start)
             self._open_sessions += 1
             try:
                 yield session
             finally:
                 self._open_sessions -= 1
 
-    async def _start(self, start: Callable[[], Awaitable[T]]) -> T:
+    async def start(self, start: Callable[[], Awaitable[T]]) -> T:
+        """Start a session that others do not wait for."""
         delay, refusals = 0.01, 0
         while True:
             try:

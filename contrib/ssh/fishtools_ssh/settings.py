@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import attrs
 
@@ -46,7 +46,20 @@ class Settings:
     Attributes:
         connections: Servers by name. Any other name is taken as ssh takes a destination.
         config_file: A file to read in place of ~/.ssh/config.
+        bundle_folder: Where servers keep the bundles that `runOn` uploads. A relative path starts in the home folder.
     """
 
     connections: dict[str, Connection] = attrs.Factory(dict)
     config_file: Path | None = None
+    bundle_folder: Annotated[str, Schema(minLength=1)] = ".cache/fishtools/workers"
+
+
+class Placement(TypedDict, total=False):
+    """Where a step runs.
+
+    Attributes:
+        connection: A name from the config, an alias from ~/.ssh/config, or user@host:port. Of a list of them,
+            each call goes to the one with the fewest calls.
+    """
+
+    connection: str | Annotated[list[str], Schema(minItems=1)]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from fishtools_sdk import ActionUse, Ui, WorkflowView
 
@@ -17,8 +17,10 @@ from ..cancellation import Cancel, Grace
 from ..errors import Failure
 from ..host import calling
 from ..manifest import Action
-from ..runlog.record import Record
-from ..workflow.plan import Plan
+from ..runlog.masking import Masker
+from ..workflow.calls import Handover, Recorder
+from ..workflow.outcome import Outcome, error_at
+from ..workflow.plan import Plan, Step
 from .plugin_set import PluginSet
 from .step import RunStep, current_step
 
@@ -26,6 +28,16 @@ if TYPE_CHECKING:
     from ..host.activation import Activation, ScopeOutcome
     from ..host.scope import ServiceScope
     from ..process.service import Processes
+    from .remote.dispatch import Dispatcher
+
+
+class Log(Recorder, Protocol):
+    """What steps need of a run's record, which on a worker is somewhere else."""
+
+    run_id: str
+    masker: Masker
+    closed: bool
+    folder: Path
 
 
 class RunCalls:
@@ -33,7 +45,7 @@ class RunCalls:
         self,
         plan: Plan,
         plugins: PluginSet,
-        record: Record,
+        record: Log,
         start_dir: Path,
         app_scope: Callable[[], ServiceScope],
         service_changed: Callable[[Activation], None],
@@ -44,7 +56,7 @@ class RunCalls:
         self._app_scope = app_scope
         self._service_changed = service_changed
         self._ui = ui
-        self.action = plugins.action
+        self.action = self._declared_action if plan.executors else plugins.action
         self.record = record
         self.start_dir = start_dir
         self.grace = Grace(plugins.timeouts.grace)
@@ -61,17 +73,47 @@ class RunCalls:
     def scope(self) -> ServiceScope:
         return self._app_scope().child("run", self._service_changed, self.record.keep_secret)
 
+    def run_dir_of(self, call_path: str) -> Path:
+        return self.record.folder
+
+    def view_of(self, call_path: str) -> WorkflowView:
+        return self._view
+
     @cached_property
-    def view(self) -> WorkflowView:
-        from ..workflow.outline import action_uses
+    def _view(self) -> WorkflowView:
+        return read_only(self.view_from(None))
+
+    def view_from(self, place: Step | None) -> WorkflowView:
+        """The workflow as seen from here, or from the worker of one step, which sees only its executor's calls."""
+        from ..workflow.outline import placed_action_uses
 
         uses = []
-        for path, id, conditional in action_uses(self._plan):
-            action = self.action(id)
-            declared = action.data["metadata"], self._plugins.loaded[action.plugin].manifest.data["metadata"]
-            own, plugins = (MappingProxyType(copy.deepcopy(metadata)) for metadata in declared)
-            uses.append(ActionUse(path, id, own, plugins, conditional, None))
+        for path, id, conditional, site in placed_action_uses(self._plan):
+            run_on = site.run_on.service if site and site.run_on else None
+            if place is None or (place.run_on and place.run_on.service == run_on):
+                action = self.action(id)
+                manifest = self._plugins.catalog.manifest(action.plugin)
+                assert manifest
+                metadata = action.data["metadata"], manifest.data["metadata"]
+                uses.append(ActionUse(path, id, *metadata, conditional, None if site is place else run_on))
         return WorkflowView(self._plan.workflow.id, self._plan.workflow.title, tuple(uses))
+
+    def _declared_action(self, id: str) -> Action:
+        """A plugin that only workers use is not loaded here."""
+        plugin, _, name = id.rpartition(":")
+        return self._plugins.catalog.manifests[plugin].actions[name]
+
+    @cached_property
+    def _dispatcher(self) -> Dispatcher:
+        from .remote.dispatch import Dispatcher
+
+        return Dispatcher(self, self._plan, self._plugins)
+
+    async def hand_over(self, call: Handover) -> Outcome:
+        return await self._dispatcher.hand_over(call)
+
+    def step_scope(self) -> ServiceScope:
+        return self.scope.child("step", self._service_changed, self.record.keep_secret)
 
     async def call(
         self, action: Action, inputs: dict[str, Any], about: dict[str, Any], cancel: Cancel
@@ -92,7 +134,7 @@ class RunCalls:
                 arguments |= dict.fromkeys(function.injected)
                 if services := calling.services_for(function, inputs):
                     self._note_transactions(services, about)
-                    scope = self.scope.child("step", self._service_changed, self.record.keep_secret)
+                    scope = self.step_scope()
                     return await calling.call_with_services(
                         function, arguments, services, scope, cancel, self.grace, step.interrupt
                     )
@@ -114,7 +156,33 @@ class RunCalls:
             about["transactions"] = sorted(set(transactions))
 
     async def close(self, outcome: ScopeOutcome) -> list[Exception]:
-        """End what the run left behind: its background processes, then its services."""
+        """End what the run left behind: on workers, then its background processes, then its services."""
+        errors = await self._dispatcher.close(outcome) if "_dispatcher" in self.__dict__ else []
         if "processes" in self.__dict__:
             await self.processes.close()
-        return list(await self.scope.close(outcome)) if "scope" in self.__dict__ else []
+        return [*errors, *await self.scope.close(outcome)] if "scope" in self.__dict__ else errors
+
+
+def read_only(view: WorkflowView) -> WorkflowView:
+    def frozen(metadata: Any) -> Any:
+        return MappingProxyType(copy.deepcopy(metadata))
+
+    uses = (
+        use._replace(metadata=frozen(use.metadata), plugin_metadata=frozen(use.plugin_metadata))
+        for use in view.actions
+    )
+    return view._replace(actions=tuple(uses))
+
+
+def record_service(record: Recorder, activation: Activation) -> None:
+    service, state = activation.service, activation.state
+    about: dict[str, Any] = {"service": service.name, "plugin": service.plugin, "scope": service.scope}
+    if service.data["transactional"] and activation.outcome:
+        about["outcome"] = activation.outcome
+    if state == "ready" or (state == "stopping" and "outcome" in about):
+        record.emit(f"service.{state}", about)
+    elif state == "failed":
+        for error in activation.errors:
+            record.emit("service.failed", about | {"error": error_at(error)})
+    elif state == "stopped" and activation.was_ready:
+        record.emit("service.disposed", about)

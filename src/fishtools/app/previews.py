@@ -11,8 +11,9 @@ from .run import Prepared
 
 
 def dry_run(plugins: PluginSet, prepared: Prepared) -> dict[str, Any]:
-    plan, needed, services = prepared.planned
-    catalog, masker = plugins.catalog, prepared.masker
+    plan, catalog, masker = prepared.planned.plan, plugins.catalog, prepared.masker
+    # Those of the workers too.
+    needed, services = catalog.needs(plan.actions, plan.executors)
     for path in plan.workflow.secrets.get("", ()):
         masker.add(list(values_at(prepared.inputs, path)))
     return {

@@ -19,7 +19,7 @@ from ..runlog.progress import Event
 from ..runlog.record import FORMAT_VERSION, Record
 from ..workflow.engine import Engine
 from ..workflow.outcome import Outcome, error_at, failed
-from .calls import RunCalls
+from .calls import RunCalls, record_service
 from .planning import Planned
 from .plugin_set import PluginSet
 
@@ -94,7 +94,7 @@ class Run:
         after: Callable[[Run], Awaitable[None]],
         notices: list[str],
     ) -> None:
-        plan = prepared.planned.plan
+        plan = self.plan = prepared.planned.plan
         self.id = record.run_id
         self.workflow = plan.workflow.id
         self.record = record
@@ -225,17 +225,7 @@ class Run:
         self.service_changed(activation)
 
     def service_changed(self, activation: Activation) -> None:
-        service, state = activation.service, activation.state
-        about: Event = {"service": service.name, "plugin": service.plugin, "scope": service.scope}
-        if service.data["transactional"] and activation.outcome:
-            about["outcome"] = activation.outcome
-        if state == "ready" or (state == "stopping" and "outcome" in about):
-            self.record.emit(f"service.{state}", about)
-        elif state == "failed":
-            for error in activation.errors:
-                self.record.emit("service.failed", about | {"error": error_at(error)})
-        elif state == "stopped" and activation.was_ready:
-            self.record.emit("service.disposed", about)
+        record_service(self.record, activation)
 
 
 def _with_lost_record(summary: dict[str, Any], error: dict[str, Any] | None) -> dict[str, Any]:

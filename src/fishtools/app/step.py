@@ -73,7 +73,7 @@ class RunStep:
 
     @property
     def run_dir(self) -> Path:
-        return self._calls.record.folder
+        return self._calls.run_dir_of(self.call_path)
 
     @property
     def start_dir(self) -> Path:
@@ -85,7 +85,7 @@ class RunStep:
 
     @property
     def workflow(self) -> WorkflowView:
-        return self._calls.view
+        return self._calls.view_of(self.call_path)
 
     @property
     def environments(self) -> Mapping[str, ResolvedEnvironment]:

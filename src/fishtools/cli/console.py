@@ -21,7 +21,6 @@ _COLOURS = {
 _REDRAW_SECONDS = 0.1
 # A longer foreach shows only its failures and its total, unless -v is given.
 _MOST_ITEMS = 20
-_STDERR_LINES = 10
 _LONGEST_LINE = 64 * 1024
 
 
@@ -86,6 +85,8 @@ class Console:
                 hidden = hidden or any(path.startswith(f"{whole}[") for whole in self._long)
         if not hidden:
             note = "reused" if step.reused else duration(step.duration_ms)
+            if step.worker:
+                note += f" on {harmless(step.worker)}"
             if step.allowed and step.error:
                 note += ", allowed: " + harmless(step.error["message"]).partition("\n")[0]
             what = step.what if step.items is None else f"{step.what}, {step.items} items"
@@ -158,10 +159,12 @@ class Console:
         """Each error once, then where the record is."""
         stream, status = self._stream, result["status"]
         for error in filter(None, (result["error"], *result["otherErrors"])):
-            stream.write(
-                "\n" + stream.styled(self._trail(result["workflow"], error), fg="red", bold=True) + "\n"
-            )
-            stream.line("\n".join("  " + line for line in self._explanation(error).splitlines()))
+            from ..runlog.failures import explanation, trail
+
+            place = trail(self.progress, result["workflow"], error)
+            stream.write("\n" + stream.styled(place, fg="red", bold=True) + "\n")
+            lines = explanation(self.progress, error, verbose=self._verbose).splitlines()
+            stream.line("\n".join("  " + line for line in lines))
         if self._quiet and status == "succeeded":
             return
         ending = stream.styled(status, fg=_COLOURS.get(status), bold=True)
@@ -170,37 +173,6 @@ class Console:
             f"\n{harmless(result['workflow'])} {ending} in {duration(result['durationMs'])}{reason}\n"
         )
         stream.line(f"Record: {os.path.join(result['runDir'], 'run.md')}")
-
-    def _trail(self, workflow: str, error: dict[str, Any]) -> str:
-        links = [workflow]
-        for step in self.progress.trail(error["callPath"]) if error["callPath"] else ():
-            links.append(step.call_path.rpartition("/")[2] + (f" ({step.workflow})" if step.workflow else ""))
-        return harmless(" > ".join(links + [error["action"]] * bool(error["action"])))
-
-    def _explanation(self, error: dict[str, Any]) -> str:
-        text = str(error["message"])
-        for cause in error["causes"]:
-            if cause not in text:
-                text += f"\nCaused by: {cause}"
-        step = self.progress.steps.get(error["callPath"] or "")
-        details = (
-            dict(error["details"]) if isinstance(error["details"], dict) else {"details": error["details"]}
-        )
-        stderr = details.pop("stderr", None) or (step.stderr if step else "")
-        for key, value in details.items():
-            # Lists and mappings are for run.md and scripts; the message has said what they hold.
-            if (
-                (self._verbose or not isinstance(value, list | dict))
-                and value is not None
-                and (shown := value if isinstance(value, str) else _json(value)) not in text
-            ):
-                text += f"\n{key}: {shown if len(shown) <= 500 else shown[:500] + '...'}"
-        last_lines = harmless(str(stderr)).rstrip().splitlines()[-_STDERR_LINES:]
-        if last_lines and "\n".join(last_lines) not in text:
-            text += "\nLast lines of stderr:\n" + "\n".join(f"  {line}" for line in last_lines)
-        if self._verbose and "Traceback" in error["traceback"]:
-            text += "\n" + error["traceback"]
-        return text
 
 
 def _json(value: Any) -> str:

@@ -14,6 +14,7 @@ class StepState:
     __slots__ = (
         *("action", "allowed", "call_path", "depends_on", "duration_ms", "error", "index", "input", "items"),
         *("kind", "masked", "output", "reason", "reused", "status", "stderr", "display", "title", "workflow"),
+        "worker",
     )
 
     def __init__(self, opening: Event, status: str) -> None:
@@ -27,6 +28,7 @@ class StepState:
         self.items: int | None = get("items")
         self.depends_on: list[str] | None = get("dependsOn")
         self.reused: bool = get("reused", False)
+        self.worker: str | None = get("worker")
         self.status = status
         self.input: Any = None
         self.output: Any = None
@@ -80,6 +82,8 @@ class Progress:
                 step.allowed = event.get("allowed", False)
         elif kind == "log" and event.get("stream") == "stderr":
             step.stderr = (step.stderr + event["message"][-_STDERR_TAIL:])[-_STDERR_TAIL:]
+        elif kind == "step.dispatched":
+            step.worker = event["worker"]
         elif kind == "step.retrying":
             step.stderr = ""
             if step.kind != "action":

@@ -2,13 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 from ..cancellation import Cancel
 from ..errors import Failure, suggest
 from ..manifest import Action
 from ..schema.shape import Shape
 from ..values import MAX_BYTES, NotJson, dump, plain
+from .outcome import Outcome
+from .plan import Step
+
+
+class Handover(NamedTuple):
+    """One call of a step that has `runOn`."""
+
+    step: Step
+    inputs: dict[str, Any]
+    options: Any
+    about: dict[str, Any]
+    run: dict[str, str]
+    # The calls inside it that an earlier run has finished.
+    reused: dict[str, Outcome]
+    cancel: Cancel
+    force: Cancel
+    # Fails the whole run.
+    abort: Callable[[BaseException], None]
+    # Takes the path of a call that may still be running.
+    abandon: Callable[[str], None]
 
 
 class Actions(Protocol):
@@ -18,6 +39,8 @@ class Actions(Protocol):
         self, action: Action, inputs: dict[str, Any], about: dict[str, Any], cancel: Cancel
     ) -> Any:
         """Call an action, or raise Interrupted. `about` holds the fields of its events, and may be added to."""
+
+    async def hand_over(self, call: Handover) -> Outcome: ...
 
 
 class Recorder(Protocol):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from ..documents.nodes import Mapping, Node, Scalar, is_empty
 from ..errors import Problem, Refused, suggest
-from ..manifest import Action, Plugins
+from ..manifest import Action, Plugins, Service
 from ..schema.display import display_schema
 from ..schema.meta import read_schema
 from ..schema.shape import Shape
@@ -31,13 +32,18 @@ _TAGS = Shape.of_items(Shape.of_type("string"))
 
 
 class Checker:
-    """Checks one entry workflow with its sub-workflows. `actions` is filled even if the check fails."""
+    """Checks one entry workflow with its sub-workflows.
+
+    Even if the check fails, it fills `actions`, the `local_actions` among them, and `executors`.
+    """
 
     def __init__(self, library: Library, plugins: Plugins) -> None:
         self._library = library
         self._plugins = plugins
         self.problems: list[Problem] = []
-        self.actions: dict[str, None] = {}
+        self.actions: dict[str, Action] = {}
+        self.local_actions: list[str] = []
+        self.executors: dict[str, None] = {}
         self._callees: dict[Path, Callee | None] = {}
         self._heights: dict[Path, int] = {}
         self._open: list[Path] = []
@@ -49,11 +55,25 @@ class Checker:
         real = Path(os.path.realpath(entry))
         self._root = self._library.root_of(real)
         self._visit(real)
+        workflows = {str(path): callee.workflow for path, callee in self._callees.items() if callee}
+        self.local_actions = list(self.actions)
+        if self.executors and str(real) in workflows:
+            self._check_placement(workflows, str(real))
         if self.problems:
             return None
-        workflows = {str(path): callee.workflow for path, callee in self._callees.items() if callee}
-        files = tuple(dict.fromkeys(self._files))
-        return Plan(str(real), workflows, tuple(self.actions), self._digests, self._real_paths, files)
+        actions, files, executors = (
+            tuple(self.actions),
+            tuple(dict.fromkeys(self._files)),
+            tuple(self.executors),
+        )
+        return Plan(str(real), workflows, actions, self._digests, self._real_paths, files, executors)
+
+    def _check_placement(self, workflows: dict[str, Workflow], entry: str) -> None:
+        from .placement import PlacementCheck, actions_of, placed_steps
+
+        here, sites = placed_steps(workflows, entry)
+        self.local_actions = [name for name in actions_of(here) if name in self.actions]
+        self.problems += PlacementCheck(workflows, self.actions, self._plugins.services).problems(here, sites)
 
     def _visit(self, path: Path) -> None:
         """Sub-workflows come first, from here, so the stack does not grow with the groups around a call."""
@@ -99,7 +119,15 @@ class Checker:
     def action(self, name: str, source: Source, line: int) -> Action | None:
         found = find_action(self._plugins, name)
         if isinstance(found, Action):
-            self.actions[name] = None
+            self.actions[name] = found
+            return found
+        source.report(line, found.message, found.hint)
+        return None
+
+    def executor(self, name: str, source: Source, line: int) -> Shape | None:
+        found = find_executor(self._plugins, name)
+        if isinstance(found, Shape):
+            self.executors[name] = None
             return found
         source.report(line, found.message, found.hint)
         return None
@@ -178,6 +206,34 @@ def _secret_sources(refs: list[Ref], parents: dict[str, str]) -> dict[str, list[
                     id = rest.pop(0)
                 sources.setdefault(id, []).append(tuple(rest))
     return sources
+
+
+def executor_options(services: Iterable[Service]) -> dict[str, Shape]:
+    """The services that `runOn` can name, each with the shape of its options."""
+    return {
+        service.name: Shape(service.data["executor"]) for service in services if "executor" in service.data
+    }
+
+
+def find_executor(plugins: Plugins, name: str) -> Shape | Problem:
+    executors = executor_options(plugins.services.values())
+    if name in executors:
+        return executors[name]
+    if name in plugins.services:
+        hint = suggest(name, executors) or "Its provider must be typed AsyncIterator[Executor[Options]]."
+        return Problem(f"the service {plugins.services[name]} is not an executor", hint=hint)
+    if name in plugins.faked:
+        return _ANY_FIELDS
+    for manifest in filter(None, map(plugins.manifest, plugins.ids())):
+        if name in manifest.services:
+            return Problem(
+                f"the plugin {manifest.id} is unavailable: {'; '.join(plugins.unavailable(manifest.id))}"
+            )
+    # By custom, a service's name starts with its plugin's.
+    hint, plugin = suggest(name, executors), name.partition(".")[0]
+    if "?" not in hint and plugin not in plugins.ids():
+        hint = plugins.install_hint(plugin)
+    return Problem(f'no plugin provides the service "{name}"', hint=hint)
 
 
 def find_action(plugins: Plugins, name: str) -> Action | Problem:

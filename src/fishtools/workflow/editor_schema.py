@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..manifest import Action
+from ..manifest import Action, Service
 from ..schema.shape import Shape
 from .bindings import OPERATORS
+from .check import executor_options
 from .step_check import KINDS, MAX_FOREACH_CONCURRENCY, MAX_GROUP_CONCURRENCY
 
 # An editor reads an unquoted 3.10 as a number, where fst takes the type that is asked for.
@@ -83,7 +84,17 @@ def _value(shape: Shape, depth: int = 0) -> dict[str, Any]:
     return notes | {"anyOf": options if shape.keyword("x-literal") else [*options, _ref("binding")]}
 
 
-def _step(actions: Sequence[Action]) -> dict[str, Any]:
+def _run_on(executors: Mapping[str, Shape]) -> dict[str, Any]:
+    service = {"type": "string", "examples": list(executors)}
+    options = [
+        {"if": {"properties": {"service": {"const": name}}}, "then": {"properties": {"with": _value(shape)}}}
+        for name, shape in executors.items()
+    ]
+    whole = _closed({"service": service, "with": {"type": ["object", "null"]}}, "service")
+    return {"anyOf": [service, whole | ({"allOf": options} if options else {})]}
+
+
+def _step(actions: Sequence[Action], executors: Mapping[str, Shape]) -> dict[str, Any]:
     steps, condition = _ref("steps"), _ref("condition")
 
     def concurrency(most: int, default: int) -> dict[str, Any]:
@@ -122,6 +133,7 @@ def _step(actions: Sequence[Action]) -> dict[str, Any]:
         "retry": (_closed(retry, "attempts"), "Try a failed call again."),
         "timeout": (_DURATION, "The limit for each attempt."),
         "allowFailure": (_YES_OR_NO, "Go on if this step fails."),
+        "runOn": (_run_on(executors), "Hand each call to this executor, to run on another machine."),
     }
     inputs = [
         {
@@ -137,7 +149,7 @@ def _step(actions: Sequence[Action]) -> dict[str, Any]:
     return step | {"allOf": [{"oneOf": [{"required": [kind]} for kind in KINDS]}, *inputs]}
 
 
-def workflow_schema(actions: Sequence[Action]) -> dict[str, Any]:
+def workflow_schema(actions: Sequence[Action], services: Iterable[Service] = ()) -> dict[str, Any]:
     conditions = {"type": "array", "items": _ref("condition")}
     path = {
         "type": "string",
@@ -161,7 +173,7 @@ def workflow_schema(actions: Sequence[Action]) -> dict[str, Any]:
         **_closed(top, "schemaVersion", "id", "steps"),
         "definitions": {
             "steps": {"type": ["array", "null"], "items": _ref("step")},
-            "step": _step(actions),
+            "step": _step(actions, executor_options(services)),
             "binding": {
                 "anyOf": [
                     _closed({"$ref": path, "default": {}}, "$ref"),

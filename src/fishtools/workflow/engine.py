@@ -14,7 +14,7 @@ from ..schema.preparing import Preparer, paths_where
 from ..schema.shape import Shape
 from ..values import in_words, kind_of
 from .bindings import Names, holds, resolve, values_at
-from .calls import Actions, Recorder, as_output, check_inputs
+from .calls import Actions, Handover, Recorder, as_output, check_inputs
 from .outcome import CANCELLED, SKIPPED, Error, Outcome, error_at, failed
 from .plan import Branch, CallAction, CallWorkflow, Parallel, Plan, Step, Stop, Workflow
 from .scheduling import run_graph, run_items
@@ -42,6 +42,8 @@ class Engine:
         self._emit = record.emit
         self._keep_secret = record.keep_secret
         self._prepare = Preparer(start_dir, record.keep_secret)
+        # A worker starts relative paths from its own folder.
+        self._prepare_for_worker = Preparer(None, record.keep_secret)
         self._find_secrets = Preparer(None, record.keep_secret, defaults=False)
         self._reused = reused
         self._input_shapes = {path: Shape(workflow.inputs) for path, workflow in plan.workflows.items()}
@@ -65,6 +67,39 @@ class Engine:
     async def run(self, inputs: dict[str, Any], run_id: str, run_dir: Path) -> Outcome:
         run = {"id": run_id, "dir": str(run_dir), "status": "running"}
         return await self._workflow(self._plan.workflow, inputs, run, "", self.cancel)
+
+    async def take_over(
+        self,
+        body: CallAction | CallWorkflow,
+        inputs: dict[str, Any],
+        run: dict[str, str],
+        about: dict[str, Any],
+        reused: dict[str, Outcome],
+        cancel: Cancel,
+    ) -> Outcome:
+        """On a worker, make a call that another engine has opened, and will close."""
+        if type(body) is CallAction:
+            prepared = self._prepare(inputs, self._actions.action(body.action).input)
+            return await self._action(body.action, prepared, about, cancel)
+        assert type(body) is CallWorkflow
+        workflow, prepared = (
+            self._plan.workflows[body.path],
+            self._prepare(inputs, self._input_shapes[body.path]),
+        )
+        self.note_secrets(workflow, "", prepared)
+        self._reused |= reused
+        try:
+            return await self._workflow(workflow, prepared, run, about["callPath"], cancel)
+        finally:
+            self._take_reused(about["callPath"])
+
+    def _take_reused(self, path: str) -> dict[str, Outcome]:
+        """Remove the earlier outcomes of the calls inside one."""
+        inside = [call for call in self._reused if call.startswith(f"{path}/")]
+        return {call: self._reused.pop(call) for call in inside}
+
+    def is_still_running(self, path: str) -> bool:
+        return any(f"{call}/".startswith(f"{path}/") for call in self._abandoned)
 
     def with_fatal(self, outcome: Outcome) -> Outcome:
         if self.fatal is None or any(self.fatal["message"] in error["message"] for error in outcome.errors):
@@ -157,7 +192,7 @@ class Engine:
             self._emit("step.started", opening)
             if step.foreach and index is None:
                 outcome = await self._foreach(workflow, step, given, names, path, cancel)
-            elif step.retry or step.timeout:
+            elif step.retry or step.timeout or step.run_on:
                 outcome = await self._attempts(workflow, step, given, names, about, cancel)
             elif type(body) is CallAction:
                 outcome = await self._action(body.action, given, about, cancel)
@@ -187,18 +222,18 @@ class Engine:
                 )
             opening["items"] = len(items)
             return items
-        body = step.body
+        body, prepare = step.body, self._prepare_for_worker if step.run_on else self._prepare
         # Ahead of the match, since class patterns are slow and this is the hot path.
         if type(body) is CallAction:
             action = self._actions.action(body.action)
-            inputs = opening["input"] = self._prepare(resolve(body.inputs, names), action.input)
+            inputs = opening["input"] = prepare(resolve(body.inputs, names), action.input)
             if action.logs_names_only:
                 opening["byName"] = paths_where(inputs, action.input, lambda shape: shape.logged_by_name)
             check_inputs(inputs, action.input)
             return inputs
         match body:
             case CallWorkflow(path, _, template):
-                inputs = opening["input"] = self._prepare(resolve(template, names), self._input_shapes[path])
+                inputs = opening["input"] = prepare(resolve(template, names), self._input_shapes[path])
                 self.note_secrets(self._plan.workflows[path], "", inputs)
                 check_inputs(inputs, self._input_shapes[path])
                 return inputs
@@ -262,20 +297,18 @@ class Engine:
             # Each attempt gets its own copy, since the last one may have changed its input.
             copy = Preparer(None, defaults=False)(given, Shape()) if type(given) is dict else given
             outcome = await self._timed(workflow, step, copy, names, about, cancel)
-            still_running = any(f"{call}/".startswith(f"{path}/") for call in self._abandoned)
             if (
                 outcome.status != "failed"
                 or attempt == attempts
-                or still_running
+                or self.is_still_running(path)
                 or cancel.requested
                 or self.fatal
             ):
                 return outcome
             retrying = {"attempt": attempt, "attempts": attempts, "delayMs": round(delay * 1000)}
             self._emit("step.retrying", about | retrying | {"error": outcome.error})
-            self._reused = {
-                call: done for call, done in self._reused.items() if not call.startswith(f"{path}/")
-            }
+            self._take_reused(path)
+            about.pop("worker", None)
             await cancel.sleep(delay)
             if cancel.requested:
                 return CANCELLED
@@ -308,6 +341,8 @@ class Engine:
         self, workflow: Workflow, step: Step, given: Any, names: Names, about: dict[str, Any], cancel: Cancel
     ) -> Outcome:
         path = about["callPath"]
+        if step.run_on:
+            return await self._hand_over(step, given, names, about, cancel)
         match step.body:
             case CallAction(name):
                 return await self._action(name, given, about, cancel)
@@ -330,6 +365,20 @@ class Engine:
         done = ((child.id, names["steps"][child.id]) for child in children)
         return ending or Outcome(
             "succeeded", {id: state["output"] for id, state in done if "output" in state}
+        )
+
+    async def _hand_over(
+        self, step: Step, inputs: dict[str, Any], names: Names, about: dict[str, Any], cancel: Cancel
+    ) -> Outcome:
+        assert step.run_on
+        try:
+            options = resolve(step.run_on.options, names)
+        except Failure as error:
+            return failed(error, about["callPath"], about.get("action"))
+        reused = self._take_reused(about["callPath"]) if type(step.body) is CallWorkflow else {}
+        run, abandon = names["run"], self._abandoned.append
+        return await self._actions.hand_over(
+            Handover(step, inputs, options, about, run, reused, cancel, self.force, self.abort, abandon)
         )
 
     async def _action(

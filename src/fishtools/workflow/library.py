@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -131,12 +132,18 @@ class Library:
         hint = by_stem[0] if by_stem else suggest(name, known) or 'Run "fst init" for some starters.'
         raise Refused(Problem(f'There is no workflow "{name}"', hint=hint))
 
+    @cached_property
+    def _namesakes(self) -> dict[Path, tuple[dict[str, Any], list[dict[str, Any]]]]:
+        """By path, each entry and all that have its id."""
+        by_id: dict[str, list[dict[str, Any]]] = {}
+        for entry in self.entries():
+            by_id.setdefault(entry["id"], []).append(entry)
+        return {entry["path"]: (entry, by_id[entry["id"]]) for entry in self.entries()}
+
     def id_clashes(self, path: Path) -> list[Problem]:
-        own = (
-            [entry for entry in self.entries() if entry["path"] == path]
-            if path.is_relative_to(self.root)
-            else []
-        )
+        if not path.is_relative_to(self.root) or path not in self._namesakes:
+            return []
+        mine, namesakes = self._namesakes[path]
         return [
             Problem(
                 f'the id "{mine["id"]}" is also that of {other["file"]}',
@@ -144,9 +151,8 @@ class Library:
                 mine["line"],
                 "Rename one.",
             )
-            for mine in own
-            for other in self.entries()
-            if other["id"] == mine["id"] and Path(os.path.realpath(other["path"])) != path
+            for other in namesakes
+            if Path(os.path.realpath(other["path"])) != path
         ]
 
 

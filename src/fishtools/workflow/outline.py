@@ -33,22 +33,30 @@ class Tree(NamedTuple):
 
 
 def action_uses(plan: Plan) -> Iterator[tuple[str, str, bool]]:
-    """Each call's path and action, and whether it may never run. A sub-workflow is entered once per kind of use."""
+    """Each call's path and action, and whether it may never run."""
+    return (use[:3] for use in placed_action_uses(plan))
+
+
+def placed_action_uses(plan: Plan) -> Iterator[tuple[str, str, bool, Step | None]]:
+    """The same, with the step whose `runOn` it is under. A sub-workflow is entered once per kind of use."""
     entered = set()
-    pending = [(step, "", False) for step in reversed((*plan.workflow.steps, *plan.workflow.final_steps))]
+    steps = (*plan.workflow.steps, *plan.workflow.final_steps)
+    pending: list[tuple[Step, str, bool, Step | None]] = [(step, "", False, None) for step in reversed(steps)]
     while pending:
-        step, prefix, conditional = pending.pop()
+        step, prefix, conditional, site = pending.pop()
         path, conditional = prefix + step.id, conditional or step.when is not None
-        inner = children(step)
+        inner, site = children(step), step if step.run_on else site
         if isinstance(step.body, CallAction):
-            yield path, step.body.action, conditional
-        elif isinstance(step.body, CallWorkflow) and (step.body.path, conditional) not in entered:
-            entered.add((step.body.path, conditional))
+            yield path, step.body.action, conditional, site
+        elif (
+            isinstance(step.body, CallWorkflow)
+            and (use := (step.body.path, conditional, id(site))) not in entered
+        ):
+            entered.add(use)
             called = plan.workflows[step.body.path]
             inner = (*called.steps, *called.final_steps)
-        pending += [
-            (child, f"{path}/", conditional or isinstance(step.body, Branch)) for child in reversed(inner)
-        ]
+        conditional = conditional or isinstance(step.body, Branch)
+        pending += [(child, f"{path}/", conditional, site) for child in reversed(inner)]
 
 
 def template_text(template: Template) -> str:
@@ -102,6 +110,9 @@ def step_text(step: Step) -> str:
         step.retry and f"{step.retry.attempts} attempts",
         step.timeout and f"timeout {step.timeout:g} s",
         step.allow_failure and "may fail",
+        step.run_on
+        and f"on {step.run_on.service}"
+        + f" {_short(template_text(step.run_on.options))}" * bool(step.run_on.options),
     ]
     return what + "".join(f"; {note}" for note in notes if note)
 

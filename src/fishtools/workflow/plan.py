@@ -93,6 +93,12 @@ class Retry(NamedTuple):
     backoff: float
 
 
+class RunOn(NamedTuple):
+    service: str
+    options: Template
+    line: int = 0
+
+
 class Step(NamedTuple):
     id: str
     body: Body
@@ -106,6 +112,7 @@ class Step(NamedTuple):
     retry: Retry | None = None
     timeout: float | None = None
     allow_failure: bool = False
+    run_on: RunOn | None = None
 
 
 class Workflow(NamedTuple):
@@ -132,6 +139,8 @@ class Plan(NamedTuple):
     digests: dict[str, str]
     real_paths: dict[str, str]
     files: tuple[File, ...]
+    # The services that its steps name under `runOn`.
+    executors: tuple[str, ...] = ()
 
     @property
     def workflow(self) -> Workflow:
@@ -165,10 +174,12 @@ def refs_in(part: Any) -> Iterator[Ref]:
 
 
 def own_parts(step: Step) -> tuple[Any, ...]:
-    """The templates and conditions of a step, without its children's."""
+    """The templates and conditions of a step, without its children's. The first two choose its calls."""
     match step.body:
         case CallAction(_, inputs) | CallWorkflow(_, _, inputs) | Stop(inputs) | Branch(inputs):
-            return step.when, step.foreach and step.foreach.items, inputs
+            items = step.foreach and step.foreach.items
+            options = step.run_on and step.run_on.options
+            return step.when, (items, options) if options else items, inputs
     return (step.when,)
 
 

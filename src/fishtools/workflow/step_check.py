@@ -16,7 +16,20 @@ from ..manifest import Action
 from ..schema.shape import ANY, Shape
 from . import plan
 from .binding_check import Bindings
-from .plan import Body, Branch, CallAction, CallWorkflow, Foreach, Parallel, Ref, Retry, Step, Stop, Template
+from .plan import (
+    Body,
+    Branch,
+    CallAction,
+    CallWorkflow,
+    Foreach,
+    Parallel,
+    Ref,
+    Retry,
+    RunOn,
+    Step,
+    Stop,
+    Template,
+)
 from .source import Source
 from .visibility import Finished, Group, Visibility
 
@@ -32,6 +45,7 @@ STEP_KEYS = (
     "retry",
     "timeout",
     "allowFailure",
+    "runOn",
 )
 MAX_GROUP_CONCURRENCY = 32
 MAX_FOREACH_CONCURRENCY = 1024
@@ -61,6 +75,9 @@ class Callees(Protocol):
     def action(self, name: str, source: Source, line: int) -> Action | None: ...
 
     def workflow(self, path: Path, source: Source, line: int) -> Callee | None: ...
+
+    def executor(self, name: str, source: Source, line: int) -> Shape | None:
+        """The shape of an executor's options."""
 
     def reached(self, source: Source, step: str, visible: Visibility) -> None: ...
 
@@ -125,6 +142,7 @@ class StepChecker:
         foreach = self._foreach(entries["foreach"]) if "foreach" in entries else None
         self._callees.reached(source, id, self._visible)
         secret_count = len(self._bindings.secret_refs)
+        run_on = self._run_on(entries["runOn"]) if "runOn" in entries else None
         body, result = self._body(node, entries)
         self._visible.item = None
         if foreach:
@@ -141,6 +159,7 @@ class StepChecker:
             retry=self._retry(entries["retry"]) if "retry" in entries else None,
             timeout=source.duration(entries, "timeout", positive=True),
             allow_failure=source.option(entries, "allowFailure", _BOOLEAN, False),
+            run_on=run_on if isinstance(body, CallAction | CallWorkflow) else None,
         )
         self._visible.finished[id] = result
         source.step = outer
@@ -169,7 +188,7 @@ class StepChecker:
             trusted = "with" in entries or (isinstance(node, Mapping) and len(entries) == len(node.entries))
             call = self._call_action if kind == "action" else self._call_workflow
             return call(value, given if trusted else None)
-        for key in ("with", "foreach", *(("retry", "timeout") if kind == "stop" else ())):
+        for key in ("with", "foreach", "runOn", *(("retry", "timeout") if kind == "stop" else ())):
             if key in entries:
                 hint = "Move the steps into a sub-workflow, and call that." if kind != "stop" else ""
                 source.report(entries[key].line, f'"{key}" does not go with "{kind}"', hint)
@@ -273,6 +292,23 @@ class StepChecker:
             if ref.path[:1] == ("item",):
                 refs += _refs_feeding(foreach.items, ("*", *ref.path[1:]))
 
+    def _run_on(self, node: Node) -> RunOn | None:
+        source, entries = self._source, {"service": node}
+        if isinstance(node, Mapping) and not any(key.startswith("$") for key in node.entries):
+            entries = source.keys(node, '"runOn"', ("service", "with"), ("service",))
+        if (named := entries.get("service")) is None:
+            return None
+        if not isinstance(named, Scalar) or is_empty(named):
+            hint = (
+                'Write "runOn: NAME". For options, which may be bindings: { service: NAME, with: { ... } }.'
+            )
+            source.report(named.line, 'the service of "runOn" must be a literal name', hint)
+            return None
+        shape = self._callees.executor(named.text, source, named.line)
+        given = entries.get("with", Mapping({}, {}, node.line))
+        options = self._bindings.read(given, shape or _ANY_FIELDS, "the runOn option")
+        return RunOn(named.text, options, node.line)
+
     def _retry(self, node: Node) -> Retry:
         source = self._source
         entries = source.keys(node, '"retry"', ("attempts", "delay", "backoff"), ("attempts",))
@@ -295,7 +331,7 @@ def _refs_feeding(template: Template, path: tuple[str, ...]) -> list[Ref]:
 
 
 def _hash(step: Step) -> str:
-    """Titles, retries, timeouts and concurrency are left out: they do not change a finished result."""
+    """Titles, retries, timeouts, concurrency and the executor are left out: they do not change a finished result."""
     body = step.body
     target = body.action if isinstance(body, CallAction) else getattr(body, "as_written", type(body).__name__)
     definition = [target, plan.as_source(plan.own_parts(step)), step.allow_failure]

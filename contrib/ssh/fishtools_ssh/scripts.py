@@ -1,0 +1,22 @@
+"""Getting a shell script to a server, whatever its login shell is."""
+
+import functools
+import shlex
+from pathlib import Path
+
+# The login shell, which may be csh or fish, sees only this. The script comes on standard input, which also
+# keeps the values of variables out of the server's process list.
+LOADER = """exec sh -c 'IFS= read -r fst_line && eval "$fst_line"'"""
+# The script must be one line, so it takes its newlines from the end of IFS.
+_NEWLINE = """'"${IFS#??}"'"""
+
+
+@functools.cache
+def script_named(name: str) -> str:
+    lines = Path(__file__).with_name(name).read_text("ascii").splitlines()
+    return "\n".join(line for line in map(str.strip, lines) if line and not line.startswith("#"))
+
+
+def as_one_line(script: str) -> bytes:
+    """What to send to the loader."""
+    return ("eval " + shlex.quote(script).replace("\n", _NEWLINE) + "\n").encode("utf-8", "surrogateescape")

@@ -1,0 +1,40 @@
+# Starts a worker from a bundle, which it first asks for unless the server has it intact. It is sent with these
+# before it: fst_folder, fst_hash and fst_size (of the archive), and the function fst_start.
+
+fst_fail() {
+    echo "$1" >&2
+    exit 1
+}
+
+fst_is_intact() {
+    [ -O "$fst_place" ] && (cd "$fst_place" && sha256sum -c sums) >/dev/null 2>&1
+}
+
+fst_fetch() (
+    umask 077
+    mkdir -p -- "$fst_folder" && fst_draft=$(mktemp -d "$fst_folder/fishtools-bundle-part.XXXXXX") ||
+        fst_fail 'Name a writable folder in the setting "bundle_folder"'
+    trap 'rm -rf -- "$fst_draft"' EXIT
+    trap 'exit 1' HUP PIPE TERM
+    cd "$fst_draft" && mkdir new || exit
+    # Another session may just have put it there.
+    [ ! -e "$fst_place" ] || fst_is_intact || mv -- "$fst_place" damaged
+    printf '\nFishtools bundle wanted\n'
+    head -c "$fst_size" >archive || exit
+    [ "$(sha256sum <archive)" = "$fst_hash  -" ] || fst_fail "the bundle arrived damaged"
+    tar -xzof archive -C new --strip-components=1 || exit
+    (cd new && find . -type f -exec sha256sum {} +) >sums && mv sums new/sums || exit
+    mv -T new "$fst_place" 2>/dev/null || fst_is_intact || fst_fail "cannot replace $fst_place"
+    find "$fst_folder/" -maxdepth 1 -name 'fishtools-bundle-*' -user "$(id -u)" -mtime +30 -exec rm -rf {} + || :
+)
+
+[ "$(uname -sm)" = "Linux x86_64" ] || fst_fail "a bundle needs Linux on x86-64, and this is $(uname -sm)"
+for fst_program in head sha256sum tar gzip find mktemp; do
+    command -v "$fst_program" >/dev/null || fst_fail "it lacks the program $fst_program"
+done
+case $fst_folder in /*) ;; *) fst_folder=$HOME/${fst_folder#"~/"} ;; esac
+fst_place=$fst_folder/fishtools-bundle-$fst_hash
+fst_is_intact || fst_fetch || exit
+touch -c "$fst_place" 2>/dev/null
+printf '\nFishtools bundle ready\n'
+fst_start

@@ -1,0 +1,172 @@
+"""Gives each worker of a run what a call needs and it still lacks."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+from collections.abc import Callable, Coroutine, Hashable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from fishtools_sdk.executors import WorkerBundle
+
+from ...pack.parts import Entry, Files
+from ...pack.progress import Progress
+from ...runlog.record import EVENTS, MARKDOWN
+from ...workflow.calls import Handover
+from ...workflow.library import Library
+from ...workflow.placement import actions_of, placed_steps, steps_below
+from ...workflow.plan import CallAction, CallWorkflow, Plan, Step
+from ..calls import RunCalls
+from ..plugin_set import PluginSet
+from . import parcels
+from .link import Link
+from .transfer import listed, path_pattern, texts_in
+from .visit import Visit
+from .wire import AddSite, OpenRun, StartCall, pack_plan
+
+T = TypeVar("T")
+
+
+class _Site(NamedTuple):
+    parcel: parcels.Parcel
+    order: AddSite
+
+
+class Supplies:
+    def __init__(self, calls: RunCalls, plan: Plan, plugins: PluginSet) -> None:
+        self._calls = calls
+        self._plan = plan
+        self._plugins = plugins
+        self._record = calls.record
+        self._root = Library(plugins.catalog.project).root_of(Path(plan.entry))
+        self._file_paths = path_pattern(file.path for file in plan.files)
+        self._run_paths = re.compile(re.escape(os.path.join(self._record.folder, "")) + r"([^\0]+)")
+        self._sites: dict[int, _Site] = {}
+        self._jobs: dict[Hashable, asyncio.Task[Any]] = {}
+
+    def opening(self) -> OpenRun:
+        record, start_dir = self._record, self._calls.start_dir
+        return OpenRun(
+            record.run_id, str(record.folder), str(start_dir), str(self._root), self._plugins.timeouts
+        )
+
+    async def close(self) -> None:
+        for job in self._jobs.values():
+            job.cancel()
+        await asyncio.gather(*self._jobs.values(), return_exceptions=True)
+
+    async def _once(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Share work among calls. One that is cancelled leaves it to the others, and a retry may try it anew."""
+        job = self._jobs.get(key)
+        if job is None or (job.done() and job.exception()):
+            job = self._jobs[key] = asyncio.create_task(work())
+        result: T = await asyncio.shield(job)
+        return result
+
+    async def bundle(self, service: str, target: str, notify: Callable[[str], None]) -> WorkerBundle:
+        from ..packing import in_thread, store_for
+        from .bundles import worker_bundle
+
+        catalog, workflows = self._plugins.catalog, self._plan.workflows
+
+        def pack(progress: Progress) -> WorkerBundle:
+            sites = (site.step for site in placed_steps(workflows, self._plan.entry)[1])
+            served = (step for step in sites if step.run_on and step.run_on.service == service)
+            actions = actions_of(inner for step in served for inner in steps_below(step, workflows))
+            plugins = parcels.plugins_for(actions, catalog)
+            return worker_bundle(self._plugins, plugins, target, store_for(catalog.project), progress)
+
+        def tell(state: dict[str, Any]) -> None:
+            notify(f"Packing a bundle for the workers: {state['message']}")
+
+        return await self._once((service, target), lambda: in_thread(pack, ["archive"], tell))
+
+    async def order_for(
+        self, call: Handover, number: int, visit: Visit, lane: str | None, *, is_bundled: bool
+    ) -> StartCall:
+        """Send what the call needs, and return the order that starts it."""
+        link, run, site = visit.link, self._record.run_id, self._site(call.step)
+        if site.order.site not in visit.sites:
+            await self._send_plugins(link, site.parcel, is_bundled)
+            await self._send_files(visit, site, site.parcel.files)
+            if site.order.site not in visit.sites:
+                visit.sites.add(site.order.site)
+                link.post(site.order)
+        text = "\0".join(texts_in([call.inputs, *(outcome.output for outcome in call.reused.values())]))
+        files = {path: self._name_of(path) for path in self._file_paths.findall(text)}
+        await self._send_files(visit, site, list(files))
+        names_run_dir = str(self._record.folder) in text and not visit.shares_run_dir
+        if names_run_dir:
+            await link.post_files(self._run_files(text), run, number)
+        secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in text]
+        return StartCall(
+            *(run, number, site.order.site, lane, call.inputs, call.about, call.run["status"], call.reused),
+            *(secrets, files, names_run_dir),
+        )
+
+    def _name_of(self, path: str) -> str:
+        return Path(path).relative_to(self._root).as_posix()
+
+    def _site(self, step: Step) -> _Site:
+        if id(step) not in self._sites:
+            assert isinstance(step.body, CallAction | CallWorkflow)
+            parcel = parcels.parcel_of(step, self._plan, self._plugins.catalog)
+            order = AddSite(
+                self._record.run_id,
+                len(self._sites),
+                step.body._replace(inputs=None),
+                pack_plan(parcel.plan, self._name_of),
+                self._calls.view_from(step),
+                parcel.closure,
+                parcel.plugins,
+                parcel.services,
+            )
+            self._sites[id(step)] = _Site(parcel, order)
+        return self._sites[id(step)]
+
+    async def _send_plugins(self, link: Link, parcel: parcels.Parcel, is_bundled: bool) -> None:
+        async with link.supplying:
+            for plugin in [plugin for plugin in parcel.closure if plugin not in link.plugins]:
+                files, order = await self._once(
+                    (plugin, is_bundled),
+                    lambda id=plugin: asyncio.to_thread(  # type: ignore[misc]
+                        parcels.plugin_code, self._plugins.catalog, id, is_bundled=is_bundled
+                    ),
+                )
+                await link.post_files(files)
+                link.post(order)
+                link.plugins.add(plugin)
+            # A plugin that is only imported by another gets no config, and so none of its secrets.
+            for plugin in [plugin for plugin in parcel.plugins if plugin not in link.configured]:
+                link.post(parcels.plugin_config(self._plugins, plugin))
+                link.configured.add(plugin)
+
+    async def _send_files(self, visit: Visit, site: _Site, paths: list[str]) -> None:
+        """Each step reads them anew, since an earlier step may have written there."""
+        for path in paths:
+            if (key := (site.order.site, path)) in visit.named:
+                continue
+            files = await self._once(
+                key,
+                lambda path=path: asyncio.to_thread(parcels.workflow_files, self._root, path),  # type: ignore[misc]
+            )
+            async with visit.link.supplying:
+                new = {name: entry for name, entry in files.items() if visit.files.get(name) != entry.hash}
+                await visit.link.post_files(new, self._record.run_id)
+                visit.files |= {name: entry.hash for name, entry in new.items()}
+                visit.named.add(key)
+
+    def _run_files(self, text: str) -> Files:
+        """What the inputs name in the run's folder, or else the folder that they would write to."""
+        folder, files = self._record.folder, Files()
+        for name in self._run_paths.findall(text):
+            path = Path(os.path.normpath(folder / name))
+            if folder not in path.parents or path in (folder / EVENTS, folder / MARKDOWN):
+                continue
+            if os.path.exists(path):
+                files |= listed(path, folder)
+            elif path.parent != folder and os.path.isdir(path.parent):
+                files[path.parent.relative_to(folder).as_posix()] = Entry(None)
+        return files

@@ -1,0 +1,117 @@
+"""The process that an executor starts on a worker. It serves standard input and output until the input ends."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from .startup import _HideUnasked
+
+_CHUNK = 1 << 20
+_CHUNKS_AHEAD = 8
+# Once the coordinator has gone, how long a plugin may keep the loop from noticing.
+_BLOCKED_SECONDS = 3.0
+
+
+class _Pipes:
+    """Takes standard input and output for itself, so that no plugin or child can reach them."""
+
+    def __init__(self) -> None:
+        self._input, self._output = os.dup(0), os.dup(1)
+        self._writing = threading.Lock()
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        if sys.platform == "win32":
+            import msvcrt
+
+            for descriptor in (self._input, self._output):
+                msvcrt.setmode(descriptor, os.O_BINARY)
+        else:
+            # A forked copy would hide this process's death from the coordinator.
+            os.register_at_fork(after_in_child=lambda: os.dup2(0, self._output, inheritable=False))
+
+    def read(self) -> bytes:
+        try:
+            return os.read(self._input, _CHUNK)
+        except OSError:
+            return b""
+
+    def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        # If nobody reads any more, the input has ended too.
+        with self._writing, suppress(OSError):
+            while rest:
+                rest = rest[os.write(self._output, rest) :]
+
+
+def _exit(folder: Path, faults: list[str]) -> NoReturn:
+    """At once, since a call that was abandoned may still hold a thread. Watchers end what is left running."""
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        os.write(2, "\n".join(faults).encode(errors="backslashreplace"))
+    os._exit(1 if faults else 0)
+
+
+async def _serve(pipes: _Pipes, folder: Path) -> list[str]:
+    from fishtools_sdk import __version__
+
+    from ..app.remote.serving import Worker
+    from ..app.remote.wire import GREETING
+    from .streams import catch_plugin_output
+
+    loop, worker = asyncio.get_running_loop(), Worker(folder, pipes.write)
+    catch_plugin_output(worker.mask)
+    ended, room = asyncio.Event(), threading.Semaphore(_CHUNKS_AHEAD)
+    faults: list[str] = []
+
+    def take(chunk: bytes, had_room: bool) -> None:
+        if had_room:
+            room.release()
+        try:
+            if not ended.is_set():
+                worker.feed(chunk)
+        except Exception:
+            faults.append(traceback.format_exc(limit=-3))
+            ended.set()
+
+    def listen() -> None:
+        # In a thread, which works for any kind of input on any system, and while a plugin blocks the loop.
+        while chunk := pipes.read():
+            # A busy loop slows the sender, but must not keep the end of the input from being seen.
+            loop.call_soon_threadsafe(take, chunk, room.acquire(timeout=0.5))
+        loop.call_soon_threadsafe(ended.set)
+        time.sleep(_BLOCKED_SECONDS)
+        if not ended.is_set():
+            _exit(folder, ["A plugin blocked the worker, so its services were not disposed"])
+
+    signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(ended.set))
+    threading.Thread(target=listen, daemon=True).start()
+    pipes.write(GREETING + __version__.encode() + b"\n")
+    await ended.wait()
+    return faults + await worker.close()
+
+
+def main() -> NoReturn:
+    pipes = _Pipes()
+    sys.meta_path.insert(0, _HideUnasked())
+    folder = Path(tempfile.mkdtemp(prefix="fishtools-worker-")).resolve()
+    try:
+        faults = asyncio.new_event_loop().run_until_complete(_serve(pipes, folder))
+    except BaseException:
+        faults = [traceback.format_exc(limit=-3)]
+    _exit(folder, faults)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""Where a plan's calls run: here, or under a step's `runOn`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from ..errors import Problem
+from ..graphs import reachable
+from ..manifest import APP_SERVICE, Action, Service
+from .plan import CallAction, CallWorkflow, Step, Workflow, children, walk
+
+
+class Site(NamedTuple):
+    """A step with `runOn`. It is `repeated` if it may be called more than once in a run."""
+
+    workflow: Workflow
+    step: Step
+    repeated: bool
+
+
+def placed_steps(workflows: Mapping[str, Workflow], entry: str) -> tuple[list[Step], list[Site]]:
+    """The steps that run here, and those that are handed to an executor."""
+    here: list[Step] = []
+    sites: dict[tuple[str, str], Site] = {}
+    # A second visit marks all that it reaches as repeated, so a third would tell nothing.
+    visits = {entry: 1}
+    pending = [(entry, step, False) for step in _own_steps(workflows[entry])]
+    while pending:
+        key, step, repeated = pending.pop()
+        repeated = repeated or bool(step.foreach or (step.retry and step.retry.attempts > 1))
+        if step.run_on:
+            sites[key, step.id] = Site(workflows[key], step, repeated or (key, step.id) in sites)
+            continue
+        here.append(step)
+        pending += [(key, child, repeated) for child in children(step)]
+        if isinstance(step.body, CallWorkflow) and visits.get(called := step.body.path, 0) < 2:
+            repeated = repeated or called in visits
+            visits[called] = 2 if repeated else 1
+            pending += [(called, inner, repeated) for inner in _own_steps(workflows[called])]
+    return here[::-1], list(sites.values())[::-1]
+
+
+def _own_steps(workflow: Workflow) -> tuple[Step, ...]:
+    return (*workflow.steps, *workflow.final_steps)
+
+
+def workflows_below(step: Step, workflows: Mapping[str, Workflow]) -> dict[str, Workflow]:
+    """The workflows that one call may enter."""
+
+    def called(steps: Iterable[Step]) -> list[str]:
+        return [step.body.path for step in walk(steps) if isinstance(step.body, CallWorkflow)]
+
+    keys = reachable(called([step]), lambda key: called(_own_steps(workflows[key])))
+    return {key: workflows[key] for key in keys}
+
+
+def steps_below(step: Step, workflows: Mapping[str, Workflow]) -> Iterator[Step]:
+    """A call's step, and every step of the workflows that it may enter."""
+    yield step
+    for workflow in workflows_below(step, workflows).values():
+        yield from walk(_own_steps(workflow))
+
+
+def actions_of(steps: Iterable[Step]) -> list[str]:
+    return list(dict.fromkeys(step.body.action for step in steps if isinstance(step.body, CallAction)))
+
+
+class PlacementCheck:
+    """What cannot be split between machines. `actions` are those that the check found."""
+
+    def __init__(
+        self,
+        workflows: Mapping[str, Workflow],
+        actions: Mapping[str, Action],
+        services: Mapping[str, Service],
+    ) -> None:
+        self._workflows = workflows
+        self._actions = actions
+        self._services = services
+
+    def problems(self, here: list[Step], sites: list[Site]) -> Iterator[Problem]:
+        below = [list(steps_below(site.step, self._workflows)) for site in sites]
+        used = [self._services_of(steps) for steps in below]
+        users = {name: [step] for name, step in self._services_of(here).items()}
+        for site, names in zip(sites, used, strict=True):
+            for name in names:
+                users.setdefault(name, []).append(site.step)
+        for site, steps, names in zip(sites, below, used, strict=True):
+            assert site.step.run_on
+            faults = [
+                (f'its step "{inner.id}" has a runOn too, and a worker hands nothing on', "Keep one of them.")
+                for inner in steps[1:]
+                if inner.run_on
+            ]
+            faults += filter(None, (self._service_fault(site, name, users[name]) for name in names))
+            for message, hint in faults:
+                subject = f'step "{site.step.id}": '
+                yield Problem(subject + message, site.workflow.file, site.step.run_on.line, hint)
+
+    def _service_fault(self, site: Site, name: str, users: list[Step]) -> tuple[str, str] | None:
+        hint = 'Remove "runOn" from this step.'
+        if name == APP_SERVICE:
+            return f"it needs {APP_SERVICE}, the application of this machine, which no worker has", hint
+        service = self._services.get(name)
+        if service is None or service.scope != "run":
+            return None
+        if other := next((user for user in users if user is not site.step), None):
+            why = f'step "{other.id}" uses it too'
+        elif site.repeated:
+            why = "this step may be called more than once"
+        elif service.data["transactional"]:
+            why = "it follows the outcome of the whole run"
+        else:
+            return None
+        return f"the run-scoped service {service} cannot be shared across machines, and {why}", hint
+
+    def _services_of(self, steps: Iterable[Step]) -> dict[str, Step]:
+        """Each service that these steps may start, with the first that needs it."""
+
+        def injected_into(name: str) -> Iterable[str]:
+            return self._services[name].injects if name in self._services else ()
+
+        found: dict[str, Step] = {}
+        for step in steps:
+            if isinstance(step.body, CallAction) and (action := self._actions.get(step.body.action)):
+                starts = [name for name in _injected(action, step.body) if name not in found]
+                found = dict.fromkeys(reachable(starts, injected_into), step) | found if starts else found
+        return found
+
+
+def _injected(action: Action, call: CallAction) -> Iterator[str]:
+    flags = action.data.get("injectsWhen", {})
+    for name in action.injects:
+        # A binding may turn out to be true.
+        known = name in flags and type(call.inputs) is dict
+        if not known or call.inputs.get(flags[name], action.input.defaults.get(flags[name])):
+            yield name

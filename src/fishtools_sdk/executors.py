@@ -1,0 +1,172 @@
+"""What a plugin needs to run steps on other machines, under `runOn`.
+
+An executor is only a transport. It starts a worker process somewhere and carries bytes to it and back. The
+host does the rest: plugins, files, config, events, errors and cancellation.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, get_args, get_origin
+
+from ._errors import ActionError
+from ._hints import JsonSchema, SchemaBuilder
+
+Options = TypeVar("Options", contravariant=True)
+CallOptions = TypeVar("CallOptions", covariant=True)
+
+# What makes a Python that has Fishtools a worker. It talks on standard input and output, until its input ends.
+WORKER_ARGUMENTS = ("-P", "-m", "fishtools.cli.worker")
+_CHUNK = 1 << 20
+_LAST_WORDS_BYTES = 2000
+
+
+class Channel(Protocol):
+    """The standard input and output of one worker process. Its app services last as long as it does."""
+
+    @property
+    def name(self) -> str:
+        """The worker's name, for the run record."""
+
+    async def send(self, data: bytes) -> None:
+        """Pass bytes on, in order. If the worker is lost, it is enough that `receive` says so."""
+
+    async def receive(self) -> bytes:
+        """The next bytes. Once there are no more, raises an ActionError that says why."""
+
+
+class WorkerBundle(NamedTuple):
+    """An archive with one top folder. `python` is its interpreter, from that folder."""
+
+    archive: Path
+    sha256: str
+    python: str
+
+
+class RemoteCall(Protocol[CallOptions]):
+    """One attempt at one action or sub-workflow."""
+
+    @property
+    def options(self) -> CallOptions:
+        """The values under `with` in the step's `runOn`, validated."""
+
+    def notify(self, message: str) -> None:
+        """Tell the user why the call is waiting."""
+
+    async def bundle(self, target: str) -> WorkerBundle:
+        """A bundle with all that this run's calls need, for a machine that has nothing installed."""
+
+    async def run(self, channel: Channel, *, lane: str | None = None) -> bool:
+        """Run the call to its end, whatever its outcome. Raises ActionError if the worker is lost.
+
+        The calls of one `lane` take turns. One that would wait long is handed back unstarted: the result is
+        then False, and it can be run elsewhere.
+        """
+
+
+class Executor(Protocol[Options]):
+    """A service that `runOn` can name: `async def provider() -> AsyncIterator[Executor[Options]]`.
+
+    `Options` is a TypedDict of what a step may ask for.
+    """
+
+    async def execute(self, call: RemoteCall[Options]) -> None:
+        """Find a worker, and `run` the call on it. This is cancelled only while no worker has the call."""
+
+
+class LastWords:
+    """The end of a worker's standard error, which may tell why it ended."""
+
+    def __init__(self) -> None:
+        self._kept = b""
+
+    def add(self, data: bytes) -> None:
+        self._kept = (self._kept + data)[-_LAST_WORDS_BYTES:]
+
+    def ending(self, code: int) -> str:
+        how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
+        # A line that was cut could start with half a secret, which no masking would find.
+        whole = self._kept if len(self._kept) < _LAST_WORDS_BYTES else self._kept.partition(b"\n")[2]
+        said = whole.decode(errors="replace").strip()
+        return f"its process {how}" + (f": {said}" if said else "")
+
+
+class WorkerProcess:
+    """A Channel to a worker that is a child of this process."""
+
+    def __init__(self, name: str, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self.name = name
+        self._process = process
+        self._input = process.stdin
+        self._output = process.stdout
+        self._last_words = LastWords()
+        self._listening = asyncio.create_task(self._listen(process.stderr))
+
+    @classmethod
+    async def start(cls, name: str, python: Sequence[str] = ()) -> Self:
+        """Open an application here. `python` starts another interpreter, as in `docker exec -i box python`."""
+        flags = {"-I": sys.flags.isolated, "-B": sys.dont_write_bytecode, "-Xutf8": sys.flags.utf8_mode}
+        argv = [*(python or [sys.executable, *filter(flags.get, flags)]), *WORKER_ARGUMENTS]
+        # Ctrl-C is for whoever coordinates, who then cancels in order.
+        apart: dict[str, Any] = {"start_new_session": True}
+        if sys.platform == "win32":
+            apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+        pipe = subprocess.PIPE
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *argv, stdin=pipe, stdout=pipe, stderr=pipe, limit=_CHUNK, **apart
+            )
+        except OSError as error:
+            raise ActionError(f"Cannot start {argv[0]}: {os.strerror(error.errno or 0)}") from None
+        return cls(name, process)
+
+    async def _listen(self, stderr: asyncio.StreamReader) -> None:
+        while data := await stderr.read(_CHUNK):
+            self._last_words.add(data)
+
+    async def send(self, data: bytes) -> None:
+        if not self._input.is_closing():
+            with suppress(ConnectionError):
+                self._input.write(data)
+                await self._input.drain()
+
+    async def receive(self) -> bytes:
+        if data := await self._output.read(_CHUNK):
+            return data
+        raise ActionError(await self._ending())
+
+    async def _ending(self) -> str:
+        # A plugin's stray child may hold the error pipe open, and Process.wait would wait for that too.
+        while (code := self._process.returncode) is None:
+            await asyncio.sleep(0.005)
+        await asyncio.wait([self._listening], timeout=0.5)
+        return self._last_words.ending(code)
+
+    async def close(self) -> None:
+        """End the worker, which cancels its calls. Raises ActionError if it cannot dispose its services."""
+        was_alive = self._process.returncode is None
+        self._input.close()
+        ending = await self._ending()
+        if was_alive and self._process.returncode:
+            raise ActionError(f"The worker {self.name} did not end cleanly: {ending}")
+
+
+def options_schema(returns: Any) -> JsonSchema | None:
+    """The schema of an executor's options, from its provider's return hint. None for any other service."""
+    yielded = next(iter(get_args(returns)), None)
+    bases = getattr(yielded, "__mro__", ()) if get_origin(yielded) is None else ()
+    hints = [yielded, *(hint for base in bases for hint in vars(base).get("__orig_bases__", ())), *bases]
+    found = next((hint for hint in hints if (get_origin(hint) or hint) is Executor), None)
+    if found is None:
+        return None
+    builder, options = SchemaBuilder(), next(iter(get_args(found)), None)
+    if options in (None, type(None)):
+        return {"type": "object", "properties": {}, "additionalProperties": False}
+    return builder.finish(builder.of(options))

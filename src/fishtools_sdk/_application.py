@@ -142,7 +142,7 @@ class Watching(Protocol):
         """Batches of the lines of events.jsonl, each with its first `seq`. An empty one says that all is quiet."""
 
     def progress(self, run_id: str, after: int = 0) -> AsyncGenerator[Json, None]:
-        """What to draw: `seq`, the `steps` that changed or were `removed`, and new `logs`."""
+        """What to draw: `seq`, the steps that a retry `emptied`, the `steps` that changed, and new `logs`."""
 
     def values(self, run_id: str, step: str = "") -> Json:
         """The `status`, `input`, `output`, `error` and `prints` of a call path, or of the run."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 
 MOST_BYTES = 16 * 1024 * 1024
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _KINDS = {str: "text", int: "a whole number", bool: "true or false", list: "a list", dict: "a mapping"}
 
 
@@ -104,8 +106,8 @@ class Endpoint(NamedTuple):
                 raise BadRequest(f'"{name}" is not known here. This takes: {", ".join(kinds) or "nothing"}')
             if value is not None and type(value) is not kinds[name]:
                 raise BadRequest(f'"{name}" must be {_KINDS[kinds[name]]}')
-            if type(value) is str and "\0" in value:
-                raise BadRequest(f'"{name}" cannot hold a NUL character')
+            if type(value) is str and _NOT_TEXT.search(value):
+                raise BadRequest(f'"{name}" cannot hold a NUL or half of a surrogate pair')
         for name in self.takes:
             if name in kinds and given.get(name) is None:
                 raise BadRequest(f'"{name}" is required')

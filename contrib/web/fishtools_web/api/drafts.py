@@ -25,8 +25,10 @@ async def open_draft(call: Call) -> Json:
 
 
 async def view(call: Call) -> Json:
-    found = await blocking(call.app.editor.view, call["draft"], call["step"] or "")
-    call.session.problems[call["draft"]] = found["problems"]
+    checked = call["checked"] is not False
+    found = await blocking(lambda: call.app.editor.view(call["draft"], call["step"] or "", checked=checked))
+    if checked:
+        call.session.problems[call["draft"]] = found["problems"]
     return found
 
 
@@ -62,7 +64,7 @@ async def discard(call: Call) -> None:
 ENDPOINTS = [
     Endpoint("GET", "drafts", drafts),
     Endpoint("POST", "drafts", open_draft, {"kind": str, "name": str}),
-    Endpoint("GET", "drafts/{draft}", view, {"step?": str}),
+    Endpoint("GET", "drafts/{draft}", view, {"step?": str, "checked?": bool}),
     Endpoint("DELETE", "drafts/{draft}", discard),
     Endpoint("GET", "drafts/{draft}/form", form, {"step?": str}),
     Endpoint("POST", "drafts/{draft}/options", options, {"step?": str, "path": list}),

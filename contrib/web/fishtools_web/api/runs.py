@@ -91,7 +91,7 @@ async def progress(call: Call) -> Response:
         yield frame("run", run)
         async with aclosing(call.app.watching.progress(run["runId"], after)) as batches:
             async for batch in batches:
-                told = batch["steps"] or batch["logs"] or batch["removed"]
+                told = batch["steps"] or batch["logs"] or batch["emptied"]
                 yield b"id: %d\n%b" % (batch["seq"], frame("progress", batch)) if told else HEARTBEAT
         yield await _ending(call, run["runId"], run)
 

@@ -17,7 +17,7 @@ _LONGEST_DATA = 2000
 
 
 class Board:
-    """Without a plan, a step has a row once it starts. Log lines up to `after` are left out."""
+    """Without a plan, a step has a row once it starts. What was inside a finished step is forgotten."""
 
     def __init__(self, plan: Plan | None, after: int) -> None:
         self._plan = plan
@@ -26,20 +26,19 @@ class Board:
         self._seq = 0
         self._began = 0
         self._rows: dict[str, Row] = {}
+        self._members: dict[str, list[str]] = {}
         self._planned: dict[str, Step] = {}
         self._changed: dict[str, Row] = {}
-        self._removed: list[str] = []
+        self._emptied: list[str] = []
         self._logs: list[list[Any]] = []
 
-    def take(self, events: Iterable[Event]) -> dict[str, Any] | None:
-        """What has changed. The first answer comes at `after`, and has every row."""
+    def take(self, events: Iterable[Event]) -> dict[str, Any]:
+        """What these events change, if they come after `after`."""
         for event in events:
             self._apply(event)
-        if self._seq < self._after:
-            return None
-        changes = {"removed": self._removed, "steps": list(self._changed.values()), "logs": self._logs}
-        self._removed, self._changed, self._logs = [], {}, []
-        return {"seq": self._seq} | changes
+        changes = {"emptied": self._emptied, "steps": list(self._changed.values()), "logs": self._logs}
+        self._emptied, self._changed, self._logs = [], {}, []
+        return {"seq": max(self._seq, self._after)} | changes
 
     def _apply(self, event: Event) -> None:
         kind, self._seq = event["type"], event["seq"]
@@ -52,26 +51,47 @@ class Board:
             self._began = _milliseconds(event)
             if self._plan:
                 self._expect_workflow(self._plan.entry, "")
-        elif state is None:
-            if kind.startswith("run."):
-                for path in self._progress.critical_path():
-                    self._update(path, critical=True)
-        elif kind in ("step.started", "step.skipped"):
+        elif state and kind in ("step.started", "step.skipped"):
             self._open(state, event)
-        elif kind in CLOSING:
-            # Only states are drawn, and outputs can be large.
-            state.output = None
-            self._update(
-                state.call_path, status=state.status, durationMs=state.duration_ms, allowed=state.allowed
-            )
-        elif kind == "step.retrying":
+        elif state and kind in CLOSING:
+            self._close(state)
+        elif state and kind == "step.retrying":
             self._update(state.call_path, attempt=event["attempt"] + 1)
             if state.kind != "action":
-                self._remove_below(state.call_path)
-                self._expect_inside(state.call_path)
+                self._start_over(state.call_path)
 
     def _update(self, path: str, **fields: Any) -> None:
-        self._rows[path] = self._changed[path] = self._rows.get(path, {}) | fields
+        if path not in self._rows:
+            self._members.setdefault(fields["parent"], []).append(path)
+        self._rows[path] = self._rows.get(path, {}) | fields
+        if self._seq > self._after:
+            self._changed[path] = self._rows[path]
+
+    def _close(self, state: StepState) -> None:
+        path = state.call_path
+        # Only states are drawn, and outputs can be large.
+        state.output = None
+        self._update(path, status=state.status, durationMs=state.duration_ms, allowed=state.allowed)
+        members = self._members.get(path, ())
+        if state.kind == "parallel" and any(self._rows[member]["dependsOn"] for member in members):
+            for member in self._progress.critical_path().intersection(members):
+                self._update(member, critical=True)
+        self._forget_inside(path)
+
+    def _forget_inside(self, parent: str) -> None:
+        for path in self._members.pop(parent, ()):
+            self._forget_inside(path)
+            for table in (self._rows, self._planned, self._progress.steps):
+                table.pop(path, None)
+
+    def _start_over(self, parent: str) -> None:
+        self._forget_inside(parent)
+        if self._seq > self._after:
+            self._emptied.append(parent)
+            self._changed = {
+                path: row for path, row in self._changed.items() if not path.startswith(f"{parent}/")
+            }
+        self._expect_inside(parent)
 
     def _open(self, state: StepState, event: Event) -> None:
         path, is_item = state.call_path, state.index is not None
@@ -101,14 +121,9 @@ class Board:
 
     def _skip(self, parent: str, steps: Iterable[Step]) -> None:
         for step in steps:
-            self._update(f"{parent}/{step.id}", status="skipped")
-            self._skip(f"{parent}/{step.id}", children(step))
-
-    def _remove_below(self, parent: str) -> None:
-        for path in [path for path in self._rows if path.startswith(f"{parent}/")]:
-            del self._rows[path]
-            self._changed.pop(path, None)
-            self._removed.append(path)
+            if (path := f"{parent}/{step.id}") in self._rows:
+                self._update(path, status="skipped")
+                self._skip(path, children(step))
 
     def _expect_workflow(self, key: str, parent: str) -> None:
         assert self._plan
@@ -137,6 +152,10 @@ class Board:
                 case body:
                     kind = what = type(body).__name__.lower()
             self._planned[path] = step
+            # A resumed run tells of the steps that it reuses before their sub-workflow starts.
+            if path in self._rows:
+                self._update(path, side=side)
+                continue
             self._update(
                 path,
                 callPath=path,

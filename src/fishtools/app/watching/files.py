@@ -15,14 +15,15 @@ from .results import mentions
 
 def resolve(path: str, run_dir: Path, start_dir: Path, root: Path, settings: Collection[Path]) -> Path:
     """A file of the run's own folder, or one of the project that the record names. `settings` hold config."""
-    if "\0" in path:
-        raise Refused("A path cannot hold a NUL character")
     own, root = Path(os.path.realpath(run_dir)), Path(os.path.realpath(root))
     base = own if path in (EVENTS, MARKDOWN, RESULT) else start_dir
     # Before any look at the disk, since even that would reach for another machine's share.
     if path.replace("\\", "/").startswith("//"):
         raise _outside(path)
-    real = Path(os.path.realpath(base / path))
+    try:
+        real = Path(os.path.realpath(base / path))
+    except ValueError:
+        raise Refused(f"{path!a} cannot be a file's name") from None
     if not real.is_relative_to(own):
         if not real.is_relative_to(root):
             raise _outside(path)

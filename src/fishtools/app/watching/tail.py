@@ -8,7 +8,7 @@ import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from time import monotonic, perf_counter
+from time import perf_counter
 from typing import IO, TypeVar
 
 from ...errors import Problem, Refused
@@ -23,9 +23,8 @@ _QUIET_SECONDS = 1.0
 # While a run of this process is writing, all readers together get this part of the loop's time.
 _SHARE = 0.05
 # What a batch costs beyond its making, for whoever sends it on.
-_SECONDS_A_BATCH, _SECONDS_A_BYTE = 0.0002, 2e-9
+_SECONDS_A_BATCH, _SECONDS_A_BYTE = 0.0002, 4e-9
 _BUSY_SECONDS = 0.1
-_LONGEST_PAUSE = 0.5
 
 
 @contextmanager
@@ -59,12 +58,14 @@ class Tails:
         self._own_records = own_records
         self._polls: dict[tuple[Path, int], asyncio.Task[None]] = {}
         self._written, self._written_at = 0, 0.0
+        self._turns = asyncio.Lock()
         self._free_at = 0.0
 
     async def follow(self, path: Path, digest: Callable[[list[bytes]], T | None]) -> AsyncGenerator[T, None]:
         """What `digest` makes of each batch of whole lines, until the writer is gone. A quiet second has none."""
         with opened(path) as file:
             while True:
+                await self._take_turn()
                 started = perf_counter()
                 # Asked before reading, so that the last lines are not missed.
                 live, start = is_locked(path), file.tell()
@@ -75,34 +76,33 @@ class Tails:
                     return
                 file.seek(start + whole)
                 batch = digest(chunk[: whole - 1].split(b"\n") if whole else [])
-                turn = self._next_turn(perf_counter() - started + whole * _SECONDS_A_BYTE)
+                cost = perf_counter() - started + _SECONDS_A_BATCH + whole * _SECONDS_A_BYTE
+                self._free_at = started + cost / _SHARE
                 if batch is not None:
                     yield batch
-                await asyncio.sleep(0)
-                while monotonic() < turn and self._is_busy():
-                    await asyncio.sleep(min(turn - monotonic(), _LONGEST_PAUSE))
                 if live and _size(path) == end:
                     await asyncio.shield(self._poll(path, end))
 
+    async def _take_turn(self) -> None:
+        async with self._turns:
+            await asyncio.sleep(0)
+            while (wait := self._free_at - perf_counter()) > 0 and self._is_busy():
+                await asyncio.sleep(min(wait, _BUSY_SECONDS))
+
     def _is_busy(self) -> bool:
-        now, written = monotonic(), sum(map(_size, self._own_records()))
+        now, written = perf_counter(), sum(map(_size, self._own_records()))
         if written > self._written:
             self._written_at = now
         self._written = written
         return now - self._written_at < _BUSY_SECONDS
 
-    def _next_turn(self, seconds: float) -> float:
-        cost = (seconds + _SECONDS_A_BATCH) / _SHARE
-        self._free_at = max(self._free_at, monotonic()) + cost if self._is_busy() else 0.0
-        return self._free_at
-
     def _poll(self, path: Path, size: int) -> asyncio.Task[None]:
         """All who wait at the same place share one poll."""
 
         async def poll() -> None:
-            deadline = monotonic() + _QUIET_SECONDS
+            deadline = perf_counter() + _QUIET_SECONDS
             try:
-                while _size(path) == size and is_locked(path) and monotonic() < deadline:
+                while _size(path) == size and is_locked(path) and perf_counter() < deadline:
                     await asyncio.sleep(_POLL_SECONDS)
             finally:
                 del self._polls[path, size]

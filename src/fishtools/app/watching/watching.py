@@ -49,7 +49,6 @@ class Watching:
             "title": started["title"],
             "file": started["file"],
             "resumedFrom": started.get("resumedFrom"),
-            "trigger": started.get("trigger"),
             "secretInputs": [
                 name for name in started["inputs"] if any(at.startswith(f"inputs.{name}.") for at in masked)
             ],

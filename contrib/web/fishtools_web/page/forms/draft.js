@@ -2,6 +2,10 @@
 /** @import {DraftSummary, DraftView, Form, Operation, Path} from "../lib/types.js" */
 import { get, post, refusalText } from "../lib/api.js";
 
+// Past this, a check takes long enough to notice, so it waits for a pause in the editing.
+const MOST_ROWS_CHECKED_AT_ONCE = 200;
+const PAUSE_MS = 400;
+
 export class Draft {
   /** The step whose form is shown. "" is the draft's own form. */
   step = "";
@@ -12,6 +16,7 @@ export class Draft {
   changed = () => {};
   /** @type {Promise<unknown>} */
   #queue = Promise.resolve();
+  #checkTimer = 0;
 
   /** @param {DraftView} view */
   constructor(view) {
@@ -43,9 +48,16 @@ export class Draft {
     return this.inTurn(async () => !this.refused.size);
   }
 
-  async #reload() {
-    const step = this.step;
-    this.view = await get(this.url, { step });
+  async #reload(checked = true) {
+    const [step, { problems, rows }] = [this.step, this.view];
+    clearTimeout(this.#checkTimer);
+    this.view = await get(this.url, { step, checked });
+    if (!checked) {
+      const known = new Map(rows?.map((row) => [row.key, row.problems]));
+      for (const row of this.view.rows ?? []) row.problems = known.get(row.key) ?? 0;
+      this.view.problems = problems;
+      this.#checkTimer = setTimeout(() => this.inTurn(() => this.#reload()), PAUSE_MS);
+    }
     if (this.step === step) this.step = this.view.form.step ?? "";
     this.changed();
   }
@@ -75,7 +87,7 @@ export class Draft {
     if (operation.path) this.refused.delete(JSON.stringify(operation.path));
     else this.refused.clear();
     this.added = operation.op === "add" ? next.path : null;
-    await this.#reload();
+    await this.#reload((this.view.rows?.length ?? 0) <= MOST_ROWS_CHECKED_AT_ONCE);
   }
 
   /** @param {Operation} operation */
@@ -83,7 +95,7 @@ export class Draft {
     return this.inTurn(() => this.#apply(operation));
   }
 
-  /** An emptied field is unset, unless it is an entry of a list or a mapping. @param {string} step @param {Path} path @param {string} text @param {boolean} unset */
+  /** @param {string} step @param {Path} path @param {string} text @param {boolean} unset */
   type(step, path, text, unset) {
     return this.inTurn(async () => {
       try {

@@ -10,13 +10,23 @@ import { askAndApply, pickOption } from "./options.js";
 const BINDINGS = { ref: "link", format: "link", file: "file", env: "settings" };
 const NAME = { key: "name", prompt: "Its name", text: "", multiline: false, inserts: [] };
 
+/** @param {Field} field */
+const isContainer = ({ kind, mode }) => !BINDINGS[mode] && ["list", "object", "input"].includes(kind);
+
+/** An item of a list, or a value under a name of the user's. Emptied, it stays. @param {Field} field */
+const isEntry = (field) => field.movable || field.renamable;
+
+/** A step's inputs, and a workflow's inputs and outputs, are always there. @param {Draft} draft @param {Field} field */
+const isSection = (draft, { depth, path }) =>
+  draft.view.kind === "workflow" && depth === 0 && ["with", "inputs", "outputs"].includes(String(path[0]));
+
 /** @param {Draft} draft @param {string} step @param {Field} field */
 function textInput(draft, step, field) {
   const isSecret = field.kind === "secret";
   const value = draft.refused.get(JSON.stringify(field.path))?.text ?? field.text;
   const onchange = (/** @type {Event} */ event) => {
     const text = inputOf(event).value;
-    draft.type(step, field.path, text, text === "" && field.removable && !field.movable);
+    draft.type(step, field.path, text, text === "" && field.removable && !isEntry(field));
   };
   return h(field.multiline ? "textarea" : "input", {
     // A new input once a secret is set, so that its text does not linger in the page.
@@ -43,18 +53,18 @@ function control(draft, step, field) {
   const bound = BINDINGS[field.mode];
   const about = { type: "button", "aria-label": field.label, title: field.shown, onclick };
   if (bound) return h("button.value.bound", about, icon(bound), h("span.grow", {}, field.shown), icon("open"));
-  if (field.kind === "list" || field.kind === "object" || field.kind === "input") {
+  if (isContainer(field)) {
     const operation = { op: "add", step, path: field.path };
     const add = () =>
       field.addable === "name" ? askAndApply(draft, `Add to ${field.label}`, operation, NAME) : draft.apply(operation);
-    const label = field.addable
-      ? "Add"
-      : field.mode === "unset" && field.depth + Number(field.label !== "Inputs") > 0 && "Set up";
+    const label = field.addable ? "Add" : field.mode === "unset" && !isSection(draft, field) && "Set up";
     const adder =
       label && button(label, add, { icon: "add", class: "quiet", "aria-label": `${label}: ${field.label}` });
-    return [h("span.grow.muted.summary", {}, field.shown), adder, picker];
+    return [h("span.grow.help", {}, field.help || field.shown), adder, picker];
   }
-  if (field.typable) return [textInput(draft, step, field), picker];
+  // A run's input has no bindings to pick from.
+  const hasOptions = draft.view.kind !== "inputs" || field.kind === "any" || field.examples.length > 0;
+  if (field.typable) return [textInput(draft, step, field), hasOptions && picker];
   const unset = field.kind === "condition" ? "Pick a condition" : field.default || "Pick";
   return h(
     "button.value",
@@ -78,7 +88,7 @@ function row(draft, step, field, holdsFields) {
     field.depth === 0 && "top",
     problems.length && "invalid",
   ];
-  const typed = field.typable && field.mode === "fixed" && field.kind !== "secret";
+  const canBeEmptied = field.typable && field.mode === "fixed" && field.text !== "" && !isEntry(field);
   return h(
     "div.field",
     {
@@ -98,19 +108,21 @@ function row(draft, step, field, holdsFields) {
       {},
       control(draft, step, field),
       field.movable && iconButton("up", `Move ${field.label} up`, act("move", { direction: "up" })),
+      field.movable && iconButton("down", `Move ${field.label} down`, act("move", { direction: "down" })),
       field.removable &&
-        (field.movable || !typed) &&
-        !(holdsFields && field.label === "Inputs") &&
+        !canBeEmptied &&
+        !isSection(draft, field) &&
         iconButton("close", `Clear ${field.label}`, act("unset")),
     ),
     problems.map((problem) => h("p.problem", { role: "alert" }, problem)),
-    field.help && h("p.help", {}, field.help),
+    field.help && !isContainer(field) && h("p.help", {}, field.help),
   );
 }
 
 /** @param {HTMLElement} container @param {Draft} draft */
 export function drawForm(container, draft, disabled = false) {
-  const { fields, problems, step = "" } = draft.view.form;
+  const { problems, step = "" } = draft.view.form;
+  const fields = draft.view.form.fields.filter((field) => !disabled || field.mode !== "unset");
   const rows = fields.map((field, at) => row(draft, step, field, (fields[at + 1]?.depth ?? 0) > field.depth));
   render(
     container,

@@ -26,7 +26,8 @@
 /**
  * @typedef {{path: Path, depth: number, label: string, kind: string, type: string, mode: string, text: string,
  *   shown: string, required: boolean, default: string, help: string, examples: string[], typable: boolean,
- *   multiline: boolean, addable: string, removable: boolean, movable: boolean, problems: string[]}} Field
+ *   multiline: boolean, addable: string, removable: boolean, movable: boolean, renamable: boolean,
+ *   problems: string[]}} Field
  * @typedef {{fields: Field[], problems: string[], step?: string, about?: string, gives?: Described[]}} Form
  * @typedef {{key: string, prompt: string, text: string, multiline: boolean, inserts: string[]}} Question
  * @typedef {{label: string, detail: string, operation: Operation, ask: Question | null}} Option
@@ -46,7 +47,7 @@
  * @typedef {{callPath: string, parent: string, kind: string, what: string, title: string, dependsOn: string[],
  *   status: string, side?: string, startMs?: number, durationMs?: number, items?: number | null,
  *   attempt?: number, allowed?: boolean, reused?: boolean, critical?: boolean}} Step
- * @typedef {{seq: number, removed: string[], steps: Step[], logs: [string, string, string, string][]}} Changes
+ * @typedef {{seq: number, emptied: string[], steps: Step[], logs: [string, string, string, string][]}} Changes
  * @typedef {{callPath: string | null, message: string, causes: string[], details: View | null,
  *   traceback: string}} Failure
  * @typedef {{status: string, input: View | null, output: View | null, reason: string | null, errors: Failure[],

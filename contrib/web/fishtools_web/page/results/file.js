@@ -10,13 +10,8 @@ import { drawView } from "./views.js";
 export async function showFile(runId, path) {
   /** @type {{name: string, size: number, view: View | null, cut: boolean}} */
   const file = await get(`runs/${runId}/file`, { path });
-  const note = !file.view ? "It is not text." : file.cut ? "Only its start is shown." : "";
-  const body = h(
-    "div.result",
-    {},
-    h("p.muted", {}, `${size(file.size)}. ${note}`),
-    file.view && drawView(file.view, () => {}),
-  );
+  const note = !file.view ? ", not text" : file.cut ? ", of which the start is shown" : "";
+  const body = h("div.result", {}, h("p.muted", {}, size(file.size), note), file.view && drawView(file.view, () => {}));
   await dialog({
     title: file.name,
     body,

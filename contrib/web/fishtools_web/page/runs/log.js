@@ -51,7 +51,7 @@ export class LogPane {
     const source = h("span.source", { title: line.callPath }, line.callPath);
     return h(
       "div.line",
-      { key: index, class: line.kind },
+      { key: index, "data-kind": line.kind },
       h("time", {}, clock(line.time)),
       source,
       h("span.message", {}, line.text),

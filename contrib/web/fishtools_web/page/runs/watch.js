@@ -24,7 +24,6 @@ export class RunWatch {
   async follow(signal, changed) {
     for (let wait = 250; !this.ended && !signal.aborted; wait = Math.min(2 * wait, 4000)) {
       try {
-        let first = true;
         for await (const { event, data } of stream(
           "GET",
           `runs/${encodeURIComponent(this.runId)}/progress`,
@@ -33,8 +32,7 @@ export class RunWatch {
         )) {
           [this.connected, wait] = [true, 250];
           if (event === "progress") {
-            this.#take(/** @type {Changes} */ (data), first);
-            first = false;
+            this.#take(/** @type {Changes} */ (data));
           } else {
             this.summary = /** @type {RunSummary} */ (data);
             this.runId = this.summary.runId;
@@ -52,10 +50,11 @@ export class RunWatch {
     }
   }
 
-  /** The first changes of a connection have every step. @param {Changes} changes @param {boolean} first */
-  #take(changes, first) {
-    if (first) this.steps.clear();
-    for (const path of changes.removed) this.steps.delete(path);
+  /** @param {Changes} changes */
+  #take(changes) {
+    for (const parent of changes.emptied) {
+      for (const path of this.steps.keys()) if (path.startsWith(`${parent}/`)) this.steps.delete(path);
+    }
     for (const step of changes.steps) this.steps.set(step.callPath, step);
     for (const [time, callPath, kind, text] of changes.logs) {
       this.log.add(time, callPath, kind, text);

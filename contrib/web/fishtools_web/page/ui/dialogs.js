@@ -39,7 +39,7 @@ export function dialog({ title, body, confirm, submit, look, danger }) {
   const drawFooter = () =>
     render(
       footer,
-      button(confirm ? "Cancel" : "Close", () => element.close()),
+      button(confirm && !look ? "Cancel" : "Close", () => element.close()),
       confirm &&
         h("button.button", { class: danger ? "danger" : "primary", type: "submit", "aria-busy": busy }, confirm),
     );

@@ -4,14 +4,14 @@ import { project, refreshProject } from "../lib/project.js";
 import { dialog } from "./dialogs.js";
 
 /**
- * Make a change at once if nothing is in its way. Otherwise offer to enter maintenance, change and leave.
- * Resolves to whether it was made.
- * @param {(maintenance: boolean) => Promise<unknown>} change
+ * A change is made under maintenance, so that no run starts in its midst. If that means waiting for a run or
+ * stopping a service, the user is asked first. Resolves to whether it was made.
+ * @param {() => Promise<unknown>} change
  */
 export async function changeSafely(change) {
   await refreshProject();
   const { holders } = project.maintenance;
-  if (!holders.length) return change(false).then(() => true);
+  if (!holders.length) return change().then(() => true);
   const body = [
     h("p", {}, "Plugins are in use by:"),
     h(
@@ -29,6 +29,6 @@ export async function changeSafely(change) {
     title: "This needs maintenance mode",
     body,
     confirm: "Enter, change and leave",
-    submit: () => change(true),
+    submit: change,
   });
 }

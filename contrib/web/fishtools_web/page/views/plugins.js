@@ -19,9 +19,9 @@ function addPlugin(plugins) {
     "An official plugin, a file or folder in this project, a package or a git URL. One with the same id is replaced.";
   const { input, element } = textField("Source", { required: true, help });
   const offers = OFFICIAL.filter((id) => !plugins.some((plugin) => plugin.id === id));
-  const add = async (/** @type {boolean} */ maintenance) => {
+  const add = async () => {
     /** @type {Plugin} */
-    const added = await post("plugins", { source: input.value, maintenance });
+    const added = await post("plugins", { source: input.value, maintenance: true });
     go("plugins", added.id);
     toast(`${added.id} ${added.version} is installed.`);
   };
@@ -39,9 +39,9 @@ function addPlugin(plugins) {
 
 /** @param {Plugin} plugin */
 function removePlugin({ id }) {
-  const erase = async (/** @type {boolean} */ maintenance) => {
+  const erase = async () => {
     /** @type {{usedBy: string[]}} */
-    const { usedBy } = await remove("plugins", { plugin: id, maintenance });
+    const { usedBy } = await remove("plugins", { plugin: id, maintenance: true });
     go("plugins");
     toast(`${id} is removed.${usedBy.length ? ` These still use it: ${usedBy.join(", ")}` : ""}`);
   };
@@ -55,8 +55,7 @@ async function showSettings(card, id) {
   const draft = await Draft.open("settings", id);
   const [form, actions] = [h("div"), h("div.actions")];
   const save = async () => {
-    if ((await draft.settle()) && (await changeSafely((maintenance) => draft.save(maintenance))))
-      toast("The settings are saved.");
+    if ((await draft.settle()) && (await changeSafely(() => draft.save(true)))) toast("The settings are saved.");
   };
   const discard = async () => {
     await remove(draft.url);
@@ -73,6 +72,13 @@ async function showSettings(card, id) {
   draft.changed();
   card.hidden = !draft.view.form.fields.length;
   card.append(h("div.title", {}, h("h2.grow", {}, "Settings"), actions), form);
+}
+
+/** @param {Plugin} plugin */
+function contentsOf({ version, actions, services }) {
+  const some = (/** @type {object} */ table, /** @type {string} */ noun) =>
+    Object.keys(table).length && count(Object.keys(table).length, noun);
+  return [version, some(actions, "action") || some(services, "service")].filter(Boolean).join(" · ");
 }
 
 /** @param {Plugin} plugin */
@@ -129,12 +135,7 @@ export default async function show(root, { name, signal }) {
     h(
       "a.choice",
       { href: link("plugins", plugin.id), "aria-current": plugin === chosen },
-      h(
-        "span.grow",
-        {},
-        h("span.label", {}, plugin.id),
-        h("small", {}, `${count(Object.keys(plugin.actions).length, "action")} · ${plugin.version ?? "unreadable"}`),
-      ),
+      h("span.grow", {}, h("span.label", {}, plugin.id), h("small", {}, contentsOf(plugin))),
       !plugin.available && h("span.chip.error", {}, "unavailable"),
     );
   drawTop();

@@ -16,7 +16,7 @@ async function preview(name) {
   const wanted = new Set(template.missing);
   const submit = async () => {
     for (const source of wanted) {
-      if (!(await changeSafely((maintenance) => post("plugins", { source, maintenance })))) return false;
+      if (!(await changeSafely(() => post("plugins", { source, maintenance: true })))) return false;
       wanted.delete(source);
     }
     /** @type {{file: string}} */

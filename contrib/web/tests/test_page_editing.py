@@ -1,0 +1,225 @@
+import json
+import re
+
+from playwright.sync_api import expect
+from tests.support.cli import fst_json
+
+
+def row(page, key):
+    return page.locator(f'.row[data-step="{key}"]')
+
+
+def field(page, path):
+    return page.locator(f'.field[data-path="{path}"]')
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def add(page, name, becomes):
+    press(page, f"Add {name}")
+    expect(page.locator(".inspector h2")).to_have_text(becomes)
+
+
+def select(page, key):
+    row(page, key).click()
+    expect(page.locator(".inspector h2")).to_have_text(row(page, key).locator("strong, .side").text_content())
+
+
+def type_in(page, path, text):
+    field(page, path).locator("input, textarea").fill(text)
+    page.keyboard.press("Tab")
+
+
+def choose(page, label):
+    page.locator(".choice").filter(has=page.get_by_text(label, exact=True)).click()
+
+
+def pick(page, path, label):
+    field(page, path).locator('.value, [aria-label^="Pick for"]').click()
+    choose(page, label)
+
+
+def name_it(page, name, confirm="Apply"):
+    page.locator("dialog.modal input").first.fill(name)
+    press(page, confirm)
+    expect(page.locator("dialog")).to_have_count(0)
+
+
+def drag(page, source, target, *, above):
+    source.drag_to(row(page, target), target_position={"x": 200, "y": 6 if above else 30})
+
+
+def expect_steps(page, *ids):
+    expect(page.locator(".steps .step strong")).to_have_text(["Workflow", *ids])
+
+
+def test_workflow_built_with_the_mouse_gives_the_same_result_as_fst_run(web, visit):
+    page = visit()
+    press(page, "New workflow")
+    name_it(page, "built", "Create")
+    add(page, "std:set", "set")
+    pick(page, "with.value", "Ask for it at the start")
+    expect(field(page, "with.value")).to_contain_text("inputs.value")
+
+    add(page, "parallel", "parallel")
+    select(page, "parallel/steps")
+    add(page, "std:sleep", "sleep")
+    type_in(page, "with.seconds", "0.1")
+    add(page, "std:print", "print")
+    pick(page, "with.message", "Text with values in it…")
+    page.locator("dialog.modal").locator("input, textarea").fill("Got ")
+    press(page, "Insert a value")
+    choose(page, "steps.set.output.value")
+    press(page, "Apply")
+    pick(page, "dependsOn", "sleep")
+    expect(row(page, "print")).to_contain_text("after sleep")
+
+    select(page, "parallel")
+    add(page, "branch", "branch")
+    pick(page, "branch.condition", "steps.set.output.value")
+    pick(page, "branch.condition.op", "is more than")
+    type_in(page, "branch.condition.right", "5")
+    drag(page, page.locator(".entry", has_text="End the run"), "branch/else", above=False)
+    type_in(page, "stop.reason", "Too small")
+
+    select(page, "")
+    press(page, "Add: Outputs")
+    name_it(page, "kept")
+    pick(page, "outputs.kept", "steps.set.output.value")
+    expect(field(page, "outputs.kept")).to_contain_text("steps.set.output.value")
+    expect(page.locator(".chip.error")).to_have_count(0)
+
+    drag(page, row(page, "set"), "/finally", above=True)
+    expect_steps(page, "parallel", "sleep", "print", "branch", "stop", "set")
+    expect(page.locator(".steps .invalid strong")).to_have_text(["print", "branch"])
+    press(page, "Run")
+    expect(field(page, "with.message").get_by_role("alert")).to_contain_text("set")
+    assert web.ask("GET", "runs") == []
+    drag(page, row(page, "set"), "parallel", above=True)
+    expect_steps(page, "set", "parallel", "sleep", "print", "branch", "stop")
+    expect(page.locator(".chip.error")).to_have_count(0)
+
+    press(page, "Run")
+    page.get_by_role("dialog").get_by_label("value", exact=True).fill("7")
+    press(page, "Start")
+    expect(row(page, "")).to_have_attribute("data-status", "succeeded")
+    expect(row(page, "stop")).to_have_attribute("data-status", "skipped")
+    page.get_by_role("link", name="Timeline and log").click()
+    expect(page.locator('[data-section="Output"]')).to_have_text("Outputkept7")
+    expect(page.locator(".log .message")).to_have_text(["Got 7"])
+    page.get_by_role("tab", name="Graph").click()
+    expect(page.locator(".edge")).to_have_attribute("data-edge", "sleep print")
+
+    def essence(result):
+        return result["output"], [
+            (step["callPath"], step["status"], step["output"]) for step in result["steps"]
+        ]
+
+    press(page, "More")
+    with page.expect_download() as download:
+        choose(page, "Download result.json")
+    from_page = json.loads(download.value.path().read_bytes())
+    assert essence(from_page) == essence(fst_json("run", "built", "-i", "value=7", cwd=web.root))
+
+
+def test_draft_survives_a_reload_and_saving_keeps_comments(web, visit):
+    text = "schemaVersion: 1\nid: kept\nsteps:\n  # Why\n"
+    text += "  - id: say\n    action: std:print\n    with:\n      message: Old\n"
+    file = web.write("workflows/kept.yaml", text)
+    page = visit("workflows/kept")
+    select(page, "say")
+    field(page, "with.message").locator("input").fill("Half typed")
+    page.reload()
+    draft = web.ask("POST", "drafts", {"kind": "workflow", "name": "kept"})["draft"]
+    select(page, "say")
+    expect(field(page, "with.message").locator("input")).to_have_value("Half typed")
+    assert (file.read_text(), web.ask("GET", f"drafts/{draft}")["dirty"]) == (text, True)
+    page.keyboard.press("Control+s")
+    expect(page.get_by_text("unsaved")).to_have_count(0)
+    assert file.read_text() == text.replace("Old", "Half typed")
+
+
+def test_steps_are_added_moved_removed_and_run_by_keyboard_alone(web, visit):
+    page = visit("workflows/hello")
+    page.get_by_label("Find a step to add").focus()
+    page.keyboard.type("std:sleep\n")
+    expect_steps(page, "say", "sleep")
+    page.get_by_role("listbox", name="Steps").focus()
+    for keys, steps in (
+        ("Alt+ArrowUp", ["sleep", "say"]),
+        ("Delete", ["say"]),
+        ("Control+z", ["sleep", "say"]),
+    ):
+        page.keyboard.press(keys)
+        expect_steps(page, *steps)
+    for key in ("Home", "ArrowDown", "ArrowDown"):
+        page.keyboard.press(key)
+    expect(page.locator(".inspector h2")).to_have_text("sleep")
+    seconds = field(page, "with.seconds").locator("input")
+    for _ in range(10):
+        if not seconds.evaluate("input => input === document.activeElement"):
+            page.keyboard.press("Tab")
+    page.keyboard.type("0.01")
+    page.keyboard.press("Control+Enter")
+    expect(row(page, "")).to_have_attribute("data-status", "succeeded")
+    assert web.ask("GET", "runs/last/values", step="sleep")["input"] == {"seconds": 0.01}
+
+
+def test_refused_text_stays_in_its_field_and_blocks_the_run(web, visit):
+    page = visit("workflows/hello", tolerated="422")
+    select(page, "say")
+    type_in(page, "id", "not an id")
+    expect(field(page, "id").get_by_role("alert")).to_be_visible()
+    press(page, "Run")
+    expect(page.locator(".toast")).to_contain_text("not accepted")
+    expect(field(page, "id").locator("input")).to_have_value("not an id")
+    assert web.ask("GET", "runs") == []
+
+
+def test_file_that_changed_on_disk_is_not_overwritten_and_the_draft_can_be_rescued(web, visit):
+    page = visit("workflows/hello", tolerated="422")
+    type_in(page, "title", "Mine")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Mine")
+    web.workflow("hello", title="Theirs")
+    press(page, "Save")
+    expect(page.locator(".toast")).to_contain_text("has changed on disk")
+    for entry, id in (("Duplicate", "rescued"), ("Rename", "renamed")):
+        press(page, "More")
+        choose(page, f"{entry}…")
+        name_it(page, id, entry)
+        expect(page.locator(".facts")).to_have_text(f"workflows/{id}.json")
+    assert {entry["id"]: entry["title"] for entry in web.ask("GET", "workflows")} == {
+        "hello": "Theirs",
+        "renamed": "Mine",
+    }
+    press(page, "More")
+    choose(page, "Delete…")
+    press(page, "Delete")
+    expect(page.locator("a.name")).to_have_text(["Theirs"])
+
+
+def test_search_leads_to_a_template_and_runs_nothing(web, visit):
+    page = visit()
+    page.keyboard.press("/")
+    page.get_by_role("combobox").fill("bakup a folder")
+    choose(page, "backup-folder")
+    expect(page.locator("dialog .source")).to_contain_text("id: backup-folder")
+    name_it(page, "nightly", "Create workflow")
+    expect(page).to_have_url(re.compile("nightly.yaml$"))
+    expect(page.locator(".steps .step").nth(2)).to_be_visible()
+    assert web.ask("GET", "runs") == []
+
+
+def test_long_workflow_draws_only_the_rows_in_sight(web, visit):
+    web.workflow("long", *({"id": f"s{n}", "action": "std:set", "with": {"value": n}} for n in range(1000)))
+    page = visit("workflows/long")
+    select(page, "s0")
+    for key in ("End", "ArrowUp"):
+        page.keyboard.press(key)
+    expect(row(page, "s999")).to_be_in_viewport()
+    expect(field(page, "with.value").locator("input")).to_have_value("999")
+    assert page.locator(".steps .row").count() < 50
+    type_in(page, "with.value", "")
+    expect(row(page, "s999")).to_contain_text("1 problem")

@@ -9,8 +9,7 @@ import fishtools_sdk
 
 from ..install import official
 from . import pins
-from .collecting import Collector
-from .parts import Entry, Files, Part, moved
+from .parts import Entry, Files, Part, files_under, moved
 from .targets import Target
 
 _HERE = Path(__file__).parent
@@ -18,9 +17,12 @@ _HERE = Path(__file__).parent
 
 def package_files(folder: Path) -> Files:
     """An installed package of Fishtools', under app/."""
-    collector = Collector(folder)
-    collector.add(collector.root, lambda path: not path.name.startswith("."))
-    files = {name: entry._replace(executable=False) for name, entry in collector.files.items()}
+    # They are small, and reading them now keeps a bundle whole if Fishtools is upgraded meanwhile.
+    files = {
+        name: Entry.of_bytes(path.read_bytes())
+        for name, path in files_under(folder)
+        if not any(step.startswith((".", "__pycache__")) for step in name.split("/"))
+    }
     return moved(files, f"app/{folder.name}")
 
 

@@ -285,8 +285,10 @@ def _from_bundle(id: str, fields: dict[str, Any] | None) -> Installed:
     running = bundle.running()
     if not (running and fields):
         return _official(id, "official")
-    places = {key: fields[key] and str(running.root / fields[key]) for key in ("path", "site")}
-    return Installed("bundle", Origin(**fields | places | {"modules": tuple(fields["modules"])}))
+    places: dict[str, Any] = {
+        key: fields[key] and str(running.root / fields[key]) for key in ("path", "site")
+    }
+    return Installed("bundle", Origin(**fields | places)._replace(modules=tuple(fields["modules"])))
 
 
 def _official(name: str, source: str) -> Installed:

@@ -161,6 +161,10 @@ def _read_output(output: str) -> tuple[list[Library], dict[str, tuple[str, ...]]
 def _explained(said: str, names: Mapping[str, str], uv: Uv) -> str:
     for id, name in names.items():
         said = re.sub(rf"(?<![\w.-]){re.escape(name)}(==[\w.!+]*\w)?(?![\w-])", f"the plugin {id}", said)
+    # A plugin has one version here, so these words say nothing.
+    only = r"only the plugin \S+ is available"
+    said = re.sub(rf"{only} and | and {only}|all versions of (?=the plugin)|cause: ", "", said)
+    said = re.sub(r"(the plugin \S+ depend) ", r"\1s ", said)
     for name, found in own_libraries().items():
         if f"{name}=={found.version}" in said:
             said += f"\n    Fishtools itself runs on {name} {found.version}, and plugins share that one."

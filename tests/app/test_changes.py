@@ -188,3 +188,12 @@ def test_removing_a_plugin_names_the_workflows_that_use_it_and_drops_its_secrets
     assert "workflows/main.yaml" in fst_process("plugin", "remove", "store", cwd=store.root).stdout
     assert "hunter2" not in (store.root / ".fishtools/secrets.json").read_text()
     assert "not installed" in problems(store, USE)[0].message
+
+
+def test_setting_whose_name_holds_a_dot_can_be_unset(store):
+    store.configure(
+        "store", {"servers": {"db.example": {"host": "a", "password": "hunter2"}, "b": {"host": "b"}}}
+    )
+    shown = fst_json("plugin", "config", "store", "--unset", "servers.db.example", cwd=store.root)
+    assert list(shown["servers"]) == ["b"]
+    assert "hunter2" not in (store.root / ".fishtools/secrets.json").read_text()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import values
 from ..documents.editing import REMOVE, node_at
-from ..documents.nodes import line_at, node_of
+from ..documents.nodes import Mapping as MappingNode
+from ..documents.nodes import Node, node_of
 from ..errors import Problem, Refused, suggest
 from ..install.config import Variable, leaves, project_layers, read_partial
 from ..schema.preparing import paths_where
@@ -36,11 +37,15 @@ def stage_config(
     base: values.Path = ("plugins", plugin, "config")
     saved = change.secrets.setdefault(plugin, {})
     edits: list[Edit] = []
+    layers = project_layers(change.before.project, change.before.settings, change.secrets)
+    present = {
+        values.dotted(path): path for layer in layers for path in _paths(layer.plugins.get(plugin), ())
+    }
     for name in unset:
-        path: values.Path = tuple(name.split("."))
-        written = project_layers(change.before.project, change.before.settings, {})[0].plugins.get(plugin)
-        if not _put(saved, path, REMOVE) and not (written and line_at(written, path)[1]):
-            raise Refused(Problem(f'plugin {plugin}: "{name}" is not set', hint=suggest(name, shape.names)))
+        # Looked up whole, since a key may itself hold a dot, as a host's name does.
+        if (path := present.get(name)) is None:
+            raise Refused(Problem(f'plugin {plugin}: "{name}" is not set', hint=suggest(name, present)))
+        _put(saved, path, REMOVE)
         edits.append(((*base, *path), REMOVE))
     settled = (
         (node, *leaf) for node, (data, _) in zip(nodes, read, strict=True) for leaf in leaves(data, shape, ())
@@ -54,6 +59,12 @@ def stage_config(
     if not saved:
         del change.secrets[plugin]
     change.edit(edits)
+
+
+def _paths(node: Node | None, above: values.Path) -> Iterator[values.Path]:
+    for key, child in node.entries.items() if isinstance(node, MappingNode) else ():
+        yield (*above, key)
+        yield from _paths(child, (*above, key))
 
 
 def _holds_secret(shape: Shape, path: values.Path, value: Any) -> bool:

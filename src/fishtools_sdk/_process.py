@@ -1,8 +1,9 @@
 """What running a process gives back."""
 
-from typing import Literal, NotRequired, Protocol, TypedDict
+from typing import Annotated, Literal, NotRequired, Protocol, TypedDict
 
 from ._errors import ActionError
+from ._markers import Schema
 
 MAX_STREAM_BYTES = 4 * 1024 * 1024
 # An output lists here the fields that it left out, each with the reason. A binding that reads one fails.
@@ -13,17 +14,12 @@ _Omissions = TypedDict("_Omissions", {"$omitted": NotRequired[dict[str, str]]})
 
 
 class ProcessOutput(_Omissions):
-    """The output of an action that runs a process.
+    """The output of an action that runs a process."""
 
-    Attributes:
-        exit_code: The exit status; negative if a signal ended the process.
-        stdout: What it wrote to standard output. Left out past 4 MiB.
-        stderr: What it wrote to standard error. Left out past 4 MiB.
-    """
-
-    exit_code: int
-    stdout: NotRequired[str]
-    stderr: NotRequired[str]
+    # Not in the docstring, which a TypedDict that extends this one would not inherit.
+    exit_code: Annotated[int, Schema(description="The exit status; negative if a signal ended the process.")]
+    stdout: NotRequired[Annotated[str, Schema(description="Its standard output. Left out past 4 MiB.")]]
+    stderr: NotRequired[Annotated[str, Schema(description="Its standard error. Left out past 4 MiB.")]]
 
 
 class Capture(Protocol):

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ..app.application import App
+from ..app.editor.describing import type_name
 from ..app.inputs import Given
 from ..app.run import RunResult
 from ..errors import Refused, suggest
@@ -18,7 +19,6 @@ from ..schema.shape import Shape
 from ..values import as_text
 from .console import Console
 from .context import Invocation, pass_invocation
-from .fields import type_name
 from .prompts import TerminalUi
 from .running import EXIT_CODES, follow, given_inputs, run_options, show_result
 from .streams import catch_plugin_output, err, out

@@ -66,9 +66,13 @@ async def test_unsaved_changes_are_asked_about_and_a_changed_file_is_kept(folder
         path.write_text(theirs := path.read_text() + "# theirs\n")
         await user.press("n", "escape", "enter")
         await user.sees("changed on disk")
-        await user.press("escape", "down", "enter")
+        await user.press("c", "enter")
+        await user.sees("Fishtools pair-copy")
+        await user.press("d", "down", "down", "d", "escape", "down", "enter")
         await user.sees("This project")
-        assert path.read_text() == theirs
+    assert path.read_text() == theirs
+    copy = path.with_name("pair-copy.yaml").read_text()
+    assert ("id: source" in copy, "id: say" in copy) == (False, True)
 
 
 async def test_workflows_are_copied_renamed_and_deleted(folder):

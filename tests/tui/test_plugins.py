@@ -104,20 +104,30 @@ async def test_triggers_show_their_next_and_last_runs(folder):
         await user.sees("by tick")
 
 
-async def test_pack_lists_what_the_ticked_workflows_need(folder):
-    folder.workflow("one", 'steps: [{id: a, action: "std:set", with: {value: 1}}]')
+FITTING = """
+from fishtools_sdk import Environment, Plugin
+
+plugin = Plugin("ml", version="1.0.0")
+
+
+@plugin.action(environments=[Environment("python", "host", "python3", alternatives=["tool"])])
+def fit() -> None:
+    pass
+"""
+
+
+async def test_pack_shows_what_goes_in_and_switches_an_environments_source(folder):
+    (folder.root / "ml.py").write_text(FITTING)
+    (folder.root / "fishtools.yaml").write_text("plugins: {ml: {path: ml.py}}")
+    folder.workflow("one", 'steps: [{id: a, action: "ml:fit"}]')
     async with folder.opened(size=(120, 40)) as user:
-        preview, requests = user.project.packer.preview, []
-
-        # Sizes need downloads.
-        async def offline(request, sizes):
-            requests.append(request)
-            return await preview(request, sizes=False)
-
-        user.project.packer.preview = offline
+        # Measuring sizes needs downloads.
+        preview = user.project.packer.preview
+        user.project.packer.preview = lambda request, sizes: preview(request, sizes=False)
         await user.enter("/pack")
         await user.sees("Tick the workflows")
         await user.press("space")
-        await user.sees("[x] one", "Plugins", "workflows/one.yaml")
-        await user.press("end", "space")
-        await user.until(lambda: requests[-1]["readOnly"])
+        await user.sees("[x] one", "ml 1.0.0", "workflows/one.yaml", "python host", "python3")
+        await user.press("end", "enter", "down", "enter")
+        await user.sees("python tool")
+        await user.stops_seeing("python3")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -10,22 +11,39 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
-from .dialogs import Choice, Pick, titled
+from .dialogs import Ask, Choice, Pick, titled
 from .form import FormRows, Json, field_help
 from .form_pages import settle_unsaved
 from .lines import Line, counted, described, paragraph, styled
 from .page import Page, background, flow, in_thread
 from .pager import Pager
 from .rows import Rows
+from .workbench import Workbench
 
 # A longer workflow is checked only once the keys have paused.
 _CHECKED_AT_ONCE = 100
 _PAUSE_SECONDS = 0.25
+_ABOUT = {
+    "": "What the workflow takes and gives, and its title. Press Enter to edit them.",
+    "/steps": "Steps run in order, and the first failure ends the run.",
+    "/finally": "These run last: after success, failure, a stop or a cancellation.",
+}
 _WORKFLOW_ROW = {"key": "", "kind": "whole", "depth": 0, "label": "workflow", "title": "", "notes": []}
 
 
+async def ask_id(bench: Workbench, title: str, text: str, use: Callable[[str], Any]) -> Any:
+    """Ask for a workflow's id until `use` takes it. Returns what that gave, or None."""
+    results = []
+
+    async def submit(id: str) -> None:
+        results.append(await in_thread(lambda: use(id.strip())))
+
+    await bench.ask(Ask(title, text, about=paragraph("Its id: letters, digits, _ and -"), submit=submit))
+    return results[0] if results else None
+
+
 def _draw_step(row: Json, width: int) -> Text:
-    indent = " " * (row["depth"] * 3 // 2 + row["depth"] % 2)
+    indent = "  " * row["depth"]
     if row["kind"] == "list":
         return styled((f"{indent}{row['label']}:", "dim"))
     return styled(
@@ -62,6 +80,7 @@ class EditorPage(Page):
         Binding("r,ctrl+r", "run", "Run", tooltip="Save, and run"),
         Binding("u,ctrl+z", "history('undo')", "Undo"),
         Binding("U,ctrl+y", "history('redo')", "Redo", show=False),
+        Binding("c", "copy", "Save as a copy, under another id", show=False),
         Binding("n", "next_problem", "Go to the next problem", show=False),
         Binding("left,h", "to_steps", "Go to the steps", show=False),
     ]
@@ -152,7 +171,7 @@ class EditorPage(Page):
             gives = ", ".join(field["name"] for field in form["gives"] if "." not in field["name"])
             lines = [
                 *(line for problem in form["problems"] for line in paragraph(problem, "red")),
-                *paragraph(form["about"] or row["summary"] * (row["kind"] != "whole")),
+                *paragraph(form["about"] or _ABOUT.get(row["key"]) or row["summary"]),
                 *([styled(("Gives ", "bold"), (gives, "cyan"))] if gives else []),
             ]
         self._help.show(lines)
@@ -240,6 +259,16 @@ class EditorPage(Page):
     @flow
     async def action_save(self) -> None:
         await self._save()
+
+    @flow
+    async def action_copy(self) -> None:
+        """The changes go to the copy, and the first file stays as it is on disk."""
+        editor, file = self.project.editor, self._view["name"]
+        if made := await ask_id(
+            self.bench, "Save as a copy", f"{self.caption}-copy", lambda id: editor.duplicate(file, id)
+        ):
+            editor.discard(self._draft)
+            self.app.switch_screen(EditorPage(made["draft"]))
 
     @flow
     async def action_run(self) -> None:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from .browser import Browser
-from .dialogs import Ask, Confirm
-from .editing import EditorPage
+from .dialogs import Confirm
+from .editing import EditorPage, ask_id
 from .lines import Line, described, heading, paragraph, styled
 from .page import flow, in_thread
 from .workbench import Workbench
@@ -21,17 +20,6 @@ async def edit(bench: Workbench, workflow: str) -> None:
     opened = await in_thread(lambda: bench.project.editor.open(workflow))
     bench.page.say("")
     bench.push_screen(EditorPage(opened["draft"]))
-
-
-async def ask_id(bench: Workbench, title: str, text: str, use: Callable[[str], Any]) -> Any:
-    """Ask for a workflow's id until `use` takes it. Returns what that gave, or None."""
-    results = []
-
-    async def submit(id: str) -> None:
-        results.append(await in_thread(lambda: use(id.strip())))
-
-    await bench.ask(Ask(title, text, about=paragraph("Its id: letters, digits, _ and -"), submit=submit))
-    return results[0] if results else None
 
 
 async def create(bench: Workbench, id: str = "") -> None:

@@ -60,9 +60,11 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
         self.home = Home(Menu(self.project), self.project.root.name)
         return self.home
 
-    def on_mount(self) -> None:
+    def on_load(self) -> None:
         # Textual makes tasks start eagerly where Python can, but a run must start as it does anywhere else.
         asyncio.get_running_loop().set_task_factory(None)
+
+    def on_mount(self) -> None:
         self._until_exit.enter_context(self.catching_output())
         self.set_interval(_TICK_SECONDS, self._tick)
         self.run_worker(self.typeahead.serve(), name="keys")

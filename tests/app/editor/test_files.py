@@ -67,6 +67,9 @@ def test_opening_again_finds_the_draft_and_a_clean_one_follows_its_file(bench):
     draft = bench.open("kept")
     path.write_text(COMMENTED.replace("Kept", "Theirs"))
     assert bench.open("workflows/kept.yaml").view()["title"] == "Theirs"
+    path.write_text(COMMENTED.replace("Kept", "Again"))
+    draft.save()
+    assert draft.view()["title"] == "Again"
     draft.do("remove_step", "first")
     assert [(kept["draft"], kept["dirty"]) for kept in bench.editor.drafts()] == [(draft.id, True)]
     assert bench.open("kept").order() == [("second", "/steps")]

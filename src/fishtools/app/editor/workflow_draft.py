@@ -67,11 +67,14 @@ class WorkflowDraft(Draft):
         return content
 
     def save(self) -> None:
+        with self.lock:
+            if not self.dirty:
+                return self.reload() if self.changed_on_disk() else None
         root = self.root
         content = self.content(root)
         with self.lock:
             if self.changed_on_disk():
-                hint = "Discard your changes to load it, or duplicate the workflow to keep both."
+                hint = "Discard your changes to load it, or save a copy to keep both."
                 raise Refused(
                     Problem(
                         "has changed on disk since it was opened, so it was not saved", self.name, hint=hint

@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
-import tarfile
 
 import pytest
 from tests.pack import projects
 from tests.pack.rooms import CleanRoom, finished
+
+from fishtools.pack.archive import unpack
 
 
 def test_the_room_has_no_python_no_network_and_no_root(room):
@@ -61,9 +62,10 @@ def test_a_step_sees_only_the_callers_variables(small_room):
 
 
 def test_the_launcher_works_through_a_chain_of_links(small_room):
-    (small_room.home / "bin").mkdir()
+    (small_room.home / "deep/bin").mkdir(parents=True)
+    (small_room.home / "bin").symlink_to("deep/bin")
     (small_room.home / "bin/fst").symlink_to("../first")
-    (small_room.home / "first").symlink_to(f"{small_room.PLACE}/run.sh")
+    (small_room.home / "deep/first").symlink_to(f"../../..{small_room.PLACE}/run.sh")
     command = small_room.command(
         "fst",
         "run",
@@ -118,9 +120,8 @@ def test_edit_add_and_pack_again_offline_after_a_move(room, tmp_path):
 
     answer = room.json("pack", "train", "--out", "again", "--read-only", "--no-web", place="/srv/moved")
     assert answer["smokeTested"]
-    with tarfile.open(room.home / "again" / os.path.basename(answer["archive"])) as archive:
-        archive.extractall(tmp_path / "second", filter="data")
-    second = CleanRoom(tmp_path / "second/train-linux-x64-glibc", tmp_path / "other home")
+    again = unpack(room.home / "again" / os.path.basename(answer["archive"]), tmp_path / "second")
+    second = CleanRoom(again, tmp_path / "other home")
     assert second.json("run", "train")["output"] == {"text": "*EDITED"}
 
 
@@ -154,6 +155,15 @@ def test_the_terminal_workbench_and_the_web_page_can_be_imported(room):
     assert done.stdout == "True\n", done.stderr
 
 
+def test_a_tool_environment_ignores_the_callers_pythonhome(small_room):
+    script = "from fishtools.install.bundle import tool_python; import subprocess"
+    script += "; subprocess.run([tool_python(), '-c', 'import attrs; print(1)'])"
+    command = small_room.command(
+        f"{small_room.PLACE}/runtime/bin/python3", "-I", "-c", script, env={"PYTHONHOME": "/no"}
+    )
+    assert finished(command).stdout == "1\n"
+
+
 def test_doctor_fails_on_a_changed_missing_or_extra_file(small, tmp_path):
     room = CleanRoom(shutil.copytree(small.root, tmp_path / "copy"), tmp_path / "home")
     # Here it could write inside itself.
@@ -168,7 +178,8 @@ def test_doctor_fails_on_a_changed_missing_or_extra_file(small, tmp_path):
     (room.bundle / "licenses/fishtools/LICENSE").unlink()
     (room.bundle / "app/extra.py").touch()
     (room.bundle / "app/link").symlink_to("/tmp")
-    report = json.dumps(room.json("doctor", code=1))
+    # It needs no workspace to say so.
+    report = json.dumps(room.json("doctor", code=1, env={"HOME": None}))
     for fault in (
         "hello.yaml is changed",
         "LICENSE is missing",
@@ -176,3 +187,7 @@ def test_doctor_fails_on_a_changed_missing_or_extra_file(small, tmp_path):
         "app/link is extra",
     ):
         assert fault in report
+    (room.bundle / "manifest.json").write_text(
+        small.root.joinpath("manifest.json").read_text().replace("2.17", "2.5")
+    )
+    assert "manifest.json is changed" in room.run("doctor").stdout

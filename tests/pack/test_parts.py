@@ -8,12 +8,13 @@ from packaging.requirements import Requirement
 from tests.pack.projects import write_wheel
 
 from fishtools import Refused, open_project
+from fishtools.install import official
 from fishtools.install.bundle import file_hash
 from fishtools.install.distributions import normal
 from fishtools.pack import needs, pins, runtime
 from fishtools.pack.libraries import Wheels
 from fishtools.pack.parts import Part, files_under, write_file
-from fishtools.pack.pinning import declared_groups
+from fishtools.pack.pinning import declared_groups, imported_libraries
 from fishtools.pack.requirements import refuse_unmet_requirements
 from fishtools.pack.store import Store
 from fishtools.pack.targets import LINUX, TARGETS, WINDOWS
@@ -31,6 +32,20 @@ def test_the_pins_satisfy_pyproject(target):
         for requirement in map(Requirement, texts):
             if target.accepts(str(requirement.marker or "")):
                 assert pinned[normal(requirement.name)].version in requirement.specifier, REGENERATE
+
+
+@pytest.mark.parametrize("plugin", [None, *official.BUILT_IN, *official.OPTIONAL])
+def test_the_smallest_bundle_of_a_plugin_has_every_library_that_it_imports(plugin):
+    if plugin:
+        imported = imported_libraries(official.folder_of(plugin))
+    else:
+        # A read-only bundle neither installs nor has the terminal workbench, and no bundle runs pytest.
+        besides = ("tui", "uv.py", "pinning.py", "testing.py")
+        imported = imported_libraries(Path(__file__).parents[2] / "src", besides)
+    packed = {
+        library.name for group in (pins.CORE, plugin) for library in pins.pinned_libraries(group, LINUX)
+    }
+    assert imported - {official.DISTRIBUTION} <= packed
 
 
 def test_the_pins_hold_no_address():

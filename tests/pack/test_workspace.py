@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from tests.pack.projects import write_files
+from tests.support.cli import fst_json
 
 from fishtools import Refused
 from fishtools.install.bundle import Bundle
@@ -82,3 +83,15 @@ def test_a_read_only_bundle_refuses_an_edited_workflow_until_it_is_moved_away(tm
         "kept": "mine",
         "data.db": "written by a step",
     }
+
+
+def test_a_damaged_file_is_not_delivered(tmp_path):
+    bundle = bundle_of(tmp_path / "one", {"a.yaml": "a"})
+    (bundle.root / "workflows/a.yaml").write_text("cut sho")
+    with pytest.raises(Refused, match=r"a\.yaml  has changed since it was packed"):
+        open_workspace(bundle, str(tmp_path / "work"))
+
+
+def test_outside_a_bundle_the_option_names_the_project(lab_root, tmp_path):
+    listed = fst_json("--workspace", lab_root, "workflow", "list", cwd=tmp_path)
+    assert "train" in [entry["id"] for entry in listed]

@@ -74,6 +74,7 @@ def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
     from ..install.locking import Locking
     from ..install.store import Store
 
+    refuse_if_read_only()
     if not (folder / "pyproject.toml").is_file():
         hint = 'Name the plugin\'s folder, or start one with "fst plugin new NAME".'
         raise Refused(Problem("has no pyproject.toml", str(folder), hint=hint))

@@ -32,7 +32,7 @@ _MOST_FILES = 5
 
 
 def examine(read_plugins: Callable[[], PluginSet]) -> list[dict[str, Any]]:
-    """Each `check`, whether it is `ok`, and its `problems`."""
+    """Each `check`, whether it is `ok`, and its `problems`. A bundle is verified before `read_plugins`."""
     python = sys.version.partition(" ")[0]
     title, running = f"Fishtools {__version__} on Python {python}", bundle.running()
     checks = [_check(f"{title}, as a bundle", lambda: _bundle(running)) if running else _check(title, _tool)]

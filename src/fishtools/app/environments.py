@@ -10,6 +10,7 @@ from fishtools_sdk import ResolvedEnvironment
 
 from ..errors import Failure, suggest
 from ..host.loaded import LoadedPlugin
+from ..install.bundle import tool_python
 from ..install.environments import choose, declared_environments
 from ..manifest import Action, Manifest
 
@@ -52,7 +53,7 @@ class _Environments(Mapping[str, ResolvedEnvironment]):
         source = choose(declared, choice)
         label = f'The {source} environment "{name}" of {self._action.id}'
         if source == "tool":
-            return ResolvedEnvironment(name, source, sys.executable)
+            return ResolvedEnvironment(name, source, tool_python())
         if source == "host":
             wanted = choice.get("executable") or declared["executable"] or name
         elif TARGET not in declared["bundled"]:

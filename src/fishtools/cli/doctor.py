@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from ..app.application import App
+from ..app.doctor import examine
 from .context import config_option, json_option
 from .streams import out
 
@@ -14,7 +15,7 @@ from .streams import out
 @json_option
 def doctor(config: str | None, as_json: bool) -> int:
     """Check the tool, the lock and the installed files."""
-    checks = App(config=config).doctor()
+    checks = examine(lambda: App(config=config).runtime.read_plugins())
     if as_json:
         out.json(checks)
     for check in () if as_json else checks:

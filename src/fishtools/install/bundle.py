@@ -6,6 +6,7 @@ import functools
 import hashlib
 import json
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 # The little that every start needs. The manifest is too long to parse each time.
 ABOUT_FILE = "app/bundle.json"
+ISOLATED_PYTHON = "runtime/bin/isolated-python"
 # In a manifest, a link has this and its target in place of a hash.
 LINK_PREFIX = "link:"
 # The one check of doctor's that a sound bundle may fail, since secrets are given on the target.
@@ -29,6 +31,13 @@ def file_hash(path: Path) -> str:
 def bundle_id(manifest: bytes) -> str:
     # Short, because Windows limits the length of the paths in a workspace.
     return hashlib.sha256(manifest).hexdigest()[:16]
+
+
+def manifest_text(fields: dict[str, Any]) -> bytes:
+    """The manifest holds a checksum of the rest of itself, so that an edit to it shows like any other."""
+    rest = {key: value for key, value in fields.items() if key != "checksum"}
+    checksum = hashlib.sha256(json.dumps(rest).encode()).hexdigest()
+    return (json.dumps(rest | {"checksum": checksum}, indent=1) + "\n").encode()
 
 
 class Bundle:
@@ -82,7 +91,8 @@ class Bundle:
                     folders.append(f"{name}/")
                 else:
                     found[name] = file_hash(Path(entry)) if entry.is_file() else ""
-        packed = self.manifest["files"] | {MANIFEST_FILE: found.get(MANIFEST_FILE)}
+        sealed = hashlib.sha256(manifest_text(self.manifest)).hexdigest()
+        packed = self.manifest.get("files", {}) | {MANIFEST_FILE: sealed}
         return [
             (name, "missing" if name not in found else "changed" if name in packed else "extra")
             for name in sorted(packed.keys() | found.keys())
@@ -92,8 +102,18 @@ class Bundle:
 
 @functools.cache
 def running() -> Bundle | None:
-    root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
-    return Bundle(Path(os.path.realpath(root))) if os.path.exists(os.path.join(root, ABOUT_FILE)) else None
+    root, runtime = os.path.split(os.path.abspath(sys.prefix))
+    if runtime == "runtime" and __file__.startswith(os.path.join(root, "app", "")):
+        return Bundle(Path(os.path.realpath(root)))
+    return None
+
+
+def tool_python() -> str:
+    """fst's own Python, for a step to run. The caller's PYTHONHOME and PYTHONPATH are meant for another one."""
+    bundle = running()
+    if bundle and sys.platform != "win32" and (os.environ.get("PYTHONHOME") or os.environ.get("PYTHONPATH")):
+        return str(bundle.root / ISOLATED_PYTHON)
+    return sys.executable
 
 
 def is_read_only() -> bool:

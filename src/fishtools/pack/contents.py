@@ -209,7 +209,7 @@ class Contents:
 
     def manifest(self, files: Files) -> bytes:
         """It holds no time and nothing of the builder's, so the same inputs give the same bytes."""
-        return _json(
+        return bundle.manifest_text(
             {
                 "formatVersion": bundle.FORMAT_VERSION,
                 "name": self.name,

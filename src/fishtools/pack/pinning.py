@@ -5,12 +5,16 @@ Versions that still fit are kept, unless `--upgrade` is given.
 
 from __future__ import annotations
 
+import ast
+import functools
 import json
 import re
 import subprocess
 import sys
 import tempfile
 import tomllib
+from collections.abc import Collection
+from importlib.metadata import packages_distributions
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +22,7 @@ from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 from ..install import official
+from ..install.distributions import normal
 from . import pins
 from .progress import Progress
 from .runtime import Conda
@@ -34,6 +39,21 @@ _RUNTIME_PACKAGES = {
     *("python", "bzip2", "libexpat", "libffi", "liblzma", "libsqlite", "libuuid", "libzlib", "openssl"),
     *("libgcc", "ca-certificates", "vc14_runtime"),
 }
+_owners = functools.cache(packages_distributions)
+
+
+def imported_libraries(folder: Path, besides: Collection[str] = ()) -> set[str]:
+    """The installed distributions that the code in a folder imports. `besides` are names of files and folders."""
+    modules = set()
+    for path in folder.rglob("*.py"):
+        if not set(path.relative_to(folder).parts) & set(besides):
+            for node in ast.walk(ast.parse(path.read_bytes())):
+                if isinstance(node, ast.Import):
+                    modules.update(alias.name for alias in node.names)
+                elif isinstance(node, ast.ImportFrom) and not node.level:
+                    modules.add(node.module or "")
+    owners = _owners()
+    return {normal(name) for module in modules for name in owners.get(module.partition(".")[0], ())}
 
 
 def declared_groups(checkout: Path) -> dict[str, list[str]]:
@@ -42,10 +62,18 @@ def declared_groups(checkout: Path) -> dict[str, list[str]]:
     extras = project["optional-dependencies"]
     groups = {name: extras[name] for name in (*official.BUILT_IN, *official.OPTIONAL) if name in extras}
     # A plain install has the built-in plugins' libraries, which a bundle without those plugins does not need.
-    of_plugins = {Requirement(text).name for name in official.BUILT_IN for text in groups.get(name, ())}
+    of_plugins = {
+        normal(Requirement(text).name) for name in official.BUILT_IN for text in groups.get(name, ())
+    }
+    of_plugins -= imported_libraries(checkout / "src")
     for text in project["dependencies"]:
-        if (name := Requirement(text).name) not in of_plugins:
+        if (name := normal(Requirement(text).name)) not in of_plugins:
             groups.setdefault(_OWN_GROUPS.get(name, pins.CORE), []).append(text)
+            continue
+        # One plugin's extra must not take a library away from another that has none.
+        for plugin in official.BUILT_IN:
+            if plugin not in extras and name in imported_libraries(checkout / "contrib" / plugin, ["tests"]):
+                groups.setdefault(plugin, []).append(text)
     return groups | {pins.CONDA_CLIENT: ["py-rattler>=0.30,<0.31"]}
 
 

@@ -25,7 +25,7 @@ _CODE = ("*.py", "*.so", "*.pyd")
 _LICENCES = ("LICEN[CS]E*", "COPYING*", "NOTICE*")
 # These are no part of a plugin at work, so leaving them out needs no notice.
 _DEVELOPMENT = (
-    *(".*", "tests", "node_modules", "site-packages", "build", "dist", "*.egg-info", "conftest.py"),
+    *(".*", "tests", "node_modules", "site-packages", "*.egg-info", "conftest.py"),
     *("pyproject.toml", "uv.lock", "py.typed", "*.pyi", "*.md", *_LICENCES),
 )
 _PRIVATE_MODULE = "fishtools_source_"
@@ -114,6 +114,8 @@ class PluginFiles:
 
         def is_code(path: Path) -> bool:
             if _inside(name_of(path), declared + unchosen) or _matches(path, _DEVELOPMENT):
+                return False
+            if path.name in ("build", "dist") and not (path / "__init__.py").exists():
                 return False
             if (path.is_dir() and not (path / "pyvenv.cfg").exists()) or _matches(path, _CODE):
                 return True

@@ -8,7 +8,7 @@ from typing import Any
 from packaging.requirements import Requirement
 
 from ..errors import Problem, Refused
-from ..install import bundle
+from ..install import bundle, official
 from ..install.catalog import Catalog
 from ..install.distributions import HOST_NAMES, normal
 from ..install.filling import wheel_fault
@@ -42,7 +42,9 @@ def plugin_libraries(catalog: Catalog, id: str, target: Target) -> list[Library]
         raise Refused(
             Problem(message, LOCK_FILE, hint="Add the plugin again, where an index can be reached.")
         )
-    own = {library.name: library for library in tool_libraries(target, read_only=False)}
+    groups = (*pins.TOOL_GROUPS, *official.BUILT_IN)
+    pinned = (library for group in groups for library in pins.pinned_libraries(group, target))
+    own = {library.name: library for library in _as_bundled(pinned)}
     libraries = []
     for locked in (locked for locked in lock.libraries if target.accepts(locked.marker)):
         library = Library(locked.name, locked.version, _bare(locked.hashes))

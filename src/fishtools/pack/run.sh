@@ -9,9 +9,11 @@ while [ -L "$fst_launcher" ]; do
     esac
 done
 case $fst_launcher in
-    */*) fst_launcher=${fst_launcher%/*} ;;
-    *) fst_launcher=. ;;
+    /*) ;;
+    *) fst_launcher=./$fst_launcher ;;
 esac
+# Python would read "link/.." as text, and look for its library in the wrong place.
+fst_launcher=$(cd -P "${fst_launcher%/*}/" && pwd -P) || exit 2
 if [ ! -x "$fst_launcher/runtime/bin/python3" ]; then
     echo "$fst_launcher/runtime/bin/python3 cannot be run." >&2
     echo "    Unpack the whole archive with tar, on a file system that is not mounted noexec." >&2

@@ -8,6 +8,7 @@ from pathlib import Path
 import fishtools_sdk
 
 from ..install import official
+from ..install.bundle import ISOLATED_PYTHON
 from . import pins
 from .parts import Entry, Files, Part, files_under, moved
 from .targets import Target
@@ -35,6 +36,9 @@ def tool_part(target: Target, *, read_only: bool) -> Part:
     files[target.launcher] = Entry.of_bytes(
         lines.replace(b"\n", b"\r\n") if target.is_windows else lines, executable=True
     )
+    if not target.is_windows:
+        script = b'#!/bin/sh\nexec "${0%/*}/python3" -E -s -B -X utf8 "$@"\n'
+        files[ISOLATED_PYTHON] = Entry.of_bytes(script, executable=True)
     facts = {"requires": pins.read_pins()["requirements"][pins.CORE]}
     return Part("tool", "fishtools", fishtools_sdk.__version__, files | _metadata(), facts)
 

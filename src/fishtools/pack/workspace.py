@@ -99,6 +99,10 @@ def _update(bundle: Bundle, project: Project, delivered: dict[str, str]) -> dict
         current = _state_of(path)
         if current != new and (current == old or (current is None and bundle.read_only)):
             if new:
+                if (packed := _state_of(bundle.root / sources[name])) != new:
+                    raise bundle.damaged(
+                        sources[name], "has changed since it was packed" if packed else "is missing"
+                    )
                 _copy(bundle.root / sources[name], path)
             else:
                 path.unlink()

@@ -115,7 +115,9 @@ def report_cost(
 
     busy, resting = spent(run), spent(idle)
     for name in processes:
-        report(f"Dask: the {name}'s time for {case}", (busy[name] - resting[name]) / calls * 1000, unit="ms")
+        cost = (busy[name] - resting[name]) / calls
+        detail = f"at most {1 / max(cost, 1e-6):.0f} calls a second, so that many workers with calls of 1 s"
+        report(f"Dask: the {name}'s time for {case}", cost * 1000, unit="ms", detail=detail)
 
 
 def over_ssh(fst: Harness) -> None:

@@ -127,6 +127,10 @@ class WorkerProcess:
             raise ActionError(f"Cannot start {argv[0]}: {os.strerror(error.errno or 0)}") from None
         return cls(name, process)
 
+    @property
+    def alive(self) -> bool:
+        return self._process.returncode is None and not self._output.at_eof()
+
     async def _listen(self, stderr: asyncio.StreamReader) -> None:
         while data := await stderr.read(_CHUNK):
             self._last_words.add(data)
@@ -151,7 +155,7 @@ class WorkerProcess:
 
     async def close(self) -> None:
         """End the worker, which cancels its calls. Raises ActionError if it cannot dispose its services."""
-        was_alive = self._process.returncode is None
+        was_alive = self.alive
         self._input.close()
         ending = await self._ending()
         if was_alive and self._process.returncode:

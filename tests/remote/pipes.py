@@ -35,5 +35,5 @@ async def child() -> AsyncIterator[Executor[Options]]:
     async def start(name: str) -> WorkerProcess:
         return await Noted.start(name, notes.shared.get("python", ()))
 
-    async with aclosing(Pipes(start, WorkerProcess.close)) as pipes:
+    async with aclosing(Pipes(start, WorkerProcess.close, lambda worker: worker.alive)) as pipes:
         yield pipes

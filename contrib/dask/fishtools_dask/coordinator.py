@@ -10,12 +10,13 @@ from typing import Any, Self
 from fishtools_sdk import ActionError
 from fishtools_sdk.executors import RemoteCall
 
-from .queues import HEARTBEAT_SECONDS, drop_queue
+from .queues import drop_queue
 from .seats import Seats
 from .settings import Placement, Settings
 
 _QUEUE_LENGTH = 64
 _CHUNK = 1 << 20
+_TURN = 0.5
 
 
 class _Channel:
@@ -55,6 +56,8 @@ class Cluster:
         self._client = client
         self._config = config
         self._fail = fail
+        # Each beat costs the scheduler a few messages, for every worker.
+        self._heartbeat = min(config.timeout / 4, 3)
         self._seats: dict[tuple[tuple[str, float], ...], Seats] = {}
         self._channels: dict[str, _Channel] = {}
         self._ended: set[str] = set()
@@ -91,7 +94,7 @@ class Cluster:
     async def execute(self, call: RemoteCall[Placement]) -> None:
         resources = {name: amount for name, amount in call.options.get("resources", {}).items() if amount}
         if (key := tuple(sorted(resources.items()))) not in self._seats:
-            self._seats[key] = Seats(self._client, resources)
+            self._seats[key] = Seats(self._client, resources, self._heartbeat)
         seats, handed_back = self._seats[key], False
         while not self._loss:
             seat = await seats.take(call.notify, first=handed_back)
@@ -173,22 +176,22 @@ class Cluster:
 
     async def _watch_silence(self) -> None:
         """Silence is counted in turns, not by the clock: time in which this loop was blocked is not theirs."""
-        limit = self._config.timeout + 2 * HEARTBEAT_SECONDS
+        limit = self._config.timeout + _TURN
         silent = f"it has not answered for {self._config.timeout:g} s"
         while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-            self._silence += HEARTBEAT_SECONDS
+            await asyncio.sleep(_TURN)
+            self._silence += _TURN
             if self._silence > limit:
                 self._lose_scheduler(silent)
             for channel in list(self._channels.values()):
-                channel.silence += HEARTBEAT_SECONDS
-                if channel.silence > limit + HEARTBEAT_SECONDS:
+                channel.silence += _TURN
+                if channel.silence > limit + _TURN:
                     self._end(channel, silent)
 
     async def _watch_cluster(self) -> None:
         """Makes the scheduler heard, and keeps calls from waiting without end for a worker that is not there."""
         while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
+            await asyncio.sleep(_TURN)
             await self._client.scheduler.queue_put(name=self._client.id, data=None)
             if unserved := [seats for seats in self._seats.values() if seats.first_waiter and not seats.held]:
                 workers = (await self._client.scheduler.identity(n_workers=-1))["workers"].values()
@@ -201,7 +204,7 @@ class Cluster:
             all(offer.get(name, 0) >= amount for name, amount in wanted) for offer in offers
         ):
             seats.starved = None
-            return
+            return seats.ask_again()
         needs = " with " + ", ".join(f"{name}={amount:g}" for name, amount in wanted) if wanted else ""
         if not self._config.address:
             return seats.fail_waiters(

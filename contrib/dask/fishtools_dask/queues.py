@@ -8,7 +8,6 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-HEARTBEAT_SECONDS = 0.5
 _PATIENCE = 2
 
 

@@ -46,13 +46,14 @@ class Waiter:
 class Seats:
     """For the calls that ask for the same resources."""
 
-    def __init__(self, client: Client, resources: dict[str, float]) -> None:
+    def __init__(self, client: Client, resources: dict[str, float], heartbeat: float) -> None:
         self.resources = resources
         self.asked: dict[str, Seat] = {}
         self.held: dict[str, Seat] = {}
         # Since when the cluster has had no worker that fits.
         self.starved: float | None = None
         self._client = client
+        self._heartbeat = heartbeat
         self._loop = asyncio.get_running_loop()
         self._waiting: deque[Waiter] = deque()
         # The held seats with no call, and those with room for another.
@@ -120,6 +121,11 @@ class Seats:
             waiter.seat.set_exception(ActionError(message))
         self.release_unused()
 
+    def ask_again(self) -> None:
+        """A spare task, in case those asked for are stuck with a worker that Dask has not yet given up."""
+        if len(self.asked) < 2 * min(len(self._waiting), _LEAST_ASKED):
+            self._ask(1)
+
     def release_unused(self) -> None:
         self._tidying = None
         for seat in [] if self.first_waiter else [*self.asked.values(), *self._idle.values()]:
@@ -153,7 +159,12 @@ class Seats:
         for key in (f"fishtools-{os.urandom(16).hex()}" for _ in range(count)):
             try:
                 future = self._client.submit(
-                    operator.call, hold, self._client.id, key=key, resources=self.resources or None
+                    operator.call,
+                    hold,
+                    self._client.id,
+                    self._heartbeat,
+                    key=key,
+                    resources=self.resources or None,
                 )
             except Exception as error:
                 return self.fail_waiters(f"The Dask scheduler takes no task: {error}")

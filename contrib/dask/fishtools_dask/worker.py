@@ -17,25 +17,27 @@ from distributed import Client, Worker, WorkerPlugin, get_worker
 from fishtools_sdk import ActionError
 from fishtools_sdk.executors import WorkerProcess
 
-from .queues import HEARTBEAT_SECONDS, drop_queue
+from .queues import drop_queue
 
 _FAREWELL_SECONDS = 3
 _PLUGIN = "fishtools"
 _QUEUE_LENGTH = 8
 
 
-def hold_seat(coordinator: str) -> None:
+def hold_seat(coordinator: str, heartbeat: float) -> None:
     """The task. `coordinator` is its client's id, and the name of its queue. It ends when it is released."""
     worker: Any = get_worker()
     released = threading.Event()
     key = str(worker.get_current_task())
     asyncio.run_coroutine_threadsafe(
-        _offer(worker, key, coordinator, released), worker.loop.asyncio_loop
+        _offer(worker, key, coordinator, heartbeat, released), worker.loop.asyncio_loop
     ).result()
     released.wait()
 
 
-async def _offer(worker: Worker, key: str, coordinator: str, released: threading.Event) -> None:
+async def _offer(
+    worker: Worker, key: str, coordinator: str, heartbeat: float, released: threading.Event
+) -> None:
     if _PLUGIN not in worker.plugins:
         await worker.plugin_add(_Relays(), _PLUGIN)
     relays: Any = worker.plugins[_PLUGIN]
@@ -43,7 +45,7 @@ async def _offer(worker: Worker, key: str, coordinator: str, released: threading
     if task is None or task.state == "cancelled":
         return released.set()
     relays.seats[key] = released
-    relay = relays.of(worker, coordinator)
+    relay = relays.of(worker, coordinator, heartbeat)
     relay.tasks.append(asyncio.create_task(relay.offer(key)))
 
 
@@ -52,10 +54,10 @@ class _Relays(WorkerPlugin):
         self.seats: dict[Any, threading.Event] = {}
         self._relays: dict[str, _Relay] = {}
 
-    def of(self, worker: Worker, coordinator: str) -> "_Relay":
+    def of(self, worker: Worker, coordinator: str, heartbeat: float) -> "_Relay":
         self._relays = {name: relay for name, relay in self._relays.items() if not relay.ending.is_set()}
         if coordinator not in self._relays:
-            self._relays[coordinator] = _Relay(worker, coordinator)
+            self._relays[coordinator] = _Relay(worker, coordinator, heartbeat)
         return self._relays[coordinator]
 
     def transition(self, key: Any, start: str, finish: str, **kwargs: Any) -> None:
@@ -73,11 +75,12 @@ class _Relays(WorkerPlugin):
 class _Relay:
     """`token` names this one process, and the queue of what is sent to it."""
 
-    def __init__(self, worker: Worker, coordinator: str) -> None:
+    def __init__(self, worker: Worker, coordinator: str, heartbeat: float) -> None:
         self._token = f"fishtools-{os.urandom(8).hex()}"
         self._scheduler, self._security = worker.scheduler, worker.security
         self._coordinator = coordinator
         self._name, self._address = str(worker.name), worker.address
+        self._heartbeat = heartbeat
         self._heard = time.monotonic()
         self._reason = ""
         self._listening = asyncio.Event()
@@ -160,14 +163,14 @@ class _Relay:
 
     async def _beat(self) -> None:
         while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
+            await asyncio.sleep(self._heartbeat)
             await self._tell("beat", None)
 
     async def _watch(self) -> None:
         """A silent coordinator may only be busy, so the scheduler says whether it has gone."""
         while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-            if time.monotonic() - self._heard > 3 * HEARTBEAT_SECONDS:
+            await asyncio.sleep(self._heartbeat)
+            if time.monotonic() - self._heard > 1.5 * self._heartbeat:
                 if await self._coordinator_has_gone():
                     return self.end("its coordinator has gone")
                 self._heard = time.monotonic()

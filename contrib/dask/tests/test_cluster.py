@@ -128,7 +128,7 @@ def test_the_cluster_is_left_with_no_task_and_no_queue(project, cluster):
 
 
 def test_killing_fst_ends_its_calls_on_the_workers(project, cluster, tmp_path):
-    fst, pids = use(project, address=cluster.address), tmp_path / "pids"
+    fst, pids = use(project, address=cluster.address, timeout=4), tmp_path / "pids"
     with start_fst("run", write(fst, call("far:tree", ON, pids=str(pids))), cwd=fst.root) as process:
         try:
             wait_until(pids.exists, 60)

@@ -28,6 +28,8 @@ from .wire import AddSite, OpenRun, StartCall, pack_plan
 
 T = TypeVar("T")
 
+_LONG_WAIT = 2
+
 
 class _Site(NamedTuple):
     parcel: parcels.Parcel
@@ -78,10 +80,16 @@ class Supplies:
             plugins = parcels.plugins_for(actions, catalog)
             return worker_bundle(self._plugins, plugins, target, store_for(catalog.project), progress)
 
-        def tell(state: dict[str, Any]) -> None:
-            notify(f"Packing a bundle for the workers: {state['message']}")
+        async def announced() -> WorkerBundle:
+            timer = asyncio.get_running_loop().call_later(
+                _LONG_WAIT, notify, "Packing a bundle for the workers"
+            )
+            try:
+                return await in_thread(pack, (), None)
+            finally:
+                timer.cancel()
 
-        return await self._once((service, target), lambda: in_thread(pack, ["archive"], tell))
+        return await self._once((service, target), announced)
 
     async def order_for(
         self, call: Handover, number: int, visit: Visit, lane: str | None, *, is_bundled: bool

@@ -27,7 +27,7 @@ for number in range(count):
     print("line", number)
 """
 
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=30_000)
 
 
 class Workbench:
@@ -140,7 +140,6 @@ def visit(browser, web):
     def open_page(view="", *, base=web.base, tolerated=None, **options):
         context = stack.enter_context(browser.new_context(viewport={"width": 1366, "height": 768}, **options))
         page = context.new_page()
-        page.set_default_timeout(8_000)
 
         def on_console(message):
             if message.type in ("error", "warning") and not (

@@ -73,7 +73,8 @@ def test_workflow_built_with_the_mouse_gives_the_same_result_as_fst_run(web, vis
     press(page, "Insert a value")
     choose(page, "steps.set.output.value")
     press(page, "Apply")
-    pick(page, "dependsOn", "sleep")
+    press(page, "Add: After")
+    choose(page, "sleep")
     expect(row(page, "print")).to_contain_text("after sleep")
 
     select(page, "parallel")

@@ -7,12 +7,15 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 from tests.support.cli import fst_process, start_fst, wait_until
+
+from fishtools_sdk import Refusal
 
 GREETER = """
     from collections.abc import AsyncIterator
@@ -155,6 +158,23 @@ def test_fst_web_listens_on_loopback_logs_no_token_and_ends_on_a_signal(tmp_path
     assert not [
         path for path in tmp_path.rglob("*") if path.is_file() and token.encode() in path.read_bytes()
     ]
+
+
+def test_second_server_takes_a_free_port_and_ends_alone(web, monkeypatch):
+    monkeypatch.setattr("fishtools_web.server.DEFAULT_PORT", web.port)
+    second = web.portal.call(partial(web.app.start_command, "web", ui=web))
+    port = int(re.search(r":(\d+)/", wait_until(lambda: web.shown[1:])[0])[1])
+    assert port != web.port
+    assert is_listening(port)
+    web.portal.call(second.cancel)
+    web.portal.call(second.wait)
+    assert (is_listening(port), web.ask("GET", "project")["name"]) == (False, "project")
+
+
+def test_empty_host_is_refused_rather_than_meaning_every_address(web):
+    command = web.portal.call(partial(web.app.start_command, "web", {"host": ""}, ui=web))
+    with pytest.raises(Refusal, match="--host is empty"):
+        web.portal.call(command.wait)
 
 
 def test_importing_the_plugin_loads_no_server_library():

@@ -21,7 +21,7 @@ _BATCH_BYTES = 128 * 1024
 _POLL_SECONDS = 0.015
 _QUIET_SECONDS = 1.0
 # While a run of this process is writing, all readers together get this part of the loop's time.
-_SHARE = 0.05
+_SHARE = 0.1
 # What a batch costs beyond its making, for whoever sends it on.
 _SECONDS_A_BATCH, _SECONDS_A_BYTE = 0.0002, 4e-9
 _BUSY_SECONDS = 0.1

@@ -142,7 +142,7 @@ export class StepList {
     const row = this.#rows[index];
     if (!row) return null;
     const isList = row.kind === "list";
-    const status = isList ? undefined : this.#statusOf(row);
+    const status = isList || row.problems ? undefined : this.#statusOf(row);
     const aimed = this.#target?.index === index && (this.#target.above ? "drop-above" : "drop-below");
     const movable = !isList && index > 0 && !project.readOnly;
     const hint =

@@ -58,9 +58,16 @@ function control(draft, step, field) {
     const add = () =>
       field.addable === "name" ? askAndApply(draft, `Add to ${field.label}`, operation, NAME) : draft.apply(operation);
     const label = field.addable ? "Add" : field.mode === "unset" && !isSection(draft, field) && "Set up";
+    // The steps to wait for are picked, not typed.
+    const isPicked = draft.view.kind === "workflow" && field.path[0] === "dependsOn";
     const adder =
-      label && button(label, add, { icon: "add", class: "quiet", "aria-label": `${label}: ${field.label}` });
-    return [h("span.grow.help", {}, field.help || field.shown), adder, picker];
+      label &&
+      button(label, isPicked ? onclick : add, {
+        icon: "add",
+        class: "quiet",
+        "aria-label": `${label}: ${field.label}`,
+      });
+    return [h("span.grow.help", {}, field.help || field.shown), adder, !isPicked && picker];
   }
   // A run's input has no bindings to pick from.
   const hasOptions = draft.view.kind !== "inputs" || field.kind === "any" || field.examples.length > 0;

@@ -77,5 +77,8 @@ export function drawGraph(nodes, select) {
     );
   });
   const far = (/** @type {"x" | "y"} */ axis) => Math.max(...[...placed.values()].map((place) => place[axis])) + MARGIN;
-  return svg("svg.graph", { width: far("x") + WIDTH, height: far("y") + HEIGHT }, edges, boxes);
+  const [width, height] = [far("x") + WIDTH, far("y") + HEIGHT];
+  // It shrinks a little to fit, and scrolls past that.
+  const style = { width: `clamp(${0.7 * width}px, 100%, ${width}px)` };
+  return svg("svg.graph", { viewBox: `0 0 ${width} ${height}`, style }, edges, boxes);
 }

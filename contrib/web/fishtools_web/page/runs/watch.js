@@ -3,6 +3,15 @@
 import { ApiError, pause, serverNow, stream } from "../lib/api.js";
 import { LogLines } from "./lines.js";
 
+/** A browser has six connections for a server, so a hidden tab gives its own back. Ends with the tab's time in sight. */
+async function whileVisible() {
+  const change = () => new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+  if (document.hidden) await change();
+  const visible = new AbortController();
+  change().then(() => visible.abort());
+  return visible.signal;
+}
+
 export class RunWatch {
   /** @type {RunSummary | null} */
   summary = null;
@@ -23,13 +32,10 @@ export class RunWatch {
   /** Resolves when the run has ended, or the signal says to leave. @param {AbortSignal} signal @param {() => void} changed */
   async follow(signal, changed) {
     for (let wait = 250; !this.ended && !signal.aborted; wait = Math.min(2 * wait, 4000)) {
+      const own = AbortSignal.any([signal, await whileVisible()]);
+      const path = `runs/${encodeURIComponent(this.runId)}/progress`;
       try {
-        for await (const { event, data } of stream(
-          "GET",
-          `runs/${encodeURIComponent(this.runId)}/progress`,
-          { after: this.#seq },
-          signal,
-        )) {
+        for await (const { event, data } of stream("GET", path, { after: this.#seq }, own)) {
           [this.connected, wait] = [true, 250];
           if (event === "progress") {
             this.#take(/** @type {Changes} */ (data));
@@ -41,7 +47,7 @@ export class RunWatch {
           changed();
         }
       } catch (error) {
-        if (signal.aborted) return;
+        if (own.aborted) continue;
         if (!(error instanceof ApiError) || error.status) throw error;
         this.connected = false;
         changed();

@@ -88,7 +88,8 @@ export default async function show(root, { signal }) {
     return preview();
   };
   const pack = async () => {
-    packing = new AbortController();
+    // A copy, so that a preview still on its way counts as stale.
+    [packing, request] = [new AbortController(), { ...request }];
     state = { preview: state.preview, stage: { message: "Starting…", done: 0, total: 1 } };
     draw();
     try {

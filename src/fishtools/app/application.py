@@ -23,7 +23,7 @@ from .run import Prepared, Run, RunResult
 from .runtime import Runtime
 
 if TYPE_CHECKING:
-    from fishtools_sdk import Ui
+    from fishtools_sdk import Application, Ui
 
     from ..install.uv import Uv
     from ..runlog.history import History
@@ -68,8 +68,9 @@ class App:
         self._runs_dir = None if runs_dir is None else absolute(runs_dir, self.start_dir)
         self._overrides = dict(overrides or {})
         config_file = None if config is None else absolute(config, self.start_dir)
+        for_plugins: Application = self
         self.runtime = Runtime(
-            self.project, config_file, {APP_SERVICE: self, **self._overrides}, one_shot=one_shot
+            self.project, config_file, {APP_SERVICE: for_plugins, **self._overrides}, one_shot=one_shot
         )
         # A read-only bundle lists, runs and shows records, and refuses edits.
         self.read_only = is_read_only()

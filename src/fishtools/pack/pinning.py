@@ -44,7 +44,7 @@ _owners = functools.cache(packages_distributions)
 
 def imported_libraries(folder: Path, besides: Collection[str] = ()) -> set[str]:
     """The installed distributions that the code in a folder imports. `besides` are names of files and folders."""
-    modules = set()
+    modules: set[str] = set()
     for path in folder.rglob("*.py"):
         if not set(path.relative_to(folder).parts) & set(besides):
             for node in ast.walk(ast.parse(path.read_bytes())):

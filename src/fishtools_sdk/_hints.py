@@ -11,8 +11,6 @@ from collections import abc
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Required, Union, get_args, get_origin
 
-import attrs
-
 from ._docstrings import read_docstring
 from ._errors import DeclarationError
 from ._markers import Schema, Secret
@@ -42,9 +40,14 @@ class Field(NamedTuple):
     default: Any = NO_DEFAULT
 
 
+def _is_attrs(cls: type) -> bool:
+    # Asking attrs would import it in runs that have no use for it.
+    return hasattr(cls, "__attrs_attrs__")
+
+
 def is_record(hint: Any) -> bool:
     return isinstance(hint, type) and (
-        attrs.has(hint) or dataclasses.is_dataclass(hint) or hasattr(hint, "__required_keys__")
+        _is_attrs(hint) or dataclasses.is_dataclass(hint) or hasattr(hint, "__required_keys__")
     )
 
 
@@ -57,7 +60,9 @@ def hints_of(owner: Any) -> dict[str, Any]:
 
 def fields_of(record: Any) -> list[Field]:
     hints = hints_of(record)
-    if attrs.has(record):
+    if _is_attrs(record):
+        import attrs
+
         declared = [
             (field.name, field.default is attrs.NOTHING, field.default)
             for field in attrs.fields(record)
@@ -74,7 +79,11 @@ def fields_of(record: Any) -> list[Field]:
     for name, _, _ in declared:
         if name not in hints:
             raise DeclarationError(f'the field "{name}" of {record.__name__} has no type hint')
-    return [Field(name, hints[name], required, default) for name, required, default in declared]
+    # What stands for "no default" is an Enum in attrs, and must not be taken for one.
+    return [
+        Field(name, hints[name], required, NO_DEFAULT if required else default)
+        for name, required, default in declared
+    ]
 
 
 def _is_required_key(record: Any, name: str, hint: Any) -> bool:
@@ -85,8 +94,6 @@ def _is_required_key(record: Any, name: str, hint: Any) -> bool:
 
 def _default_as_json(value: Any) -> Any:
     """A default as a schema can show it. Others, secret ones too, are left for Python to fill in."""
-    if value is attrs.NOTHING or value is dataclasses.MISSING:
-        return NO_DEFAULT
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, PurePath):

@@ -20,9 +20,14 @@ TARGETS = ("linux-x64-glibc", "win32-x64")
 _NO_FIELDS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
-def describe(plugin: Plugin) -> dict[str, Any]:
-    """The manifest of a plugin. Raises DeclarationError, naming the action or service at fault."""
-    actions = _each(plugin, "action", plugin.actions, _action)
+def describe(plugin: Plugin, known: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The manifest of a plugin. Raises DeclarationError, naming the action or service at fault.
+
+    Actions that are `known` are not described again, and stand in the result as None.
+    """
+    known = known or {}
+    others = {name: declared for name, declared in plugin.actions.items() if name not in known}
+    actions = dict.fromkeys(plugin.actions) | _each(plugin, "action", others, _action)
     manifest = {
         "formatVersion": FORMAT_VERSION,
         "id": plugin.id,
@@ -39,13 +44,17 @@ def describe(plugin: Plugin) -> dict[str, Any]:
         "config": _config(plugin),
         "actions": actions,
         "services": _each(plugin, "service", plugin.services, _service),
-        "commands": {name: _command(plugin, name, actions) for name in plugin.commands},
+        "commands": {name: _command(plugin, name, actions | known) for name in plugin.commands},
     }
     try:
         plain: dict[str, Any] = json.loads(json.dumps(manifest, allow_nan=False))
     except (TypeError, ValueError) as error:
         raise DeclarationError(f"Plugin {plugin.id}: declarations must be JSON: {error}") from None
     return plain
+
+
+def describe_action(plugin: Plugin, name: str) -> Any:
+    return json.loads(json.dumps(_each(plugin, "action", {name: plugin.actions[name]}, _action)[name]))
 
 
 def _each(

@@ -69,7 +69,7 @@ class App:
         self._overrides = dict(overrides or {})
         config_file = None if config is None else absolute(config, self.start_dir)
         for_plugins: Application = self
-        self.runtime = Runtime(
+        self.runtime: Runtime = Runtime(
             self.project, config_file, {APP_SERVICE: for_plugins, **self._overrides}, one_shot=one_shot
         )
         # A read-only bundle lists, runs and shows records, and refuses edits.

@@ -12,6 +12,7 @@ from ..host.importing import Origin, bind, forget, import_plugin
 from ..host.loaded import Function, LoadedPlugin
 from ..install.catalog import Catalog
 from ..install.config import Layer, resolve_config
+from ..install.official import BUILT_IN
 from ..manifest import Action, Service
 from ..project import PROJECT_FILE, Timeouts
 from ..runlog.masking import Masker
@@ -80,7 +81,9 @@ class PluginSet:
                 if entry:
                     self._provide_packages(plugin)
                 declarations, folder = import_plugin(origin)
-                self.loaded[plugin] = LoadedPlugin(declarations, Path(folder), manifest, config)
+                self.loaded[plugin] = LoadedPlugin(
+                    declarations, Path(folder), manifest, config, built_in=plugin in BUILT_IN
+                )
                 self.loaded[plugin].environment_choices = entry.environments if entry else {}
             except (Exception, SystemExit) as error:
                 from ..install.describe import import_failure

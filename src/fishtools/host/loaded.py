@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fishtools_sdk import Plugin
-from fishtools_sdk._manifest import describe
+from fishtools_sdk._manifest import describe, describe_action
 from fishtools_sdk._signature import read_signature
 
 from ..errors import Failure
@@ -44,15 +44,29 @@ class Function:
         return arguments
 
 
+def _compare(recorded: Any, actual: Any, path: str = "") -> None:
+    if found := differences(recorded, actual, path):
+        listed = "; ".join(difference[:200] for difference in found[:10])
+        raise Failure(
+            f'its code no longer matches its manifest: {listed}. Add it again with "fst plugin add"'
+        )
+
+
 class LoadedPlugin:
+    """A built-in plugin ships with its manifest, so each action is compared with that only at its first call."""
+
     def __init__(
-        self, declarations: Plugin, folder: Path, manifest: Manifest, config: dict[str, Any]
+        self,
+        declarations: Plugin,
+        folder: Path,
+        manifest: Manifest,
+        config: dict[str, Any],
+        *,
+        built_in: bool = False,
     ) -> None:
-        if found := differences(manifest.data, describe(declarations)):
-            listed = "; ".join(difference[:200] for difference in found[:10])
-            raise Failure(
-                f'its code no longer matches its manifest: {listed}. Add it again with "fst plugin add"'
-            )
+        self._uncompared = manifest.data["actions"] if built_in else {}
+        recorded = manifest.data | {"actions": manifest.data["actions"] | dict.fromkeys(self._uncompared)}
+        _compare(recorded, describe(declarations, self._uncompared))
         self.declarations = declarations
         self.folder = folder
         self.manifest = manifest
@@ -64,6 +78,8 @@ class LoadedPlugin:
 
     def function(self, name: str, *, provider: bool = False) -> Function:
         if (provider, name) not in self._functions:
+            if not provider and name in self._uncompared:
+                _compare(self._uncompared[name], describe_action(self.declarations, name), f"actions.{name}")
             table = self.declarations.services if provider else self.declarations.actions
             self._functions[provider, name] = Function(table[name].function, self)
         return self._functions[provider, name]

@@ -126,6 +126,18 @@ def test_retry_and_allow_failure_work_on_a_worker(piped, tmp_path):
     assert statuses(result) == {"s0": "succeeded", "s1": "failed", "last": "succeeded"}
 
 
+def test_a_run_that_failed_on_workers_can_be_resumed_here(piped, tmp_path):
+    def job(run_on):
+        step = call("far:effect", run_on, log=ref("item.log"), fail=ref("item.fail"))
+        items = [{"log": str(tmp_path / f"log{fail}"), "fail": fail} for fail in (0, 1)]
+        return write(piped, step | {"foreach": {"items": items}})
+
+    failed = piped.run(job(ON))
+    job(None)
+    assert outputs(piped.wait(lambda app: app.resume(failed.run_id)))["s0"] == [{"number": 1}, {"number": 2}]
+    assert pids_in(tmp_path / "log1")[1] == os.getpid()
+
+
 def test_a_call_that_will_not_end_is_not_retried(piped, tmp_path):
     step = call("far:stubborn", ON, log=str(tmp_path / "log")) | {"timeout": 0.3, "retry": {"attempts": 3}}
     assert "abandoned" in failure(piped.run(write(piped, call("far:where", ON), step)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -68,6 +69,20 @@ class _Probe(Checker):
         if (source.path, step) == self._goal:
             self.readable = visible.readable()
             raise _Reached
+
+
+class Outdated(Exception):
+    """The draft was edited while it was being checked."""
+
+
+class DraftChecker(Checker):
+    def __init__(self, library: Library, catalog: Catalog, is_current: Callable[[], bool]) -> None:
+        super().__init__(library, catalog)
+        self._is_current = is_current
+
+    def reached(self, source: Source, step: str, visible: Visibility) -> None:
+        if not self._is_current():
+            raise Outdated
 
 
 def readable_at(library: Library, catalog: Catalog, path: Path, step: str) -> Readable:

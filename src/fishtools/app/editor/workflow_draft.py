@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,7 +16,7 @@ from ...files import read_limited
 from ...manifest import Action
 from ...project import Project
 from ...schema.shape import Shape
-from ...workflow.check import Checker, executor_options, find_action
+from ...workflow.check import executor_options, find_action
 from ..plugin_set import PluginSet
 from . import checking, fields, options, step_forms, steps, workflow_edits
 from .checking import DraftLibrary
@@ -27,6 +28,7 @@ from .requests import Operation
 from .steps import Outline, Row
 from .workflow_files import WorkflowFiles, called_by, files_beside
 
+_YIELD_SECONDS = 0.1
 _UNKNOWN = Shape.of_type("object")
 
 
@@ -123,12 +125,21 @@ class WorkflowDraft(Draft):
 
     def _problems(self, root: Node) -> list[Json]:
         plugins = self._plugins()
-        checker = Checker(DraftLibrary(self._project, {self.path: root}), plugins.catalog)
+        library = DraftLibrary(self._project, {self.path: root})
+        checker = checking.DraftChecker(library, plugins.catalog, lambda: self.root is root)
         checker.check(self.path)
         problems = checker.problems + plugins.config_problems(plugins.catalog.needs(checker.actions)[0])
         return checking.workflow_problems(problems, self.outline(root), self.name)
 
     def view(self, step: str, *, checked: bool) -> Json:
+        while True:
+            try:
+                return self._view(step, checked=checked)
+            except checking.Outdated:
+                # Leave the interpreter to whoever is drawing that edit.
+                time.sleep(_YIELD_SECONDS)
+
+    def _view(self, step: str, *, checked: bool) -> Json:
         with self.lock:
             root, summary = self.root, self.summary()
         outline = self.outline(root)

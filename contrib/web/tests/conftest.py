@@ -148,7 +148,7 @@ def visit(browser, web):
                 faults.append(message.text)
 
         page.on("console", on_console)
-        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("pageerror", lambda error: faults.append(f"{error.message} {error.stack}"))
         page.on("request", lambda request: request.url.startswith(base) or faults.append(request.url))
         page.goto(f"{base}#token={web.token}")
         expect(page.get_by_role("heading", name="Workflows")).to_be_visible()

@@ -151,6 +151,15 @@ def test_failure_leads_to_the_step_that_failed(web, visit):
     expect(page.locator(".log .message")).to_have_text(["No disk"])
 
 
+def test_result_that_could_not_be_fetched_is_fetched_again(web, visit):
+    page = visit(tolerated="net::ERR_")
+    page.route("**/presentation*", lambda route: route.abort())
+    page.goto(f"{web.base}#/runs/{web.run('hello')}")
+    expect(page.locator(".result")).to_contain_text("cannot be reached")
+    page.unroute("**/presentation*")
+    expect(page.locator(".print")).to_have_text("Hello")
+
+
 @needs_sshd
 def test_page_works_through_ssh_and_catches_up_after_the_tunnel_drops(web, visit, tmp_path):
     web.workflow("slow", web.halves(8), DONE)

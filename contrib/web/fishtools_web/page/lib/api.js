@@ -45,12 +45,15 @@ async function send(method, path, given, signal) {
   throw response.status > 501 ? unreachable() : failure(response.status, `The server answered ${response.status}.`);
 }
 
+/** A connection can drop between the headers and the body too. @param {Response} response */
+const textOf = (response) => response.text().catch(() => Promise.reject(unreachable()));
+
 /** @param {string} method */
 const verb =
   (method) =>
   /** @template T @param {string} path @param {object} [given] @returns {Promise<T>} */
   async (path, given = {}) =>
-    (await send(method, path, given)).json();
+    JSON.parse(await textOf(await send(method, path, given)));
 
 export const get = verb("GET");
 export const post = verb("POST");
@@ -58,7 +61,7 @@ export const put = verb("PUT");
 export const remove = verb("DELETE");
 
 /** JSON as the server wrote it, since parsing would round large numbers. @param {string} path @param {object} query */
-export const getText = async (path, query) => (await send("GET", path, query)).text();
+export const getText = async (path, query) => textOf(await send("GET", path, query));
 
 /**
  * Server-sent events, until `end`. EventSource cannot send the token, so they are read here.

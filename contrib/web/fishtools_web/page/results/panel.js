@@ -2,7 +2,7 @@
 /** @import {Child} from "../lib/dom.js" */
 /** @import {Failure, Presentation} from "../lib/types.js" */
 /** @import {RunWatch} from "../runs/watch.js" */
-import { get, getText, pause, refusalText } from "../lib/api.js";
+import { ApiError, get, getText, pause, refusalText } from "../lib/api.js";
 import { h, isTyping, onKeys, render } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import { empty, notice, statusBadge } from "../ui/parts.js";
@@ -74,6 +74,10 @@ export class ResultPanel {
       else this.#shown = "";
     } catch (error) {
       render(this.element, notice("error", refusalText(error)));
+      if (error instanceof ApiError && !error.status && this.element.isConnected) {
+        this.#shown = "";
+        await pause(BETWEEN_LOADS_MS);
+      }
     }
     for (let waited = 0; status === "running" && subject === this.#subject && waited < BETWEEN_LOADS_MS; waited += 20)
       await pause(20);

@@ -126,6 +126,9 @@ class SchemaBuilder:
             if field.name in descriptions:
                 schema.setdefault("description", descriptions[field.name])
             default = _default_as_json(field.default)
+            if schema.get("writeOnly") and isinstance(field.default, str) and field.default:
+                # This tells the host of it, which the schema must not.
+                Secret(field.default)
             if default is not NO_DEFAULT and not (schema.get("writeOnly") and default):
                 if default is None and "type" in schema and "null" not in schema["type"]:
                     raise DeclarationError(f'"{field.name}" defaults to None, so its hint needs "| None"')

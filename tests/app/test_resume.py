@@ -1,10 +1,13 @@
+import asyncio
 import json
+import shutil
 
 import pytest
 from tests.support import notes
 from tests.support.workflows import record_text, run, statuses, write_workflow
 
-from fishtools import Refused
+from fishtools import Refused, open_project
+from fishtools.app.inputs import Given
 
 THREE = """
     inputs: { type: object, properties: { n: { default: 1 } } }
@@ -174,3 +177,138 @@ def test_run_that_was_cut_around_its_commit_never_writes_twice(lab, last_event, 
 def test_run_that_succeeded_has_nothing_to_resume(lab):
     with pytest.raises(Refused, match="nothing to resume"):
         resume(lab, run(lab, THREE))
+
+
+GATE = "{ id: gate, action: lab:work }"
+NESTED = f"""
+    inputs:
+      type: object
+      properties:
+        db:
+          type: object
+          properties:
+            host: {{ type: string, default: localhost }}
+            password: {{ type: string, writeOnly: true }}
+        size: {{ type: object, default: {{ x: 1, y: 2 }} }}
+    steps: [{{ id: a, action: lab:work, with: {{ value: {{ $ref: inputs }} }} }}, {GATE}]
+    outputs: {{ $ref: inputs }}
+    """
+DB = {"host": "prod", "password": "hunter2"}
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        Given(assignments=["db.password=hunter2"]),
+        {"db": {"password": "hunter2"}},
+        Given(ask={"db.password": "hunter2"}.get),
+    ],
+)
+def test_secret_inside_a_mapping_is_given_again_alone_and_its_neighbours_stay(lab, given):
+    old = fail_at(lab, "gate", NESTED, {"db": DB})
+    with pytest.raises(Refused, match=r"-i db\.password=VALUE"):
+        resume(lab, old)
+    assert resume(lab, old, given).output["db"] == DB
+
+
+@pytest.mark.parametrize("assignment", ["db.host=test", "size.x=5", "size.x=true"])
+def test_change_inside_a_mapping_counts_as_another_input(lab, assignment):
+    old = fail_at(lab, "gate", NESTED, {"db": DB})
+    with pytest.raises(Refused, match="another value of the input"):
+        resume(lab, old, Given(assignments=["db.password=hunter2", assignment]))
+
+
+@pytest.mark.parametrize("inputs", [[1], "text"])
+def test_inputs_that_are_not_a_mapping_are_refused(lab, inputs):
+    with pytest.raises(Refused, match="inputs must be a mapping"):
+        lab.call("lab:work", inputs)
+
+
+def test_one_field_is_laid_over_the_default_of_its_mapping(lab):
+    assert run(lab, NESTED, Given(assignments=["size.x=5"])).output["size"] == {"x": 5, "y": 2}
+
+
+def test_run_that_had_a_config_file_is_not_resumed_without_one(lab):
+    config = lab.write("prod.yaml", "sql: { path: prod.db }")
+    write_workflow(
+        lab, f"steps: [{GATE}, {{ id: t, action: sql:execute, with: {{ sql: CREATE TABLE t (n) }} }}]"
+    )
+
+    async def with_config(work):
+        async with open_project(lab.root, config=config) as app:
+            return await work(app)
+
+    notes.failures["gate"] = 1
+    old = asyncio.run(with_config(lambda app: app.run("main")))
+    with pytest.raises(Refused, match=r"(?s)prod\.yaml.*--config"):
+        resume(lab, old)
+    assert asyncio.run(with_config(lambda app: app.resume(old.run_id))).status == "succeeded"
+    assert [path.name for path in lab.root.glob("*.db")] == ["prod.db"]
+
+
+def test_files_in_the_run_s_folder_come_along_from_one_resumption_to_the_next(lab):
+    body = f"""
+        steps:
+          - {{ id: a, action: std:write_file, with: {{ path: {{ $format: "{{run.dir}}/d/a.txt" }}, text: kept }} }}
+          - {GATE}
+          - {{ id: b, action: std:read_file, with: {{ path: {{ $format: "{{run.dir}}/d/a.txt" }} }} }}
+        outputs: {{ text: {{ $ref: steps.b.output.text }}, path: {{ $ref: steps.a.output.path }} }}
+        """
+    first = fail_at(lab, "gate", body)
+    notes.failures["gate"] = 1
+    second = resume(lab, first)
+    shutil.rmtree(first.run_dir)
+    third = resume(lab, second)
+    assert third.output == {"text": "kept", "path": str(third.run_dir / "d" / "a.txt")}
+
+
+INNER = f"""
+    inputs: {{ type: object, properties: {{ n: {{ default: 1 }} }} }}
+    steps: [{{ id: a, action: lab:work, with: {{ value: {{ $ref: inputs.n }} }} }}, {GATE.replace("gate", "late")}]
+    outputs: {{ n: {{ $ref: steps.a.output.value }}, kind: old }}
+    """
+OUTER = f"""
+    steps: [{{ id: sub, workflow: inner.yaml, foreach: {{ items: [1, 2] }} }}, {GATE}]
+    outputs: {{ last: {{ $ref: steps.sub.output.1 }} }}
+    """
+
+
+@pytest.mark.parametrize("cut", ["gate", "sub[1]/late"])
+@pytest.mark.parametrize(
+    ("edit", "problem", "output"),
+    [
+        (
+            ("kind: old", "kind: new"),
+            "the outputs of workflows.inner.yaml have changed",
+            {"n": 1, "kind": "new"},
+        ),
+        (("default: 1", "default: 2"), 'another value of the input "n"', {"n": 2, "kind": "old"}),
+    ],
+)
+def test_edit_of_a_finished_sub_workflow_s_outputs_or_defaults_needs_from(lab, cut, edit, problem, output):
+    write_workflow(lab, INNER, "inner")
+    old = fail_at(lab, cut, OUTER)
+    write_workflow(lab, INNER.replace(*edit), "inner")
+    with pytest.raises(Refused, match=problem):
+        resume(lab, old)
+    assert resume(lab, old, start_at="sub").output == {"last": output}
+
+
+def test_outputs_of_an_unfinished_sub_workflow_may_be_edited(lab):
+    write_workflow(lab, INNER, "inner")
+    old = fail_at(lab, "sub[0]/late", OUTER)
+    write_workflow(lab, INNER.replace("kind: old", "kind: new"), "inner")
+    assert resume(lab, old).output == {"last": {"n": 1, "kind": "new"}}
+    assert "sub[0]/a" not in notes.calls
+
+
+def test_work_whose_commit_failed_is_not_repeated_unasked(lab):
+    old = run(lab, TRANSACTION)
+    events = lab.events(old)
+    for event in events:
+        if event["type"] == "service.disposed" and "outcome" in event:
+            event["type"] = "service.failed"
+    (old.run_dir / "events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
+    (old.run_dir / "result.json").unlink()
+    with pytest.raises(Refused, match=r"(?s)may or may not stand.*--from undone"):
+        resume(lab, old)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tests.support import notes
+from tests.support.cli import fst_process
 from tests.support.workflows import record_text, run, write_workflow
 
 from fishtools.runlog.masking import MASK, Masker, StreamMasker
@@ -143,3 +144,48 @@ def test_hundreds_of_secrets_are_all_masked_while_more_are_added():
         masker.add(f"令牌/{number}\udc80.")
         text = f"a 令牌/{number // 2}\udc80. b 令牌/{number}\udc80. c 令牌\\/{number // 3}\udc80\\."
         assert masker.text(text) == "a *** b *** c ***"
+
+
+OWN_SECRETS = """
+    import attrs
+    from fishtools_sdk import Plugin, Secret, Step
+
+    IN_MODULE = Secret("hush-" + "module")
+
+    @attrs.frozen
+    class Settings:
+        made: Secret = attrs.field(factory=lambda: "hush-" + "factory")
+        plain: Secret | None = "hush-" + "setting"
+
+    plugin = Plugin("own", config=Settings)
+
+    @plugin.action
+    async def tell(config: Settings, step: Step, token: Secret = "hush-" + "input") -> dict[str, str]:
+        return {"all": f"{IN_MODULE} {config.made} {config.plain} {token}"}
+    """
+PLAIN_SUBPROCESS = """
+    import subprocess, sys
+    from fishtools_sdk import Plugin, Secret
+
+    plugin = Plugin("plain")
+
+    @plugin.action
+    def echo(token: Secret | None = None) -> None:
+        code = "import sys; print('out', sys.argv[1], flush=True); sys.stderr.write('err ' + sys.argv[1])"
+        subprocess.run([sys.executable, "-c", code, token or Secret("hush-late")])
+    """
+
+
+def test_secrets_in_a_plugin_s_module_and_defaults_are_masked(fst):
+    fst.add(fst.write("own.py", OWN_SECRETS))
+    result = fst.call("own:tell")
+    assert result.output == {"all": "hush-module hush-factory hush-setting hush-input"}
+    assert result.record["output"] == {"all": "*** *** *** ***"}
+
+
+@pytest.mark.parametrize("given", [("-i", "token=hush-given"), ()])
+def test_process_that_a_plugin_starts_by_itself_shows_no_secret(fst, given):
+    fst.add(fst.write("plain.py", PLAIN_SUBPROCESS))
+    done = fst_process("call", "plain:echo", *given, "--json", cwd=fst.root)
+    assert json.loads(done.stdout)["status"] == "succeeded"
+    assert "out ***" in done.stderr and "err ***" in done.stderr and "hush" not in done.stderr

@@ -94,3 +94,11 @@ def test_defaults_are_copied_and_never_written_into_the_given_value():
 def test_true_is_neither_a_number_nor_the_choice_one():
     assert Shape({"type": "integer"}).mismatch(True)
     assert Shape({"enum": [1]}).mismatch(True)
+
+
+def test_date_and_time_may_leave_out_its_zone():
+    mismatch = Shape({"type": "string", "format": "date-time"}).mismatch
+    for text in ("2030-01-31T09:30:00Z", "2030-01-31T09:30:00.123456", "2030-01-31 09:30+08:00"):
+        assert mismatch(text) is None
+    for text in ("2030-01-31", "2030-02-31T09:30:00Z", "noon"):
+        assert mismatch(text).requirement == "must be a date and time, like 2030-01-31T09:30:00Z"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +11,11 @@ from .. import documents, values
 from ..documents import nodes
 from ..errors import Problem, Refused, suggest
 from ..files import absolute
+from ..install.config import merged
 from ..schema.preparing import Preparer
 from ..schema.reading import Reader
 from ..schema.shape import Shape
+from ..workflow.bindings import values_at
 
 
 class Given(NamedTuple):
@@ -42,7 +45,7 @@ def typed_node(text: str, shape: Shape, label: str) -> nodes.Node:
 
 def assigned(
     assignments: Iterable[str], shape: Shape, option: str
-) -> Iterable[tuple[values.Path, nodes.Node]]:
+) -> Iterable[tuple[tuple[str, ...], nodes.Node]]:
     """Each NAME=VALUE as a path and a document. A dotted name reaches into a mapping."""
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
@@ -63,12 +66,14 @@ def nested(path: values.Path, node: nodes.Node) -> nodes.Node:
     return node
 
 
-def _overlay(inputs: dict[str, Any], given: dict[str, Any], path: values.Path) -> None:
-    for key in map(str, path[:-1]):
-        if type(inputs.get(key)) is not dict:
-            inputs[key] = {}
-        inputs, given = inputs[key], given[key]
-    inputs[str(path[-1])] = given[str(path[-1])]
+def _overlay(lower: Any, path: values.Path, value: Any, shape: Shape) -> Any:
+    """A copy with the value at a path. The other fields on the way stay, also those of a default."""
+    if not path:
+        return value
+    key, fields = str(path[0]), lower if type(lower) is dict else {}
+    return fields | {
+        key: _overlay(fields.get(key, shape.defaults.get(key)), path[1:], value, shape.field(key))
+    }
 
 
 def read_inputs(
@@ -78,10 +83,12 @@ def read_inputs(
     on_secret: Callable[[Any], None],
     *,
     earlier: dict[str, Any] | None = None,
-    ask_again: Iterable[str] = (),
+    ask_again: Iterable[tuple[str, ...]] = (),
 ) -> dict[str, Any]:
-    """Complete and valid inputs, or Refused. `ask_again` names inputs whose `earlier` value was masked."""
+    """Complete and valid inputs, or Refused. `ask_again` are the places that `earlier` lacks, as masked."""
     problems: list[Problem] = []
+    again = list(ask_again)
+    partial = {path[0] for path in again}
 
     def read(node: nodes.Node, label: str, *, lines: bool) -> Any:
         def report(line: int, message: str, hint: str) -> None:
@@ -99,15 +106,20 @@ def read_inputs(
         direct = values.plain(given.values or {})
     except values.NotJson as error:
         raise Refused(error.at("inputs")) from None
+    if type(direct) is not dict:
+        raise Refused(f"inputs must be a mapping, not {values.in_words(values.kind_of(direct))}")
     for name in direct:
         if not shape.allows(name, strict=True):
             problems.append(Problem(f'the input "{name}" is not known', hint=suggest(name, shape.names)))
     if problems:
         raise Refused(*problems)
-    inputs: dict[str, Any] = (earlier or {}) | from_file | direct
+    inputs: dict[str, Any] = dict(earlier or {})
+    for name, value in (from_file | direct).items():
+        # A mapping that only brings a secret back must not lose the fields beside it.
+        inputs[name] = merged(inputs.get(name), value) if name in partial else value
     for path, value in typed:
-        _overlay(inputs, value, path)
-    _fill_missing(inputs, shape, given, list(ask_again))
+        inputs = _overlay(inputs, path, next(values_at(value, path)), shape)
+    inputs = _fill_missing(inputs, shape, given, again)
     _note_secret_instances(given.values, on_secret)
     inputs = dict(Preparer(start_dir, on_secret)(inputs, shape))
     if mismatch := shape.mismatch(inputs):
@@ -117,16 +129,18 @@ def read_inputs(
     return inputs
 
 
-def _fill_missing(inputs: dict[str, Any], shape: Shape, given: Given, again: list[str]) -> None:
+def _fill_missing(
+    inputs: dict[str, Any], shape: Shape, given: Given, again: list[tuple[str, ...]]
+) -> dict[str, Any]:
     problems = []
-    for name in dict.fromkeys((*shape.required, *again)):
-        if name in inputs:
+    for path in dict.fromkeys((*((name,) for name in shape.required), *again)):
+        if list(values_at(inputs, path)):
             continue
-        field = shape.field(name)
-        if given.ask and (field.secret or name in again) and "string" in (field.types or ["string"]):
-            inputs[name] = given.ask(name)
+        name, field = values.dotted(path), reduce(Shape.field, path, shape)
+        if given.ask and (field.secret or path in again) and "string" in (field.types or ["string"]):
+            inputs = _overlay(inputs, path, given.ask(name), shape)
         else:
-            why = "held a secret, so it must be given again" if name in again else "is required"
+            why = "held a secret, so it must be given again" if path in again else "is required"
             about = field.keyword("description") or field.keyword("title") or ""
             hint = (
                 f"{about.rstrip('.')}. " * bool(about)
@@ -135,6 +149,7 @@ def _fill_missing(inputs: dict[str, Any], shape: Shape, given: Given, again: lis
             problems.append(Problem(f'the input "{name}" {why}', hint=hint))
     if problems:
         raise Refused(*problems)
+    return inputs
 
 
 def _note_secret_instances(value: Any, on_secret: Callable[[Any], None]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fishtools_sdk import Ui
 
+from ..cache import digest
 from ..errors import Problem, Refused
 from ..runlog.masking import Masker
 from ..runlog.progress import Event
@@ -17,14 +19,16 @@ from ..schema.preparing import paths_where
 from ..schema.shape import Shape
 from ..values import printable
 from ..workflow.library import Library
+from ..workflow.plan import Plan, as_source
 from .inputs import Given, read_inputs
 from .planning import Planned, plan_call, plan_workflow
 from .plugin_set import PluginSet
 from .run import Prepared, Run
-from .runtime import Runtime
+from .runtime import Runtime, keep_load_secrets
 
 if TYPE_CHECKING:
     from .endings import Notes
+    from .resuming import Resumption
     from .step import RunStep
 
 Listener = Callable[[Event], None]
@@ -39,9 +43,20 @@ def input_shape(plugins: PluginSet, planned: Planned) -> Shape:
     return plugins.catalog.manifests[plugin].actions[name].input
 
 
+def output_hashes(plan: Plan) -> dict[str, str]:
+    """By file, what each sub-workflow's calls return, which no step's own hash covers."""
+    return {
+        workflow.file: digest(json.dumps(as_source(workflow.outputs), sort_keys=True))[:16]
+        for key, workflow in plan.workflows.items()
+        if key != plan.entry
+    }
+
+
 def origin_of(planned: Planned, inputs: dict[str, Any], shape: Shape) -> dict[str, Any]:
     """What `resume` needs to find the workflow again, and which inputs to log by name only."""
     origin: dict[str, Any] = {"file": planned.plan.workflow.file or None}
+    if hashes := output_hashes(planned.plan):
+        origin["outputHashes"] = hashes
     if by_name := paths_where(inputs, shape, lambda shape: shape.logged_by_name):
         origin["byName"] = by_name
     return origin
@@ -87,7 +102,12 @@ async def launch(
 
     def prepare_and_load() -> Prepared:
         prepared = prepare(plugins)
+        if prepared.resumption:
+            prepared.resumption.check_config(runtime.config)
+        if runtime.config:
+            prepared.origin["configFile"] = str(runtime.config)
         plugins.load(prepared.planned.plugins)
+        keep_load_secrets(plugins)
         return prepared
 
     async def before_result() -> list[Exception]:
@@ -112,6 +132,8 @@ async def launch(
             raise Refused("The project is closed")
         prepared.masker.add(list(plugins.masker.secrets))
         record = _open_record(runtime, run_id, runs_dir, prepared.masker)
+        if prepared.resumption:
+            prepared = prepared._replace(resumption=await _copy_files(runtime, prepared.resumption, record))
     except BaseException:
         runtime.dismiss(run_id)
         raise
@@ -128,6 +150,25 @@ async def launch(
         runtime.notices,
     )
     return run
+
+
+async def _copy_files(runtime: Runtime, resumption: Resumption, record: Record) -> Resumption:
+    try:
+        copied = await runtime.offload(lambda: resumption.copied_to(record.folder))
+        if runtime.closed:
+            raise Refused("The project is closed")
+        # A service may have made a secret meanwhile.
+        record.masker.add(list(runtime.plugins.masker.secrets) if runtime.plugins else [])
+        return copied
+    except BaseException as error:
+        import shutil
+
+        record.close()
+        shutil.rmtree(record.folder, ignore_errors=True)
+        if not isinstance(error, OSError):
+            raise
+        why = error.args[0][0][2] if isinstance(error, shutil.Error) else error
+        raise Refused(f"Cannot copy the files in {resumption.folder} for the new run: {why}") from None
 
 
 def _begin_notes(runtime: Runtime, prepared: Prepared, record: Record) -> Notes | None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,11 +13,13 @@ from ..files import absolute
 from ..runlog.history import History, read_events
 from ..runlog.masking import Masked, Masker
 from ..runlog.progress import CLOSING, Event
+from ..runlog.record import EVENTS, MARKDOWN, RESULT
+from ..values import same
 from ..workflow.library import Library
 from ..workflow.outcome import Outcome
-from ..workflow.reuse import Recorded, plan_reuse
+from ..workflow.reuse import Changes, Recorded, plan_reuse
 from .inputs import Given, read_inputs
-from .launching import input_shape, origin_of
+from .launching import input_shape, origin_of, output_hashes
 from .planning import plan_call, plan_workflow
 from .plugin_set import PluginSet
 from .run import Prepared
@@ -26,14 +31,63 @@ class Resumption(NamedTuple):
     outcomes: dict[str, Outcome]
     # Copied into the new record first of all, so that it can be resumed in its turn.
     events: list[tuple[str, Event]]
+    # The old run's folder now, and its `run.started`.
+    folder: Path
+    started: Event
+
+    def check_config(self, config: Path | None) -> None:
+        """Without its settings, the rest of the run would quietly reach other servers and files."""
+        if config is None and (used := self.started.get("configFile")):
+            message = f"The run {self.started['runId']} had settings from {used}"
+            raise Refused(
+                Problem(message, hint="Give that file again with --config, or another in its place.")
+            )
+
+    def copied_to(self, folder: Path) -> Resumption:
+        """Bring along what the steps wrote in `run.dir`, and point their outputs to the copies."""
+
+        def left_behind(parent: str, names: list[str]) -> list[str]:
+            own = (EVENTS, MARKDOWN, RESULT) if Path(parent) == self.folder else ()
+            return [name for name in names if name in own or not _can_copy(Path(parent, name))]
+
+        if not self.outcomes:
+            return self
+        shutil.copytree(self.folder, folder, symlinks=True, ignore=left_behind, dirs_exist_ok=True)
+        old = self.started["runDir"]
+
+        def moved(text: str, _: str) -> str:
+            inside = text.startswith(old) and text[len(old) : len(old) + 1] in ("", "/", os.sep)
+            return type(text)(f"{folder}{text[len(old) :]}") if inside else text
+
+        return self._replace(
+            outcomes={
+                path: outcome._replace(output=_map_texts(outcome.output, "", moved))
+                for path, outcome in self.outcomes.items()
+            },
+            events=[
+                (
+                    kind,
+                    fields | {"output": _map_texts(fields["output"], "", moved)}
+                    if "output" in fields
+                    else fields,
+                )
+                for kind, fields in self.events
+            ],
+        )
+
+
+def _can_copy(path: Path) -> bool:
+    """Sockets and pipes died with their run."""
+    return path.is_symlink() or path.is_file() or path.is_dir()
 
 
 class _OldRun:
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.started: Event = {}
         self.openings: dict[str, Event] = {}
         self.closings: dict[str, Event] = {}
-        # For each transaction: "committing", "committed" or "undone".
+        # For each transaction: "in doubt", "committed" or "undone".
         self.transactions: dict[str, str] = {}
         self.copied = 0
         for event in read_events(folder):
@@ -52,8 +106,9 @@ class _OldRun:
                 del self.openings[inner]
                 self.closings.pop(inner, None)
         elif kind.startswith("service.") and "outcome" in event:
-            kept = event["outcome"] in ("succeeded", "stopped") and kind != "service.failed"
-            state = "committing" if kind == "service.stopping" else "committed"
+            kept = event["outcome"] in ("succeeded", "stopped")
+            # A commit that failed may have gone through on one database, or lost only its answer.
+            state = "committed" if kind == "service.disposed" else "in doubt"
             self.transactions[event["service"]] = state if kept else "undone"
         if kind in CLOSING or kind == "step.skipped":
             self.closings[path] = event
@@ -68,7 +123,7 @@ class _OldRun:
                 finished=closing.get("type") in ("step.succeeded", "step.skipped")
                 or closing.get("allowed", False),
                 undone=bool(states - {"committed"}),
-                in_doubt="committing" in states,
+                in_doubt="in doubt" in states,
                 masked=[
                     tuple(place.split(".")[1:])
                     for place in closing.get("masked", ())
@@ -76,6 +131,7 @@ class _OldRun:
                 ],
                 items=opening.get("items"),
                 side=opening.get("branch"),
+                input=_unmasked(opening, "input")[0] if opening.get("kind") == "workflow" else {},
             )
         return found
 
@@ -92,18 +148,51 @@ class _OldRun:
         copies = [
             (e["type"], {k: v for k, v in e.items() if k not in _ENVELOPE} | {"reused": True}) for e in whole
         ]
-        return Resumption(outcomes, copies)
+        return Resumption(outcomes, copies, self.folder, self.started)
 
 
 def _with_masks(value: Any, path: str, masked: set[str]) -> Any:
     """Mark what was masked, so that the new record lists it too wherever it is passed on."""
-    if not masked:
-        return value
+    return (
+        _map_texts(value, path, lambda text, at: Masked(text) if at in masked else text) if masked else value
+    )
+
+
+def _map_texts(value: Any, path: str, change: Callable[[str, str], str]) -> Any:
     if type(value) is dict:
-        return {key: _with_masks(item, f"{path}.{key}", masked) for key, item in value.items()}
+        return {key: _map_texts(item, f"{path}.{key}", change) for key, item in value.items()}
     if type(value) is list:
-        return [_with_masks(item, f"{path}.{index}", masked) for index, item in enumerate(value)]
-    return Masked(value) if path in masked else value
+        return [_map_texts(item, f"{path}.{index}", change) for index, item in enumerate(value)]
+    return change(value, path) if isinstance(value, str) else value
+
+
+def _unmasked(event: Event, field: str) -> tuple[dict[str, Any], list[tuple[str, ...]]]:
+    """An event's inputs without what was masked, and the places left out. A list goes whole."""
+    masked, places = event.get("masked", ()), []
+
+    def kept(fields: dict[str, Any], path: tuple[str, ...]) -> dict[str, Any]:
+        found = {}
+        for name, value in fields.items():
+            start = ".".join((field, *path, name, ""))
+            if not any(f"{place}.".startswith(start) for place in masked):
+                found[name] = value
+            elif type(value) is dict:
+                found[name] = kept(value, (*path, name))
+            else:
+                places.append((*path, name))
+        return found
+
+    return kept(event.get(field, {}), ()), places
+
+
+def _without(value: Any, places: list[tuple[str, ...]]) -> Any:
+    if type(value) is not dict:
+        return value
+    return {
+        name: _without(item, [place[1:] for place in places if place[:1] == (name,)])
+        for name, item in value.items()
+        if (name,) not in places
+    }
 
 
 def prepare_resume(
@@ -134,17 +223,19 @@ def prepare_resume(
     else:
         planned = plan_call(plugins, started["workflow"])
     shape, masker = input_shape(plugins, planned), Masker()
-    places = [place for place in started.get("masked", ()) if place.startswith("inputs.")]
-    secret = [
-        name
-        for name in started["inputs"]
-        if any(f"{place}.".startswith(f"inputs.{name}.") for place in places)
-    ]
-    known = {name: value for name, value in started["inputs"].items() if name not in secret}
+    known, secret = _unmasked(started, "inputs")
     inputs = read_inputs(given, shape, start_dir, masker.add, earlier=known, ask_again=secret)
-    changed = {name for name in inputs if name in known and inputs[name] != known[name]}
-    changed |= inputs.keys() - started["inputs"].keys()
-    reused, copied = plan_reuse(planned.plan, old.recorded(), start_at, changed)
+    hashes = started.get("outputHashes", {})
+    changes = Changes(
+        {
+            name
+            for name, value in _without(inputs, secret).items()
+            if name not in known or not same(value, known[name])
+        },
+        {file for file, hash in output_hashes(planned.plan).items() if hashes.get(file, hash) != hash},
+        Path(started["startDir"]),
+    )
+    reused, copied = plan_reuse(planned.plan, old.recorded(), start_at, changes)
     resumption = old.resumption(reused, copied)
     # Masked values are looked for even if this run has no secret of its own.
     masker.active = masker.active or any("masked" in fields for _, fields in resumption.events)
@@ -152,4 +243,4 @@ def prepare_resume(
         "resumedFrom": run_id,
         "copiedEvents": len(resumption.events),
     }
-    return Prepared(planned, inputs, masker, Path(started["startDir"]), origin, resumption)
+    return Prepared(planned, inputs, masker, changes.start_dir, origin, resumption)

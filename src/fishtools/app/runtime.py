@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ..cache import digest
 from ..cancellation import Waker, settle
 from ..errors import CleanupFailed, Refused
+from ..host.importing import load_secrets
 from ..install.catalog import Catalog
 from ..install.config import file_layer, project_layers, read_secrets
 from ..locks import is_locked
@@ -30,6 +31,11 @@ T = TypeVar("T")
 _PUBLISH_DELAY = 0.05
 
 
+def keep_load_secrets(plugins: PluginSet) -> None:
+    """Mask the secrets that plugins' own code made while it was loaded."""
+    plugins.masker.add([*load_secrets, *(plugin.secrets for plugin in list(plugins.loaded.values()))])
+
+
 class Runtime:
     """`given` are objects that stand for services. A `one_shot` host runs once, and then ends."""
 
@@ -43,7 +49,7 @@ class Runtime:
         self.closed = False
         self.notices: list[str] = []
         self.plugins: PluginSet | None = None
-        self._config = config
+        self.config = config
         self._given = given
         # Runs that are in flight or being prepared, by ticket.
         self._admitted: dict[str, str] = {}
@@ -64,8 +70,8 @@ class Runtime:
         settings = self.project.settings(content)
         catalog = Catalog(self.project, settings, self._given.keys() - {APP_SERVICE})
         layers = project_layers(self.project, settings, secrets)
-        if self._config:
-            layers.append(file_layer(self._config, str(self._config), catalog.ids()))
+        if self.config:
+            layers.append(file_layer(self.config, str(self.config), catalog.ids()))
         key = digest(catalog.key, content, repr(layers[1:]))
         return self.plugins if self.plugins and self.plugins.key == key else PluginSet(catalog, layers, key)
 
@@ -141,10 +147,12 @@ class Runtime:
             self._residents.plugins = new
 
     def app_scope(self) -> ServiceScope:
+        assert self.plugins
+        # A host also starts services outside any run.
+        keep_load_secrets(self.plugins)
         if self._scope is None:
             from ..host.scope import ServiceScope
 
-            assert self.plugins
             self._residents = self._residents or ServiceScope(
                 "resident", None, self.plugins, self._changed, self._keep_secret, self._given
             )

@@ -24,7 +24,7 @@ from .context import (
     pass_invocation,
     runs_dir_option,
 )
-from .streams import catch_plugin_output, err, out
+from .streams import DescriptorMask, catch_plugin_output, err, out
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -69,7 +69,11 @@ def given_inputs(options: dict[str, Any]) -> Given:
 
 
 def follow(
-    invocation: Invocation, start: Callable[[App], Awaitable[Run]], console: Console, options: dict[str, Any]
+    invocation: Invocation,
+    start: Callable[[App], Awaitable[Run]],
+    console: Console,
+    options: dict[str, Any],
+    ended: Callable[[], None] = lambda: None,
 ) -> RunResult:
     """Start a run and see it to its end. The first signal cancels it, and the second ends its grace period."""
 
@@ -92,7 +96,10 @@ def follow(
             return await run.wait()
 
     catch_plugin_output(invocation.mask)
-    result = invocation.use(work, config=options["config"], runs_dir=options["runs_dir"])
+    try:
+        result = invocation.use(work, config=options["config"], runs_dir=options["runs_dir"])
+    finally:
+        ended()
     console.summarise(result.record)
     return result
 
@@ -101,7 +108,14 @@ def _perform(
     invocation: Invocation, start: Callable[[App, Given, Console], Awaitable[Run]], options: dict[str, Any]
 ) -> int:
     console, given = Console(err, verbose=options["verbose"]), given_inputs(options)
-    result = follow(invocation, lambda app: start(app, given, console), console, options)
+    descriptors = DescriptorMask()
+
+    async def start_masked(app: App) -> Run:
+        run = await start(app, given, console)
+        descriptors.follow(run.record.masker)
+        return run
+
+    result = follow(invocation, start_masked, console, options, ended=descriptors.close)
     return show_result(result, options["as_json"])
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import json
 import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
+from ..runlog.masking import Masker, StreamMasker
 from ..runlog.text import harmless
 
 
@@ -98,6 +101,60 @@ class _StepOutput(io.RawIOBase):
         if not log_stray_output(self._stream, bytes(data)):
             err.write(harmless(self._mask(bytes(data).decode(errors="replace"))))
         return len(data)
+
+
+class DescriptorMask:
+    """Masks what goes around sys.stdout and sys.stderr: C libraries, and processes from plain `subprocess`.
+
+    That takes a pipe, which costs them the terminal, so it begins only once the run has a secret.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._reader: threading.Thread | None = None
+        self._terminal = -1
+        self._closed = False
+        # A background process may keep the pipe open, so its end cannot be waited for.
+        self._end = os.urandom(16)
+
+    def follow(self, masker: Masker) -> None:
+        masker.on_active = lambda: self._begin(masker)
+        if masker.active:
+            self._begin(masker)
+
+    def _begin(self, masker: Masker) -> None:
+        with self._lock:
+            if self._reader or self._closed:
+                return
+            self._terminal = os.dup(2)
+            source, sink = os.pipe()
+            self._reader = threading.Thread(
+                target=self._show, args=(source, StreamMasker(masker)), daemon=True
+            )
+            self._reader.start()
+            _send_output_to(sink)
+
+    def _show(self, source: int, masker: StreamMasker) -> None:
+        decoder, last = codecs.getincrementaldecoder("utf-8")("replace"), False
+        while not last:
+            read = os.read(source, 2**20)
+            chunk, end, _ = read.partition(self._end)
+            last = bool(end) or not read
+            err.write(harmless(masker.feed(decoder.decode(chunk, last), last=last)[0]))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        if self._reader:
+            os.write(2, self._end)
+            _send_output_to(self._terminal)
+            self._reader.join(2)
+
+
+def _send_output_to(descriptor: int) -> None:
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    os.close(descriptor)
 
 
 def catch_plugin_output(mask: Callable[[str], str]) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
 from types import CodeType, ModuleType
@@ -13,6 +14,19 @@ from typing import NamedTuple
 
 from fishtools_sdk import Plugin
 from fishtools_sdk._errors import DeclarationError
+from fishtools_sdk._markers import secret_listener
+
+# Secrets in plugins' modules and defaults. They are the process's, since a module may outlive its plugin set.
+load_secrets: set[str] = set()
+
+
+@contextmanager
+def noting_secrets() -> Iterator[None]:
+    token = secret_listener.set(load_secrets.add)
+    try:
+        yield
+    finally:
+        secret_listener.reset(token)
 
 
 class Origin(NamedTuple):
@@ -137,7 +151,8 @@ def _drop_modules(origin: Origin) -> None:
 def import_plugin(origin: Origin) -> tuple[Plugin, str]:
     """The Plugin object, and the folder that its resources are in."""
     bind(origin)
-    module = importlib.import_module(origin.module)
+    with noting_secrets():
+        module = importlib.import_module(origin.module)
     named = getattr(module, origin.attribute or "plugin", None)
     found = {value for value in vars(module).values() if isinstance(value, Plugin)}
     if not isinstance(named, Plugin) and (origin.attribute or len(found) != 1):

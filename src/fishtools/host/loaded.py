@@ -14,6 +14,9 @@ from fishtools_sdk._signature import read_signature
 
 from ..errors import Failure
 from ..manifest import Manifest, differences
+from ..schema.preparing import Preparer, mentions
+from ..values import printable
+from .importing import noting_secrets
 from .structuring import Structurer, simplified
 
 
@@ -66,15 +69,24 @@ class LoadedPlugin:
     ) -> None:
         self._uncompared = manifest.data["actions"] if built_in else {}
         recorded = manifest.data | {"actions": manifest.data["actions"] | dict.fromkeys(self._uncompared)}
-        _compare(recorded, describe(declarations, self._uncompared))
+        with noting_secrets():
+            _compare(recorded, describe(declarations, self._uncompared))
         self.declarations = declarations
         self.folder = folder
         self.manifest = manifest
         # From the project file: for each environment, the source or executable that was chosen.
         self.environment_choices: dict[str, dict[str, str]] = {}
         self.structure = Structurer()
-        self.config = declarations.config and self.structure(config, declarations.config, "its config")
+        self.secrets: list[Any] = []
+        self.config = declarations.config and self._built_config(declarations.config, config)
         self._functions: dict[tuple[bool, str], Function] = {}
+
+    def _built_config(self, kind: type, settings: dict[str, Any]) -> Any:
+        """Its class may fill in secrets that the project never gave, say from the environment."""
+        config = self.structure(settings, kind, "its config")
+        if mentions(self.manifest.config.schema, "writeOnly"):
+            Preparer(None, self.secrets.append, defaults=False)(printable(config), self.manifest.config)
+        return config
 
     def function(self, name: str, *, provider: bool = False) -> Function:
         if (provider, name) not in self._functions:

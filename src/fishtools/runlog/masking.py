@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -56,6 +57,7 @@ class Masker:
         self._numbers: set[float] = set()
         # Whether there is anything to look for.
         self.active = False
+        self.on_active: Callable[[], object] = lambda: None
 
     def add(self, value: Any) -> None:
         """Mask a secret from now on: text, a number, or everything inside a list or mapping."""
@@ -71,6 +73,7 @@ class Masker:
             if not value.isalnum() and (bare := value.replace("\\", "")):
                 self._punctuated.add([bare])
             self.active = True
+            self.on_active()
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         found = [(start, start + len(spelling)) for start, spelling in self.spellings.find(text)]

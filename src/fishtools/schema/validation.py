@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import fastjsonschema
@@ -26,6 +27,7 @@ _NOT_FOR_VALIDATION = {
     *("$id", "$schema", "$comment", "$defs", "definitions", "title", "description", "default", "examples"),
     *("readOnly", "writeOnly", "deprecated", "contentMediaType", "contentEncoding"),
 }
+_FORMATS = {"date": "a date, like 2030-01-31", "date-time": "a date and time, like 2030-01-31T09:30:00Z"}
 
 
 class Mismatch(NamedTuple):
@@ -85,7 +87,7 @@ def compile_validator(shape: Shape) -> Callable[[Any], Mismatch | None]:
     schema = flattener.copy(shape.schema, shape.root)
     if flattener.definitions:
         schema["definitions"] = flattener.definitions
-    validate = fastjsonschema.compile(schema, use_default=False)
+    validate = fastjsonschema.compile(schema, use_default=False, formats={"date-time": _is_moment})
 
     def mismatch(value: Any) -> Mismatch | None:
         try:
@@ -97,6 +99,15 @@ def compile_validator(shape: Shape) -> Callable[[Any], Mismatch | None]:
         return None
 
     return mismatch
+
+
+def _is_moment(text: str) -> bool:
+    """The zone is optional, as it is for a `datetime` and for people."""
+    try:
+        datetime.fromisoformat(text.upper())
+    except ValueError:
+        return False
+    return len(text) > len("2030-01-31")
 
 
 def _explain(error: Any) -> Mismatch:
@@ -112,6 +123,8 @@ def _explain(error: Any) -> Mismatch:
         return Mismatch(path, f"must be {in_words(*kinds)}, not {in_words(kind_of(value))}")
     if error.rule == "enum":
         return Mismatch(path, "must be one of: " + ", ".join(map(as_text, rule)))
+    if error.rule == "format":
+        return Mismatch(path, f"must be {_FORMATS.get(rule, f'a valid {rule}')}")
     if error.rule == "anyOf":
         return Mismatch(path, "fits none of the forms that are allowed")
     return Mismatch(path, error.message.removeprefix(error.name).strip())

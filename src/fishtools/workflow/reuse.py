@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import Problem, Refused, suggest
 from ..graphs import order_and_cycles
+from ..schema.preparing import Preparer
+from ..schema.shape import Shape
+from ..values import same
 from .plan import Branch, CallWorkflow, Parallel, Plan, Ref, Step, Workflow, own_parts, refs_in, walk
 
 FieldPath = tuple[str, ...]
+
+# Each item of a foreach may have the same one.
+_MOST_PROBLEMS = 20
 
 
 class Recorded(NamedTuple):
@@ -22,13 +30,25 @@ class Recorded(NamedTuple):
     masked: list[FieldPath]
     items: int | None
     side: str | None
+    # What a sub-workflow was given, less what was masked.
+    input: dict[str, Any]
+
+
+class Changes(NamedTuple):
+    """What differs from the old run, beside the steps' own definitions."""
+
+    inputs: Collection[str]
+    # The files of the sub-workflows whose `outputs` were edited.
+    outputs: Collection[str]
+    start_dir: Path
 
 
 class _Frame:
     """One call of a workflow."""
 
-    def __init__(self, workflow: Workflow, fresh_inputs: bool) -> None:
+    def __init__(self, workflow: Workflow, fresh_inputs: bool, changed_inputs: Collection[str]) -> None:
         self.workflow = workflow
+        self.changed_inputs = changed_inputs
         self.fresh_inputs = fresh_inputs
         # Steps whose result may differ from the recorded one.
         self.fresh: set[str] = set()
@@ -42,6 +62,10 @@ class _Frame:
             for ref in refs_in(part)
         )
 
+    def changed_reads(self, part: Any) -> list[str]:
+        read = [ref.path[1:2] for ref in refs_in(part) if ref.path[0] == "inputs"]
+        return [name for name in self.changed_inputs if () in read or (name,) in read]
+
 
 class _Verdict(NamedTuple):
     """What stands of one call. `reused` are the outermost calls that do; `problems` are why it cannot go on."""
@@ -52,16 +76,16 @@ class _Verdict(NamedTuple):
 
 
 def plan_reuse(
-    plan: Plan, recorded: dict[str, Recorded], start_at: str | None, changed_inputs: Collection[str]
+    plan: Plan, recorded: dict[str, Recorded], start_at: str | None, changes: Changes
 ) -> tuple[list[str], set[str]]:
     """The outermost calls to reuse, and those with all the calls inside them. Raises Refused."""
-    planner = _Planner(plan, recorded, changed_inputs)
+    planner = _Planner(plan, recorded, changes)
     planner.start_at = _call_path(start_at, plan, recorded) if start_at is not None else None
-    verdict = planner.workflow(plan.workflow, "", fresh_inputs=False, again=False, whole=False)
+    verdict = planner.workflow(_Frame(plan.workflow, False, changes.inputs), "", again=False, whole=False)
     if start_at is not None and not planner.reached_start:
         raise Refused(Problem(f'--from names "{start_at}", which is not among the steps that would run'))
     if verdict.problems:
-        raise Refused(*verdict.problems)
+        raise Refused(*verdict.problems[:_MOST_PROBLEMS])
     outermost = set(verdict.reused)
 
     def is_inside(path: str) -> bool:
@@ -87,10 +111,13 @@ def _call_path(name: str, plan: Plan, recorded: dict[str, Recorded]) -> str:
 
 
 class _Planner:
-    def __init__(self, plan: Plan, recorded: dict[str, Recorded], changed_inputs: Collection[str]) -> None:
+    def __init__(self, plan: Plan, recorded: dict[str, Recorded], changes: Changes) -> None:
         self._plan = plan
         self._recorded = recorded
-        self._changed_inputs = changed_inputs
+        self._paths = sorted(recorded)
+        self._edited_outputs = changes.outputs
+        self._start_dir = changes.start_dir
+        self._input_shapes = {key: Shape(workflow.inputs) for key, workflow in plan.workflows.items()}
         self.start_at: str | None = None
         self.reached_start = False
 
@@ -98,11 +125,9 @@ class _Planner:
         start = self.start_at or ""
         return start.startswith(path) and start[len(path) : len(path) + 1] in ("", "/", "[")
 
-    def workflow(
-        self, workflow: Workflow, prefix: str, *, fresh_inputs: bool, again: bool, whole: bool
-    ) -> _Verdict:
+    def workflow(self, frame: _Frame, prefix: str, *, again: bool, whole: bool) -> _Verdict:
         """`whole` means that the call finished, so nothing in it is needed unless part of it must run again."""
-        frame = _Frame(workflow, fresh_inputs)
+        workflow = frame.workflow
         verdict = self._sequence(frame, workflow.steps, prefix, again, whole)
         # Its `finally` runs again only if the workflow does, which undone work there also calls for.
         final_calls = self._calls(workflow.final_steps, prefix) if whole and verdict.stands else []
@@ -114,8 +139,14 @@ class _Planner:
         )
 
     def _calls(self, steps: Sequence[Step], prefix: str) -> list[str]:
-        starts = tuple(prefix + step.id + mark for step in steps for mark in "/[")
-        return [path for path in self._recorded if f"{path}/".startswith(starts)] if starts else []
+        own = [prefix + step.id for step in steps if prefix + step.id in self._recorded]
+        return own + [inner for path in own for inner in self._calls_inside(path)]
+
+    def _calls_inside(self, path: str) -> list[str]:
+        paths, found = self._paths, []
+        for mark in "/[":
+            found += paths[bisect_left(paths, path + mark) : bisect_left(paths, path + chr(ord(mark) + 1))]
+        return found
 
     def _sequence(
         self, frame: _Frame, steps: Sequence[Step], prefix: str, again: bool, whole: bool
@@ -171,7 +202,7 @@ class _Planner:
 
     def _leaf(self, frame: _Frame, step: Step, path: str, before: Recorded, *, fresh: bool) -> _Verdict:
         if before.in_doubt:
-            message = f'step "{path}": the run was cut during its commit, so its work may or may not stand'
+            message = f'step "{path}": its commit failed or was cut, so its work may or may not stand'
             hint = f"Look at the data. To do that work again, give --from {path}"
             return _Verdict(False, [], [Problem(message, frame.workflow.file, step.line, hint)])
         if before.undone or fresh:
@@ -196,10 +227,10 @@ class _Planner:
         match step.body:
             case CallWorkflow(key, _, inputs) if before and not step.foreach:
                 fresh = frame.reads_fresh(inputs)
-                inner = self.workflow(
-                    self._plan.workflows[key], f"{path}/", fresh_inputs=fresh, again=again, whole=whole
-                )
-                return inner._replace(stands=inner.stands and not fresh)
+                called = _Frame(self._plan.workflows[key], fresh, self._changed_defaults(step, before))
+                inner = self.workflow(called, f"{path}/", again=again, whole=whole)
+                stale = bool(called.changed_reads(called.workflow.outputs))
+                return inner._replace(stands=inner.stands and not fresh and not stale)
             case Parallel(steps):
                 return self._graph(frame, steps, f"{path}/", again, whole)
             case Branch(_, then, otherwise):
@@ -211,6 +242,17 @@ class _Planner:
         self.reached_start |= self._holds_start(path)
         return _Verdict(False, [], [])
 
+    def _changed_defaults(self, step: Step, before: Recorded) -> list[str]:
+        """The inputs that a call leaves to its sub-workflow, whose defaults are not what they were."""
+        assert isinstance(step.body, CallWorkflow)
+        given, prepare = step.body.inputs, Preparer(None if step.run_on else self._start_dir)
+        defaults = prepare({}, self._input_shapes[step.body.path]) if type(given) is dict else {}
+        return [
+            name
+            for name, value in defaults.items()
+            if name not in given and not _still_holds(before.input.get(name, value), value)
+        ]
+
     def _around(
         self, frame: _Frame, step: Step, path: str, before: Recorded | None, inner: _Verdict, again: bool
     ) -> _Verdict:
@@ -218,7 +260,9 @@ class _Planner:
         if before is None or again:
             return inner._replace(stands=False)
         stands = before.finished and (inner.stands or self._was_allowed_to_fail(step, path, inner))
-        changes = self._changes(frame, step, path, before) if stands or inner.reused else []
+        # A foreach that was cut short still has the outputs of its finished items.
+        ended = stands or any("/" not in call[len(path) :] for call in inner.reused)
+        changes = self._changes(frame, step, path, before, ended=ended) if stands or inner.reused else []
         return _Verdict(
             stands,
             [path] if stands else inner.reused,
@@ -229,17 +273,18 @@ class _Planner:
         """The run went on after such a step, so it is finished, though some of its calls are not."""
         if not step.allow_failure or self._holds_start(path):
             return False
-        inside = [
-            call for other, call in self._recorded.items() if other.startswith((f"{path}/", f"{path}["))
-        ]
+        inside = [self._recorded[call] for call in self._calls_inside(path)]
         return not any(call.undone for call in inside) and not all(call.finished for call in inside)
 
-    def _changes(self, frame: _Frame, step: Step, path: str, before: Recorded) -> list[Problem]:
-        inputs = [ref.path[1:2] for ref in refs_in(own_parts(step)) if ref.path[0] == "inputs"]
-        read = [name for name in self._changed_inputs if () in inputs or (name,) in inputs]
+    def _changes(
+        self, frame: _Frame, step: Step, path: str, before: Recorded, *, ended: bool = True
+    ) -> list[Problem]:
+        called = self._plan.workflows[step.body.path].file if isinstance(step.body, CallWorkflow) else None
         if before.hash != step.hash:
             message = f'step "{path}" has changed since it ran'
-        elif read and frame.workflow is self._plan.workflow:
+        elif ended and called in self._edited_outputs:
+            message = f'step "{path}": the outputs of {called} have changed since it ran'
+        elif read := frame.changed_reads(own_parts(step)):
             message = f'step "{path}" ran with another value of the input "{read[0]}"'
         else:
             return []
@@ -265,6 +310,13 @@ class _Planner:
             if ref.path[0] == "steps" and ref.path[2] == "output"
             for source in _sources(ref, frame.masked.get(ref.path[1], ()))[:1]
         ]
+
+
+def _still_holds(recorded: Any, value: Any) -> bool:
+    """A recorded mapping may lack fields, which were masked."""
+    if type(recorded) is dict and type(value) is dict:
+        return all(name in value and _still_holds(item, value[name]) for name, item in recorded.items())
+    return same(recorded, value)
 
 
 def _sources(ref: Ref, masked: Collection[tuple[FieldPath, str]]) -> list[str]:

@@ -224,6 +224,11 @@ def test_inputs_that_are_not_a_mapping_are_refused(lab, inputs):
         lab.call("lab:work", inputs)
 
 
+def test_misspelt_field_of_a_mapping_is_refused(lab):
+    with pytest.raises(Refused, match=r'Did you mean "db\.host"'):
+        run(lab, NESTED, Given(assignments=["db.hots=prod"]))
+
+
 def test_one_field_is_laid_over_the_default_of_its_mapping(lab):
     assert run(lab, NESTED, Given(assignments=["size.x=5"])).output["size"] == {"x": 5, "y": 2}
 

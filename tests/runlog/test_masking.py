@@ -130,6 +130,33 @@ def test_token_read_from_a_file_is_masked_in_the_step_that_reads_it(lab):
     assert notes.calls == ["hunter2"] and "hunter2" not in record_text(result)
 
 
+def test_token_that_a_sub_workflow_reads_is_masked_there_and_its_other_calls_are_not(lab):
+    lab.write("token.txt", "hunter2")
+    lab.write("motto.txt", "plain words")
+    takes = "inputs: { properties: { path: {} } }\n"
+    read = "{ id: read, action: std:read_file, with: { path: { $ref: inputs.path } } }"
+    write_workflow(
+        lab,
+        f"{takes}steps: [{{ id: g, parallel: {{ steps: [{read}] }} }}]\n"
+        "outputs: { text: { $ref: steps.g.output.read.text } }",
+        "inner",
+    )
+    write_workflow(
+        lab,
+        f"{takes}steps: [{{ id: sub, workflow: inner.yaml, with: {{ $ref: inputs }} }}]\n"
+        "outputs: { $ref: steps.sub.output }",
+        "middle",
+    )
+    body = """
+        steps:
+          - { id: motto, workflow: middle.yaml, with: { path: motto.txt } }
+          - { id: login, workflow: middle.yaml, foreach: { items: [token.txt] }, with: { path: { $ref: item } } }
+          - { id: a, action: lab:use, with: { password: { $ref: steps.login.output.0.text } } }
+        """
+    text = record_text(run(lab, body))
+    assert notes.calls == ["hunter2"] and "hunter2" not in text and "plain words" in text
+
+
 def test_environment_is_logged_by_name_only(fst):
     code = "import os; print(len(os.environ['KEY']))"
     result = fst.call("std:exec", {"argv": [sys.executable, "-c", code], "env": {"KEY": "hunter2"}})

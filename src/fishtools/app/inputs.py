@@ -102,6 +102,12 @@ def read_inputs(
         (path, read(nested(path, node), "-i", lines=False))
         for path, node in assigned(given.assignments, shape, "-i")
     ]
+    for path, _ in typed:
+        # A schema lets a nested mapping have more fields, but one typed here by name is a slip.
+        parent = reduce(Shape.field, path[:-1], shape)
+        if parent.allows(path[-1]) and len(path) > 1 and not parent.allows(path[-1], strict=True):
+            hint = suggest(path[-1], parent.names, f"{values.dotted(path[:-1])}.")
+            problems.append(Problem(f'the input "{values.dotted(path)}" is not known', "-i", hint=hint))
     try:
         direct = values.plain(given.values or {})
     except values.NotJson as error:

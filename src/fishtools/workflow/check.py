@@ -16,7 +16,8 @@ from ..schema.shape import Shape
 from ..values import MAX_DEPTH
 from .binding_check import Bindings
 from .library import Library
-from .plan import File, Plan, Ref, Workflow
+from .plan import File, Plan, Workflow
+from .secret_flow import secret_sources
 from .source import Source
 from .step_check import Callee, StepChecker, is_id, step_nodes
 from .visibility import Visibility
@@ -159,7 +160,7 @@ class Checker:
         self._files += bindings.files.values()
         self._real_paths |= {joined: file.path for joined, file in bindings.files.items()}
         title, description = (source.text(entries.get(key), key) for key in ("title", "description"))
-        secrets = _secret_sources(bindings.secret_refs, parents)
+        secrets = secret_sources(bindings.secret_refs, parents)
         workflow = Workflow(
             id, source.label, title, description, schema or {}, steps, final_steps, outputs, secrets
         )
@@ -192,20 +193,6 @@ def _input_schema(source: Source, node: Node | None) -> dict[str, Any] | None:
                 line, f'the required input "{name}" is not under "properties"', suggest(name, shape.names)
             )
     return {"type": "object"} | (schema or _NO_INPUTS)
-
-
-def _secret_sources(refs: list[Ref], parents: dict[str, str]) -> dict[str, list[tuple[str, ...]]]:
-    sources: dict[str, list[tuple[str, ...]]] = {}
-    for path in dict.fromkeys(ref.path for ref in refs):
-        match path:
-            case ("inputs", *rest):
-                sources.setdefault("", []).append(tuple(rest))
-            case ("steps", id, "output", *rest):
-                # A group's child records its output before the group does.
-                while rest and parents.get(rest[0]) == id:
-                    id = rest.pop(0)
-                sources.setdefault(id, []).append(tuple(rest))
-    return sources
 
 
 def executor_options(services: Iterable[Service]) -> dict[str, Shape]:

@@ -347,9 +347,13 @@ class Engine:
             case CallAction(name):
                 return await self._action(name, given, about, cancel)
             case CallWorkflow(key):
+                called = self._plan.workflows[key]
+                if step.id in workflow.secrets:
+                    from .secret_flow import as_called_by
+
+                    called = as_called_by(step, workflow, called)
                 # A task of its own keeps the stack short, however deep the calls go.
-                called = self._workflow(self._plan.workflows[key], given, names["run"], path, cancel)
-                return await asyncio.create_task(called)
+                return await asyncio.create_task(self._workflow(called, given, names["run"], path, cancel))
             case Stop():
                 return Outcome("stopped", reason=given)
             case Branch():

@@ -23,13 +23,13 @@ from .plan import (
     CallWorkflow,
     Foreach,
     Parallel,
-    Ref,
     Retry,
     RunOn,
     Step,
     Stop,
     Template,
 )
+from .secret_flow import refs_feeding
 from .source import Source
 from .visibility import Finished, Group, Visibility
 
@@ -218,7 +218,7 @@ class StepChecker:
         if not found or not callee or not isinstance(node, Scalar):
             return _BROKEN, Finished(ANY, "")
         for path in callee.workflow.secrets.get("", ()):
-            self._bindings.secret_refs += _refs_feeding(inputs, path)
+            self._bindings.secret_refs += refs_feeding(inputs, path)
         return CallWorkflow(str(found[1]), node.text, inputs), Finished(callee.outputs, node.text)
 
     def _branch(self, node: Node, outputs: dict[str, Shape]) -> Body:
@@ -290,7 +290,7 @@ class StepChecker:
         refs = self._bindings.secret_refs
         for ref in refs[start:]:
             if ref.path[:1] == ("item",):
-                refs += _refs_feeding(foreach.items, ("*", *ref.path[1:]))
+                refs += refs_feeding(foreach.items, ("*", *ref.path[1:]))
 
     def _run_on(self, node: Node) -> RunOn | None:
         source, entries = self._source, {"service": node}
@@ -317,17 +317,6 @@ class StepChecker:
             source.duration(entries, "delay") or 0,
             source.option(entries, "backoff", _BACKOFF, 1),
         )
-
-
-def _refs_feeding(template: Template, path: tuple[str, ...]) -> list[Ref]:
-    """The references that supply the value at a path of a template."""
-    if isinstance(template, Ref):
-        return [Ref((*template.path, *path))]
-    if path and isinstance(template, dict):
-        return _refs_feeding(template.get(path[0]), path[1:])
-    if path and isinstance(template, list):
-        return [ref for item in template for ref in _refs_feeding(item, path[1:])]
-    return list(plan.refs_in(template))
 
 
 def _hash(step: Step) -> str:

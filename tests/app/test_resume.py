@@ -50,6 +50,7 @@ def test_finished_steps_and_items_are_reused_and_finally_runs_again(lab):
     new = resume(lab, old)
     assert notes.calls == ["b[1]", "b[2]", "c", "tidy"]
     assert new.output == {"b": [{"value": item} for item in "xyz"], "c": 7}
+    assert list(statuses(new)) == ["a", "b", "b[0]", "b[1]", "b[2]", "c", "tidy"]
     assert new.record["resumedFrom"] == old.run_id != new.run_id
     assert [event["callPath"] for event in lab.events(new, "step.succeeded") if event.get("reused")] == [
         "a",

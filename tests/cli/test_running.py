@@ -181,6 +181,7 @@ def test_failure_is_printed_once_with_its_path_cause_stderr_and_record(fst):
     assert (done.returncode, done.stdout) == (1, "")
     for words in ("main > fit (inner) > tool > std:exec", "disk is sad", "run.md"):
         assert done.stderr.count(words) == 1
+    assert "disk is sad" in fst_process("logs", "last", cwd=fst.root).stdout.partition("## Result")[2]
     assert "Traceback" not in done.stderr and "] noise" not in done.stderr
     assert "[fit/tool] noise" in fst_process("run", "main", "-v", cwd=fst.root).stderr
 

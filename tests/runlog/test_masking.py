@@ -216,3 +216,10 @@ def test_process_that_a_plugin_starts_by_itself_shows_no_secret(fst, given):
     done = fst_process("call", "plain:echo", *given, "--json", cwd=fst.root)
     assert json.loads(done.stdout)["status"] == "succeeded"
     assert "out ***" in done.stderr and "err ***" in done.stderr and "hush" not in done.stderr
+
+
+def test_secret_that_was_taken_for_a_path_is_masked_in_the_error(fst):
+    body = (
+        SECRET_INPUT + "steps: [{ id: a, action: std:read_file, with: { path: { $ref: inputs.password } } }]"
+    )
+    assert "hunter" not in record_text(run(fst, body, {"password": "hunter//two/./x"}))

@@ -65,9 +65,7 @@ class Hosting:
                 self.forget_started()
                 if runtime.is_busy and not runtime.has_runs:
                     for error in await runtime.dispose():
-                        log.warning(
-                            "%s", runtime.plugins.masker.text(str(error)) if runtime.plugins else error
-                        )
+                        log.warning("%s", runtime.mask(str(error)))
             elif self._autostart and self._is_due():
                 await self.autostart()
 

@@ -159,6 +159,12 @@ class Runtime:
             self._scope = self._residents.child("app", self._changed, self._keep_secret)
         return self._scope
 
+    def mask(self, text: str) -> str:
+        """Mask every secret that this host knows, for text that belongs to no one run."""
+        for run in list(self.runs.values()):
+            text = run.record.masker.text(text)
+        return self.plugins.masker.text(text) if self.plugins else text
+
     def _keep_secret(self, secret: Any) -> None:
         assert self.plugins
         for masker in (self.plugins.masker, *(run.record.masker for run in list(self.runs.values()))):

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping, Sequence
 from contextvars import ContextVar
 from pathlib import Path
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fishtools_sdk import Capture, ProcessResult, ResolvedEnvironment, WorkflowView
@@ -26,16 +27,10 @@ T = TypeVar("T")
 RUN_ID_VARIABLE = "FISHTOOLS_RUN_ID"
 # How many events a thread may have on their way to the loop before it must wait.
 _BACKLOG = 256
+# A key press takes a workbench dozens of turns of the loop.
+_SECONDS_BETWEEN_PAUSES = 0.0003
 
 current_step: ContextVar[RunStep | None] = ContextVar("current_step", default=None)
-
-
-def log_stray_output(stream: str, chunk: bytes) -> bool:
-    """Log what was written to sys.stdout or sys.stderr, if a step wrote it. Returns whether one did."""
-    step = current_step.get()
-    if step:
-        step.stray_output(stream, chunk)
-    return step is not None
 
 
 class _Done:
@@ -53,19 +48,19 @@ class _Pause:
 
 class RunStep:
     def __init__(self, calls: RunCalls, plugin: LoadedPlugin, action: Action, about: dict[str, Any]) -> None:
-        self._calls = calls
+        self.calls = calls
         self._plugin = plugin
         self._action = action
         self._about = about
         self.cancelled = False
-        self._logged = 0
+        self._next_pause = 0.0
         self._stray: dict[str, Capture] | None = None
         self._waits: list[Callable[[], object]] | None = None
         self._backlog: threading.Semaphore | None = None
 
     @property
     def run_id(self) -> str:
-        return self._calls.record.run_id
+        return self.calls.record.run_id
 
     @property
     def call_path(self) -> str:
@@ -73,19 +68,19 @@ class RunStep:
 
     @property
     def run_dir(self) -> Path:
-        return self._calls.run_dir_of(self.call_path)
+        return self.calls.run_dir_of(self.call_path)
 
     @property
     def start_dir(self) -> Path:
-        return self._calls.start_dir
+        return self.calls.start_dir
 
     @property
     def grace(self) -> float:
-        return self._calls.grace.seconds
+        return self.calls.grace.seconds
 
     @property
     def workflow(self) -> WorkflowView:
-        return self._calls.view_of(self.call_path)
+        return self.calls.view_of(self.call_path)
 
     @property
     def environments(self) -> Mapping[str, ResolvedEnvironment]:
@@ -107,11 +102,13 @@ class RunStep:
     def _message(self, fields: dict[str, Any], data: Any) -> Awaitable[None]:
         fields["message"] = str.__str__(fields["message"])
         self._emit(fields if data is None else fields | {"data": printable(data)})
-        self._logged += 1
-        return _Done() if self._logged % 64 else _Pause()
+        if (now := perf_counter()) < self._next_pause:
+            return _Done()
+        self._next_pause = now + _SECONDS_BETWEEN_PAUSES
+        return _Pause()
 
     def _emit(self, fields: dict[str, Any]) -> None:
-        calls, event = self._calls, self._about | fields
+        calls, event = self.calls, self._about | fields
         if threading.get_ident() == calls.thread:
             return calls.record.emit("log", event)
         backlog = self._backlog = self._backlog or threading.Semaphore(_BACKLOG)
@@ -125,7 +122,7 @@ class RunStep:
             calls.loop.call_soon_threadsafe(deliver)
 
     def mask(self, value: T) -> T:
-        masked: T = self._calls.record.masker.data(printable(value), "", [])
+        masked: T = self.calls.record.masker.data(printable(value), "", [])
         return masked
 
     def resource(self, name: str) -> Path:
@@ -143,7 +140,7 @@ class RunStep:
     ) -> Capture:
         from ..runlog.capture import StreamCapture
 
-        return StreamCapture(stream, self._emit, self._calls.record.masker, encoding, on_output)
+        return StreamCapture(stream, self._emit, self.calls.record.masker, encoding, on_output)
 
     def stray_output(self, stream: str, chunk: bytes) -> None:
         """Log what the plugin wrote to sys.stdout or sys.stderr."""
@@ -168,7 +165,7 @@ class RunStep:
         on_output: Callable[[str, str], None] | None = None,
         detach: str | os.PathLike[str] | None = None,
     ) -> ProcessResult:
-        return await self._calls.processes.run(
+        return await self.calls.processes.run(
             argv,
             cwd=self.start_dir if cwd is None else absolute(cwd, self.start_dir),
             env={RUN_ID_VARIABLE: self.run_id, **(env or {})},
@@ -180,7 +177,7 @@ class RunStep:
         )
 
     def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        if threading.get_ident() == self._calls.thread:
+        if threading.get_ident() == self.calls.thread:
             coroutine.close()
             raise Failure("step.wait is for a plain def action. In an async one, use await")
 
@@ -200,6 +197,6 @@ class RunStep:
         from concurrent.futures import CancelledError
 
         try:
-            return asyncio.run_coroutine_threadsafe(interruptible(), self._calls.loop).result()
+            return asyncio.run_coroutine_threadsafe(interruptible(), self.calls.loop).result()
         except CancelledError:
             raise asyncio.CancelledError from None

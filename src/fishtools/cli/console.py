@@ -7,6 +7,7 @@ import os
 import time
 from typing import Any
 
+from ..runlog.failures import explanation, trail
 from ..runlog.progress import CLOSING, Event, Progress, StepState
 from ..runlog.text import duration, harmless
 from .streams import Stream
@@ -159,8 +160,6 @@ class Console:
         """Each error once, then where the record is."""
         stream, status = self._stream, result["status"]
         for error in filter(None, (result["error"], *result["otherErrors"])):
-            from ..runlog.failures import explanation, trail
-
             place = trail(self.progress, result["workflow"], error)
             stream.write("\n" + stream.styled(place, fg="red", bold=True) + "\n")
             lines = explanation(self.progress, error, verbose=self._verbose).splitlines()
@@ -173,6 +172,10 @@ class Console:
             f"\n{harmless(result['workflow'])} {ending} in {duration(result['durationMs'])}{reason}\n"
         )
         stream.line(f"Record: {os.path.join(result['runDir'], 'run.md')}")
+        if status in ("failed", "cancelled") and any(
+            step["status"] == "succeeded" for step in result["steps"]
+        ):
+            stream.line(f"To go on from here: fst resume {result['runId']}")
 
 
 def _json(value: Any) -> str:

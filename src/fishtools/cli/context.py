@@ -61,10 +61,7 @@ class Invocation:
 
     def mask(self, text: str) -> str:
         """Mask the secrets that the open project knows."""
-        runtime = self._app and self._app.runtime
-        for run in list(runtime.runs.values()) if runtime else ():
-            text = run.record.masker.text(text)
-        return runtime.plugins.masker.text(text) if runtime and runtime.plugins else text
+        return self._app.runtime.mask(text) if self._app else text
 
     def use(self, work: Callable[[App], Awaitable[T]], *, one_shot: bool = True, **options: Any) -> T:
         """Open the project, do some work, and close it. A signal cancels the work."""

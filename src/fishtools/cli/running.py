@@ -73,12 +73,13 @@ def follow(
     start: Callable[[App], Awaitable[Run]],
     console: Console,
     options: dict[str, Any],
-    ended: Callable[[], None] = lambda: None,
 ) -> RunResult:
     """Start a run and see it to its end. The first signal cancels it, and the second ends its grace period."""
+    descriptors = DescriptorMask()
 
     async def work(app: App) -> RunResult:
         run = await start(app)
+        descriptors.follow(run.record.masker)
         console.progress = run.record.progress
 
         def cancel() -> None:
@@ -99,7 +100,7 @@ def follow(
     try:
         result = invocation.use(work, config=options["config"], runs_dir=options["runs_dir"])
     finally:
-        ended()
+        descriptors.close()
     console.summarise(result.record)
     return result
 
@@ -108,14 +109,7 @@ def _perform(
     invocation: Invocation, start: Callable[[App, Given, Console], Awaitable[Run]], options: dict[str, Any]
 ) -> int:
     console, given = Console(err, verbose=options["verbose"]), given_inputs(options)
-    descriptors = DescriptorMask()
-
-    async def start_masked(app: App) -> Run:
-        run = await start(app, given, console)
-        descriptors.follow(run.record.masker)
-        return run
-
-    result = follow(invocation, start_masked, console, options, ended=descriptors.close)
+    result = follow(invocation, lambda app: start(app, given, console), console, options)
     return show_result(result, options["as_json"])
 
 

@@ -36,7 +36,8 @@ def list_services(as_json: bool) -> None:
             entry["name"],
             entry["plugin"],
             _scope(entry),
-            ", ".join(f"{host['state']} in {host['pid']}" for host in entry["hosts"]) or entry["state"],
+            ", ".join(f"{host['state']} (process {host['pid']})" for host in entry["hosts"])
+            or entry["state"],
             ", ".join(entry["consumers"]),
         )
         for entry in entries

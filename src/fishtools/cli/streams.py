@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import io
 import json
 import os
 import sys
@@ -13,6 +12,7 @@ from typing import Any
 
 import click
 
+from ..app.stray_output import catch
 from ..runlog.masking import Masker, StreamMasker
 from ..runlog.text import harmless
 
@@ -84,25 +84,6 @@ out = Stream(sys.stdout, 1)
 err = Stream(sys.stderr, 2)
 
 
-class _StepOutput(io.RawIOBase):
-    def __init__(self, stream: str, mask: Callable[[str], str]) -> None:
-        self._mask = mask
-        self._stream = stream
-
-    def writable(self) -> bool:
-        return True
-
-    def fileno(self) -> int:
-        return 2
-
-    def write(self, data: Any) -> int:
-        from ..app.step import log_stray_output
-
-        if not log_stray_output(self._stream, bytes(data)):
-            err.write(harmless(self._mask(bytes(data).decode(errors="replace"))))
-        return len(data)
-
-
 class DescriptorMask:
     """Masks what goes around sys.stdout and sys.stderr: C libraries, and processes from plain `subprocess`.
 
@@ -162,6 +143,4 @@ def catch_plugin_output(mask: Callable[[str], str]) -> None:
     if sys.stdout:
         sys.stdout.flush()
     os.dup2(2, 1)
-    for name in ("stdout", "stderr"):
-        raw: Any = _StepOutput(name, mask)
-        setattr(sys, name, io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True))
+    catch(lambda text: err.line(mask(text)))

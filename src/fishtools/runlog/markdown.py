@@ -7,6 +7,7 @@ from typing import Any
 
 from ..values import encode
 from .escaping import LONGEST_VALUE, fence_for, inline
+from .failures import explanation
 from .progress import CLOSING, Event, Progress, StepState
 from .text import duration, harmless
 
@@ -152,7 +153,9 @@ class RunMarkdown:
         for error in filter(None, (event.get("error"), *event.get("otherErrors", ()))):
             place = f" in `{error['callPath']}`" if error["callPath"] else ""
             # A step's traceback stands with that step.
-            text += _error(f"Error{place}:", {"message": error["message"]} if place else error, seq)
+            text += _error(
+                f"Error{place}:", {"message": explanation(self._progress, error)} if place else error, seq
+            )
         if event.get("output"):
             text += self._drawn("Output:", event["output"], event.get("display"), seq)
         return text + self._table()

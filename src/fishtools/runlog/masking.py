@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -24,6 +25,8 @@ class Masked(str):
 def _spellings(secret: str) -> set[str]:
     lines = [line.strip() for line in secret.splitlines()]
     whole = {secret, secret.strip(), secret.replace("\n", "\r\n")}
+    if "/" in secret and len(as_path := str(PurePath(secret))) >= _SHORTEST_LINE:
+        whole.add(as_path)
     raw = secret.encode("utf-8", "backslashreplace")
     escaped = {
         json.dumps(secret)[1:-1],

@@ -54,6 +54,16 @@ class Progress:
         self.started: Event = {}
         self.steps: dict[str, StepState] = {}
         self._keep_inputs = keep_inputs
+        # A resumed run copies these first of all, before the steps that hold them have started.
+        self._reused: dict[str, list[str]] = {}
+
+    def _place_reused_under(self, holder: str) -> None:
+        pending = self._reused.pop(holder, [])[::-1]
+        while pending:
+            path = pending.pop()
+            if path in self.steps:
+                self.steps[path] = self.steps.pop(path)
+            pending += self._reused.pop(path, [])[::-1]
 
     def apply(self, event: Event) -> StepState | None:
         """Take one event. Returns the state of the step that it is about, if any."""
@@ -63,6 +73,11 @@ class Progress:
             if self._keep_inputs:
                 opened.input = event.get("input")
             self.steps[opened.call_path] = opened
+            if opened.reused:
+                holder = opened.call_path.rpartition("/" if opened.index is None else "[")[0]
+                self._reused.setdefault(holder, []).append(opened.call_path)
+            elif self._reused:
+                self._place_reused_under(opened.call_path)
             return opened
         step = self.steps.get(event.get("callPath", ""))
         if step is None:

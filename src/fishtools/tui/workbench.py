@@ -107,10 +107,7 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
 
     def catching_output(self) -> AbstractContextManager[None]:
         def sink(text: str, is_warning: bool) -> None:
-            runtime = self.project.runtime
-            maskers = [run.record.masker for run in list(runtime.runs.values())]
-            for masker in maskers + ([runtime.plugins.masker] if runtime.plugins else []):
-                text = masker.text(text)
+            text = self.project.runtime.mask(text)
             self._strays.append(paragraph(text, "yellow" if is_warning else "dim")[-_MOST_STRAY_LINES:])
 
         return stray_output.caught(sink)

@@ -1,9 +1,59 @@
+import json
 import re
 
 import pytest
-from tests.support.manual import DOCS, REPOSITORY, follow
+from tests.support.manual import DOCS, REPOSITORY, fences, follow
+
+from fishtools import open_project
+from fishtools.documents import parse
+from fishtools.install import official
+from fishtools.install.config import read_partial
+from fishtools.manifest import Manifest
+from fishtools.project import parse_settings
 
 PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
+SAMPLES = [(page.name, text) for page in PAGES for info, text in fences(page) if info == ["yaml"]]
+OFFICIAL = (*official.BUILT_IN, *official.OPTIONAL)
+
+
+def samples(*starts):
+    return [pytest.param(text, id=page) for page, text in SAMPLES if text.startswith(starts)]
+
+
+@pytest.mark.parametrize("text", samples("schemaVersion"))
+def test_sample_workflow_passes_the_check_and_runs_if_it_needs_nothing(fst, text):
+    for name in official.OPTIONAL:
+        if f"{name}:" in text or f"{name}." in text:
+            fst.add(name)
+    named = re.findall(r"(?:\$file|workflow): ([\w./-]+)", text)
+    for name in named:
+        fst.write(
+            f"workflows/{name}",
+            "schemaVersion: 1\nid: other\ninputs: { additionalProperties: true, type: object }\nsteps: []",
+        )
+    path = fst.write("workflows/sample.yaml", text)
+    planned = open_project(fst.root).check(path, config=False)
+    if (
+        set(planned.plugins) <= {"std", "sql"}
+        and not named
+        and not planned.plan.workflow.inputs.get("required")
+    ):
+        assert fst.run(path).error is None
+
+
+@pytest.mark.parametrize("text", samples("plugins:", *(f"{name}:" for name in OFFICIAL)))
+def test_sample_settings_fit_their_plugin(text):
+    entries = parse(text.encode(), "sample.yaml").entries
+    if "plugins" in entries:
+        parse_settings(text.encode())
+        entries = {
+            id: entry.entries.get("config")
+            for id, entry in entries["plugins"].entries.items()
+            if id in OFFICIAL
+        }
+    for id, node in entries.items():
+        manifest = Manifest(json.loads(official.manifest_text(id)))
+        assert node is None or read_partial(node, manifest, id)[1] == []
 
 
 @pytest.mark.parametrize("page", ["getting-started", "workflows", "services", "run-records", "python"])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 from tests.pack import projects
 from tests.pack.rooms import CleanRoom
+from tests.support.cli import fst_json
 
 from fishtools import open_project
 from fishtools.locks import lock_new
@@ -54,7 +55,8 @@ def lab_root(once):
         (folder / "project").mkdir()
         async with open_project(folder / "project") as app:
             await projects.make_lab(app, folder / "wheels")
-            await app.run("train")
+        # In a process of its own, since this one may have loaded another version of the plugin's library.
+        assert fst_json("run", "train", cwd=folder / "project")["status"] == "succeeded"
         (folder / "override.yaml").write_text(f"store: {{label: {projects.OVERRIDE}}}")
 
     return once("lab", fill) / "project"

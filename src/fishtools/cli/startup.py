@@ -37,6 +37,10 @@ def _is_importing(library: str, importer: str) -> bool:
     return importer.partition(".")[0] == library or importer == "fishtools.host.scope"
 
 
+def hide_unasked_imports() -> None:
+    sys.meta_path.insert(0, _HideUnasked())
+
+
 def _reopen_closed_streams() -> None:
     """Otherwise the run record could become descriptor 1, and take in whatever is printed."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
@@ -48,7 +52,7 @@ def main() -> None:
     # Imports make many objects and no garbage.
     gc.disable()
     _reopen_closed_streams()
-    sys.meta_path.insert(0, _HideUnasked())
+    hide_unasked_imports()
     from .main import execute
 
     gc.freeze()

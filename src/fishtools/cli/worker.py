@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from .startup import _HideUnasked
+from .startup import hide_unasked_imports
 
 _CHUNK = 1 << 20
 _CHUNKS_AHEAD = 8
@@ -104,7 +104,7 @@ async def _serve(pipes: _Pipes, folder: Path) -> list[str]:
 
 def main() -> NoReturn:
     pipes = _Pipes()
-    sys.meta_path.insert(0, _HideUnasked())
+    hide_unasked_imports()
     folder = Path(tempfile.mkdtemp(prefix="fishtools-worker-")).resolve()
     try:
         faults = asyncio.new_event_loop().run_until_complete(_serve(pipes, folder))

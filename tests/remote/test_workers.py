@@ -75,6 +75,19 @@ def test_a_worker_gets_a_plugin_and_a_file_once_and_only_the_secrets_that_it_nee
     assert "".join(event["message"] for event in piped.events(result, "log")) == "<***> input-"
 
 
+def test_a_token_that_a_sub_workflow_reads_on_a_worker_is_masked_in_the_step_that_reads_it(piped):
+    files = [str(piped.write(name, text)) for name, text in (("motto", "plain words"), ("token", "hunter2"))]
+    takes = {"properties": {"path": {}, "password": {"writeOnly": True}}}
+    read = call("std:read_file", path=ref("inputs.path"))
+    write(piped, read, name="inner", inputs=takes, outputs={"text": ref("steps.s0.output.text")})
+    steps = [call("inner.json", ON, path=file) for file in files]
+    login = call("inner.json", path=files[0], password=ref("steps.s1.output.text"))
+    result = piped.run(write(piped, *steps, login))
+    seen = {event["callPath"]: event["output"] for event in piped.events(result, "step.succeeded")}
+    assert (seen["s0/s0"]["text"], seen["s1/s0"]["text"]) == ("plain words", "***")
+    assert "hunter2" not in repr(piped.events(result))
+
+
 def test_a_file_that_an_earlier_step_changed_is_sent_again(piped):
     piped.write("workflows/data.txt", "old")
     file = {"$file": "data.txt"}

@@ -24,6 +24,8 @@ class Handover(NamedTuple):
     run: dict[str, str]
     # The calls inside it that an earlier run has finished.
     reused: dict[str, Outcome]
+    # A sub-workflow's `secrets`, with the outputs that this step takes as secrets.
+    secret_sources: dict[str, list[tuple[str, ...]]]
     cancel: Cancel
     force: Cancel
     # Fails the whole run.

@@ -75,6 +75,7 @@ class Engine:
         run: dict[str, str],
         about: dict[str, Any],
         reused: dict[str, Outcome],
+        secret_sources: dict[str, list[tuple[str, ...]]],
         cancel: Cancel,
     ) -> Outcome:
         """On a worker, make a call that another engine has opened, and will close."""
@@ -83,7 +84,7 @@ class Engine:
             return await self._action(body.action, prepared, about, cancel)
         assert type(body) is CallWorkflow
         workflow, prepared = (
-            self._plan.workflows[body.path],
+            self._plan.workflows[body.path]._replace(secrets=secret_sources),
             self._prepare(inputs, self._input_shapes[body.path]),
         )
         self.note_secrets(workflow, "", prepared)
@@ -342,16 +343,12 @@ class Engine:
     ) -> Outcome:
         path = about["callPath"]
         if step.run_on:
-            return await self._hand_over(step, given, names, about, cancel)
+            return await self._hand_over(workflow, step, given, names, about, cancel)
         match step.body:
             case CallAction(name):
                 return await self._action(name, given, about, cancel)
             case CallWorkflow(key):
-                called = self._plan.workflows[key]
-                if step.id in workflow.secrets:
-                    from .secret_flow import as_called_by
-
-                    called = as_called_by(step, workflow, called)
+                called = self._called(workflow, step, key)
                 # A task of its own keeps the stack short, however deep the calls go.
                 return await asyncio.create_task(self._workflow(called, given, names["run"], path, cancel))
             case Stop():
@@ -371,18 +368,36 @@ class Engine:
             "succeeded", {id: state["output"] for id, state in done if "output" in state}
         )
 
+    def _called(self, workflow: Workflow, step: Step, key: str) -> Workflow:
+        if step.id not in workflow.secrets:
+            return self._plan.workflows[key]
+        from .secret_flow import as_called_by
+
+        return as_called_by(step, workflow, self._plan.workflows[key])
+
     async def _hand_over(
-        self, step: Step, inputs: dict[str, Any], names: Names, about: dict[str, Any], cancel: Cancel
+        self,
+        workflow: Workflow,
+        step: Step,
+        inputs: dict[str, Any],
+        names: Names,
+        about: dict[str, Any],
+        cancel: Cancel,
     ) -> Outcome:
         assert step.run_on
         try:
             options = resolve(step.run_on.options, names)
         except Failure as error:
             return failed(error, about["callPath"], about.get("action"))
-        reused = self._take_reused(about["callPath"]) if type(step.body) is CallWorkflow else {}
+        reused, sources = {}, {}
+        if type(step.body) is CallWorkflow:
+            reused = self._take_reused(about["callPath"])
+            sources = self._called(workflow, step, step.body.path).secrets
         run, abandon = names["run"], self._abandoned.append
         return await self._actions.hand_over(
-            Handover(step, inputs, options, about, run, reused, cancel, self.force, self.abort, abandon)
+            Handover(
+                step, inputs, options, about, run, reused, sources, cancel, self.force, self.abort, abandon
+            )
         )
 
     async def _action(

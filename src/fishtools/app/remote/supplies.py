@@ -111,7 +111,7 @@ class Supplies:
         secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in text]
         return StartCall(
             *(run, number, site.order.site, lane, call.inputs, call.about, call.run["status"], call.reused),
-            *(secrets, files, names_run_dir),
+            *(call.secret_sources, secrets, files, names_run_dir),
         )
 
     def _name_of(self, path: str) -> str:

@@ -112,6 +112,7 @@ class StartCall(NamedTuple):
     about: dict[str, Any]
     status: str
     reused: dict[str, Outcome]
+    secret_sources: dict[str, list[tuple[str, ...]]]
     # What the inputs hold: secrets, and the paths of `$file`s with their names in the workflow root.
     secrets: list[str]
     files: dict[str, str]

@@ -219,7 +219,9 @@ class WorkerRun:
             }
         self._calls.handed_over[order.about["callPath"]] = _Call(order.call, run_dir, site.view)
         run = {"id": self.run_id, "dir": str(run_dir), "status": order.status}
-        outcome = await site.engine.take_over(site.order.body, inputs, run, order.about, reused, cancel)
+        outcome = await site.engine.take_over(
+            site.order.body, inputs, run, order.about, reused, order.secret_sources, cancel
+        )
         try:
             if not self._shares_run_dir and not _remove_if_empty(run_dir):
                 await asyncio.to_thread(self._send_back, order.call, run_dir, given)

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any
 
 from dask.task_spec import Task
@@ -179,7 +180,19 @@ class Seats:
             pass
         except Exception as error:
             self.fail_waiters(
-                f"A Dask worker cannot take calls ({type(error).__name__}: {error}). "
+                f"{await self._who_failed(seat.key)} cannot take calls ({type(error).__name__}: {error}). "
                 "Install this version of Fishtools beside Dask on every worker"
             )
         self.release(seat)
+
+    async def _who_failed(self, key: str) -> str:
+        """Dask tells a client the error but not the worker, so each worker is asked what became of the task."""
+        scheduler: Any = self._client.scheduler
+        with suppress(OSError):
+            async with asyncio.timeout(self._heartbeat):
+                question = {"op": "get_story", "keys_or_stimuli": [key]}
+                stories = await scheduler.broadcast(msg=question, on_error="ignore")
+                for address, worker in (await scheduler.identity(n_workers=-1))["workers"].items():
+                    if any("error" in entry for entry in stories.get(address, ())):
+                        return f"The Dask worker {worker['name']}"
+        return "A Dask worker"

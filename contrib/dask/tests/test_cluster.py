@@ -221,6 +221,7 @@ def test_tls_works_and_neither_the_scheduler_nor_a_stray_worker_needs_fishtools(
         fst = use(project, address=cluster.address, tls=files("ours"))
         assert workers_of(fst.run(write(fst, call("std:set", asking(GOOD=1), value=1)))) == {"s0": "good"}
         message = failure(fst.run(write(fst, call("std:set", asking(STRAY=1), value=1))))
+        assert message.startswith("The Dask worker stray cannot take calls (ModuleNotFoundError")
         assert "Install this version of Fishtools beside Dask on every worker" in message
         fst = use(project, address=cluster.address, tls=files("strange"), timeout=2)
         assert "certificate" in failure(fst.run("job")).lower()

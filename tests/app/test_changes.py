@@ -197,3 +197,15 @@ def test_setting_whose_name_holds_a_dot_can_be_unset(store):
     shown = fst_json("plugin", "config", "store", "--unset", "servers.db.example", cwd=store.root)
     assert list(shown["servers"]) == ["b"]
     assert "hunter2" not in (store.root / ".fishtools/secrets.json").read_text()
+
+
+def test_a_path_typed_as_a_setting_starts_where_fst_was_started(store):
+    def stored(typed, folder):
+        return fst_json("plugin", "config", "store", f"path={typed}", cwd=folder)["path"]
+
+    below = store.write("data/keep", "").parent
+    assert stored("./app.db", store.root) == "./app.db"
+    assert stored("~/app.db", below) == "~/app.db"
+    assert stored("../../app.db", below) == str(store.root.parent / "app.db")
+    assert stored("app.db", below) == "data/app.db"
+    assert store.call("store:settings").output["path"] == str(below / "app.db")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from .. import values
@@ -10,6 +12,7 @@ from ..documents.editing import REMOVE, node_at
 from ..documents.nodes import Mapping as MappingNode
 from ..documents.nodes import Node, node_of
 from ..errors import Problem, Refused, suggest
+from ..files import absolute
 from ..install.config import Variable, leaves, project_layers, read_partial
 from ..schema.preparing import paths_where
 from ..schema.shape import Shape
@@ -20,7 +23,11 @@ from .inputs import assigned, nested
 def stage_config(
     change: Change, plugin: str, settings: Mapping[str, Any], assignments: Sequence[str], unset: Sequence[str]
 ) -> None:
-    """Set and unset settings. A secret goes to the private file, never to the project file."""
+    """Set and unset settings. A secret goes to the private file, never to the project file.
+
+    `settings` are as the project file holds them. `assignments` come from a command line, so their paths start
+    at the current folder.
+    """
     manifest = installed_manifest(change.before, plugin)
     shape = manifest.config
     try:
@@ -51,6 +58,8 @@ def stage_config(
         (node, *leaf) for node, (data, _) in zip(nodes, read, strict=True) for leaf in leaves(data, shape, ())
     )
     for node, path, value, field in settled:
+        if node is not nodes[0]:
+            value = _from_root(value, field, Path.cwd(), change.before.project.root)
         secret = not isinstance(value, Variable) and value is not None and _holds_secret(shape, path, value)
         _put(saved, path, _as_written(value) if secret else REMOVE)
         # Where no schema speaks yet, 3.10 must not become 3.1.
@@ -59,6 +68,20 @@ def stage_config(
     if not saved:
         del change.secrets[plugin]
     change.edit(edits)
+
+
+def _from_root(value: Any, shape: Shape, start_dir: Path, root: Path) -> Any:
+    """Reword relative paths, so that the project file names what they name from `start_dir`."""
+    if type(value) is dict:
+        return {name: _from_root(item, shape.field(name), start_dir, root) for name, item in value.items()}
+    if type(value) is list:
+        return [_from_root(item, shape.item(index), start_dir, root) for index, item in enumerate(value)]
+    if start_dir == root or not (type(value) is str and shape.is_path and value) or "\0" in value:
+        return value
+    if Path(os.path.expanduser(value)).is_absolute():
+        return value
+    path = absolute(value, start_dir)
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
 
 
 def _paths(node: Node | None, above: values.Path) -> Iterator[values.Path]:

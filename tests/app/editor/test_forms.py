@@ -81,6 +81,27 @@ def test_a_script_beside_the_workflow_can_be_picked(bench):
     assert (field["mode"], field["problems"]) == ("file", [])
 
 
+def test_the_likeliest_picks_come_first(bench):
+    bench.write("fit.py", "")
+    draft = bench.new()
+    draft.add("environment:check")
+    draft.add("std:python")
+    offered = draft.labels("python", "with", "script")
+    wanted = ("report_path", "python.executable", "npu.tool.fix", "findings.0.subject")
+    places = [
+        offered.index(label) for label in ("./fit.py", *(f"steps.check.output.{name}" for name in wanted))
+    ]
+    assert places == sorted(places)
+
+
+def test_a_condition_can_start_from_a_part_of_a_scripts_result(bench):
+    draft = bench.new()
+    draft.add("std:python")
+    draft.add(kind="stop")
+    draft.pick("stop", ("when",), "steps.python.output.result.…", "ready")
+    assert draft.field("stop", "when")["shown"] == "steps.python.output.result.ready is true"
+
+
 def test_conditions_come_from_presets_and_combine(bench):
     draft = bench.new()
     draft.add("environment:report")

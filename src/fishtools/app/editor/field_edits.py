@@ -97,7 +97,8 @@ def new_value(operation: Operation, field: Field) -> Node:
     source = operation.one_of(*SOURCES)
     if source in ("text", "value"):
         return _fixed(operation, source, field)
-    if not (field.context == "settings" if source == "env" else can_bind(field)):
+    compares = source == "ref" and field.kind == "condition"
+    if not (field.context == "settings" if source == "env" else compares or can_bind(field)):
         raise Refused(f'"{field.label}" cannot be bound in that way')
     text = operation.text(source)
     if "inside" in operation:
@@ -107,6 +108,8 @@ def new_value(operation: Operation, field: Field) -> Node:
     if field.secret and source == "format" and "{" not in text:
         raise Refused("A secret cannot be written in a workflow")
     key = f"${source}"
+    if compares:
+        return new_node({"left": {key: text}, "op": "eq", "right": True})
     if field.binding == key:
         return put(field.node, (key,), new_node(text))
     return new_node({key: text})

@@ -39,6 +39,13 @@ def option(label: str, operation: dict[str, Any], detail: str = "", **ask: Any) 
     return {"label": label, "detail": detail, "operation": operation, "ask": asked}
 
 
+def _part_option(source: Source) -> Option:
+    prompt = "A field's name, or an item's number from 0"
+    return option(
+        f"{source.path}.…", {"op": "set", "ref": source.path}, "a part of it", key="inside", prompt=prompt
+    )
+
+
 def _parts_of(path: str, shape: Shape, depth: int) -> Iterator[Source]:
     for name in shape.names if depth else ():
         if not name.startswith("$") and "." not in name:
@@ -46,6 +53,11 @@ def _parts_of(path: str, shape: Shape, depth: int) -> Iterator[Source]:
             yield from _parts_of(f"{path}.{name}", shape.field(name), depth - 1)
     if depth and shape.item().names:
         yield from _parts_of(f"{path}.0", shape.item(), depth - 1)
+
+
+def _remoteness(source: Source) -> tuple[bool, int]:
+    """Few want a field of a list's first item, or one that lies deep."""
+    return ".0." in source.path, source.path.count(".")
 
 
 def sources(readable: Readable) -> list[Source]:
@@ -58,7 +70,7 @@ def sources(readable: Readable) -> list[Source]:
     nearest_first = reversed(readable)
     for root in sorted(nearest_first, key=lambda root: (rank(root), root == ("index",))):
         path, shape = ".".join(root), readable[root]
-        found += _parts_of(path, shape, _DEEPEST)
+        found += sorted(_parts_of(path, shape, _DEEPEST), key=_remoteness)
         if root[0] not in ("inputs", "run") and (shape.names or shape.allows("\0")):
             found.append(Source(path, shape))
     return found
@@ -115,17 +127,15 @@ def binding_options(field: Field, found: list[Source], files: Callable[[], list[
             multiline="\n" in text_at(field.node, "$format"),
             inserts=[source.path for source in found],
         )
-    for source in found:
-        if fits[id(source.shape)]:
-            yield option(source.path, {"op": "set", "ref": source.path}, source.detail)
-        if source.is_opaque and field.role != "section":
-            prompt = "A field's name, or an item's number from 0"
-            operation = {"op": "set", "ref": source.path}
-            yield option(f"{source.path}.…", operation, "a part of it", key="inside", prompt=prompt)
     if field.shape.is_path:
         yield from (
             option(name, {"op": "set", "file": name}, "a file beside the workflow") for name in files()
         )
+    for source in found:
+        if fits[id(source.shape)]:
+            yield option(source.path, {"op": "set", "ref": source.path}, source.detail)
+        if source.is_opaque and field.role != "section":
+            yield _part_option(source)
     if field.binding == "$ref" and not field.secret:
         fallback = {"op": "set", "path": [*field.path, "default"]}
         yield option("A value to use if it is missing…", fallback, key="text", prompt="The value")
@@ -162,6 +172,8 @@ def condition_options(
         yield option(preset["title"] or preset["name"], {"op": "set", "value": condition}, output)
     for source in found:
         yield option(source.path, {"op": "set", "value": _comparison(source)}, source.detail)
+        if source.is_opaque:
+            yield _part_option(source)
 
 
 def operand_choices(field: Field, condition: Field, found: list[Source]) -> Iterator[Option]:

@@ -1,9 +1,11 @@
 import asyncio
 
 import pytest
+from tests.support.workflows import run
 from textual import events
 
 from fishtools import open_project
+from fishtools.tui.watching import Watched
 
 pytestmark = pytest.mark.anyio
 
@@ -58,6 +60,24 @@ async def test_a_failed_run_is_resumed(folder):
         (folder.root / "x").write_text("there")
         await user.press("ctrl+r", "r")
         await user.sees("reused", "needy succeeded")
+
+
+def test_reused_items_stand_under_the_steps_that_hold_them(fst):
+    read = {"id": "read", "action": "std:read_file", "with": {"path": {"$ref": "item"}}}
+    each = read | {"foreach": {"items": ["x", "y"]}}
+    fst.write("x", "")
+    failed = run(fst, {"steps": [{"id": "group", "parallel": {"steps": [each]}}]})
+    fst.write("y", "")
+    watched = Watched()
+    fst.wait(lambda app: app.resume(failed.run_id, on_event=watched.take))
+
+    async def shown(_):
+        while watched.is_live:
+            watched.catch_up()
+            await asyncio.sleep(0)
+        return [step.state.call_path for step in watched.in_order()]
+
+    assert fst.wait(shown) == ["group", "group/read", "group/read[0]", "group/read[1]"]
 
 
 async def test_the_log_follows_until_the_wheel_scrolls_back(folder):

@@ -87,6 +87,8 @@ class Watched:
         self._waiting: deque[Event] = deque()
         self.take = self._waiting.append
         self._top: dict[str, Step] = {}
+        # By holder: the steps that a resumed run copied before their holder had started.
+        self._early: dict[str, list[str]] = {}
         self._notices: list[Line] = []
         self._unfinished: dict[tuple[str, str], str] = {}
         self._drawn: tuple[object, list[Line]] = (None, [])
@@ -142,8 +144,7 @@ class Watched:
         if kind == "log":
             self._logged(event, path)
         elif step and kind in ("step.started", "step.skipped"):
-            parent = self.steps.get(path.rpartition("/" if step.index is None else "[")[0])
-            self.steps[path] = (parent.children if parent else self._top)[path] = Step(step)
+            self._place(step)
         elif step and kind == "step.retrying":
             self.steps[path].note = f"try {event['attempt'] + 1}/{event['attempts']}"
             self._add(path, "stderr", [f"Attempt {event['attempt']} failed: {event['error']['message']}"])
@@ -153,6 +154,15 @@ class Watched:
                     self._add(path, stream, [rest])
         elif kind.startswith("run.") and kind != "run.started":
             self.closing = event
+
+    def _place(self, step: StepState) -> None:
+        path, shown = step.call_path, Step(step)
+        holder = path.rpartition("/" if step.index is None else "[")[0]
+        parent = self.steps.get(holder)
+        self.steps[path] = (parent.children if parent else self._top)[path] = shown
+        if holder and not parent:
+            self._early.setdefault(holder, []).append(path)
+        shown.children = {early: self._top.pop(early) for early in self._early.pop(path, ())}
 
     def _logged(self, event: Event, path: str) -> None:
         text = harmless(event["message"])

@@ -1,5 +1,6 @@
 """From a connection's name to where it leads, through the plugin's config and then ssh's."""
 
+import getpass
 import os
 import re
 from typing import Any, NamedTuple, cast
@@ -60,6 +61,7 @@ def _resolve(name: str, config: Settings) -> Destination:
     user = settings.user or parts["user"] or ()
     port = settings.port or int(parts["port"] or 0) or ()
     where = {"host": host, "port": port, "username": user, "config": config.config_file or ()}
+    _name_the_local_user()
     try:
         parsed = asyncssh.SSHClientConnectionOptions(**where, client_keys=None)
         ssh = parsed.config
@@ -79,6 +81,14 @@ def _resolve(name: str, config: Settings) -> Destination:
     address = f"{parsed.username}@{parsed.host}:{parsed.port}"
     jump = before or settings.jump or cast(str | None, ssh.get("ProxyJump"))
     return Destination(name, settings, address, jump, options)
+
+
+def _name_the_local_user() -> None:
+    """asyncssh insists on a local name, even beside `user`. An id that `docker run --user` gave has none."""
+    try:
+        getpass.getuser()
+    except (KeyError, OSError):
+        os.environ["LOGNAME"] = "nobody"
 
 
 def _existing(ssh: Any, key: str, *usual: str) -> list[str]:

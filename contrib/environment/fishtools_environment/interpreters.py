@@ -21,6 +21,7 @@ SCRIPTS = ("target/identify.py", "target/list_packages.py", "target/try_import.p
 _PYTHON_NAME = re.compile(r"python(3(\.\d+)?)?" + (r"\.exe" if sys.platform == "win32" else ""), re.I)
 _IMPORTS_AT_ONCE = 16
 _NAME_ONE = "Name the interpreter in python.interpreter, as a path or a name on PATH."
+_NAME_ANOTHER = "Install that Python, or name another in python.interpreter."
 
 
 @attrs.frozen
@@ -53,7 +54,7 @@ async def probe_python(quick: Prober, slow: Prober, name: str | None, modules: I
             trials = _distinct(await together(_try(quick, path) for path in paths))
             chosen = _only(trials, quick)
     except Unavailable as error:
-        fact = attrs.evolve(error.fact, fix=error.fact.fix or _NAME_ONE)
+        fact = attrs.evolve(error.fact, fix=error.fact.fix or (_NAME_ANOTHER if name else _NAME_ONE))
         python = Python(fact.status, fact.observed, candidates=tuple(map(_candidate, trials)))
         return Interpreter(fact, python, pip=fact)
     return await _examine(slow, chosen, list(dict.fromkeys(modules)), tuple(map(_candidate, trials)))

@@ -1,17 +1,13 @@
 """The workbench in a real terminal."""
 
-import os
-import shlex
-import shutil
-import subprocess
-import tempfile
 from contextlib import suppress
 
 import psutil
 import pytest
-from tests.support.cli import FST, fst_json, wait_until
+from tests.support.cli import fst_json, wait_until
+from tests.support.terminal import needs_tmux, terminal_in
 
-pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+pytestmark = needs_tmux
 
 RUDE = """
 import os
@@ -37,44 +33,10 @@ async def block() -> None:
 SLOW = 'steps: [{id: wait, action: "std:sleep", with: {seconds: 600}}]'
 
 
-class Terminal:
-    def __init__(self, socket, root):
-        self._tmux, self._root = ["tmux", "-u", "-f", os.devnull, "-S", socket], root
-
-    def tmux(self, *arguments):
-        return subprocess.run([*self._tmux, *arguments], capture_output=True, encoding="utf-8").stdout
-
-    def open(self):
-        line = f'before=$(stty -g); {shlex.join(FST)}; echo "exit $?"; [ $before = $(stty -g) ] && echo sane; read _'
-        self.tmux("new-session", "-d", "-x", "80", "-y", "24", "-c", str(self._root), "sh", "-c", line)
-        self.sees("Actions")
-        [self.process] = psutil.Process(int(self.tmux("display", "-p", "#{pane_pid}"))).children()
-
-    @property
-    def screen(self):
-        return " ".join(self.tmux("capture-pane", "-p").split())
-
-    def sees(self, text):
-        try:
-            wait_until(lambda: text in self.screen, 30)
-        except AssertionError:
-            pytest.fail(f"no {text!r} in\n{self.tmux('capture-pane', '-p')}")
-
-    def keys(self, *keys):
-        self.tmux("send-keys", *keys)
-
-    def assert_restored(self, code):
-        self.sees(f"exit {code} sane")
-        assert self.tmux("display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}") == "0 0 1\n"
-
-
 @pytest.fixture
 def terminal(folder):
-    # A socket's path must be short.
-    with tempfile.TemporaryDirectory() as short:
-        terminal = Terminal(os.path.join(short, "tmux"), folder.root)
+    with terminal_in(folder.root) as terminal:
         yield terminal
-        terminal.tmux("kill-server")
 
 
 def add_rude_plugin(folder):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import sys
 import textwrap
 from contextlib import ExitStack, contextmanager
@@ -11,8 +10,9 @@ from functools import partial
 import httpx
 import pytest
 from anyio.from_thread import start_blocking_portal
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from tests.support.cli import wait_until
+from tests.support.page import browser
 
 from fishtools import open_project
 
@@ -27,7 +27,7 @@ for number in range(count):
     print("line", number)
 """
 
-expect.set_options(timeout=30_000)
+__all__ = ["browser"]
 
 
 class Workbench:
@@ -116,20 +116,6 @@ def shared_web(tmp_path_factory):
     """For tests that change nothing."""
     with _workbench(tmp_path_factory.mktemp("web")) as workbench:
         yield workbench
-
-
-# Playwright keeps a loop running in this thread, which tests of other modules could not bear.
-@pytest.fixture(scope="module")
-def browser():
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if chromium is None:
-        pytest.skip("needs Chromium (Debian: chromium)")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
-        )
-        yield browser
-        browser.close()
 
 
 @pytest.fixture

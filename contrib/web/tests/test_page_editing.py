@@ -3,48 +3,7 @@ import re
 
 from playwright.sync_api import expect
 from tests.support.cli import fst_json
-
-
-def row(page, key):
-    return page.locator(f'.row[data-step="{key}"]')
-
-
-def field(page, path):
-    return page.locator(f'.field[data-path="{path}"]')
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
-
-
-def add(page, name, becomes):
-    press(page, f"Add {name}")
-    expect(page.locator(".inspector h2")).to_have_text(becomes)
-
-
-def select(page, key):
-    row(page, key).click()
-    expect(page.locator(".inspector h2")).to_have_text(row(page, key).locator("strong, .side").text_content())
-
-
-def type_in(page, path, text):
-    field(page, path).locator("input, textarea").fill(text)
-    page.keyboard.press("Tab")
-
-
-def choose(page, label):
-    page.locator(".choice").filter(has=page.get_by_text(label, exact=True)).click()
-
-
-def pick(page, path, label):
-    field(page, path).locator('.value, [aria-label^="Pick for"]').click()
-    choose(page, label)
-
-
-def name_it(page, name, confirm="Apply"):
-    page.locator("dialog.modal input").first.fill(name)
-    press(page, confirm)
-    expect(page.locator("dialog")).to_have_count(0)
+from tests.support.page import add, choose, field, name_it, pick, press, row, select, type_in
 
 
 def drag(page, source, target, *, above):

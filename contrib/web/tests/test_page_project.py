@@ -1,6 +1,7 @@
 import re
 
 from playwright.sync_api import expect
+from tests.support.page import press
 
 STORE = """
     from collections.abc import AsyncIterator
@@ -23,10 +24,6 @@ STORE = """
     async def look(db: Annotated[str, Inject("store.db")]) -> dict:
         return {"db": db}
 """
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
 
 
 def section(page, name):

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.servers.listening import free_port
 from tests.servers.sshd import Sshd, needs_sshd
 from tests.support.cli import start_fst, wait_until
+from tests.support.page import press
 
 NGINX = shutil.which("nginx", path=os.pathsep.join(["/usr/sbin", *os.get_exec_path()]))
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -20,10 +21,6 @@ def expect_states(page, **states):
     for step, status in states.items():
         row = page.locator(f'.row[data-step="{"" if step == "run" else step}"]')
         expect(row).to_have_attribute("data-status", status)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
 
 
 @contextmanager

@@ -132,9 +132,16 @@ def test_compare_folders_names_each_difference(fst, use):
     assert differences == {"deep/changed": "changed", "lost": "missing", "new": "extra"}
 
 
+def test_compare_folders_does_not_pass_two_empty_folders(fst, use):
+    run = use("compare-folders")
+    for side in "ab":
+        (fst.root / side).mkdir()
+    assert "no regular file" in failure(run(original="a", copy="b"))
+
+
 def test_package_release_packs_both_formats_once(fst, use):
     run = use("package-release")
-    for name in ("app/main.py", "app/.env", "app/.git/HEAD"):
+    for name in ("app/main.py", "app/.env", "app/.env.production", "app/.git/HEAD"):
         fst.write(name, "text")
     inputs = {"source": "app", "name": "app", "version": "1.10"}
     assert "code 1" in failure(run(**inputs, test=[executable, "-c", "raise SystemExit(1)"]))
@@ -168,6 +175,20 @@ def test_backup_folder_keeps_the_newest_and_spares_other_files(fst, use):
     (fst.root / "unmounted").mkdir()
     assert "restores 0 files" in failure(run(source="unmounted", destination="safe", name="db", keep=1))
     assert sorted(os.listdir(fst.root / "safe")) == kept
+
+
+def test_a_resumed_backup_prunes_neither_its_own_archive_nor_a_later_one(fst, use):
+    run, workflow = use("backup-folder"), fst.root / "workflows/job.yaml"
+    gate = "  - { id: gate, action: std:read_file, with: { path: gate } }\n  - id: restore\n"
+    workflow.write_text(workflow.read_text().replace("  - id: restore\n", gate))
+    older, later = (f"db-{year}0101-000000-00000000.tar.gz" for year in (2020, 2999))
+    for name in ("data/a.txt", f"safe/{older}", f"safe/{later}"):
+        fst.write(name, "text")
+    stopped = run(source="data", destination="safe", name="db", keep=1)
+    assert stopped.error["callPath"] == "gate"
+    fst.write("gate", "")
+    backup = Path(output(fst.wait(lambda app: app.resume(stopped.run_id)))["backup"])
+    assert sorted(os.listdir(fst.root / "safe")) == [backup.name, later]
 
 
 def test_sql_report_saves_and_posts_the_recent_rows(fst, use, site):

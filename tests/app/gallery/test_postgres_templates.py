@@ -4,7 +4,7 @@ import hashlib
 import os
 import subprocess
 import threading
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -58,6 +58,18 @@ def test_load_csv_reads_a_spreadsheet_by_the_tables_types(fst, use, server, post
         assert stored() == loaded
     output(run(file="b.csv", table="sales", replace=True, date_order="mdy"))
     assert [row[1:] for row in stored()] == [("9", None, date(2024, 1, 2), None)]
+
+
+def test_load_csv_guesses_no_timestamp_and_reads_json_and_spaced_names(fst, use, server, postgres):
+    run = use("load-csv", postgres=postgres)
+    server.rows('CREATE TABLE visits (seen timestamp, "due day" date, extra jsonb)')
+    fst.write("a.csv", 'seen,due day,extra\n01/02/2024 10:30,25.03.2024,"{""a"": 1}"\n,01.03.2024,\n')
+    assert '"01/02/2024 10:30" in the column "seen"' in failure(run(file="a.csv", table="visits"))
+    output(run(file="a.csv", table="visits", date_order="dmy"))
+    assert server.rows("SELECT *, extra IS NULL FROM visits") == [
+        (datetime(2024, 2, 1, 10, 30), date(2024, 3, 25), {"a": 1}, False),
+        (None, date(2024, 3, 1), None, True),
+    ]
 
 
 def test_postgres_health_shows_who_blocks_whom(use, server, postgres):

@@ -61,8 +61,12 @@ def test_push_config_goes_host_by_host_and_undoes_a_bad_file(fst, use, ssh, serv
     assert Path(output(run(**inputs))["hosts"][0]["old_file"]).read_text() == "good 1"
     assert reloads.read_text().splitlines() == [f"{one} good 2", f"{two} good 2"]
     fst.write("new.conf", "bad")
-    assert run(**inputs).error["callPath"] == "hosts[0]/reload"
+    undone = run(**inputs)
+    assert undone.error["callPath"] == "hosts[0]/reload"
     assert reloads.read_text().splitlines()[2:] == [f"{one} bad", f"{one} good 2"]
+    resumed = fst.wait(lambda app: app.resume(undone.run_id))
+    assert resumed.error["callPath"] == "hosts[0]/reload"
+    assert "is not the new file" in resumed.error["details"]["stderr"]
     config.unlink()
     assert run(**inputs).status == "failed"
     assert not config.exists()
@@ -80,6 +84,16 @@ def test_collect_logs_packs_every_host_that_answers(use, ssh, servers):
         assert b"down,failed" in archive.extractfile("hosts.csv").read()
     assert not (result.run_dir / "gathered").exists()
     assert "No host" in failure(run(hosts=["down"], logs="log"))
+
+
+def test_a_resumed_collection_still_has_the_logs(fst, use, ssh, servers):
+    (servers["one"].home / "kept.log").write_text("kept")
+    blocker = fst.write("out", "a file in the folder's place")
+    stopped = use("collect-logs", ssh=ssh)(hosts=["one"], logs="kept.log", folder="out")
+    assert stopped.error["callPath"] == "pack"
+    blocker.unlink()
+    with tarfile.open(output(fst.wait(lambda app: app.resume(stopped.run_id)))["archive"]) as archive:
+        assert archive.extractfile("one/logs").read() == b"kept"
 
 
 def test_deploy_release_switches_and_rolls_back_an_unhealthy_one(fst, use, ssh, site, tmp_path):
@@ -100,6 +114,11 @@ def test_deploy_release_switches_and_rolls_back_an_unhealthy_one(fst, use, ssh, 
     first = output(deploy("1"))
     second = output(deploy("2"))
     assert (first["previous"], second["previous"], served.read_text()) == ("", first["release"], "2")
-    assert deploy("broken").error["callPath"] == "health"
+    broken = deploy("broken")
+    assert broken.error["callPath"] == "health"
+    assert fst.wait(lambda app: app.resume(broken.run_id)).error["callPath"] == "confirm"
     assert deploy("3", name="version").error["callPath"] == "unpack"
     assert (os.readlink(tmp_path / "app/current"), served.read_text()) == (second["release"], "2")
+    site.pages["/health"] = lambda: (200, b"")
+    again = output(fst.wait(lambda app: app.resume(broken.run_id, start_at="switch")))
+    assert (os.readlink(tmp_path / "app/current"), served.read_text()) == (again["release"], "broken")

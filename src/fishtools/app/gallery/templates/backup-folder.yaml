@@ -51,16 +51,23 @@ steps:
     with:
       path: { $ref: inputs.destination }
       pattern: { $format: "{inputs.name}-2???????-??????-????????.tar.gz" }
-      exclude: [{ $format: "{inputs.name}-{run.id}.tar.gz" }]
 
+  # The new archive is known by its path, since a resumed run has another id. Later ones are never pruned.
   - id: surplus
     action: sql:query
     with:
       connection: memory
       sql: |
-        SELECT json_extract(value, '$.name') AS name FROM json_each(:files)
-        ORDER BY name DESC LIMIT 1000 OFFSET :keep - 1
-      params: { files: { $ref: steps.earlier.output.files }, keep: { $ref: inputs.keep } }
+        WITH backup AS (SELECT json_extract(value, '$.name') AS name FROM json_each(:files)),
+             surplus AS (SELECT name FROM backup WHERE name <> substr(:new, -length(name))
+                         ORDER BY name DESC LIMIT 1000 OFFSET :keep - 1)
+        SELECT name FROM surplus
+        WHERE substr(name, -31, 15) <= substr(:new, -31, 15) -- the time in each name
+        ORDER BY name DESC
+      params:
+        files: { $ref: steps.earlier.output.files }
+        new: { $ref: steps.pack.output.path }
+        keep: { $ref: inputs.keep }
 
   - id: prune
     action: std:remove

@@ -39,7 +39,7 @@ steps:
       source: { $format: "{run.dir}/gathered" }
       path: { $format: "{inputs.folder}/logs-{run.id}.tar.gz" }
 
-finally:
+  # Not in `finally`: a resumed run needs the logs of the hosts that it does not ask again.
   - id: tidy
     action: std:remove
     with: { path: { $format: "{run.dir}/gathered" }, recursive: true }

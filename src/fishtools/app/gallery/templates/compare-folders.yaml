@@ -25,6 +25,12 @@ steps:
           action: std:checksum
           with: { path: { $ref: inputs.copy }, exclude: { $ref: inputs.exclude } }
 
+  # A disk that is not mounted looks empty, and so does a folder of links.
+  - id: empty
+    when: { not: { left: { $ref: steps.sums.output.original.files.0 }, op: exists } }
+    action: std:fail
+    with: { message: { $format: "{inputs.original} holds no regular file to compare" } }
+
   - id: verdict
     branch:
       condition: { left: { $ref: steps.sums.output.original.digest }, op: ne, right: { $ref: steps.sums.output.copy.digest } }

@@ -17,6 +17,11 @@ inputs:
     health_url: { type: string }
 
 steps:
+  # Named once, since a resumed run has another id.
+  - id: release
+    action: std:set
+    with: { value: { $format: "releases/{run.id}" } }
+
   - id: sum
     action: std:checksum
     with: { path: { $ref: inputs.archive } }
@@ -26,7 +31,7 @@ steps:
     with:
       connection: { $ref: inputs.host }
       source: { $ref: inputs.archive }
-      destination: { $format: "{inputs.folder}/releases/{run.id}.tar" }
+      destination: { $format: "{inputs.folder}/{steps.release.output.value}.tar" }
 
   # Prints the release that is current now.
   - id: unpack
@@ -34,7 +39,7 @@ steps:
     with:
       connection: { $ref: inputs.host }
       cwd: { $ref: inputs.folder }
-      args: [{ $format: "releases/{run.id}" }, { $ref: steps.sum.output.digest }]
+      args: [{ $ref: steps.release.output.value }, { $ref: steps.sum.output.digest }]
       script: |
         echo "$2  $1.tar" | sha256sum -c - >&2
         tops=$(tar -tf "$1.tar" | cut -d/ -f1 | sort -u)
@@ -51,7 +56,7 @@ steps:
     with:
       connection: { $ref: inputs.host }
       cwd: { $ref: inputs.folder }
-      args: [{ $format: "releases/{run.id}" }]
+      args: [{ $ref: steps.release.output.value }]
       script: |
         ln -sfn "$1" next
         mv -fT next current
@@ -65,6 +70,17 @@ steps:
     action: http:request
     retry: { attempts: 7, delay: 500ms, backoff: 2 }
     with: { url: { $ref: inputs.health_url }, parse: text, timeout: 10 }
+
+  # After a rollback, a resumed run finds the old release healthy.
+  - id: confirm
+    action: ssh:shell
+    with:
+      connection: { $ref: inputs.host }
+      cwd: { $ref: inputs.folder }
+      args: [{ $ref: steps.release.output.value }]
+      script: |
+        [ "$(readlink current)" = "$1" ] && exit 0
+        echo "$1 is not current. If it was rolled back, resume with --from switch" >&2; exit 1
 
 finally:
   - id: roll-back
@@ -80,8 +96,9 @@ finally:
           with:
             connection: { $ref: inputs.host }
             cwd: { $ref: inputs.folder }
-            args: [{ $ref: steps.unpack.output.stdout }]
+            args: [{ $ref: steps.unpack.output.stdout }, { $ref: steps.release.output.value }]
             script: |
+              [ "$(readlink current)" = "$2" ] || exit 0
               ln -sfn "$1" next
               mv -fT next current
         - id: restart-old
@@ -90,5 +107,5 @@ finally:
           with: { connection: { $ref: inputs.host }, argv: { $ref: inputs.restart } }
 
 outputs:
-  release: { $format: "releases/{run.id}" }
+  release: { $ref: steps.release.output.value }
   previous: { $ref: steps.unpack.output.stdout }

@@ -17,7 +17,7 @@ inputs:
     exclude:
       type: array
       items: { type: string }
-      default: ["**/.git", "**/.env", "**/.fishtools", "**/__pycache__", releases]
+      default: ["**/.git", "**/.env", "**/.env.*", "**/.fishtools", "**/__pycache__", releases]
     releases: { type: string, format: path, default: releases, description: Each version gets a folder in here. }
 
 steps:

@@ -30,6 +30,7 @@ steps:
     with:
       host: { $ref: item }
       file: { $ref: inputs.file }
+      sha256: { $ref: steps.new.output.digest }
       destination: { $ref: inputs.destination }
       reload: { $ref: inputs.reload }
 

@@ -4,10 +4,11 @@ title: Replace the file on one host, or put the old one back
 
 inputs:
   type: object
-  required: [host, file, destination, reload]
+  required: [host, file, sha256, destination, reload]
   properties:
     host: { type: string }
     file: { type: string, format: path }
+    sha256: { type: string }
     destination: { type: string }
     reload: { type: array, items: { type: string } }
 
@@ -28,10 +29,18 @@ steps:
     action: ssh:upload
     with: { connection: { $ref: inputs.host }, source: { $ref: inputs.file }, destination: { $ref: inputs.destination } }
 
+  # A resumed run does not send the file again, though the old one may have been put back.
   - id: reload
-    action: ssh:exec
+    action: ssh:shell
     timeout: 5m
-    with: { connection: { $ref: inputs.host }, argv: { $ref: inputs.reload } }
+    with:
+      connection: { $ref: inputs.host }
+      args: { $ref: inputs.reload }
+      env: { PUSHED_FILE: { $ref: inputs.destination }, PUSHED_SHA256: { $ref: inputs.sha256 } }
+      script: |
+        found=$(sha256sum < "$PUSHED_FILE")
+        [ "${found%% *}" = "$PUSHED_SHA256" ] && exec "$@"
+        echo "$PUSHED_FILE is not the new file. If the old one was put back, start a new run" >&2; exit 1
 
 finally:
   - id: undo

@@ -188,6 +188,45 @@ def test_files_in_the_run_folder_travel_both_ways(far):
     assert not list(far.disk.rglob("c.txt"))
 
 
+def test_a_call_adds_to_a_file_that_it_reaches_through_the_run_folder_or_a_sub_workflow(far):
+    log = {"$format": "{run.dir}/log"}
+    write(far.fst, call("std:shell", script='echo three >>"$1"', args=[log]), name="inner")
+    steps = (
+        call("std:write_file", path=log, text="one\n"),
+        call("std:shell", far.on, script="echo two >>log", cwd={"$ref": "run.dir"}),
+        call("inner.json", far.on) | {"foreach": {"items": [1, 2]}},
+        call("std:read_file", path=log),
+    )
+    assert outputs(far.fst.run(write(far.fst, *steps)))["s3"]["text"] == "one\ntwo\nthree\nthree\n"
+
+
+def test_what_a_call_moves_or_removes_in_the_run_folder_is_gone_here_too(far):
+    steps = (
+        call("std:shell", script="mkdir d; touch a d/b c", cwd={"$ref": "run.dir"}),
+        call("std:shell", far.on, script="mv a moved; rm -r d", cwd={"$ref": "run.dir"}),
+        call("std:remove", far.on, path={"$format": "{run.dir}/c"}),
+    )
+    result = far.fst.run(write(far.fst, *steps))
+    outputs(result)
+    assert {path.name for path in result.run_dir.iterdir()} == {
+        "moved",
+        "events.jsonl",
+        "run.md",
+        "result.json",
+    }
+
+
+def test_an_item_is_not_sent_the_files_of_other_items_and_cannot_replace_them(far):
+    def each(script):
+        step = call("std:shell", far.on, script=script, args=[{"$ref": "item"}], cwd={"$ref": "run.dir"})
+        return far.fst.run(write(far.fst, step | {"foreach": {"items": ["a", "b"]}}))
+
+    assert [item["stdout"] for item in outputs(each('touch "$1"; ls'))["s0"]] == ["a\n", "b\n"]
+    result = each('echo "$1" >>log')
+    assert "another call has written that file too" in failure(result)
+    assert [path.read_text() for path in sorted(result.run_dir.glob("log*"))] == ["a\n", "b\n"]
+
+
 def test_a_worker_cannot_replace_the_record(far):
     step = call("std:write_file", far.on, path={"$format": "{run.dir}/events.jsonl"}, text="gone")
     result = far.fst.run(write(far.fst, step))

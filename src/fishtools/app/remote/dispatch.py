@@ -78,7 +78,7 @@ class Dispatcher:
         if id(link) not in self._visits:
             await link.ready()
         if id(link) not in self._visits:
-            self._visits[id(link)] = Visit(link, self.calls.record, handover.abort)
+            self._visits[id(link)] = Visit(link, self.calls.record, self.supplies.run_files, handover.abort)
             link.post(self.supplies.opening())
         visit = self._visits[id(link)]
         await asyncio.shield(visit.opened.future)
@@ -156,11 +156,11 @@ class _Call:
             raise Failure('The executor tried to run a call twice. Only a step\'s "retry" may do that')
         dispatcher, handover, about = self._dispatcher, self._handover, self._handover.about
         visit, number = await dispatcher.visit(channel, handover), next(dispatcher.numbers)
-        order = await dispatcher.supplies.order_for(
+        order, loan = await dispatcher.supplies.order_for(
             handover, number, visit, lane, is_bundled=self._is_bundled
         )
         visit.link.check()
-        flight = visit.flights[number] = Flight(about["callPath"], handover.abandon)
+        flight = visit.flights[number] = Flight(about["callPath"], handover.abandon, loan)
         self._away, self._was_sent = (visit, number), True
         about["worker"] = channel.name
         self._record.emit("step.dispatched", about)

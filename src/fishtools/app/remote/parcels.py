@@ -17,6 +17,7 @@ from ...pack.targets import OWN
 from ...workflow.placement import actions_of, steps_below, workflows_below
 from ...workflow.plan import File, Plan, Step, own_parts, single_call
 from ..plugin_set import PluginSet
+from .run_files import spelt_out
 from .wire import AddPlugin, Configure
 
 
@@ -25,6 +26,8 @@ class Parcel(NamedTuple):
     plan: Plan
     # The `$file`s that those name.
     files: list[str]
+    # What they name in the run's folder.
+    run_files: list[str]
     # The plugins whose code it needs, and those of them that it loads.
     closure: list[str]
     plugins: list[str]
@@ -38,6 +41,7 @@ def parcel_of(step: Step, plan: Plan, catalog: Catalog) -> Parcel:
     return Parcel(
         Plan("", workflows, tuple(actions), {}, {}, ()),
         list(dict.fromkeys(_files_in(templates))),
+        list(spelt_out(templates)),
         plugins_for(actions, catalog),
         *catalog.needs(actions),
     )

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import os
-import re
 from collections.abc import Callable, Coroutine, Hashable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from fishtools_sdk.executors import WorkerBundle
 
-from ...pack.parts import Entry, Files
 from ...pack.progress import Progress
-from ...runlog.record import EVENTS, MARKDOWN
 from ...workflow.calls import Handover
 from ...workflow.library import Library
 from ...workflow.placement import actions_of, placed_steps, steps_below
@@ -22,7 +18,8 @@ from ..calls import RunCalls
 from ..plugin_set import PluginSet
 from . import parcels
 from .link import Link
-from .transfer import listed, path_pattern, texts_in
+from .run_files import Loan, RunFiles
+from .transfer import path_pattern, texts_in
 from .visit import Visit
 from .wire import AddSite, OpenRun, StartCall, pack_plan
 
@@ -44,7 +41,7 @@ class Supplies:
         self._record = calls.record
         self._root = Library(plugins.catalog.project).root_of(Path(plan.entry))
         self._file_paths = path_pattern(file.path for file in plan.files)
-        self._run_paths = re.compile(re.escape(os.path.join(self._record.folder, "")) + r"([^\0]+)")
+        self.run_files = RunFiles(self._record.folder)
         self._sites: dict[int, _Site] = {}
         self._jobs: dict[Hashable, asyncio.Task[Any]] = {}
 
@@ -93,8 +90,8 @@ class Supplies:
 
     async def order_for(
         self, call: Handover, number: int, visit: Visit, lane: str | None, *, is_bundled: bool
-    ) -> StartCall:
-        """Send what the call needs, and return the order that starts it."""
+    ) -> tuple[StartCall, Loan]:
+        """Send what the call needs. Returns the order that starts it, and what it has of the run's folder."""
         link, run, site = visit.link, self._record.run_id, self._site(call.step)
         if site.order.site not in visit.sites:
             await self._send_plugins(link, site.parcel, is_bundled)
@@ -105,14 +102,19 @@ class Supplies:
         text = "\0".join(texts_in([call.inputs, *(outcome.output for outcome in call.reused.values())]))
         files = {path: self._name_of(path) for path in self._file_paths.findall(text)}
         await self._send_files(visit, site, list(files))
-        names_run_dir = str(self._record.folder) in text and not visit.shares_run_dir
+        names_run_dir = not visit.shares_run_dir and (
+            str(self._record.folder) in text or bool(site.parcel.run_files)
+        )
+        loan = Loan([], {})
         if names_run_dir:
-            await link.post_files(self._run_files(text), run, number)
+            loan = self.run_files.lend(call.about["callPath"], text, site.parcel.run_files)
+            await link.post_files(loan.files, run, number)
         secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in text]
-        return StartCall(
+        order = StartCall(
             *(run, number, site.order.site, lane, call.inputs, call.about, call.run["status"], call.reused),
             *(call.secret_sources, secrets, files, names_run_dir),
         )
+        return order, loan
 
     def _name_of(self, path: str) -> str:
         return Path(path).relative_to(self._root).as_posix()
@@ -165,16 +167,3 @@ class Supplies:
                 await visit.link.post_files(new, self._record.run_id)
                 visit.files |= {name: entry.hash for name, entry in new.items()}
                 visit.named.add(key)
-
-    def _run_files(self, text: str) -> Files:
-        """What the inputs name in the run's folder, or else the folder that they would write to."""
-        folder, files = self._record.folder, Files()
-        for name in self._run_paths.findall(text):
-            path = Path(os.path.normpath(folder / name))
-            if folder not in path.parents or path in (folder / EVENTS, folder / MARKDOWN):
-                continue
-            if os.path.exists(path):
-                files |= listed(path, folder)
-            elif path.parent != folder and os.path.isdir(path.parent):
-                files[path.parent.relative_to(folder).as_posix()] = Entry(None)
-        return files

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from ...pack.parts import Entry, Files
 from .wire import Piece
 
 _PIECE_BYTES = 1 << 19
+_DRAFT = ".fst-{}.part"
 
 
 def pieces(files: Files) -> Iterator[tuple[Piece, bytes]]:
@@ -28,15 +29,15 @@ def pieces(files: Files) -> Iterator[tuple[Piece, bytes]]:
                 is_first = False
 
 
-def listed(top: Path, folder: Path) -> Files:
+def listed(top: Path, folder: Path, besides: Container[str] = ()) -> Files:
     """The regular files and the folders from `top` down, by their names in `folder`. `hash` tells of changes."""
     files: Files = {}
     pending = [top]
     while pending:
         path = pending.pop()
-        if path.is_symlink():
-            continue
         name = path.relative_to(folder).as_posix()
+        if name in besides or path.match(_DRAFT.format("*")) or path.is_symlink():
+            continue
         if path.is_dir():
             files[name] = Entry(None)
             pending += path.iterdir()
@@ -49,11 +50,17 @@ def listed(top: Path, folder: Path) -> Files:
 
 
 def draft_of(path: Path, writer: object) -> Path:
-    return path.with_name(f".fst-{writer}.part")
+    return path.with_name(_DRAFT.format(writer))
 
 
-def write_piece(folder: Path, piece: Piece, data: bytes, writer: object) -> Path:
-    """A file appears with its last piece. `writer` sets apart those who write at the same time."""
+def write_piece(
+    folder: Path,
+    piece: Piece,
+    data: bytes,
+    writer: object,
+    check: Callable[[Path], None] = lambda draft: None,
+) -> Path:
+    """A file appears with its last piece, once checked. `writer` sets apart those who write at the same time."""
     path = folder / piece.name
     if (
         not Path(os.path.realpath(path.parent), path.name).is_relative_to(os.path.realpath(folder))
@@ -73,6 +80,7 @@ def write_piece(folder: Path, piece: Piece, data: bytes, writer: object) -> Path
         with open(draft, "ab", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
     if piece.is_last:
+        check(draft)
         draft.replace(path)
     return path
 

@@ -16,6 +16,7 @@ from ...runlog.record import EVENTS, MARKDOWN, RESULT
 from ...workflow.outcome import Error, Outcome
 from ..calls import Log
 from .link import Link
+from .run_files import Loan, RunFiles
 from .transfer import draft_of, write_piece
 from .wire import Piece
 
@@ -26,7 +27,8 @@ _ENDINGS = {*CLOSING, *(kind.replace("step.", "workflow.") for kind in CLOSING)}
 class Flight:
     """A call that a worker has. `ended` gives its outcome, None if it was handed back, or why it was lost."""
 
-    def __init__(self, path: str, abandon: Callable[[str], None]) -> None:
+    def __init__(self, path: str, abandon: Callable[[str], None], loan: Loan) -> None:
+        self.loan = loan
         self.path = path
         self.abandon = abandon
         self.ended: asyncio.Future[Outcome | Failure | None] = asyncio.get_running_loop().create_future()
@@ -42,7 +44,9 @@ class Flight:
 
 
 class Visit:
-    def __init__(self, link: Link, record: Log, abort: Callable[[BaseException], None]) -> None:
+    def __init__(
+        self, link: Link, record: Log, run_files: RunFiles, abort: Callable[[BaseException], None]
+    ) -> None:
         self.link = link
         self.flights: dict[int, Flight] = {}
         self.opened = Waker()
@@ -56,6 +60,7 @@ class Visit:
         self.named: set[tuple[int, str]] = set()
         self.files: dict[str, str] = {}
         self._record = record
+        self._run_files = run_files
         self._abort = abort
         self._streams: dict[str, dict[str, tuple[StreamMasker, dict[str, Any]]]] = {}
         link.listeners[record.run_id] = self
@@ -71,6 +76,8 @@ class Visit:
                 self._record.keep_secret(secret)
             case ["file", call, piece] if call in self.flights:
                 self._file(call, Piece(*piece), data)
+            case ["removed", call, names] if call in self.flights:
+                self._run_files.remove(self.flights[call].loan, names)
             case ["cancelling", call] if call in self.flights:
                 self.flights[call].heard_cancel = True
             case ["crashed", message]:
@@ -163,12 +170,21 @@ class Visit:
         flight = self.flights[call]
         if flight.file_fault:
             return
+
+        def check(draft: Path) -> None:
+            if not self._run_files.take_back(flight.path, flight.loan, piece.name, draft):
+                kept = draft.replace(draft.with_name(f"{Path(piece.name).name}.call-{call}"))
+                raise Failure(
+                    f"another call has written that file too, so this one's is kept as {kept.name}. "
+                    "Give each call a file of its own"
+                )
+
         try:
             if piece.kind == "link" or (
                 Path(piece.name).name.lower() in (EVENTS, MARKDOWN, RESULT) and self._is_at_top(piece)
             ):
                 raise Failure("it is a link, or would replace the run's record")
-            path = write_piece(self._record.folder, piece, data, call)
+            path = write_piece(self._record.folder, piece, data, call, check)
             flight.draft = None if piece.is_last else draft_of(path, call)
         except (Failure, OSError) as error:
             flight.file_fault = Failure(

@@ -223,7 +223,7 @@ class WorkerRun:
             site.order.body, inputs, run, order.about, reused, order.secret_sources, cancel
         )
         try:
-            if not self._shares_run_dir and not _remove_if_empty(run_dir):
+            if not self._shares_run_dir and (given or not _remove_if_empty(run_dir)):
                 await asyncio.to_thread(self._send_back, order.call, run_dir, given)
         except OSError as error:
             failure = Failure(f"Cannot send back {error.filename or run_dir}: {error.strerror}")
@@ -232,9 +232,10 @@ class WorkerRun:
 
     def _send_back(self, call: int, folder: Path, given: Files) -> None:
         try:
-            written = {
-                name: entry for name, entry in listed(folder, folder).items() if given.get(name) != entry
-            }
+            now = listed(folder, folder)
+            if removed := given.keys() - now.keys():
+                self.report("removed", call, list(removed))
+            written = {name: entry for name, entry in now.items() if given.get(name) != entry}
             for piece, data in pieces(written):
                 self.report("file", call, list(piece), data=data)
         finally:

@@ -199,6 +199,26 @@ async def test_secrets_variables_and_paths_become_needs(root, trainer, monkeypat
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "is_packed"),
+    [
+        ("https://{}@git.test/x", False),
+        ("https://me:{}@git.test/x", False),
+        ("https://git.test/x?ref=main&access_token={}", False),
+        ("https://blob.test/x?sv=1&sig={}", False),
+        ("host=db user=me password={}", False),
+        ("Server=db;Pwd={};", False),
+        ("postgresql://{}@db/x?max_tokens=5", True),
+        ("https://git.test/@{}?sort_key=a", True),
+    ],
+)
+def test_a_credential_inside_a_plain_setting_stays_out(root, trainer, text, is_packed):
+    configure(root, f"{{mirror: '{text.format(projects.SECRET)}'}}")
+    packed = PackedSettings(catalog_of(root), ["trainer"], {})
+    assert (projects.SECRET in packed.content.decode()) == is_packed
+    assert packed.secrets.get(projects.SECRET) == (None if is_packed else "trainer.mirror")
+
+
 async def test_a_file_that_holds_a_known_secret_is_refused(root, trainer):
     configure(root, f"{{token: {projects.SECRET}}}")
     (root / "trainer/card.md").write_text(f"Log in with {projects.SECRET}.")

@@ -22,7 +22,17 @@ from ..workflow.bindings import values_at
 from .needs import Need
 
 _LEFT_OUT: Any = object()
-_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+# What plain text can hold of a secret. The one group that matches is that part.
+_CREDENTIAL = re.compile(
+    r"""
+    ://[^/\s:@]*:([^/\s]+)@                                           # a URL's password
+    | https?://([^/\s:@]+):?@                                         # a token in its user's place
+    | [?&;][\w-]*(?:token|secret|api[_-]?key|signature)=([^&;\s]+)    # or in its query
+    | [?&]sig=([^&\s]+)
+    | (?:^|[?&;\s])(?:password|pwd)\s*=\s*([^&;\s]+)                  # a connection string's password
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 _TIMEOUT_KEYS = ("grace", "serviceStart", "serviceDispose", "maintenance")
 
 
@@ -86,8 +96,9 @@ class PackedSettings:
                 self._value(item, shape.item(at), (*path, at), secret=secret) for at, item in enumerate(value)
             ]
             return _LEFT_OUT if any(item is _LEFT_OUT for item in items) else items
-        if value is not None and (secret or _URL_WITH_PASSWORD.search(str(value))):
-            self._keep_out(path, value)
+        credentials = [found[found.lastindex or 0] for found in _CREDENTIAL.finditer(str(value))]
+        if value is not None and (secret or credentials):
+            self._keep_out(path, [value, *credentials])
             self._need("secret", path, f"is written in {PROJECT_FILE}, and is not packed")
             return _LEFT_OUT
         return self._path(value, path) if shape.is_path and type(value) is str and value else value

@@ -64,6 +64,34 @@ def test_a_newer_bundle_updates_unedited_files_and_reports_the_edited(tmp_path):
     assert texts(project)["edited"] == "3"
 
 
+def test_an_upgrade_keeps_the_dropped_files_that_an_edited_workflow_still_uses(tmp_path):
+    used = {"old.yaml": "{$file: ./a b.txt} {$file: models/}", "a b.txt": "", "models/m": ""}
+    first = used | {"job.yaml": "", "unused/x.yaml": "", "data/stale": "", "data/rows": ""}
+    project = open_workspace(bundle_of(tmp_path / "one", first), str(tmp_path / "work"))
+    write_files(project.workflows, {"job.yaml": "workflow: ./old.yaml\npath: {$file: data}"})
+
+    def after(bundle):
+        open_workspace(bundle_of(tmp_path / bundle, {"job.yaml": "", "data/rows": bundle}), str(project.root))
+        return {path.relative_to(project.workflows).as_posix() for path in project.workflows.rglob("*")}
+
+    packed = {"job.yaml", "data", "data/rows", "empty"}
+    assert after("two") == {*packed, *used, "models"}
+    write_files(project.workflows, {"job.yaml": ""})
+    assert after("three") == packed
+
+
+def test_a_file_and_a_folder_can_take_each_others_names(tmp_path):
+    first = {"a": "1", "b/x": "1", "c": "1", "d/x": "1"}
+    project = open_workspace(bundle_of(tmp_path / "one", first), str(tmp_path / "work"))
+    write_files(project.workflows, {"c": "mine", "d/x": "mine"})
+    said = []
+    newer = bundle_of(tmp_path / "two", {"a/x": "2", "b": "2", "c/x": "2", "d": "2"})
+    open_workspace(newer, str(project.root), said.append)
+    found = [(project.workflows / name).read_text() for name in ("a/x", "b", "c", "d/x")]
+    assert found == ["2", "2", "mine", "mine"]
+    assert [line.split()[1] for line in said if "in its way" in line] == ["workflows/c/x", "workflows/d"]
+
+
 def test_without_its_record_a_workspace_loses_nothing(tmp_path):
     project = open_workspace(bundle_of(tmp_path / "one", {"a": "1"}), str(tmp_path / "work"))
     (project.state / "workspace.json").write_text("{broken")

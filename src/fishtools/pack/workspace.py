@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Set
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import Problem, Refused
@@ -91,12 +93,16 @@ def _update(bundle: Bundle, project: Project, delivered: dict[str, str]) -> dict
     """Bring each unedited file up to date, and `delivered` with it. Returns the others. It can be repeated."""
     sources = {name: name for name in bundle.manifest["files"] if name.startswith("workflows/")}
     sources[PROJECT_FILE] = f"config/{PROJECT_FILE}"
-    kept = {}
+    kept = {} if bundle.read_only else _still_used(project, delivered, sources.keys())
     # What is gone goes first, since a folder may take its name.
-    for name in [*sorted(delivered.keys() - sources.keys()), *sources]:
+    for name in [*sorted(delivered.keys() - sources.keys() - kept.keys()), *sources]:
         path, old = project.root / name, delivered.get(name)
         new = bundle.manifest["files"][sources[name]] if name in sources else None
         current = _state_of(path)
+        if new and (current == "" or any(map(os.path.isfile, path.parents))):
+            kept[name] = f"another file or folder is in its way. The new one is {bundle.root / sources[name]}"
+            delivered.pop(name, None)
+            continue
         if current != new and (current == old or (current is None and bundle.read_only)):
             if new:
                 if (packed := _state_of(bundle.root / sources[name])) != new:
@@ -105,7 +111,7 @@ def _update(bundle: Bundle, project: Project, delivered: dict[str, str]) -> dict
                     )
                 _copy(bundle.root / sources[name], path)
             else:
-                path.unlink()
+                _remove(path, project)
         elif current != new:
             kept[name] = "you deleted it" if current is None else "you edited it"
             if new != old:
@@ -120,6 +126,40 @@ def _update(bundle: Bundle, project: Project, delivered: dict[str, str]) -> dict
         if name.startswith("workflows/") and not os.path.lexists(project.root / name):
             (project.root / name).mkdir(parents=True)
     return kept
+
+
+def _still_used(project: Project, delivered: dict[str, str], packed: Set[str]) -> dict[str, str]:
+    """Of the files that are no longer packed, those that the user's own workflows name, or name a folder of."""
+    if not (gone := delivered.keys() - packed):
+        return {}
+    from ..workflow.library import SUFFIXES
+
+    files = (path for path in project.workflows.rglob("*") if path.suffix in SUFFIXES and path.is_file())
+    workflows = {path.relative_to(project.root).as_posix(): path for path in files}
+    # A folder that is still packed is meant to have its new content, and no more.
+    current = {folder for name in packed for folder in Path(name).parents} | {Path("workflows"), Path()}
+    pending = [name for name, path in workflows.items() if _state_of(path) != delivered.get(name)]
+    present = {name for name in gone if _state_of(project.root / name) == delivered[name]}
+    used: dict[str, str] = {}
+    while pending and present:
+        text = workflows[user := pending.pop()].read_text("utf-8", "replace")
+        for name in sorted(present):
+            # A sub-workflow or `$file` is a literal path, so it ends in the name of the file or of a folder.
+            places = (place for place in (Path(name), *Path(name).parents) if place not in current)
+            ends = "|".join(re.escape(place.name) for place in places) or "(?!)"
+            if re.search(rf"(?<![\w.-])(?:{ends})/?(?![\w./:-])", text):
+                used[name] = f"it is no longer packed, but {user} names it"
+                present.remove(name)
+                pending += [name] if name in workflows else []
+    return used
+
+
+def _remove(path: Path, project: Project) -> None:
+    """With the folders that it leaves empty."""
+    path.unlink()
+    with suppress(OSError):
+        while (path := path.parent) != project.workflows:
+            path.rmdir()
 
 
 def _copy(source: Path, path: Path) -> None:

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from tests.pack.rooms import CleanRoom, require
 from tests.servers.sshd import Sshd, needs_sshd
 from tests.support.cli import fst_json, fst_process, start_fst, wait_until
-from tests.support.page import add, browser, name_it, pick, press, row, select, type_in
+from tests.support.page import add, browser, choose, field, name_it, pick, press, row, select, type_in
 from tests.support.terminal import needs_tmux, terminal_in
 
 from fishtools.pack.archive import unpack
@@ -132,8 +132,9 @@ def build_in_the_browser(page):
     select(page, "branch/then")
     add(page, "ssh:exec", "exec")
     press(page, "Set up: For each")
-    pick(page, "foreach.items", "steps.python.output.result.…")
-    name_it(page, "shards")
+    field(page, "foreach.items").get_by_label("Pick for").first.click()
+    page.get_by_role("dialog").get_by_role("combobox").fill("steps.python.output.result.shards")
+    choose(page, "steps.python.output.result.shards")
     type_in(page, "foreach.concurrency", "3")
     type_in(page, "with.cwd", "~/")
     press(page, "Add: argv")
@@ -164,11 +165,15 @@ def edit_in_the_terminal(project):
         terminal.assert_restored(0)
 
 
-def break_and_resume(project, server):
+def break_and_resume(page, project, server):
     (server.home / "b.shard").unlink()
     failed = fst_json("run", "rollout", cwd=project, code=1)
     assert failed["error"]["callPath"] == "branch/exec[1]"
     assert "b.shard: No such file" in fst_process("logs", "last", cwd=project).stdout
+    editor = page.url
+    page.goto(f"{editor.partition('#')[0]}#/runs/{failed['runId']}")
+    expect(page.locator(".notice.error").get_by_text("b.shard: No such file").first).to_be_visible()
+    page.goto(editor)
 
     write_shards(server.home)
     resumed = fst_json("resume", "last", cwd=project)
@@ -233,6 +238,6 @@ def test_a_job_is_built_edited_broken_resumed_swapped_packed_and_run_elsewhere(
     assert server.logins == 1
 
     edit_in_the_terminal(project)
-    break_and_resume(project, server)
+    break_and_resume(page, project, server)
     swap_under_the_live_host(page, project)
     run_in_the_clean_room(project, server, tmp_path / "elsewhere")

@@ -26,6 +26,19 @@ export function askAndApply(draft, title, operation, question) {
   });
 }
 
+/**
+ * A typed path that goes on inside a value whose parts no schema names, such as a script's result.
+ * @param {Option[]} options @param {string} text @returns {Option[]}
+ */
+function typedParts(options, text) {
+  if (options.some(({ label }) => label === text)) return [];
+  return options.flatMap(({ label, detail, operation, ask }) => {
+    const inside = text.slice(label.length - 1);
+    if (ask?.key !== "inside" || !inside || !text.startsWith(label.slice(0, -1))) return [];
+    return { label: text, detail, operation: { ...operation, inside }, ask: null };
+  });
+}
+
 /** @param {Draft} draft @param {string} step @param {Field} field @param {Event} event */
 export async function pickOption(draft, step, field, event) {
   const anchor = /** @type {Element} */ (event.currentTarget);
@@ -34,7 +47,7 @@ export async function pickOption(draft, step, field, event) {
   const option = await pick({
     label: `Pick for ${field.label}`,
     anchor,
-    find: filtered(options),
+    find: (text) => [...filtered(options)(text), ...typedParts(options, text.trim())],
     hint: "Type its value in the field.",
   });
   if (option?.ask) await askAndApply(draft, option.label.replace("…", ""), option.operation, option.ask);

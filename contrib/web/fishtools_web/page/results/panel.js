@@ -115,7 +115,7 @@ export class ResultPanel {
           h("button.path", { type: "button", onclick: () => this.select?.(callPath) }, callPath),
         h("p", {}, message),
         causes.map((cause) => h("p.muted", {}, `Because: ${cause}`)),
-        details && h("details", {}, h("summary", {}, "Details"), drawView(details, openFile)),
+        details && h("details", { open: true }, h("summary", {}, "Details"), drawView(details, openFile)),
         traceback && h("details", {}, h("summary", {}, "Traceback"), h("pre", {}, traceback)),
       );
     const prints = result.prints.map(({ message, data }) =>

@@ -74,6 +74,8 @@ def _is_needed(original: Path, place: Path, status: os.stat_result, overwrite: b
 def _copy_one(original: Path, place: Path, status: os.stat_result, step: Step) -> None:
     if stat.S_ISDIR(status.st_mode):
         place.mkdir(mode=0o700, parents=True)
+        # Now as well, since a copy that is repeated after a failure leaves the folders that it finds alone.
+        place.chmod(status.st_mode & 0o777 | 0o700)
     elif stat.S_ISLNK(status.st_mode):
         draft = draft_beside(place)
         draft.symlink_to(os.readlink(original), original.is_dir())
@@ -90,12 +92,17 @@ def _stamp(place: Path, status: os.stat_result) -> None:
     os.utime(place, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def remove_path(path: Path, recursive: bool, step: Step) -> bool:
+def remove_path(given: str, recursive: bool, step: Step) -> bool:
+    if os.path.basename(given) in ("", ".", ".."):
+        raise ActionError(
+            f'"{given}" is not deleted: it does not end in a name, as when a value in "{{folder}}/{{name}}" '
+            'is empty. To delete a folder, end the path with its name, with no "/" after it'
+        )
+    path = step.start_dir / os.path.expanduser(given)
     try:
         if not stat.S_ISDIR(path.lstat().st_mode):
             path.unlink()
             return True
-        # A value that was left empty in "{folder}/{name}" tends to name one of these.
         kept = (step.start_dir, step.run_dir, Path(os.path.expanduser("~")))
         if any(real(folder).is_relative_to(real(path)) for folder in kept):
             raise ActionError(

@@ -20,18 +20,25 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})")
 _MIDNIGHT = re.compile(r"[ T]0?0:00(?::00)?$")
 _MONTH_NAMES = ("%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
-_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|合 ?计|总 ?计)[:：]?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(?:(?:grand )?total[se]?|sum|summe|gesamt(?:summe|ergebnis)?|[合总總] ?[计計]|总和)[:：]?",
+    re.IGNORECASE,
+)
+# As in "Total sales", "East Total" and "Subtotal". Such a row may also be data.
+_TOTAL_WORD = re.compile(r"\b(?:sub-?)?totals?\b|summe\b|[合总總小] ?[计計]|汇总", re.IGNORECASE)
 
 # Reads a cell under one convention, or gives None.
 Reader = Callable[[str, str], Any]
+Record = dict[str, Any]
 
 
 def drop_total_row(table: Table, has_total: bool | None) -> None:
     """Kept as a row, a sheet's total would be counted twice."""
     if has_total is None and len(table.rows) > 1:
-        label = next((cell for cell in table.rows[-1].values() if cell), "")
+        label = _label(table.rows[-1])
         has_total = bool(_TOTAL.fullmatch(label))
-        if has_total and not any(_adds_up(table, name, mark) for name in table.columns for mark in ".,"):
+        _refuse_other_totals(table, table.rows[:-1] if has_total else table.rows)
+        if has_total and not _ends_in_sum(table.rows):
             raise ActionError(
                 f'{table.label}, line {table.lines[-1]}: the last row is called "{label}", but is not the sum '
                 'of a column. Set "total_row" to true to leave it out, or to false to keep it'
@@ -40,16 +47,48 @@ def drop_total_row(table: Table, has_total: bool | None) -> None:
         del table.rows[-1:]
 
 
-def _adds_up(table: Table, name: str, mark: str) -> bool:
-    if not table.rows[-1][name]:
+def _refuse_other_totals(table: Table, rows: list[Record]) -> None:
+    """One with a longer name, with none, or with rows after it cannot be told from data for sure."""
+    first, start = table.columns[0], 0
+    for at, row in enumerate(rows):
+        label = _label(row)
+        is_nameless = at == len(rows) - 1 > 1 and not row[first] and all(each[first] for each in rows[:-1])
+        if _TOTAL.fullmatch(label) or _TOTAL_WORD.search(label) or (is_nameless and _is_only_numbers(row)):
+            if at > start and _ends_in_sum(rows[start : at + 1]):
+                raise ActionError(
+                    f"{table.label}, line {table.lines[at]}: this row adds up those above it, and would be "
+                    'counted twice. Remove it, or set "total_row" to false to keep every row'
+                    + (", or to true to leave it out" if at == len(table.rows) - 1 else "")
+                )
+            start = at + 1
+
+
+def _label(row: Record) -> str:
+    return next((cell for cell in row.values() if cell), "")
+
+
+def _is_only_numbers(row: Record) -> bool:
+    return all(_NUMBER.fullmatch(_normal(cell).strip("()")) for cell in row.values() if cell)
+
+
+def _ends_in_sum(rows: list[Record]) -> bool:
+    return any(_adds_up(rows, name, mark) for name in rows[-1] for mark in ".,")
+
+
+def _adds_up(rows: list[Record], name: str, mark: str) -> bool:
+    if not rows[-1][name]:
         return False
-    *parts, total = (_number(_normal(row[name] or "0"), mark) for row in table.rows)
+    *parts, total = (_number(_normal(row[name] or "0"), mark) for row in rows)
     numbers = [float(part) for part in parts if part is not None]
     return total is not None and len(numbers) == len(parts) and math.isclose(sum(numbers), float(total))
 
 
 def _normal(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell[:_LONGEST]).replace("−", "-").replace("’", "'")
+    cell = cell[:_LONGEST]
+    # Normalising would turn 10² into 102.
+    if not cell.isascii() and any(unicodedata.category(character) == "No" for character in cell):
+        return cell
+    return unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
 
 
 def convert_columns(
@@ -58,6 +97,7 @@ def convert_columns(
     for wanted, kind in types.items():
         name = _column(table, wanted)
         if kind == "number":
+            _refuse_mixed_currencies(table, name)
             # Spreadsheets separate cells with commas only where the point is the decimal mark.
             usual = (
                 "." if table.delimiter == "," and not any("," in row[name] for row in table.rows) else None
@@ -65,6 +105,14 @@ def convert_columns(
             _convert(table, name, kind, _number, "decimal", decimal or usual or (".", ","))
         elif kind == "date":
             _convert(table, name, kind, _date, "date_order", date_order or ("dmy", "mdy"))
+
+
+def _refuse_mixed_currencies(table: Table, name: str) -> None:
+    first = ""
+    for line, row in zip(table.lines, table.rows, strict=False):
+        for sign in filter(None, re.findall(_CURRENCY, _normal(row[name]))):
+            if sign != (first := first or sign):
+                raise ActionError(f'{table.label}, line {line}: the column "{name}" mixes {first} and {sign}')
 
 
 def _column(table: Table, wanted: str) -> str:

@@ -40,6 +40,8 @@ class Table(NamedTuple):
 def read_table(text: str, label: str, delimiter: str | None, header_line: int | None) -> Table:
     if text.startswith(("PK\x03\x04", "\x00")):
         raise ActionError(f"{label} is not a text file. Save the sheet as CSV")
+    # Files that were joined each keep their byte order mark.
+    text = re.sub("(?<=[\r\n])\ufeff", "", text)
     first_line = header_line or 1
     if declared := re.match(r'"?sep=([^\r\n])"?\1*[\r\n]', text):
         delimiter, first_line = delimiter or declared[1], max(first_line, 2)
@@ -50,6 +52,11 @@ def read_table(text: str, label: str, delimiter: str | None, header_line: int | 
         return Table(label, delimiter, [], [], [])
     at = 0 if header_line else _header_position(sample)
     header = sample[at]
+    if at and _may_be_header(sample[at - 1], header, sample[at + 1 :]):
+        raise ActionError(
+            f"{label}: line {sample[at - 1].line} or line {header.line} could name the columns. "
+            f'Set "header_line", and quote text that holds {delimiter!r}'
+        )
     names = [" ".join(cell.split()) for cell in header.cells]
     named = {position: name for position, name in enumerate(names) if name}
     if repeated := [name for name, count in Counter(named.values()).items() if count > 1]:
@@ -117,6 +124,20 @@ def _is_heading(row: Row) -> bool:
     return all(any(map(str.isalpha, cell)) for cell in row.cells if cell.strip())
 
 
+def _may_be_header(title: Row, header: Row, body: list[Row]) -> bool:
+    """Whether what was taken for the last title may be the header, with the first record below it."""
+    is_padded_title = title.filled == 1 and len(title.cells) == len(header.cells)
+    is_comment = title.cells[0].startswith("# ") and title.filled != header.filled
+    if is_padded_title or is_comment or title.line + 1 < header.line:
+        return False
+    # Words above a column of numbers are a heading.
+    for at in range(len(header.cells)):
+        text = "".join(row.cells[at] for row in body if at < len(row.cells))
+        if text.strip() and not any(map(str.isalpha, text)):
+            return False
+    return True
+
+
 def _name_index_column(named: dict[int, str], body: list[Row]) -> None:
     """pandas and R leave the first column, the index, without a name."""
     if 0 not in named and "index" not in named.values() and any(row.cells[0].strip() for row in body):
@@ -127,9 +148,15 @@ def _add_records(table: Table, body: list[Row], named: dict[int, str], header: R
     # Names are repeated in every record, so a small file can make a huge result.
     if len(body) * sum(len(name) + 6 for name in table.columns) > MAX_OUTPUT_BYTES:
         raise ActionError(f"The rows of {table.label} pass the 16 MiB limit for a step's output")
+    headings = _plain(header.cells)
+    in_any_order = set(headings)
+    # Under pandas' headings 0,1 a row that holds 0,1 is data.
+    has_words = any(map(str.isalpha, "".join(headings)))
     for line, cells in body:
-        if cells == header.cells:
-            continue
+        if has_words and len(words := _plain(cells)) == len(headings) and set(words) == in_any_order:
+            if words == headings:
+                continue
+            raise ActionError(f"{table.label}, line {line}: the header is repeated in another order")
         if len(cells) == 1 < len(named):
             raise ActionError(
                 f"{table.label}, line {line}: this is one cell, but line {header.line} names {len(named)} "
@@ -141,5 +168,15 @@ def _add_records(table: Table, body: list[Row], named: dict[int, str], header: R
                 f"{table.label}, line {line}: cell {stray + 1} has no column name on line {header.line}. "
                 f'Quote text that holds {table.delimiter!r}, or set "header_line" or "delimiter"'
             )
-        table.rows.append({name: cells[at].strip() if at < len(cells) else "" for at, name in named.items()})
+        table.rows.append({name: _shown(cells[at]) if at < len(cells) else "" for at, name in named.items()})
         table.lines.append(line)
+
+
+def _plain(cells: list[str]) -> list[str]:
+    return [word for cell in cells if (word := cell.strip())]
+
+
+def _shown(cell: str) -> str:
+    """Exports write ="007", so that a spreadsheet keeps the zeros."""
+    cell = cell.strip()
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell

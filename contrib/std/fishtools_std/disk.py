@@ -102,7 +102,7 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 
 @contextmanager
-def writing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+def writing(path: Path, mode: int = 0o666, *, private: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well. `mode` is for one that is new."""
     try:
         # A device or a pipe must not be replaced by a file.
@@ -110,7 +110,7 @@ def writing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             with path.open("wb") as file:
                 yield file
             return
-        with drafting(path, mode) as draft:
+        with drafting(path, mode, private=private) as draft:
             with draft.open("wb") as file:
                 yield file
             flush(draft)

@@ -66,14 +66,17 @@ def copy(
     return copy_tree(source, destination, exclude, overwrite, step)
 
 
+# The path is text, since a Path would have lost the "/" that an empty name leaves at its end.
 @plugin.action(examples=[{"path": "out/tmp", "recursive": True}])
-def remove(path: Annotated[Path, Schema(minLength=1)], step: Step, recursive: bool = False) -> Removed:
+def remove(
+    path: Annotated[str, Schema(minLength=1, pattern="^[^\\x00]*$")], step: Step, recursive: bool = False
+) -> Removed:
     """Delete a file, a link or a folder.
 
     One that is not there is no error.
 
     Args:
-        path: What to delete. A link is deleted, never what it leads to.
+        path: What to delete, ending in its name. A link is deleted, never what it leads to.
         recursive: Whether to delete a folder that is not empty.
     """
     from .copying import remove_path

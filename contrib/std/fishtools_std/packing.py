@@ -42,7 +42,7 @@ def pack(
     is_public = all(
         status.st_mode & stat.S_IROTH for status in (source.stat(), *(each[2] for each in packed))
     )
-    with writing(path, 0o666 if is_public else 0o600) as file:
+    with writing(path, private=not is_public) as file:
         if ending == ".zip":
             _write_zip(file, packed, step)
         else:

@@ -171,6 +171,35 @@ def test_a_copy_goes_neither_into_itself_nor_through_a_link(tree, tmp_path, step
     assert not list((tree / "empty").iterdir())
 
 
+def test_a_copy_that_is_repeated_after_a_failure_has_the_folders_permissions(
+    tree, tmp_path, step, monkeypatch
+):
+    (tree / "bin").chmod(0o755)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("fishtools_std.copying.chunks", lambda *_: 1 / 0)
+        copy(tree, tmp_path / "copy", step)
+    copy(tree, tmp_path / "copy", step)
+    assert (tmp_path / "copy/bin").stat().st_mode & 0o777 == 0o755
+
+
+def test_an_archive_of_private_files_is_private_when_it_replaces_a_public_one(tree, tmp_path, step):
+    path = tmp_path / "a.zip"
+    path.touch()
+    path.chmod(0o644)
+    archive(tree, path, step, overwrite=True)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name", ["", ".", "v1/.."])
+def test_remove_spares_the_folder_when_the_name_in_it_is_empty(fst, name):
+    kept = fst.write("models/v1/weights", "precious")
+    result = fst.call("std:remove", {"path": f"models/{name}", "recursive": True})
+    assert "does not end in a name" in result.error["message"]
+    assert kept.read_text() == "precious"
+    assert fst.call("std:remove", {"path": "models/v1", "recursive": True}).output == {"removed": True}
+    assert os.listdir(fst.root / "models") == []
+
+
 def test_a_cancelled_call_leaves_nothing(tree, tmp_path, step):
     step.cancelled = True
     for act, name in ((copy, "copy"), (archive, "a.zip"), (archive, "a.tar")):
@@ -181,12 +210,12 @@ def test_a_cancelled_call_leaves_nothing(tree, tmp_path, step):
 
 def test_remove_needs_leave_for_a_full_folder_and_follows_no_link(tree, tmp_path, step):
     (tmp_path / "alias").symlink_to(tree)
-    assert remove(tmp_path / "alias", step, recursive=True) == {"removed": True}
+    assert remove(str(tmp_path / "alias"), step, recursive=True) == {"removed": True}
     with pytest.raises(ActionError, match='Set "recursive"'):
-        remove(tree, step)
+        remove(str(tree), step)
     (tree / "bin").chmod(0o500)
-    assert remove(tree, step, recursive=True) == {"removed": True}
-    assert (remove(tree, step), os.listdir(tmp_path)) == ({"removed": False}, [])
+    assert remove(str(tree), step, recursive=True) == {"removed": True}
+    assert (remove(str(tree), step), os.listdir(tmp_path)) == ({"removed": False}, [])
 
 
 @pytest.mark.parametrize("name", ["start", "start/here", "runs", "home"])
@@ -194,7 +223,7 @@ def test_remove_spares_the_home_the_start_folder_and_the_run(tmp_path, step, mon
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     (tmp_path / name).mkdir(parents=True)
     with pytest.raises(ActionError, match="is not deleted"):
-        remove(tmp_path / name, step, recursive=True)
+        remove(str(tmp_path / name), step, recursive=True)
 
 
 def test_a_checksum_is_verified_in_the_forms_that_people_paste(tree, step):

@@ -40,6 +40,10 @@ def column(read):
         ",id,name,,\n,007,李雷,,\n,8,Ana,,\n",
         '"id", "name"\n"007", "李雷"\n8 , Ana \n',
         "id,name\n007,李雷\nid,name\n8,Ana\n",
+        '\ufeff"id","name"\n007,李雷\n\ufeff"id", name \n8,Ana\n',
+        'id,name\n="007",李雷\n"=""8""",Ana\n',
+        "Staff\nid,name\n007,李雷\n8,Ana\n",
+        "# staff, by id\nid,name\n007,李雷\n8,Ana\n",
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, content):
@@ -60,6 +64,14 @@ def test_one_column_an_unnamed_index_and_no_rows_are_read(read):
     ("content", "cause"),
     [
         ("a,b\n1,2\n3,4,5\n", "line 3: cell 3 has no column name"),
+        ("city\nParis, France\nRome, Italy\n", "line 1 or line 2 could name the columns"),
+        ("# id,name\na1,Ana\na2,Bob\n", "line 1 or line 2 could name the columns"),
+        ("name,note,,,\nAna,a,b,c,d\nBob,e,f,g,h\n", "line 1 or line 2 could name the columns"),
+        ("a,b\n1,2\nb,a\n3,4\n", "line 3: the header is repeated in another order"),
+        ("a,b\nx,1\ny,2\nTotal,3\nSource: finance,\n", "line 4: this row adds up"),
+        ("a,b\nx,1\ny,2\nEast Total,3\nz,4\nWest Total,4\n", "line 4: this row adds up"),
+        ("a,b\nx,1\ny,2\nTotal sales,3\n", "line 4: this row adds up.*true to leave it out"),
+        ("a,b\nx,1\ny,2\n,3\n", "line 4: this row adds up"),
         ("name\nAna\nSmith, John\n", "line 3: cell 2 has no column name"),
         ("name,\nAna,12\nBob,13\n", "line 2: cell 2 has no column name"),
         ('a,b\n1,2\n"3,4\n5,6\n', "line 3: a quote is never closed"),
@@ -87,6 +99,15 @@ def test_options_settle_what_was_refused(read):
 
 def test_a_total_that_adds_up_is_left_out(read):
     assert [row["a"] for row in read("a;b\nx;0,1\ny;0,2\n合计;0,3\n")] == ["x", "y"]
+
+
+def test_a_row_that_equals_a_header_of_numbers_is_data(read):
+    assert read("0,1\n0,1\n1,0\n") == [{"0": "0", "1": "1"}, {"0": "1", "1": "0"}]
+
+
+def test_rows_that_only_look_like_totals_stay(read):
+    assert len(read("film,year\nAlien,1979\nTotal Recall,1990\nHeat,1995\n,2000\n")) == 4
+    assert len(read("a,b\nx,1\ny,2\nGesamtergebnis,3\n")) == 2
 
 
 def test_a_typed_column_is_found_in_any_case_and_must_be_there(read):
@@ -127,6 +148,8 @@ def test_dates_become_iso(column):
         ("number", ["1.5", "2,5"], "line 3: .* not a number written like those above"),
         ("number", ["#DIV/0!"], "not a number"),
         ("number", ["1e999"], "not a number"),
+        ("number", ["10²"], "not a number"),
+        ("number", ["$5", "6", "€5"], r"line 4: .* mixes \$ and €"),
         ("date", ["01/02/2024"], 'could be 2024-02-01 or 2024-01-02; set "date_order"'),
         ("date", ["2024-02-30"], "not a date"),
     ],

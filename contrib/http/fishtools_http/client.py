@@ -142,7 +142,7 @@ class Client:
                     if not (follow_redirects and response.next_request):
                         yield response
                         return
-                    request = _redirected(request, response.next_request)
+                    request = _redirected(request, response.status_code, response.next_request)
                 finally:
                     await response.aclose()
             cause = f"more than {_MAX_REDIRECTS} redirects"
@@ -174,12 +174,21 @@ class Client:
         return target
 
 
-def _redirected(request: httpx.Request, following: httpx.Request) -> httpx.Request:
+def _has_only_moved(request: httpx.Request, status: int, following: httpx.Request) -> bool:
+    """Otherwise the server has acted on the request, and points to the result, as after a form."""
+    same_path = request.url.path.rstrip("/") == following.url.path.rstrip("/")
+    elsewhere = not same_path or request.url == following.url or request.url.query != following.url.query
+    return status == 301 or (status == 302 and not (request.method == "POST" and elsewhere))
+
+
+def _redirected(request: httpx.Request, status: int, following: httpx.Request) -> httpx.Request:
+    where = f"{request.method} {shown(request.url)} was redirected to {shown(following.url)}"
+    if following.method != request.method and _has_only_moved(request, status, following):
+        raise ActionError(f"{where} by a {status}, which would turn it into a GET. Name that URL instead.")
     if _stays_on_host(request.url, following.url):
         if "cookie" in request.headers:
             following.headers["cookie"] = request.headers["cookie"]
         return following
-    where = f"{request.method} {shown(request.url)} was redirected to {shown(following.url)}"
     if request.url.scheme == "https" and following.url.scheme != "https":
         raise ActionError(f"{where}, which is not encrypted")
     if following.method not in ("GET", "HEAD") or following.headers.get("content-length", "0") != "0":

@@ -108,6 +108,15 @@ async def read_response(response: httpx.Response, parse: str) -> Response:
 
 
 async def save_response(response: httpx.Response, path: Path, sha256: str | None) -> Downloaded:
+    # These are no failures, but neither are they the file. A 202 says that it is still being made.
+    if response.status_code in (202, 204, 205) or (
+        response.status_code == 206 and "range" not in response.request.headers
+    ):
+        raise ActionError(
+            f"{_label(response)} answered {response.status_code} {response.reason_phrase} instead of the "
+            f"file, so {path} was not written",
+            {"status": response.status_code},
+        )
     digest, size = hashlib.sha256(), 0
     async with staged(path) as draft:
         with draft.open("wb") as file:

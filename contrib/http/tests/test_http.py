@@ -172,6 +172,27 @@ def test_redirects_are_bounded_and_optional(fst, site):
     assert (site.seen[-1]["path"], site.seen[-1]["body"]) == ("/moved", "[1]")
 
 
+def test_a_write_is_not_turned_into_a_read_by_a_redirect(fst, site):
+    site.pages["/jobs"] = 302, {"Location": "/jobs/"}, b""
+    for url, method in (
+        (redirect(site, "/moved", 301), "POST"),
+        (redirect(site, "/moved"), "PUT"),
+        (f"{site.url}/jobs", "POST"),
+    ):
+        assert "turn it into a GET" in failure(request(fst, url, method=method, json=[1]))
+    assert "GET" not in [seen["method"] for seen in site.seen]
+    for status in (302, 303):
+        assert output(request(fst, redirect(site, "/result", status), json=[1]))["body"] == "ok"
+
+
+@pytest.mark.parametrize(("status", "body"), [(202, b"being made"), (204, b""), (206, b"half")])
+def test_an_answer_that_is_not_the_file_replaces_nothing(fst, site, status, body):
+    site.pages["/file"] = status, {}, body
+    old = fst.write("file", "old")
+    assert str(status) in failure(fst.call("http:download", {"url": f"{site.url}/file", "path": "file"}))
+    assert old.read_text() == "old"
+
+
 def test_a_cookie_is_neither_kept_nor_recorded(fst, site):
     site.pages["/login"] = 200, {"Set-Cookie": "session=hunter2; Path=/"}, b""
     result = request(fst, f"{site.url}/login")

@@ -33,6 +33,8 @@ class Statement(NamedTuple):
     pieces: list[str | int]
     # The names or list positions that it takes values from.
     keys: list[str | int]
+    # The index in `keys` of each placeholder that stands alone in `IN (...)`.
+    alone_in: list[int]
 
     def text(self, placeholder: Callable[[int], str]) -> str:
         return "".join(piece if isinstance(piece, str) else placeholder(piece) for piece in self.pieces)
@@ -110,7 +112,8 @@ def split(sql: str, dialect: Dialect, *, placeholders: bool) -> list[Statement]:
         line, counted = line + sql.count("\n", counted, start), start
         pieces: list[str | int] = []
         indexes: dict[str | int, int] = {}
-        for token in tokens:
+        alone_in = []
+        for at, token in enumerate(tokens):
             if placeholders and token.lastgroup == "placeholder":
                 name = token[0][1:] or str(positions + 1)
                 key = int(name) - 1 if name.isdecimal() else name
@@ -120,9 +123,12 @@ def split(sql: str, dialect: Dialect, *, placeholders: bool) -> list[Statement]:
                     positions = max(positions, key + 1)
                 pieces += [sql[start : token.start()], indexes.setdefault(key, len(indexes))]
                 start = token.end()
+                around = [each[0].upper() for each in tokens[max(at - 2, 0) : at + 2] if each is not token]
+                if around == ["IN", "(", ")"]:
+                    alone_in.append(indexes[key])
         pieces.append(sql[start : tokens[-1].end()])
         words = [token[0].upper() for token in tokens if token.lastgroup == "word"]
-        statements.append(Statement(line, words, pieces, list(indexes)))
+        statements.append(Statement(line, words, pieces, list(indexes), alone_in))
     return statements
 
 
@@ -186,6 +192,13 @@ class Request:
             if len(given) != self._positions:
                 raise ActionError(f"The SQL takes {self._positions} values, and {place} has {len(given)}")
         try:
-            return [shared[key] if key in shared else given[key] for key in statement.keys]
+            values = [shared[key] if key in shared else given[key] for key in statement.keys]
         except KeyError as missing:
             raise ActionError(f"{place} has no value for :{missing.args[0]}") from None
+        # It would match no row, and with NOT IN every row.
+        if any(isinstance(values[index], list) for index in statement.alone_in):
+            raise ActionError(
+                f"{place} gives a list to IN (...), where it would be one value. Write "
+                '"IN (SELECT value FROM json_each(:list))" in SQLite, or "= ANY(:list)" in PostgreSQL.'
+            )
+        return values

@@ -19,7 +19,7 @@ from .observations import Fact, Finding, Npu, Python, System
 from .probing import Prober, fact_of
 from .python_checks import check_python
 from .requirements import NpuNeeds, SystemNeeds
-from .system import check_command, check_system, probe_command, probe_disk, read_system
+from .system import Disk, check_command, check_system, probe_command, probe_disk, read_system
 
 Seconds = Annotated[float, Schema(exclusiveMinimum=0)]
 
@@ -88,8 +88,8 @@ async def survey(step: Step, settings: Settings, claims: Sequence[Claim], interp
     findings = [claim.sign(finding) for claim in claims for finding in check(claim)]
     npu = _best(vendors, next((needs.npu for needs in required if needs.npu), NpuNeeds()), vendor).npu
     others = tuple(seen.npu for seen in vendors if seen.signs and seen.npu.vendor != npu.vendor)
-    if isinstance(free := disks[disk_of(None)].result(), int):
-        system = attrs.evolve(system, free_disk_mb=free)
+    if isinstance(free := disks[disk_of(None)].result(), Disk):
+        system = attrs.evolve(system, free_disk_mb=free.free_mb)
     return Survey(findings, system, pythons[interpreter].result().python, npu, others)
 
 

@@ -9,6 +9,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import psutil
 
@@ -98,14 +99,20 @@ def _memory_limits(root: Path) -> Iterator[int]:
                 yield int(text)
 
 
-async def probe_disk(prober: Prober, path: str) -> int | Fact:
-    """Free megabytes. A folder that is yet to be made counts as its nearest parent."""
+class Disk(NamedTuple):
+    free_mb: int
+    measured_at: Path
 
-    def free() -> int:
+
+async def probe_disk(prober: Prober, path: str) -> Disk | Fact:
+    """A folder that is yet to be made counts as its nearest parent."""
+
+    def free() -> Disk:
         for folder in (Path(path), *Path(path).parents[:-1]):
             with contextlib.suppress(FileNotFoundError):
-                return shutil.disk_usage(folder).free // MB
-        return shutil.disk_usage(Path(path).anchor).free // MB
+                return Disk(shutil.disk_usage(folder).free // MB, folder)
+        root = Path(Path(path).anchor)
+        return Disk(shutil.disk_usage(root).free // MB, root)
 
     try:
         return await prober.look(path, free)
@@ -122,7 +129,7 @@ def check_command(name: str, fact: Fact) -> Finding:
     return judge("commands", f"Command {name}", fact, fix=f"Install {name}, or add its folder to PATH.")
 
 
-def check_system(needs: SystemNeeds, system: System, disk_path: str, disk: int | Fact) -> Iterator[Finding]:
+def check_system(needs: SystemNeeds, system: System, disk_path: str, disk: Disk | Fact) -> Iterator[Finding]:
     name = system.distribution or system.os
     release = "/etc/os-release" if system.os == "linux" else "the operating system"
     if wanted := choices(needs.os):
@@ -165,18 +172,20 @@ def check_system(needs: SystemNeeds, system: System, disk_path: str, disk: int |
             "system.min_memory_mb", f"At least {least:,} MB of memory", fact, system.memory_mb >= least, fix
         )
     if (least := needs.min_free_disk_mb) is not None:
-        fact = (
-            Fact("available", f"{disk:,} MB free", f"the file system of {disk_path}")
-            if isinstance(disk, int)
-            else disk
-        )
+        fact = _free_space(disk, disk_path) if isinstance(disk, Disk) else disk
         yield judge(
             "system.min_free_disk_mb",
             f"{least:,} MB free at {disk_path}",
             fact,
-            isinstance(disk, int) and disk >= least,
+            isinstance(disk, Disk) and disk.free_mb >= least,
             "Free some space there, or work on a larger disk.",
         )
+
+
+def _free_space(disk: Disk, path: str) -> Fact:
+    # The path may be missing because its disk is not mounted.
+    instead = "" if disk.measured_at == Path(path) else f" at {disk.measured_at}; {path} does not exist"
+    return Fact("available", f"{disk.free_mb:,} MB free{instead}", f"the file system of {disk.measured_at}")
 
 
 def _version(version: str | None, evidence: str, absence: str = "unknown") -> Fact:

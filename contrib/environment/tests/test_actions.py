@@ -169,3 +169,9 @@ def test_env_command_is_inspect(machine):
     ended = machine.cli("env")
     assert ended.returncode == 0, ended.stderr
     assert platform.release() in ended.stdout
+
+
+def test_free_space_for_a_missing_folder_says_where_it_was_measured(fst):
+    system = {"min_free_disk_mb": 1, "disk_path": "unmounted/data"}
+    [finding] = fst.call("environment:report", {"system": system}).output["findings"]
+    assert finding["observed"].endswith(f"at {fst.root}; {fst.root / 'unmounted/data'} does not exist")

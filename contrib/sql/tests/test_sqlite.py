@@ -160,3 +160,16 @@ def test_transactions_in_several_processes_lose_no_update(fst):
     processes = [subprocess.Popen([FST, "run", name], cwd=fst.root) for _ in range(4)]
     assert [process.wait() for process in processes] == [0] * 4
     assert rows(fst, "SELECT n FROM counter") == [{"n": 4}]
+
+
+def test_a_list_in_parentheses_is_refused_before_it_deletes_every_row(fst):
+    fst.call("sql:execute", {"sql": "CREATE TABLE t (a); INSERT INTO t VALUES (1), (2), (3)"})
+
+    def delete(among, keep):
+        return fst.call(
+            "sql:execute", {"sql": f"DELETE FROM t WHERE a not in {among}", "params": {"keep": keep}}
+        )
+
+    assert "json_each" in failure(delete("( :keep )", [1, 2]))
+    assert output(delete("(SELECT value FROM json_each(:keep))", [1, 2])) == {"changed": 1}
+    assert output(delete("(:keep)", 1)) == {"changed": 1}

@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
@@ -20,6 +21,8 @@ Entry = tuple[str, os.stat_result]
 
 _SMALLEST_RECORD = len('{"path":"","name":"","suffix":"","size":0},')
 _WINDOWS_JUNCTION = 0xA0000003
+_CHOICE = re.compile(r"(?<!\[)\{([^{},]*,[^{}]*)\}")
+_MOST_CHOICES = 1024
 
 
 class File(TypedDict):
@@ -65,7 +68,7 @@ def glob(path: Path, step: Step, pattern: str = "**/*", exclude: Sequence[str] =
 
     Args:
         path: The folder to search.
-        pattern: `*`, `?` and `[abc]` match within one name, and `**` matches any number of folders.
+        pattern: `*`, `?` and `[abc]` match within one name, `{a,b}` either text, and `**` any number of folders.
         exclude: Patterns of files and whole folders to leave out.
     """
     files, weight = [], 0
@@ -84,9 +87,23 @@ def glob(path: Path, step: Step, pattern: str = "**/*", exclude: Sequence[str] =
     return {"folder": str(path), "files": files, "count": len(files), "bytes": total}
 
 
+def _choices(pattern: str) -> list[str]:
+    """`*.{key,pem}` as `*.key` and `*.pem`."""
+    pending, plain = [pattern], []
+    while pending:
+        text = pending.pop()
+        if found := _CHOICE.search(text):
+            pending += [text[: found.start()] + word + text[found.end() :] for word in found[1].split(",")]
+        else:
+            plain.append(text)
+        if len(pending) + len(plain) > _MOST_CHOICES:
+            raise ActionError(f'The braces in "{pattern[:200]}" make more than {_MOST_CHOICES:,} patterns')
+    return plain
+
+
 def _parse(patterns: Sequence[str]) -> Patterns:
     parsed = []
-    for pattern in patterns:
+    for pattern in (choice for given in patterns for choice in _choices(given)):
         parts = Path(pattern).parts
         if not parts or Path(pattern).anchor or ".." in parts:
             raise ActionError(f'The pattern "{pattern}" must name files below the folder given in "path"')

@@ -96,3 +96,18 @@ def test_listing_stops_at_the_output_limit(folder, monkeypatch):
 def test_listing_stops_when_cancelled(folder):
     with pytest.raises(ActionError, match="cancelled"):
         glob(folder, SimpleNamespace(cancelled=True))
+
+
+def test_braces_offer_choices_in_patterns_and_exclusions(fst):
+    for name in ("a.key", "deep/b.pem", "c.txt", "d.md", "{x,y}"):
+        fst.write(f"box/{name}", "")
+
+    def found(**inputs):
+        return [file["path"] for file in fst.call("std:glob", {"path": "box", **inputs}).output["files"]]
+
+    assert found(exclude=["**/*.{key,pem}"]) == ["c.txt", "d.md", "{x,y}"]
+    assert found(pattern="{*.{txt,md},deep/*}") == ["c.txt", "d.md", "deep/b.pem"]
+    assert found(pattern="[{]x,y}") == ["{x,y}"]
+    assert (
+        "more than 1,024" in fst.call("std:glob", {"path": "box", "pattern": "{a,b}" * 40}).error["message"]
+    )

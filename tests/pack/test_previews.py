@@ -106,6 +106,22 @@ async def test_the_closure_follows_branches_finally_files_and_dependencies(lab_r
     assert "scratch.csv" in shown["notices"][0]
 
 
+async def test_a_script_brings_the_modules_beside_it_that_it_imports(root):
+    needed = {
+        "fit.py": "import os, first as one\ndef f():\n    from kit.deep import x\nimport data  # import idle",
+        "first.py": "import fit; from loose import part",
+        "kit/__init__.py": "",
+        "kit/deep.py": "import second",
+        "kit/table.csv": "",
+        "loose/part.py": "",
+        "second.py": "",
+    }
+    step = '{id: fit, action: "std:python", with: {interpreter: python3, script: {$file: ./fit.py}}}'
+    others = {"idle.py": "", "one.py": "", "data/rows.csv": "", "main.yaml": workflow("main", step)}
+    projects.write_files(root / "workflows", needed | others)
+    assert (await preview(root))["files"] == sorted(f"workflows/{name}" for name in needed)
+
+
 async def test_a_single_action_has_a_closure_too(lab_root):
     closure = closure_of(catalog_of(lab_root), [single_call("reporter:report")])
     assert (closure.files, list(closure.plugins)) == ({}, ["reporter", "store"])

@@ -65,7 +65,8 @@ def test_a_newer_bundle_updates_unedited_files_and_reports_the_edited(tmp_path):
 
 
 def test_an_upgrade_keeps_the_dropped_files_that_an_edited_workflow_still_uses(tmp_path):
-    used = {"old.yaml": "{$file: ./a b.txt} {$file: models/}", "a b.txt": "", "models/m": ""}
+    used = {"old.yaml": "{$file: ./a b.txt} {$file: models/} {$file: fit.py}", "a b.txt": "", "models/m": ""}
+    used |= {"fit.py": "import sums", "sums.py": ""}
     first = used | {"job.yaml": "", "unused/x.yaml": "", "data/stale": "", "data/rows": ""}
     project = open_workspace(bundle_of(tmp_path / "one", first), str(tmp_path / "work"))
     write_files(project.workflows, {"job.yaml": "workflow: ./old.yaml\npath: {$file: data}"})

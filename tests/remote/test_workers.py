@@ -88,6 +88,23 @@ def test_a_token_that_a_sub_workflow_reads_on_a_worker_is_masked_in_the_step_tha
     assert "hunter2" not in repr(piped.events(result))
 
 
+def test_a_script_takes_the_module_beside_it_along(piped):
+    piped.write("workflows/main.py", "import sums\nprint(sums.TOTAL)")
+    piped.write("workflows/sums.py", "TOTAL = 5")
+    step = call("std:python", ON, interpreter=sys.executable, script={"$file": "main.py"})
+    assert outputs(piped.run(write(piped, step)))["s0"]["stdout"] == "5\n"
+
+
+def test_the_user_hears_once_of_a_private_file_that_a_folder_goes_without(piped):
+    private = piped.write("workflows/site/.env", "KEY=1")
+    piped.write("workflows/site/page", "")
+    step = call("std:exec", on(ref("item")), argv=["ls", "-A", {"$file": "site"}])
+    result = piped.run(write(piped, step | {"foreach": {"items": ["a", "b"]}}))
+    assert [item["stdout"] for item in outputs(result)["s0"]] == ["page\n", "page\n"]
+    told = [event["message"] for event in piped.events(result, "log") if event.get("audience") == "user"]
+    assert told == [f"{private} is not sent to workers: it may hold secrets or run records"]
+
+
 def test_a_file_that_an_earlier_step_changed_is_sent_again(piped):
     piped.write("workflows/data.txt", "old")
     file = {"$file": "data.txt"}

@@ -13,6 +13,7 @@ from ..workflow.outline import action_uses
 from ..workflow.plan import Plan
 from .collecting import Collector
 from .parts import Files
+from .scripts import add_with_imports
 
 
 class PackedWorkflow(NamedTuple):
@@ -47,7 +48,7 @@ def closure_of(
         root = library.root_of(Path(plan.entry))
         collector = collectors.setdefault(root, Collector(root, private))
         for path in (*plan.digests, *plan.real_paths):
-            collector.add(Path(path))
+            add_with_imports(collector, Path(path))
         for path, workflow in plan.workflows.items():
             workflows[path] = PackedWorkflow(
                 workflow.id, Path(path).relative_to(root).as_posix(), path in entries

@@ -129,29 +129,39 @@ def _update(bundle: Bundle, project: Project, delivered: dict[str, str]) -> dict
 
 
 def _still_used(project: Project, delivered: dict[str, str], packed: Set[str]) -> dict[str, str]:
-    """Of the files that are no longer packed, those that the user's own workflows name, or name a folder of."""
+    """Of the files that are no longer packed, those that the user's own workflows and scripts need."""
     if not (gone := delivered.keys() - packed):
         return {}
     from ..workflow.library import SUFFIXES
 
-    files = (path for path in project.workflows.rglob("*") if path.suffix in SUFFIXES and path.is_file())
-    workflows = {path.relative_to(project.root).as_posix(): path for path in files}
+    files = (path for path in project.workflows.rglob("*") if path.suffix in (*SUFFIXES, ".py"))
+    users = {path.relative_to(project.root).as_posix(): path for path in files if path.is_file()}
     # A folder that is still packed is meant to have its new content, and no more.
     current = {folder for name in packed for folder in Path(name).parents} | {Path("workflows"), Path()}
-    pending = [name for name, path in workflows.items() if _state_of(path) != delivered.get(name)]
-    present = {name for name in gone if _state_of(project.root / name) == delivered[name]}
+    pending = [name for name, path in users.items() if _state_of(path) != delivered.get(name)]
+    unused = {name for name in gone if _state_of(project.root / name) == delivered[name]}
     used: dict[str, str] = {}
-    while pending and present:
-        text = workflows[user := pending.pop()].read_text("utf-8", "replace")
-        for name in sorted(present):
-            # A sub-workflow or `$file` is a literal path, so it ends in the name of the file or of a folder.
-            places = (place for place in (Path(name), *Path(name).parents) if place not in current)
-            ends = "|".join(re.escape(place.name) for place in places) or "(?!)"
-            if re.search(rf"(?<![\w.-])(?:{ends})/?(?![\w./:-])", text):
+    while pending and unused:
+        is_named = _names_in(users[user := pending.pop()])
+        for name in sorted(unused):
+            if any(
+                is_named(place.name) for place in (Path(name), *Path(name).parents) if place not in current
+            ):
                 used[name] = f"it is no longer packed, but {user} names it"
-                present.remove(name)
-                pending += [name] if name in workflows else []
+                unused.remove(name)
+                pending += [name] if name in users else []
     return used
+
+
+def _names_in(file: Path) -> Callable[[str], object]:
+    """Tells whether a script imports a file or folder of some name, or a workflow has a path that ends in it."""
+    if file.suffix == ".py":
+        from .scripts import imported_names
+
+        modules = set(imported_names(file))
+        return lambda name: name.removesuffix(".py") in modules
+    text = file.read_text("utf-8", "replace")
+    return lambda name: name in text and re.search(rf"(?<![\w.-]){re.escape(name)}/?(?![\w./:-])", text)
 
 
 def _remove(path: Path, project: Project) -> None:

@@ -13,6 +13,7 @@ from ...pack.environments import Environments
 from ...pack.parts import Entry, Files, files_under
 from ...pack.plugins import PluginFiles
 from ...pack.request import Choices
+from ...pack.scripts import add_with_imports
 from ...pack.targets import OWN
 from ...workflow.placement import actions_of, steps_below, workflows_below
 from ...workflow.plan import File, Plan, Step, own_parts, single_call
@@ -59,11 +60,11 @@ def _files_in(part: object) -> Iterable[str]:
             yield from _files_in(item)
 
 
-def workflow_files(root: Path, path: str) -> Files:
+def workflow_files(root: Path, path: str) -> Collector:
     """A `$file`, as a bundle would have it."""
     collector = Collector(root)
-    collector.add(Path(path))
-    return collector.files
+    add_with_imports(collector, Path(path))
+    return collector
 
 
 def plugin_code(catalog: Catalog, id: str, *, is_bundled: bool) -> tuple[Files, AddPlugin]:

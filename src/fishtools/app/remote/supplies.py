@@ -95,13 +95,13 @@ class Supplies:
         link, run, site = visit.link, self._record.run_id, self._site(call.step)
         if site.order.site not in visit.sites:
             await self._send_plugins(link, site.parcel, is_bundled)
-            await self._send_files(visit, site, site.parcel.files)
+            await self._send_files(call, visit, site, site.parcel.files)
             if site.order.site not in visit.sites:
                 visit.sites.add(site.order.site)
                 link.post(site.order)
         text = "\0".join(texts_in([call.inputs, *(outcome.output for outcome in call.reused.values())]))
         files = {path: self._name_of(path) for path in self._file_paths.findall(text)}
-        await self._send_files(visit, site, list(files))
+        await self._send_files(call, visit, site, list(files))
         names_run_dir = not visit.shares_run_dir and (
             str(self._record.folder) in text or bool(site.parcel.run_files)
         )
@@ -153,15 +153,19 @@ class Supplies:
                 link.post(parcels.plugin_config(self._plugins, plugin))
                 link.configured.add(plugin)
 
-    async def _send_files(self, visit: Visit, site: _Site, paths: list[str]) -> None:
+    async def _send_files(self, call: Handover, visit: Visit, site: _Site, paths: list[str]) -> None:
         """Each step reads them anew, since an earlier step may have written there."""
         for path in paths:
             if (key := (site.order.site, path)) in visit.named:
                 continue
-            files = await self._once(
+            found = await self._once(
                 key,
                 lambda path=path: asyncio.to_thread(parcels.workflow_files, self._root, path),  # type: ignore[misc]
             )
+            files = found.files
+            while found.left_out:
+                message = f"{found.left_out.pop()} is not sent to workers: it may hold secrets or run records"
+                self._record.emit("log", call.about | {"message": message, "audience": "user"})
             async with visit.link.supplying:
                 new = {name: entry for name, entry in files.items() if visit.files.get(name) != entry.hash}
                 await visit.link.post_files(new, self._record.run_id)

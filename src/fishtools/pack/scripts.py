@@ -1,0 +1,39 @@
+"""Finds the modules that a Python script imports from its own folder, without which it would not run elsewhere."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from .collecting import Collector
+
+# Not parsed, since the script may be for a newer Python than this one.
+_IMPORT = re.compile(r"(?m)(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+))")
+
+
+def imported_names(source: Path) -> Iterator[str]:
+    for package, modules in _IMPORT.findall(source.read_text("utf-8-sig", "replace")):
+        yield from [package] if package else re.findall(r"(?:^|,)\s*(\w+)", modules)
+
+
+def add_with_imports(collector: Collector, path: Path) -> None:
+    """Add a `$file`, and if it is a Python script, the modules and packages beside it that it imports."""
+    collector.add(path)
+    if path.suffix != ".py" or not path.is_file():
+        return
+    script = Path(os.path.realpath(path))
+    pending, seen = [script], set[str]()
+    while pending:
+        for name in sorted(set(imported_names(pending.pop())) - seen):
+            seen.add(name)
+            package, module = script.with_name(name), script.with_name(f"{name}.py")
+            if (package / "__init__.py").is_file():
+                collector.add(package)
+                pending += filter(Path.is_file, package.rglob("*.py"))
+                continue
+            # A folder with no __init__.py may be data that happens to have a library's name.
+            for source in filter(Path.is_file, [module] if module.exists() else package.glob("*.py")):
+                collector.add(source)
+                pending.append(source)

@@ -75,6 +75,17 @@ async def test_a_plugin_is_added_configured_used_and_removed(folder):
         assert "/quiz" not in user.screen
 
 
+async def test_a_command_added_from_outside_is_found_at_once(folder):
+    (folder.root / "noisy.py").write_text(PLUGIN)
+    async with folder.opened() as user:
+        await user.sees("Actions")
+        (folder.root / "fishtools.yaml").write_text(
+            "plugins: {noisy: {path: noisy.py, config: {token: hunter2}}}"
+        )
+        await user.enter("/quiz")
+        await user.sees("Who is there?")
+
+
 async def test_maintenance_mode_is_toggled_and_refuses_runs(folder):
     async with folder.opened() as user:
         await user.enter("/plugins")

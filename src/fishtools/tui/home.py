@@ -94,11 +94,14 @@ class Home(Page, inherit_bindings=False):
         if self.is_active and not self._reloading:
             self._reloading = True
             try:
-                if await in_thread(self.menu.reload):
-                    self._listed_for = None
-                    self._list(keep_place=True)
+                await self._reload_menu()
             finally:
                 self._reloading = False
+
+    async def _reload_menu(self) -> None:
+        if await in_thread(self.menu.reload):
+            self._listed_for = None
+            self._list(keep_place=True)
 
     # The panel
 
@@ -258,6 +261,9 @@ class Home(Page, inherit_bindings=False):
     @flow
     async def _execute(self, line: str, *, keep_line: bool = False) -> None:
         name, *arguments = _words(line)
+        # A plugin may have been added since the menu was last read.
+        if name not in COMMANDS:
+            await self._reload_menu()
         known = [command["name"] for command in self.menu.commands]
         if name not in known:
             raise Refused(Problem(f"There is no command {name} here", hint=suggest(name, known)))

@@ -45,6 +45,8 @@ def unpack(path: Path, destination: Path, outside_links: bool, encoding: str, st
         final_mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
         draft.chmod(0o700)
         with open_source(path) as file:
+            if not target.exists():
+                final_mode &= _readers(os.fstat(file.fileno()).st_mode)
             is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
             file.seek(0)
             found = _zip_members(file, encoding) if is_zip else _tar_members(file, step)
@@ -70,6 +72,11 @@ def unpack(path: Path, destination: Path, outside_links: bool, encoding: str, st
         with suppress(OSError):
             delete_tree(draft)
     return {"path": str(destination), "files": len(sizes), "bytes": sum(sizes.values())}
+
+
+def _readers(mode: int) -> int:
+    """The permissions of those who can read the archive. Its content is not shown to anyone else."""
+    return 0o7700 | (0o070 if mode & stat.S_IRGRP else 0) | (0o007 if mode & stat.S_IROTH else 0)
 
 
 class _Unsafe(Exception):

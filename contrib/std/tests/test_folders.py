@@ -200,6 +200,15 @@ def test_remove_spares_the_folder_when_the_name_in_it_is_empty(fst, name):
     assert os.listdir(fst.root / "models") == []
 
 
+@pytest.mark.parametrize(("mode", "allowed"), [(0o600, 0o700), (0o640, 0o770), (0o644, 0o777)])
+def test_a_new_destination_is_closed_to_those_who_cannot_read_the_archive(tmp_path, step, mode, allowed):
+    path = tar_of(tmp_path / "a.tar", ("a",))
+    path.chmod(mode)
+    (tmp_path / "usual").mkdir()
+    extract(path, tmp_path / "out", step)
+    assert (tmp_path / "out").stat().st_mode & 0o777 == (tmp_path / "usual").stat().st_mode & allowed
+
+
 def test_a_cancelled_call_leaves_nothing(tree, tmp_path, step):
     step.cancelled = True
     for act, name in ((copy, "copy"), (archive, "a.zip"), (archive, "a.tar")):

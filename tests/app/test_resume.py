@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from tests.support import notes
+from tests.support.cli import fst_json
 from tests.support.workflows import record_text, run, statuses, write_workflow
 
 from fishtools import Refused, open_project
@@ -318,3 +319,17 @@ def test_work_whose_commit_failed_is_not_repeated_unasked(lab):
     (old.run_dir / "result.json").unlink()
     with pytest.raises(Refused, match=r"(?s)may or may not stand.*--from undone"):
         resume(lab, old)
+
+
+def test_copied_project_resumes_in_its_own_folder(fst, tmp_path):
+    body = """
+        inputs: { type: object, properties: { out: { type: string, format: path } } }
+        steps:
+          - { id: read, action: std:read_file, with: { path: ticket } }
+          - { id: write, action: std:write_file, with: { path: { $ref: inputs.out }, text: done } }
+        """
+    run(fst, body, {"out": "out.txt"})
+    copy = shutil.copytree(fst.root, tmp_path / "copy")
+    (copy / "ticket").touch()
+    fst_json("resume", "last", cwd=copy)
+    assert ((copy / "out.txt").read_text(), (fst.root / "out.txt").exists()) == ("done", False)

@@ -82,7 +82,7 @@ def _can_copy(path: Path) -> bool:
 
 
 class _OldRun:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, old_root: str, root: Path) -> None:
         self.folder = folder
         self.started: Event = {}
         self.openings: dict[str, Event] = {}
@@ -90,8 +90,14 @@ class _OldRun:
         # For each transaction: "in doubt", "committed" or "undone".
         self.transactions: dict[str, str] = {}
         self.copied = 0
+
+        def moved(text: str, _: str) -> str:
+            inside = (text + os.sep).startswith(old_root + os.sep)
+            return str(root) + text[len(old_root) :] if inside else text
+
         for event in read_events(folder):
-            self._take(event)
+            # In a project that was moved or copied, the run must not go on in the old place.
+            self._take(event if old_root == str(root) else _map_texts(event, "", moved))
 
     def _take(self, event: Event) -> None:
         kind, path = event["type"], event.get("callPath", "")
@@ -209,8 +215,11 @@ def prepare_resume(
                 hint="To repeat a part, give --from STEP.",
             )
         )
-    old = _OldRun(Path(summary["runDir"]))
-    started, project = old.started, plugins.catalog.project
+    project = plugins.catalog.project
+    old = _OldRun(Path(summary["runDir"]), summary["project"], project.root)
+    started = old.started
+    if not os.path.isdir(started["startDir"]):
+        raise Refused(f"The run {run_id} started in {started['startDir']}, which is gone")
     if old.copied < started.get("copiedEvents", 0):
         hint = f"Resume {started['resumedFrom']} again instead."
         raise Refused(Problem(f"The run {run_id} was cut before it had copied what it reuses", hint=hint))

@@ -159,7 +159,11 @@ class Console:
     def summarise(self, result: dict[str, Any]) -> None:
         """Each error once, then where the record is."""
         stream, status = self._stream, result["status"]
+        # Items that fail together mostly do so for one reason.
+        distinct: dict[str, dict[str, Any]] = {}
         for error in filter(None, (result["error"], *result["otherErrors"])):
+            distinct.setdefault(error["message"], error)
+        for error in distinct.values():
             place = trail(self.progress, result["workflow"], error)
             stream.write("\n" + stream.styled(place, fg="red", bold=True) + "\n")
             lines = explanation(self.progress, error, verbose=self._verbose).splitlines()

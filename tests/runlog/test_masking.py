@@ -223,3 +223,9 @@ def test_secret_that_was_taken_for_a_path_is_masked_in_the_error(fst):
         SECRET_INPUT + "steps: [{ id: a, action: std:read_file, with: { path: { $ref: inputs.password } } }]"
     )
     assert "hunter" not in record_text(run(fst, body, {"password": "hunter//two/./x"}))
+
+
+def test_login_in_a_url_is_masked_though_no_schema_marks_it(fst):
+    result = fst.call("std:set", {"value": ["postgres://bob:hunter2@db/x", "http://db:80/a@b", "bob"]})
+    assert result.record["output"] == {"value": ["postgres://***@db/x", "http://db:80/a@b", "bob"]}
+    assert "hunter2" in result.output["value"][0] and "hunter2" not in record_text(result)

@@ -28,7 +28,7 @@ def explanation(progress: Progress, error: dict[str, Any], *, verbose: bool = Fa
             text += f"\nCaused by: {cause}"
     step = progress.steps.get(error["callPath"] or "")
     details = dict(error["details"]) if isinstance(error["details"], dict) else {"details": error["details"]}
-    stderr = details.pop("stderr", None) or (step.stderr if step else "")
+    stderr = details.pop("stderr", step.stderr if step else "") or ""
     for key, value in details.items():
         # Lists and mappings are for run.md and scripts; the message has said what they hold.
         if (

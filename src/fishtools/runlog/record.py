@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,6 +25,8 @@ EVENTS, MARKDOWN, RESULT = "events.jsonl", "run.md", "result.json"
 
 # The fields that hold users' data. Ids, keys and statuses are never masked.
 _USER_DATA = ("input", "output", "message", "data", "inputs", "reason", "trigger")
+# The user and password of a URL, unless the password is a mask or a variable's name.
+_URL_LOGIN = re.compile(rb'://([^\s/:@"\\]*+:(?![*${])[^\s/@"\\]++)@')
 _ERROR_DATA = ("message", "causes", "traceback", "details")
 _LEVELS = {
     **{f"{subject}.failed": "error" for subject in ("run", "workflow", "step", "service")},
@@ -139,8 +142,13 @@ class Record:
         }
 
     def _render(self, _logger: object, _method: str, event: Event) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        line = dump(event)
+        # No schema marks these, and looking in the encoded line costs next to nothing.
+        if b"@" in line and (logins := _URL_LOGIN.findall(line)):
+            self.masker.add([login.decode() for login in logins])
+            line = dump(event := self._mask(_logger, _method, event))
         page = self._markdown.render(event, self.progress.apply(event))
-        return (event, dump(event) + b"\n", page), {}
+        return (event, line + b"\n", page), {}
 
     def write(self, event: Event, line: bytes, page: str) -> None:
         """The end of the pipeline."""

@@ -289,3 +289,16 @@ def test_run_works_from_a_snapshot(lab):
         return await running.wait(), await app.run("main")
 
     assert [result.output["v"] for result in lab.wait(edit_meanwhile)] == ["old", "new"]
+
+
+def test_step_that_has_attempts_left_when_it_is_cancelled_has_not_failed(lab):
+    write_workflow(lab, f"steps: [{{ id: a, {FAIL} }}]", "inner")
+    path = write_workflow(lab, "steps: [{ id: sub, workflow: inner.yaml, retry: { attempts: 2 } }]")
+
+    async def cancel_at_the_failure(app):
+        running = await app.start(
+            path, on_event=lambda event: event["type"] == "step.failed" and running.cancel()
+        )
+        return await running.wait()
+
+    assert statuses(lab.wait(cancel_at_the_failure)) == {"sub": "cancelled", "sub/a": "failed"}

@@ -81,6 +81,7 @@ async def check(
     if not result.ok:
         details = {
             "report_path": str(result.report_path),
+            "json_path": str(result.json_path),
             # What the probes wrote there is not why the check failed.
             "stderr": "",
             "failed": [

@@ -298,14 +298,10 @@ class Engine:
             # Each attempt gets its own copy, since the last one may have changed its input.
             copy = Preparer(None, defaults=False)(given, Shape()) if type(given) is dict else given
             outcome = await self._timed(workflow, step, copy, names, about, cancel)
-            if (
-                outcome.status != "failed"
-                or attempt == attempts
-                or self.is_still_running(path)
-                or cancel.requested
-                or self.fatal
-            ):
+            if outcome.status != "failed" or attempt == attempts or self.is_still_running(path) or self.fatal:
                 return outcome
+            if cancel.requested:
+                return outcome._replace(status="cancelled")
             retrying = {"attempt": attempt, "attempts": attempts, "delayMs": round(delay * 1000)}
             self._emit("step.retrying", about | retrying | {"error": outcome.error})
             self._take_reused(path)

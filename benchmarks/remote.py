@@ -4,6 +4,7 @@ Each figure is taken in a host whose workers are already up, as the peer's clien
 that the first call adds is printed apart.
 """
 
+import asyncio
 import json
 import statistics
 import sys
@@ -83,7 +84,12 @@ def on_dask(fst: Harness, cluster: DaskCluster) -> None:
 
     trivial = workflow(fst, "trivial", each("std:set", "value", list(range(ITEMS)), "dask.cluster"))
     with Client(cluster.address, set_as_default=False) as client:
-        ours, bare = side_by_side(trivial, lambda: client.gather(client.map(abs, range(ITEMS), pure=False)))
+        ours, _, bare = side_by_side(
+            trivial,
+            # The harness's loop turns only inside a call, and the host needs it to hand back the workers' places.
+            lambda: fst.wait(lambda app: asyncio.sleep(1)),
+            lambda: client.gather(client.map(abs, range(ITEMS), pure=False)),
+        )
     report_ratio(f"Dask: {ITEMS} trivial items over client.map", ours, bare, 1.5)
     report_cost("a quick call", cluster, trivial, ITEMS)
 

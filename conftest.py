@@ -12,7 +12,9 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "outside_data: reads recorded samples that are not part of the project")
+    config.addinivalue_line(
+        "markers", "outside_data: reads recorded samples that are not part of the project"
+    )
 
 
 @pytest.fixture

@@ -227,6 +227,16 @@ def test_an_item_is_not_sent_the_files_of_other_items_and_cannot_replace_them(fa
     assert [path.read_text() for path in sorted(result.run_dir.glob("log*"))] == ["a\n", "b\n"]
 
 
+def test_a_call_cannot_replace_a_file_that_it_was_not_sent(far):
+    steps = (
+        call("std:write_file", path={"$format": "{run.dir}/log"}, text="one\n"),
+        call("std:shell", far.on, script='echo two >>"${1%/*}/log"', args=[{"$format": "{run.dir}/other"}]),
+    )
+    result = far.fst.run(write(far.fst, *steps))
+    assert "another call has written that file too" in failure(result)
+    assert [path.read_text() for path in sorted(result.run_dir.glob("log*"))] == ["one\n", "two\n"]
+
+
 def test_a_worker_cannot_replace_the_record(far):
     step = call("std:write_file", far.on, path={"$format": "{run.dir}/events.jsonl"}, text="gone")
     result = far.fst.run(write(far.fst, step))

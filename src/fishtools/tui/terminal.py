@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -111,6 +112,8 @@ def open_workbench() -> int:
     project = App(autostart=True)
     # Work in threads would otherwise hold up each turn of the loop for 5 ms, and a key takes many turns.
     sys.setswitchinterval(0.001)
+    # A full collection over Textual's modules would hold up a key.
+    gc.freeze()
     # Not asyncio.run, which would wait for ever for a call that was abandoned.
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)

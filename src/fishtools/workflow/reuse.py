@@ -213,9 +213,10 @@ class _Planner:
         before = self._recorded.get(path)
         self.reached_start |= path == self.start_at
         again = again or path == self.start_at
+        # The list of items is judged once, with the whole step, and not again for each of them.
         single = step._replace(foreach=None)
         if before and before.finished and not again and not self._has_inner_calls(single, path, before):
-            verdict = self._leaf(frame, step, path, before, fresh=frame.reads_fresh(own_parts(step)))
+            verdict = self._leaf(frame, single, path, before, fresh=frame.reads_fresh(own_parts(single)))
             # A changed definition is reported once, for the whole step.
             return verdict._replace(problems=[]) if verdict.stands else verdict
         inner = self._inside(frame, single, path, before, again)

@@ -36,9 +36,8 @@ def spelt_out(part: object) -> Iterator[str]:
 
 
 class Loan(NamedTuple):
-    """The paths that a call names, and the files there that it is sent."""
+    """The files that a call is sent."""
 
-    paths: list[Path]
     files: Files
 
 
@@ -62,19 +61,19 @@ class RunFiles:
                 files |= listed(path, folder)
             elif path.parent != folder and os.path.isdir(path.parent):
                 files[path.parent.relative_to(folder).as_posix()] = Entry(None)
-        return Loan(paths, {name: entry for name, entry in files.items() if name not in (EVENTS, MARKDOWN)})
+        return Loan({name: entry for name, entry in files.items() if name not in (EVENTS, MARKDOWN)})
 
     def _of_other_items(self, call_path: str) -> set[str]:
         writers = self._writers.get(_ITEM.sub("", call_path), {})
         return {name for name, writer in writers.items() if writer != call_path}
 
     def take_back(self, call_path: str, loan: Loan, name: str, draft: Path) -> bool:
-        """False if it would replace content that the call named and never saw, and may have meant to add to."""
-        path = self._folder / name
-        is_named = path.is_file() and any(map(path.is_relative_to, loan.paths))
-        if is_named and not self._is_as_lent(loan, name) and not filecmp.cmp(draft, path, shallow=False):
+        """False if it would replace content that the call never saw, and may have meant to add to."""
+        path, writers = self._folder / name, self._writers.setdefault(_ITEM.sub("", call_path), {})
+        is_anothers = path.is_file() and writers.get(name) != call_path
+        if is_anothers and not self._is_as_lent(loan, name) and not filecmp.cmp(draft, path, shallow=False):
             return False
-        self._writers.setdefault(_ITEM.sub("", call_path), {})[name] = call_path
+        writers[name] = call_path
         return True
 
     def remove(self, loan: Loan, names: list[str]) -> None:

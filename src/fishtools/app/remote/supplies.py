@@ -105,7 +105,7 @@ class Supplies:
         names_run_dir = not visit.shares_run_dir and (
             str(self._record.folder) in text or bool(site.parcel.run_files)
         )
-        loan = Loan([], {})
+        loan = Loan({})
         if names_run_dir:
             loan = self.run_files.lend(call.about["callPath"], text, site.parcel.run_files)
             await link.post_files(loan.files, run, number)

@@ -82,7 +82,9 @@ class Terminal:
 
 
 @contextmanager
-def opened(argv: Sequence[str | Path], folder: Path) -> Iterator[tuple[Terminal, float]]:
+def opened(
+    argv: Sequence[str | Path], folder: Path, first: str = "Actions"
+) -> Iterator[tuple[Terminal, float]]:
     """A program at its first screen, and how long that took."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
@@ -92,7 +94,7 @@ def opened(argv: Sequence[str | Path], folder: Path) -> Iterator[tuple[Terminal,
     os.close(theirs)
     try:
         terminal = Terminal(ours)
-        terminal.answer("", "Actions")
+        terminal.answer("", first)
         yield terminal, time.perf_counter() - started
     finally:
         process.kill()

@@ -420,6 +420,12 @@ class App:
         uv = self._uv(find_links, offline, index_url)
         return build_plugin(source, target, self.runtime.read_plugins().catalog, uv)
 
+    def doctor(self) -> list[dict[str, Any]]:
+        """Check the tool, the lock and the installed files: each `check`, `ok` or with its `problems`."""
+        from .doctor import examine
+
+        return examine(self.runtime.read_plugins)
+
     async def configure_plugin(
         self,
         plugin: str,

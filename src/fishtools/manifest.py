@@ -22,6 +22,7 @@ class Action:
         self.input = Shape(data["input"])
         self.output = Shape(data["output"])
         self.injects: list[str] = data["injects"]
+        self.read_only: bool = data.get("readOnly", False)
 
     @cached_property
     def logs_names_only(self) -> bool:

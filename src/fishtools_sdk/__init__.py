@@ -9,6 +9,7 @@ from ._plugin import Environment, Plugin, Preset
 from ._process import Capture, ProcessOutput, ProcessResult
 from ._supplied import ActionUse, ResolvedEnvironment, Scope, Step, Ui, WorkflowView
 from ._version import __version__
+from ._volatile import Volatile
 
 if TYPE_CHECKING:
     from .executors import Executor
@@ -39,6 +40,7 @@ __all__ = [
     "Secret",
     "Step",
     "Ui",
+    "Volatile",
     "WorkflowView",
     "__version__",
 ]

@@ -150,6 +150,7 @@ def _action(declared: Declared, signature: Signature) -> dict[str, Any]:
         "tags": options.get("tags", ()),
         "metadata": options.get("metadata") or {},
         "command": options.get("command", False),
+        **({"readOnly": True} if options.get("read_only") else {}),
         **_conditions(signature),
     }
 

@@ -24,6 +24,7 @@ _ACTION_OPTIONS = {
     "examples",
     "tags",
     "metadata",
+    "read_only",
 }
 
 
@@ -119,10 +120,14 @@ class Plugin:
         examples: Sequence[Mapping[str, Any]] = (),
         tags: Sequence[str] = (),
         metadata: Mapping[str, Any] | None = None,
+        read_only: bool = False,
     ) -> Callable[[Function], Function]: ...
 
     def action(self, function: Any = None, /, **options: Any) -> Any:
-        """Declare an action. Hints and the docstring give its schemas, unless `input` or `output` do."""
+        """Declare an action. Hints and the docstring give its schemas, unless `input` or `output` do.
+
+        `read_only` promises that the action changes nothing, so `resume` knows that it undid no earlier step.
+        """
 
         def declare(function: Function) -> Function:
             name = options.get("name") or function.__name__

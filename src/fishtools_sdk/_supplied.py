@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from ._process import Capture, ProcessResult
+from ._volatile import Volatile
 
 T = TypeVar("T")
 
@@ -80,6 +81,12 @@ class Step(Protocol):
 
     def mask(self, value: T) -> T:
         """A copy of text or JSON data with the run's secrets masked, for a file that others will read."""
+
+    def leaves_work_in(self, state: Volatile, *, partly: bool = False) -> None:
+        """Say that this call's work is lost when `state` is, so that `resume` does it again.
+
+        With `partly`, some of the work lasts, so `resume` can neither reuse nor repeat the call unasked.
+        """
 
     def resource(self, name: str) -> Path:
         """The path of a resource that the plugin declares."""

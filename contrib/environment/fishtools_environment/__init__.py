@@ -32,7 +32,9 @@ _EXAMPLES: list[dict[str, object]] = [
 ]
 
 
-@plugin.action(presets=[Preset("passed", "The machine passed the check", "ok")], examples=_EXAMPLES)
+@plugin.action(
+    read_only=True, presets=[Preset("passed", "The machine passed the check", "ok")], examples=_EXAMPLES
+)
 async def report(
     step: Step,
     settings: Settings,
@@ -57,7 +59,7 @@ async def report(
     return result
 
 
-@plugin.action(examples=_EXAMPLES)
+@plugin.action(read_only=True, examples=_EXAMPLES)
 async def check(
     step: Step,
     settings: Settings,
@@ -94,7 +96,7 @@ async def check(
     return result
 
 
-@plugin.action
+@plugin.action(read_only=True)
 async def inspect(step: Step, settings: Settings, interpreter: str | None = None) -> Report:
     """Show this machine's system, accelerators and Python.
 

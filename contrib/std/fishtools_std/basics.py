@@ -13,7 +13,7 @@ class Value(TypedDict):
 
 
 # With no await in it, the host calls it without making a task.
-@plugin.action(name="set", examples=[{"value": {"region": "north", "retries": 3}}])
+@plugin.action(read_only=True, name="set", examples=[{"value": {"region": "north", "retries": 3}}])
 async def set_value(value: Any) -> Value:
     """Give a value a name that later steps can read.
 
@@ -23,7 +23,7 @@ async def set_value(value: Any) -> Value:
     return {"value": value}
 
 
-@plugin.action(name="print", examples=[{"message": "Training has started"}])
+@plugin.action(read_only=True, name="print", examples=[{"message": "Training has started"}])
 async def print_message(message: str, step: Step, data: Any = None) -> None:
     """Show a message to the user, and record it.
 
@@ -34,7 +34,7 @@ async def print_message(message: str, step: Step, data: Any = None) -> None:
     await step.print(message, data)
 
 
-@plugin.action(examples=[{"message": "This machine has no GPU"}])
+@plugin.action(read_only=True, examples=[{"message": "This machine has no GPU"}])
 async def fail(message: str, details: Any = None) -> None:
     """Fail with a message.
 
@@ -45,7 +45,7 @@ async def fail(message: str, details: Any = None) -> None:
     raise ActionError(message, details)
 
 
-@plugin.action(examples=[{"seconds": 0.5}])
+@plugin.action(read_only=True, examples=[{"seconds": 0.5}])
 async def sleep(seconds: Annotated[float, Schema(minimum=0)]) -> None:
     """Wait.
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 from fishtools_sdk import ActionError, Schema
+from fishtools_sdk.decoding import parse_json
 
 from .basics import Value
 from .declaration import plugin
-from .disk import parse_json, read_bytes, read_text, unknown_encoding, write_bytes
+from .disk import read_bytes, read_text, unknown_encoding, write_bytes
 
 
 class Text(TypedDict):
@@ -27,7 +28,7 @@ class Written(TypedDict):
     bytes: int
 
 
-@plugin.action(examples=[{"path": "notes.txt"}])
+@plugin.action(read_only=True, examples=[{"path": "notes.txt"}])
 def read_file(path: Path, encoding: str = "utf-8") -> Text:
     """Read a text file.
 
@@ -62,11 +63,11 @@ def write_file(path: Path, text: str, encoding: str = "utf-8") -> Written:
     return {"path": str(path), "bytes": len(data)}
 
 
-@plugin.action(examples=[{"path": "metrics.json"}])
+@plugin.action(read_only=True, examples=[{"path": "metrics.json"}])
 def read_json(path: Path) -> Value:
     """Read a JSON file.
 
-    NaN, Infinity and a key that appears twice are refused.
+    NaN and Infinity are read as texts. A key that appears twice is refused.
 
     Args:
         path: The file, of at most 16 MiB.

@@ -84,7 +84,7 @@ def remove(
     return {"removed": remove_path(path, recursive, step)}
 
 
-@plugin.action(tags=["integrity", "verify"], examples=[{"path": "dist/app.tar.gz"}])
+@plugin.action(read_only=True, tags=["integrity", "verify"], examples=[{"path": "dist/app.tar.gz"}])
 def checksum(
     path: Path,
     step: Step,

@@ -58,6 +58,7 @@ class Listing(TypedDict):
 
 
 @plugin.action(
+    read_only=True,
     tags=["find", "search", "wildcard"],
     examples=[{"path": "data", "pattern": "**/*.csv", "exclude": ["**/tmp"]}],
 )

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Annotated, Any, NotRequired, cast
 
 from fishtools_sdk import ActionError, LiteralOnly, LoggedByName, ProcessOutput, Schema, Step
+from fishtools_sdk.decoding import parse_json
 
 from .declaration import plugin
-from .disk import cannot, parse_json, read_bytes
+from .disk import cannot, read_bytes
 from .shells import shell_command
 from .tail import StderrTail
 

@@ -27,7 +27,9 @@ class Sheet(TypedDict):
     count: int
 
 
-@plugin.action(tags=["spreadsheet"], examples=[{"path": "sales.csv", "types": {"amount": "number"}}])
+@plugin.action(
+    read_only=True, tags=["spreadsheet"], examples=[{"path": "sales.csv", "types": {"amount": "number"}}]
+)
 def read_csv(
     path: Path,
     types: dict[str, Literal["text", "number", "date"]] | None = None,

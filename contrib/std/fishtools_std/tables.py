@@ -30,7 +30,9 @@ def chosen_columns(rows: list[dict[str, Any]], columns: Columns) -> tuple[list[s
     return fields, list(columns.values()) if columns and isinstance(columns, dict) else fields
 
 
-@plugin.action(examples=[{"rows": [{"suffix": ".py", "files": 12}], "columns": {"suffix": "Type"}}])
+@plugin.action(
+    read_only=True, examples=[{"rows": [{"suffix": ".py", "files": 12}], "columns": {"suffix": "Type"}}]
+)
 def table(rows: list[dict[str, Any]], columns: Columns = None) -> Markdown:
     """Make a Markdown table from a list of records.
 

@@ -101,8 +101,7 @@ def test_json_is_read_as_editors_and_powershell_save_it(file, encoding):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ('{"a": "NaN \\" NaN",\n"b":\nNaN}', "line 3: NaN is not a number"),
-        ("[1,\n-Infinity]", "line 2: -Infinity is not"),
+        ('{"a": "1e999 \\" 1e999",\n"b":\n1e999}', "line 3: 1e999 is not a number"),
         ("[\n\n1e999]", "line 3: 1e999 is not"),
         ('{"a": 1\n"b": 2}', "line 2, column 1: not valid JSON"),
         ("", "line 1, column 1: not valid JSON"),
@@ -114,6 +113,11 @@ def test_bad_json_is_refused_with_its_place(file, text, problem):
     file.write_text(text)
     with pytest.raises(ActionError, match=f"{file}.*{problem}"):
         read_json(file)
+
+
+def test_nan_and_the_infinities_are_read_as_texts(file):
+    file.write_text('{"loss": NaN, "range": [-Infinity, Infinity]}')
+    assert read_json(file) == {"value": {"loss": "NaN", "range": ["-Infinity", "Infinity"]}}
 
 
 @given(value=JSON)

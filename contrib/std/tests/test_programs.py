@@ -132,8 +132,13 @@ def test_python_that_writes_no_result_gives_null(fst):
 
 
 def test_python_result_that_is_not_json_fails(fst):
-    error = python(fst, "json.dump([float('nan')], open(os.environ['FISHTOOLS_RESULT'], 'w'))").error
-    assert "The result of job.py, line 1: NaN" in error["message"]
+    error = python(fst, "open(os.environ['FISHTOOLS_RESULT'], 'w').write('[nan]')").error
+    assert "The result of job.py, line 1, column 2: not valid JSON" in error["message"]
+
+
+def test_nan_in_a_python_result_is_text(fst):
+    code = "json.dump([float('nan'), -float('inf'), 1.5], open(os.environ['FISHTOOLS_RESULT'], 'w'))"
+    assert python(fst, code).output["result"] == ["NaN", "-Infinity", 1.5]
 
 
 def test_python_crash_shows_its_traceback_and_deletes_the_files(fst):

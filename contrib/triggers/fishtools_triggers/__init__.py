@@ -38,7 +38,7 @@ async def serve(app: App, ui: Ui) -> None:
     await narrate(app, ui)
 
 
-@plugin.action(tags=["cron", "schedule", "missed", "skipped"])
+@plugin.action(read_only=True, tags=["cron", "schedule", "missed", "skipped"])
 def history(app: App, trigger: str | None = None, limit: Annotated[int, Schema(minimum=1)] = 50) -> History:
     """List what triggers have started, skipped and missed.
 

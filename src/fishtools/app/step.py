@@ -11,7 +11,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from fishtools_sdk import Capture, ProcessResult, ResolvedEnvironment, WorkflowView
+from fishtools_sdk import Capture, ProcessResult, ResolvedEnvironment, Volatile, WorkflowView
 
 from ..errors import Failure, suggest
 from ..files import absolute
@@ -124,6 +124,10 @@ class RunStep:
     def mask(self, value: T) -> T:
         masked: T = self.calls.record.masker.data(printable(value), "", [])
         return masked
+
+    def leaves_work_in(self, state: Volatile, *, partly: bool = False) -> None:
+        states = self._about.get("volatile", {})
+        self._about["volatile"] = states | {state.id: {"name": state.name, "partly": partly}}
 
     def resource(self, name: str) -> Path:
         declared = self._plugin.declarations.resources

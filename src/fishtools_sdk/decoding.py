@@ -1,0 +1,60 @@
+"""Reading text and JSON that another program wrote, with errors that name the line."""
+
+import json
+import math
+import re
+from collections import Counter
+from typing import Any
+
+from ._errors import ActionError
+
+
+def undecodable(label: object, error: UnicodeDecodeError) -> str:
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return f"{label}, line {line}: the text is not {error.encoding} ({error.reason})"
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def _finite(literal: str) -> float:
+    number = float(literal)
+    if not math.isfinite(number):
+        raise _TooLarge(literal)
+    return number
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f'the key "{key}" appears twice in one object')
+    return mapping
+
+
+def _line_of(literal: str, data: bytes) -> int:
+    """The first line on which a bare literal stands, outside any string."""
+    text = data.decode(json.detect_encoding(data), "replace")
+    tokens = re.finditer(r'"(?:[^"\\]++|\\.)*+"|[-+.\w]+', text)
+    position = next((token.start() for token in tokens if token[0].startswith(literal)), 0)
+    return text.count("\n", 0, position) + 1
+
+
+def parse_json(data: bytes, label: object) -> Any:
+    """NaN and the infinities, which Python writes though JSON has none, become the texts that name them."""
+    try:
+        return json.loads(
+            data, parse_constant=str, parse_float=_finite, object_pairs_hook=_without_duplicates
+        )
+    except _TooLarge as error:
+        problem = f"{label}, line {_line_of(str(error), data)}: {error} is not a number that JSON can hold"
+    except json.JSONDecodeError as error:
+        problem = f"{label}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})"
+    except UnicodeDecodeError as error:
+        problem = undecodable(label, error)
+    except RecursionError:
+        problem = f"{label}: the JSON is nested too deeply"
+    except ValueError as error:
+        problem = f"{label}: {error}"
+    raise ActionError(problem)

@@ -56,7 +56,7 @@ def test_sample_settings_fit_their_plugin(text):
         assert node is None or read_partial(node, manifest, id)[1] == []
 
 
-@pytest.mark.parametrize("page", ["getting-started", "workflows", "services", "run-records", "python"])
+@pytest.mark.parametrize("page", ["getting-started", "workflows", "services", "resuming", "python"])
 def test_examples_do_what_the_page_says(page, tmp_path):
     assert follow(DOCS / f"{page}.md", tmp_path) > 0
 

@@ -8,10 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 from tests.app.test_changes import STORE
 from tests.support.cli import FST, fst_json, start_fst, wait_until
+from tests.support.processes import processes_in
 from tests.support.workflows import write_workflow
 
 from fishtools import open_project
@@ -23,12 +23,6 @@ JOB = """
       - { id: b, action: std:exec, with: { argv: [sh, -c, "sleep 600 & echo started"] } }
       - { id: c, action: std:set, foreach: { items: [1, 2, 3] }, with: { value: { $ref: item } } }
     """
-
-
-def processes_in(folder):
-    return [
-        process for process in psutil.process_iter(["cwd", "cmdline"]) if process.info["cwd"] == str(folder)
-    ]
 
 
 def assert_whole(root):

@@ -1,8 +1,8 @@
 import asyncio
 
-import psutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tests.support.processes import processes_in
 from tests.support.workflows import write_workflow
 
 
@@ -12,13 +12,13 @@ def test_cancelling_at_any_point_leaves_no_task_process_or_service(fst, graph, w
         fst,
         """
         steps:
-          - { id: leave, action: std:exec, with: { argv: [sh, -c, "sleep 6071 &"] } }
+          - { id: leave, action: std:exec, with: { argv: [sh, -c, "sleep 600 &"] } }
           - id: g
             parallel:
               steps:
                 - { id: use, action: graph:s, foreach: { items: [1, 2, 3], concurrency: 2 } }
                 - { id: hold, action: graph:s, with: { hold: true }, dependsOn: [use], retry: { attempts: 2 } }
-                - { id: wait, action: std:exec, with: { argv: [sh, -c, "setsid sleep 6071 & sleep 6071"] } }
+                - { id: wait, action: std:exec, with: { argv: [sh, -c, "setsid sleep 600 & sleep 600"] } }
         finally: [{ id: tidy, action: graph:s }]
         """,
     )
@@ -39,6 +39,6 @@ def test_cancelling_at_any_point_leaves_no_task_process_or_service(fst, graph, w
 
         assert fst.wait(cancel) == ("cancelled", set())
         assert {instance.state for instance in world.instances} == {"gone"}
-        assert not [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "6071"]]
+        assert processes_in(fst.root) == []
 
     cancel_at()

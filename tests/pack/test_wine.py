@@ -40,7 +40,7 @@ def test_a_timeout_kills_the_process_tree(wine, tmp_path):
     assert "Timed out" in result["error"]["message"]
     assert len(list(tmp_path.glob("started-*"))) == 3
     lines = (" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"]))
-    assert not [line for line in lines if "tree.py" in line and tmp_path.name in line]
+    assert not [line for line in lines if "tree.py" in line and str(tmp_path) in line.replace("\\", "/")]
 
 
 def test_doctor_passes(wine):

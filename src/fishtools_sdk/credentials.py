@@ -1,0 +1,158 @@
+"""What is plainly a secret, though no schema says so: by its name, or by its place in a text."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
+# These end a secret's name even when it is written as one word, as PGPASSWORD is.
+_ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "apikey", "sshpass", "authorization")
+# These say secret only after certain words.
+_QUALIFIED = {
+    "key": "api secret private access account signing encryption license master subscription auth app",
+    "pass": "db pg mysql redis smtp mail ssh sudo become admin root user proxy ftp ldap vault auth",
+    "auth": "basic rediscli registry proxy",
+    "pwd": "db mysql admin root user",
+}
+_AFTERTHOUGHTS = {"value", "base", "b", "v", "old", "new", "prod", "production", "staging", "dev", "test"}
+_SWITCHES = {"ask", "use", "has", "is", "no", "require", "show", "hide", "skip", "allow", "need", "needs"}
+# Language models and paged APIs have tokens too.
+_OTHER_TOKENS = (
+    "bos eos pad unk sep cls mask start end stop special image first last next per max min page continuation"
+)
+_NO_SECRET = (
+    r"""(?ix) \*+ | true|false|yes|no|on|off|none|null | \? | :\w+ | %s | %\(\w+\)s | %\w+% | <[\w -]+>"""
+    r"| \$?\{\{.* | \$?\{[\w.:-]*\} | \$\(.* | \$\d | (?-i:\$[A-Z_]{2,})"
+)
+
+# Each pattern starts with a literal, and none reads past the start of its next match, so a search is fast.
+_AROUND_AT = r'://((?:[^\s":@]++|:(?!//))*+@(?:[^\s":]++|:(?!//))*+)'
+_USER = r"[\w.%+~$!=@\\{}-]*"
+_PORT = r"(?:\d{1,5}|\$?\{\w*\}|\$\w*PORT)[/?#,;'|)\]>\\]"
+# In their URLs, unlike the web's, an @ is hardly ever a part of the path.
+_DATABASES = r"(?i)(?:postgres|mysql|mariadb|mssql|oracle|mongodb|redis|amqp)[\w+]*\Z"
+_SETTING = (
+    r"=(?:(?<=(?i:word|sswd|rase|cret|oken|pass|auth|ture|tion)=)|(?<=(?i:key|pwd|sig)=)"
+    r"|(?<=(?i:word|sswd) =) ?)"
+)
+_VALUE = (
+    r"""'((?:[^'\\\n]|\\.){1,4096}+)'|"([^"\n]{1,4096}+)"|(?<=[Dd]=)\{([^}\n]{1,256}+)\}(?=;)|([^\s;"']+)"""
+)
+# An unquoted value that is a program's argument or variable.
+_CODE = (
+    r"(?i)[\w.]*[,)]+:?|[a-z_][\w.]*[(\[](?:.*[)\]],?)?|[a-z_.]+\.\w*(?:password|passwd|token|secret|key)|=.*"
+)
+_BEARER = r""":(?<=(?i:authorization):) ?(?i:bearer|basic|token) ([\w.~+/=-]{8,})"""
+
+
+class Credential(NamedTuple):
+    """`text[start:end]` is to be hidden. It holds `secret`, and for a login the user too."""
+
+    start: int
+    end: int
+    secret: str
+
+
+def is_secret_name(name: str) -> bool:
+    """True of PGPASSWORD, Authorization or api-key. False of max_tokens, eos_token or password_file."""
+    words = [word.lower() for word in re.findall(_WORD, name)]
+    while words and words[-1] in _AFTERTHOUGHTS:
+        words.pop()
+    if not words or words[0] in _SWITCHES:
+        return False
+    before, last = ["", *words][-2:]
+    if last == "token":
+        return before not in _OTHER_TOKENS.split()
+    return last.endswith(_ENDINGS) or last == "cookie" or before in _QUALIFIED.get(last, "").split()
+
+
+def can_be_secret(text: str) -> bool:
+    """False of what stands in a secret's place, such as ${PASSWORD} or ***, and of a yes or no."""
+    return bool(text.strip()) and not re.fullmatch(_NO_SECRET, text.strip())
+
+
+def is_distinctive(secret: str) -> bool:
+    """False of a short or plain word, such as "postgres", which turns up in texts that do not mean it."""
+    return len(secret) >= (16 if secret.isalpha() else 8)
+
+
+def named_secrets(
+    value: Any, path: tuple[str | int, ...] = ()
+) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """The path and text of each string in a JSON value whose key is a secret's name."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if not isinstance(item, str):
+                yield from named_secrets(item, (*path, key))
+            elif isinstance(key, str) and is_secret_name(key) and can_be_secret(item):
+                yield (*path, key), item
+
+
+def credentials_in(text: str) -> list[Credential]:
+    """Logins and tokens in URLs, connection strings, NAME=VALUE settings and Authorization headers."""
+    found = [*_logins(text)] if "@" in text else []
+    if "=" in text:
+        found += _settings(text)
+    if "n:" in text or "N:" in text:
+        found += [Credential(*match.span(1), match[1]) for match in re.finditer(_BEARER, text)]
+    return sorted(credential for credential in found if can_be_secret(credential.secret))
+
+
+def without_credentials(text: str) -> str:
+    pieces, shown_from = [], 0
+    for start, end, _ in credentials_in(text):
+        if start >= shown_from:
+            pieces += [text[shown_from:start], "***"]
+        shown_from = max(shown_from, end)
+    return "".join(pieces) + text[shown_from:]
+
+
+def _before(text: str, end: int, pattern: str) -> str:
+    """The run of the pattern's characters that ends at `end`."""
+    match = re.match(pattern, text[max(0, end - 64) : end][::-1])
+    return match[0][::-1] if match else ""
+
+
+def _logins(text: str) -> Iterator[Credential]:
+    """People write @, / and $ in passwords without escaping them, and mail addresses as users."""
+    for match in re.finditer(_AROUND_AT, text):
+        scheme, start = _before(text, match.start(), r"[\w+]+").lower(), match.start(1)
+        address = re.split(r"[?&;]\w+=|',", match[1], maxsplit=1)[0]
+        user, _, rest = address.partition(":")
+        database = re.match(_DATABASES, scheme)
+        is_host = not database and (re.match(_PORT, rest) or user.startswith("git@") or scheme == "file")
+        if "@" in rest and re.fullmatch(_USER, user) and not is_host:
+            path = -1 if database else rest.find("/", rest.index("@"))
+            if password := rest[: rest.rindex("@", 0, path if path >= 0 else None)]:
+                yield Credential(start, start + len(user) + 1 + len(password), password)
+                continue
+        token = re.match(r"([^/:@]+):?@", address)
+        if token and scheme.endswith(("http", "https")) and re.fullmatch(_USER, token[1]):
+            yield Credential(start, start + len(token[1]), token[1])
+
+
+def _settings(text: str) -> Iterator[Credential]:
+    read_to = 0
+    for match in re.finditer(_SETTING, text):
+        if match.start() < read_to:
+            continue
+        written = _before(text, match.start(), r" ?[\w.-]+")
+        name, at = written.strip(), match.start() - len(written)
+        mark = text[at - 1] if at else ""
+        in_query = mark in ("?", "&")
+        if in_query:
+            secret = is_secret_name(name) or name.lower().endswith("signature") or name == "sig"
+        elif name.lower() == "pwd":
+            # PWD is also the shell's working folder.
+            secret = mark == ";" or name != "PWD"
+        else:
+            # Prose and code say "token=" and "key=" of all sorts of things.
+            plain = mark == ";" or name.isupper() or name.startswith("--") or "passw" in name.lower()
+            secret = plain and is_secret_name(name)
+        if not secret:
+            continue
+        pattern = r"""([^\s&#"'<>\\]+)""" if in_query else _VALUE
+        if value := re.compile(pattern).match(text, match.end()):
+            read_to, group = value.end(), value.lastindex or 0
+            if in_query or group < 4 or not re.fullmatch(_CODE, value[group]):
+                yield Credential(*value.span(group), value[group])

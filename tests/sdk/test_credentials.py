@@ -1,0 +1,83 @@
+import time
+
+import pytest
+
+from fishtools_sdk.credentials import credentials_in, is_secret_name, named_secrets, without_credentials
+
+SECRET_NAMES = """PGPASSWORD Authorization Proxy-Authorization private_token PRIVATE-TOKEN api-key X-API-Key apiKey
+    APIKey token HF_TOKEN AWS_SECRET_ACCESS_KEY client_secret MYSQL_PWD DB_PASS SSHPASS Cookie password2
+    SECRET_KEY_BASE API_KEY_PROD passphrase REDISCLI_AUTH"""
+OTHER_NAMES = """max_tokens tokenizer password_file PGPASSFILE PWD OLDPWD key sort_key eos_token pad_token_id
+    next_page_token time_to_first_token TOKENIZERS_PARALLELISM AWS_ACCESS_KEY_ID use_auth_token bypass pass
+    first_pass secret_name token_url SSH_AUTH_SOCK author GIT_ASKPASS value 7"""
+
+
+def test_name_says_whether_its_value_is_a_secret():
+    assert [name for name in SECRET_NAMES.split() if not is_secret_name(name)] == []
+    assert [name for name in OTHER_NAMES.split() if is_secret_name(name)] == []
+
+
+def test_named_secrets_are_found_at_any_depth_but_not_their_placeholders():
+    value = {"a": [{"token": "t0k"}], "password": "${PW}", "secret": "true", "api_key": None, "user": "me"}
+    assert list(named_secrets(value)) == [(("a", 0, "token"), "t0k")]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown", "secret"),
+    [
+        ("postgres://app:pw@db/x", "postgres://***@db/x", "pw"),
+        ("postgres://app:p@ss@db", "postgres://***@db", "p@ss"),
+        ("postgres://app:12/c@d/e@db/x?user=a@b", "postgres://***@db/x?user=a@b", "12/c@d/e"),
+        ("https://app:p@ss@db/a@b", "https://***@db/a@b", "p@ss"),
+        ("https://app:ab/cd@db/x", "https://***@db/x", "ab/cd"),
+        ("https://app:a#b?c:d@db", "https://***@db", "a#b?c:d"),
+        ("https://app:1234@db", "https://***@db", "1234"),
+        ("mysql://app:$x@db", "mysql://***@db", "$x"),
+        ("smtp://me@corp.example:pw@mail:25", "smtp://***@mail:25", "pw"),
+        ("redis://:pw@cache", "redis://***@cache", "pw"),
+        ("git+https://TOKEN@host/r.git@v1", "git+https://***@host/r.git@v1", "TOKEN"),
+        ("https://TOKEN@host:8443/a@b", "https://***@host:8443/a@b", "TOKEN"),
+        ("https://TOKEN:@host", "https://***:@host", "TOKEN"),
+        ("https://h/?private_token=T0K&page=2", "https://h/?private_token=***&page=2", "T0K"),
+        ("https://h/?a=1&X-Amz-Signature=ab12", "https://h/?a=1&X-Amz-Signature=***", "ab12"),
+        ("'https://h/?sv=1&sig=a%2Fb'", "'https://h/?sv=1&sig=***'", "a%2Fb"),
+        ("host=db password=p&w user=me", "host=db password=*** user=me", "p&w"),
+        ("host=db password = 'a \\' b' user=me", "host=db password = '***' user=me", "a \\' b"),
+        ("Server=db;PWD={a;b};UID=me", "Server=db;PWD={***};UID=me", "a;b"),
+        ("AccountName=a;AccountKey=ab/c==;", "AccountName=a;AccountKey=***;", "ab/c=="),
+        ("PGPASSWORD=pw psql", "PGPASSWORD=*** psql", "pw"),
+        ("tool --api-key=k3y", "tool --api-key=***", "k3y"),
+        ("-H 'Authorization: Bearer abc.def-123'", "-H 'Authorization: Bearer ***'", "abc.def-123"),
+    ],
+)
+def test_credential_is_found_in_a_text(text, shown, secret):
+    assert without_credentials(text) == shown
+    assert [credential.secret for credential in credentials_in(text)] == [secret]
+    assert credentials_in(shown) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ssh://git@host:22/repo.git@v1 git+ssh://git@host:org/repo.git@v1 postgres://app@db",
+        "https://host:4873/@scope/name https://host/users/me@corp.example http://[::1]:80/a@b",
+        "https://host?mail=me@corp.example docker://host:5000/image@sha256:ab file://C:/me@corp",
+        '["http://host:80","me@corp.example"] http://host:80,me@corp.example',
+        "postgres://app:${PW}@db postgres://app:$PGPASSWORD@db postgres://app:{password}@db",
+        "https://h/?max_tokens=5&page_token=abc&key=name PWD=/srv eos_token=</s> token=the",
+        "connect(password=password, user=user) password = args.password if password == other",
+        'WHERE password = :password OR password = $1; PGPASSWORD="$PW" TOKEN=$(cat token) password=None',
+    ],
+)
+def test_ordinary_text_holds_no_credential(text):
+    assert credentials_in(text) == []
+
+
+@pytest.mark.parametrize("piece", ["://a:b", "://@", "a:@", "password=", "password='", "?token=", ";pwd={"])
+def test_search_for_credentials_is_linear(piece):
+    def seconds(count):
+        text, start = "x://" + piece * count + " @", time.process_time()
+        credentials_in(text)
+        return time.process_time() - start
+
+    assert seconds(40_000) < 30 * seconds(4_000) + 0.05

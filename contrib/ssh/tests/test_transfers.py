@@ -91,7 +91,9 @@ def test_an_interrupted_copy_leaves_the_old_file(way, sshd, ending):
     name = workflow(way.fst, {"action": way.action, "with": way.inputs("big", "big")})
 
     def under_way():
-        return any(path.stat().st_size for path in way.there.glob(".fst-*"))
+        return any(path.stat().st_size for path in way.there.glob(".fst-*/*")) or any(
+            p.is_file() and p.stat().st_size for p in way.there.glob(".fst-*")
+        )
 
     result = interfere(
         way.fst, name, under_way, lambda run: run.cancel() if ending == "cancelled" else sshd.kill()

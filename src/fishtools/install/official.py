@@ -13,7 +13,7 @@ DISTRIBUTION = "fishtools-workflows"
 BUILT_IN = ("std", "sql", "environment", "triggers", "web")
 # `fst plugin add NAME` brings these in. Each is listed with the libraries that it imports.
 OPTIONAL = {
-    "http": ("httpx",),
+    "http": ("httpx", "socksio"),
     "postgres": ("psycopg",),
     "ssh": ("asyncssh",),
     "dask": ("distributed",),

@@ -12,16 +12,18 @@ from fishtools.install.bundle import Bundle
 from fishtools.pack.workspace import open_workspace
 
 
-def bundle_of(root, workflows, *, read_only=False):
+def bundle_of(root, workflows, *, read_only=False, settings="{}", plugins=()):
     """As much of a bundle as a workspace reads."""
-    files = {f"workflows/{name}": text for name, text in workflows.items()} | {"config/fishtools.yaml": "{}"}
+    files = {f"workflows/{name}": text for name, text in workflows.items()}
+    files["config/fishtools.yaml"] = settings
     hashes = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in files.items()}
     fixed = {
         name: hashes[name]
         for name in hashes
         if read_only and name.startswith("workflows/") and name.endswith(".yaml")
     }
-    about = {"target": "linux-x64-glibc", "readOnly": read_only, "plugins": {}, "fixed": fixed}
+    about = {"target": "linux-x64-glibc", "readOnly": read_only, "fixed": fixed}
+    about["plugins"] = {id: {} for id in plugins}
     manifest = {"files": hashes, "emptyFolders": ["workflows/empty"]}
     write_files(root, files | {"app/bundle.json": json.dumps(about), "manifest.json": json.dumps(manifest)})
     return Bundle(root)

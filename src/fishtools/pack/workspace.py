@@ -12,11 +12,14 @@ from pathlib import Path
 from ..errors import Problem, Refused
 from ..files import replace_file
 from ..install.bundle import LINK_PREFIX, Bundle, file_hash
-from ..project import PROJECT_FILE, Project
+from ..project import PROJECT_FILE, Project, parse_settings
 
 WORKSPACE_VARIABLE = "FISHTOOLS_WORKSPACE"
 FORMAT_VERSION = 1
 _RECORD = "workspace.json"
+# The packed settings that the project file was last brought up to, which tell the user's edits from the rest.
+_EARLIER_SETTINGS = "packed-settings.yaml"
+_PACKED_SETTINGS = f"config/{PROJECT_FILE}"
 _HINT = f"Give a writable folder with --workspace DIR, or in the variable {WORKSPACE_VARIABLE}."
 
 Say = Callable[[str], object]
@@ -73,7 +76,16 @@ def _deliver(bundle: Bundle, project: Project, say: Say) -> None:
     try:
         last, delivered = _read_record(project)
         if last != bundle.id or bundle.read_only:
+            overridden = _merge_settings(bundle, project, delivered.get(PROJECT_FILE))
             kept = _update(bundle, project, delivered)
+            if overridden is not None:
+                kept.pop(PROJECT_FILE, None)
+                why = f"you changed it. The packed one is in {bundle.root / _PACKED_SETTINGS}"
+                kept |= {f"the setting {name}": why for name in overridden}
+            if PROJECT_FILE not in kept:
+                replace_file(
+                    project.state / _EARLIER_SETTINGS, _intact(bundle, _PACKED_SETTINGS).read_bytes()
+                )
         if last != bundle.id:
             shutil.rmtree(project.state / "cache", ignore_errors=True)
             record = {"formatVersion": FORMAT_VERSION, "bundleId": bundle.id, "files": delivered}
@@ -89,10 +101,45 @@ def _deliver(bundle: Bundle, project: Project, say: Say) -> None:
         raise Refused(*(Problem(message, str(project.root / name), hint=hint) for name in edited))
 
 
+def _intact(bundle: Bundle, name: str) -> Path:
+    if (state := _state_of(bundle.root / name)) != bundle.manifest["files"][name]:
+        raise bundle.damaged(name, "has changed since it was packed" if state else "is missing")
+    return bundle.root / name
+
+
+def _merge_settings(bundle: Bundle, project: Project, delivered: str | None) -> list[str] | None:
+    """Update an edited project file, and name the packed settings that it overrides. Any other gives None."""
+    if bundle.read_only or not project.file.is_file() or _state_of(project.file) == delivered:
+        return None
+    from .merging import SettingsMerge
+
+    mine, new = project.read_file(), _intact(bundle, _PACKED_SETTINGS).read_bytes()
+    # A file with a fault is mended first, since its keys cannot be told.
+    parse_settings(mine)
+    merge, earlier = SettingsMerge(mine, new, bundle.plugins), project.state / _EARLIER_SETTINGS
+    if not earlier.exists():
+        recovered = merge.recovered(delivered) if delivered else b""
+        # If nothing fits, the user changed a setting that the bundle changed too. Of several, it may be any.
+        if recovered is None and len(unclear := merge.overridden(or_removed=False)) > 1:
+            raise Refused(
+                Problem(
+                    f"differs from this bundle in {', '.join(unclear)}, "
+                    "and the workspace does not record which of them you edited",
+                    str(project.file),
+                    hint=f"Copy the earlier bundle's {_PACKED_SETTINGS} to {earlier}. "
+                    "To keep all your values, copy this bundle's instead.",
+                )
+            )
+        replace_file(earlier, recovered or b"")
+    if (merged := merge.merged(earlier.read_bytes())) != mine:
+        replace_file(project.file, merged)
+    return SettingsMerge(merged, new, bundle.plugins).overridden()
+
+
 def _update(bundle: Bundle, project: Project, delivered: dict[str, str]) -> dict[str, str]:
     """Bring each unedited file up to date, and `delivered` with it. Returns the others. It can be repeated."""
     sources = {name: name for name in bundle.manifest["files"] if name.startswith("workflows/")}
-    sources[PROJECT_FILE] = f"config/{PROJECT_FILE}"
+    sources[PROJECT_FILE] = _PACKED_SETTINGS
     kept = {} if bundle.read_only else _still_used(project, delivered, sources.keys())
     # What is gone goes first, since a folder may take its name.
     for name in [*sorted(delivered.keys() - sources.keys() - kept.keys()), *sources]:
@@ -105,11 +152,7 @@ def _update(bundle: Bundle, project: Project, delivered: dict[str, str]) -> dict
             continue
         if current != new and (current == old or (current is None and bundle.read_only)):
             if new:
-                if (packed := _state_of(bundle.root / sources[name])) != new:
-                    raise bundle.damaged(
-                        sources[name], "has changed since it was packed" if packed else "is missing"
-                    )
-                _copy(bundle.root / sources[name], path)
+                _copy(_intact(bundle, sources[name]), path)
             else:
                 _remove(path, project)
         elif current != new:

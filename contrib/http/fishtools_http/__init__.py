@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fishtools_sdk import ActionError, Inject, LoggedByName, Plugin, Schema, __version__
 from fishtools_sdk.connections import Connections, choose
 
-from .responses import Downloaded, Response, read_response, require_success, save_response
+from .outputs import Downloaded, Response
 from .settings import Connection, Settings
 
 if TYPE_CHECKING:
@@ -75,6 +76,8 @@ async def request(
         timeout: The seconds to wait for a connection, and for each part of the answer.
         connection: A name from the config.
     """
+    from .responses import read_response, require_success
+
     bodies = {"json": json, "data": form, "content": text}
     body = {kind: value for kind, value in bodies.items() if value is not None}
     if len(body) > 1:
@@ -89,7 +92,7 @@ async def request(
         **body,
     ) as response:
         if check:
-            await require_success(response)
+            await require_success(response, parse)
         return await read_response(response, parse)
 
 
@@ -106,7 +109,7 @@ async def download(
 ) -> Downloaded:
     """Download a file.
 
-    The file appears whole or not at all. Missing folders are made.
+    The file appears whole or not at all, and a download that is cut continues. Missing folders are made.
 
     Args:
         url: A full URL, or a path below the connection's base_url.
@@ -117,8 +120,7 @@ async def download(
         timeout: The seconds to wait for a connection, and for each part of the answer.
         connection: A name from the config.
     """
-    headers = {"accept-encoding": "identity"} | (headers or {})
-    sender = await clients.get(connection)
-    async with sender.send("GET", url, query=query, headers=headers, timeout=timeout) as response:
-        await require_success(response)
-        return await save_response(response, path, sha256)
+    from .downloads import fetch
+
+    send = partial((await clients.get(connection)).send, "GET", url, query=query, timeout=timeout)
+    return await fetch(send, repr((connection, url, query)), headers or {}, path, sha256)

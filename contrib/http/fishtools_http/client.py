@@ -1,4 +1,4 @@
-"""The client of one named connection: TLS, credentials, redirects and errors."""
+"""The client of one named connection: credentials, redirects and errors."""
 
 import base64
 import os
@@ -9,18 +9,28 @@ from contextlib import asynccontextmanager
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
-import certifi
 import httpx
 
 from fishtools_sdk import ActionError, Secret, __version__
 
+from .cookies import RedirectCookies
+from .proxies import Router
 from .settings import Connection
+from .tls import tls_context
 
 _MAX_REDIRECTS = 10
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 # Any other header may be a credential.
-_HARMLESS_HEADERS = {"host", "accept", "accept-encoding", "accept-language", "range", "user-agent"}
+_HARMLESS_HEADERS = {
+    "host",
+    "accept",
+    "accept-encoding",
+    "accept-language",
+    "range",
+    "if-range",
+    "user-agent",
+}
 
 
 def shown(url: httpx.URL) -> str:
@@ -31,20 +41,6 @@ def shown(url: httpx.URL) -> str:
 def _stays_on_host(source: httpx.URL, target: httpx.URL) -> bool:
     upgraded = (source.scheme, target.scheme, source.port) == ("http", "https", None)
     return source.netloc == target.netloc and (source.scheme == target.scheme or upgraded)
-
-
-def _tls(settings: Connection) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=settings.ca_file)
-    if not settings.verify:
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-    elif not settings.ca_file and not {"SSL_CERT_FILE", "SSL_CERT_DIR"} & os.environ.keys():
-        # A Python that was moved, as a bundle's is, does not find the system's authorities.
-        context.load_verify_locations(certifi.where())
-    if settings.client_cert:
-        # Without a password, OpenSSL would ask for one on the terminal.
-        context.load_cert_chain(settings.client_cert, settings.client_key, password="")
-    return context
 
 
 def _checked(headers: Mapping[str, str]) -> dict[str, str]:
@@ -58,7 +54,7 @@ def _checked(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 def _own_headers(settings: Connection) -> dict[str, str]:
-    headers = {"user-agent": f"fishtools/{__version__}"}
+    headers = {"user-agent": f"fishtools/{__version__}", "accept-encoding": "gzip, deflate"}
     if settings.token:
         headers["authorization"] = f"Bearer {settings.token.strip()}"
     elif settings.user is not None:
@@ -91,22 +87,16 @@ class Client:
         self._settings = settings
         self._headers = _own_headers(settings)
         try:
-            tls = _tls(settings)
+            tls = tls_context(settings)
         except OSError as error:
             files = filter(None, (settings.ca_file, settings.client_cert, settings.client_key))
             raise ActionError(
                 f'The HTTP connection "{name}" cannot load {" or ".join(map(str, files))}: {error}'
             ) from None
-        try:
-            self._client = httpx.AsyncClient(
-                verify=tls,
-                proxy=settings.proxy and str(settings.proxy),
-                # The client is shared, so a cookie kept from one run would be sent by the next.
-                cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-                limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
-            )
-        except (ValueError, ImportError, httpx.InvalidURL):
-            raise ActionError(f'The proxy of the HTTP connection "{name}" is no http(s):// URL') from None
+        self._router = Router(tls, settings.proxy)
+        # The client is shared, so a cookie kept from one run would be sent by the next.
+        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+        self._client = httpx.AsyncClient(transport=self._router, cookies=no_cookies)
 
     async def aclose(self) -> None:
         await self._client.aclose()
@@ -135,6 +125,7 @@ class Client:
             )
         except (httpx.InvalidURL, UnicodeError) as error:
             raise ActionError(f"The request cannot be sent: {error}") from None
+        cookies = RedirectCookies(request.headers.get("cookie", ""))
         try:
             for _ in range(_MAX_REDIRECTS + 1):
                 response = await self._client.send(request, stream=True)
@@ -143,6 +134,7 @@ class Client:
                         yield response
                         return
                     request = _redirected(request, response.status_code, response.next_request)
+                    cookies.carry(response, request, same_host=_stays_on_host(response.url, request.url))
                 finally:
                     await response.aclose()
             cause = f"more than {_MAX_REDIRECTS} redirects"
@@ -150,7 +142,8 @@ class Client:
             cause = f"timed out after {timeout:g} s without an answer"
         except (httpx.HTTPError, ssl.SSLError) as error:
             cause = _cause(error)
-        raise ActionError(f"{request.method} {shown(request.url)} failed: {cause}")
+        route = self._router.describe(request.url)
+        raise ActionError(f"{request.method} {shown(request.url)}{route} failed: {cause}")
 
     def _locate(self, url: str, query: Mapping[str, Any] | None) -> httpx.URL:
         base, target = self._settings.base_url, httpx.URL(url.strip())
@@ -186,8 +179,6 @@ def _redirected(request: httpx.Request, status: int, following: httpx.Request) -
     if following.method != request.method and _has_only_moved(request, status, following):
         raise ActionError(f"{where} by a {status}, which would turn it into a GET. Name that URL instead.")
     if _stays_on_host(request.url, following.url):
-        if "cookie" in request.headers:
-            following.headers["cookie"] = request.headers["cookie"]
         return following
     if request.url.scheme == "https" and following.url.scheme != "https":
         raise ActionError(f"{where}, which is not encrypted")

@@ -1,132 +1,107 @@
-"""A response as an action's output, or as a file."""
+"""A response as an action's output, or as its error."""
 
-from __future__ import annotations
+import asyncio
+import re
+import ssl
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
 
-import hashlib
-import json
-import math
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+import httpx
 
-from fishtools_sdk import ActionError, Schema, Secret
-from fishtools_sdk.downloads import staged
-from fishtools_sdk.records import MAX_OUTPUT_BYTES
+from fishtools_sdk import ActionError, Secret
+from fishtools_sdk.decoding import parse_json
 
-if TYPE_CHECKING:
-    import httpx
+from .bodies import UnreadableBody, decode, decompress, require_within_limit
+from .client import shown
+from .outputs import Response
 
-_EXCERPT_BYTES = 2000
-
-
-class Response(TypedDict):
-    """What the server answered.
-
-    Attributes:
-        status: The status code.
-        headers: The headers, with lower-case names.
-        body: The body: a JSON value if it is JSON, else text.
-    """
-
-    status: int
-    headers: dict[str, str]
-    body: Any
+# What reading a body raises when the connection breaks or falls silent.
+BROKEN = (httpx.TransportError, ssl.SSLError)
+_EXCERPT_CHARACTERS = 2000
 
 
-class Downloaded(TypedDict):
-    """A file that was downloaded.
-
-    Attributes:
-        path: Its absolute path.
-        bytes: Its size.
-        sha256: Its SHA-256, in hexadecimal.
-    """
-
-    path: Annotated[str, Schema(format="path")]
-    bytes: int
-    sha256: str
-
-
-def _label(response: httpx.Response) -> str:
-    from .client import shown
-
+def label(response: httpx.Response) -> str:
     return f"{response.request.method} {shown(response.url)}"
 
 
-async def _read_up_to(response: httpx.Response, limit: int) -> bytes:
-    """The body, or a little more than `limit` of it."""
-    body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > limit:
-            break
-    return bytes(body)
+def date_in(response: httpx.Response, header: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(response.headers.get(header, ""))
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _decode(response: httpx.Response, body: bytes) -> str:
-    return body.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+def _retry_after(response: httpx.Response) -> float | None:
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", seconds := response.headers.get("retry-after", "")):
+        return float(seconds)
+    if moment := date_in(response, "retry-after"):
+        # By the server's own clock, since an offline machine's may be far off.
+        return max(0, (moment - (date_in(response, "date") or datetime.now(UTC))).total_seconds())
+    return None
 
 
-async def require_success(response: httpx.Response) -> None:
-    if not response.is_success:
-        body = _decode(response, await _read_up_to(response, _EXCERPT_BYTES))
-        if len(body) > _EXCERPT_BYTES:
-            # Cut between words: half of an echoed secret would not be masked.
-            body = body[:_EXCERPT_BYTES].rpartition(" ")[0] + " ..."
-        raise ActionError(
-            f"{_label(response)} answered {response.status_code} {response.reason_phrase}",
-            {"status": response.status_code, "body": body},
-        )
+def _media_type(response: httpx.Response) -> str:
+    return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
 
 
-def _finite(literal: str) -> float:
-    if not math.isfinite(number := float(literal)):
-        raise ValueError(f"{literal} is not a number that JSON can hold")
-    return number
+async def _read_text(response: httpx.Response) -> str:
+    received = bytearray()
+    # Raw, since httpx would unpack without a limit, and take a part of a gzip stream for the whole.
+    async for chunk in response.aiter_raw():
+        received += chunk
+        require_within_limit(received)
+    data = bytes(received)
+    if encodings := response.headers.get_list("content-encoding", split_commas=True):
+        data = await asyncio.to_thread(decompress, data, encodings)
+    return decode(data, _media_type(response), response.charset_encoding)
 
 
-async def read_response(response: httpx.Response, parse: str) -> Response:
-    data = await _read_up_to(response, MAX_OUTPUT_BYTES)
-    if len(data) > MAX_OUTPUT_BYTES:
-        raise ActionError(
-            f"The answer to {_label(response)} is over the 16 MiB limit of a call's output; use http:download"
-        )
-    body: Any = _decode(response, data)
-    media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if parse == "json" or (parse == "auto" and data and media_type.endswith(("/json", "+json"))):
+def _parsed(response: httpx.Response, text: str, parse: str) -> Any:
+    if parse == "json" or (parse == "auto" and text and _media_type(response).endswith(("/json", "+json"))):
         try:
-            body = json.loads(body, parse_constant=_finite, parse_float=_finite)
-        except (ValueError, RecursionError) as error:
-            # A failure that the caller asked to see is more use as text than as another error.
+            return parse_json(text.encode(errors="replace"), f"The answer to {label(response)}")
+        except ActionError as error:
+            # The body of a failure is more use as text than as another error.
             if response.is_success:
-                raise ActionError(
-                    f'The answer to {_label(response)} is not valid JSON: {error}. "parse: text" reads it.'
-                ) from None
+                raise ActionError(f'{error.message}. "parse: text" reads it.') from None
+    return text
+
+
+def _output(response: httpx.Response, body: Any) -> Response:
     headers = dict(response.headers)
     if "set-cookie" in headers:
         headers["set-cookie"] = Secret(headers["set-cookie"])
     return {"status": response.status_code, "headers": headers, "body": body}
 
 
-async def save_response(response: httpx.Response, path: Path, sha256: str | None) -> Downloaded:
-    # These are no failures, but neither are they the file. A 202 says that it is still being made.
-    if response.status_code in (202, 204, 205) or (
-        response.status_code == 206 and "range" not in response.request.headers
-    ):
-        raise ActionError(
-            f"{_label(response)} answered {response.status_code} {response.reason_phrase} instead of the "
-            f"file, so {path} was not written",
-            {"status": response.status_code},
-        )
-    digest, size = hashlib.sha256(), 0
-    async with staged(path) as draft:
-        with draft.open("wb") as file:
-            # Raw, since some servers label a .tar.gz as gzip-encoded, and it must stay a .tar.gz.
-            async for chunk in response.aiter_raw():
-                digest.update(chunk)
-                size += file.write(chunk)
-        if sha256 and digest.hexdigest() != sha256.lower():
-            raise ActionError(
-                f"The answer to {_label(response)} has the SHA-256 {digest.hexdigest()}, not {sha256}, "
-                f"so {path} was not written"
-            )
-    return {"path": str(path), "bytes": size, "sha256": digest.hexdigest()}
+async def read_response(response: httpx.Response, parse: str) -> Response:
+    try:
+        text = await _read_text(response)
+    except UnreadableBody as error:
+        raise ActionError(f"The answer to {label(response)} {error}") from None
+    return _output(response, _parsed(response, text, parse))
+
+
+async def require_success(response: httpx.Response, parse: str | None = None) -> None:
+    """With `parse`, the error keeps the answer as the step's output."""
+    if response.is_success:
+        return
+    body = None
+    try:
+        excerpt = await _read_text(response)
+        body = _parsed(response, excerpt, parse or "text")
+    except UnreadableBody as error:
+        excerpt = f"(The body {error})"
+    except BROKEN:
+        excerpt = "(The body was cut short)"
+    if len(excerpt) > _EXCERPT_CHARACTERS:
+        # Cut between words: half of an echoed secret would not be masked.
+        excerpt = excerpt[:_EXCERPT_CHARACTERS].rpartition(" ")[0] + " ..."
+    raise ActionError(
+        f"{label(response)} answered {response.status_code} {response.reason_phrase}",
+        {"status": response.status_code, "body": excerpt},
+        output=_output(response, body) if parse else None,
+        retry_after=_retry_after(response),
+    )

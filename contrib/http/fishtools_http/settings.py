@@ -21,7 +21,7 @@ class Connection:
         verify: Whether to check the server's certificate.
         client_cert: A PEM certificate to present, with its key unless `client_key` names that.
         client_key: The client certificate's key, not encrypted.
-        proxy: A proxy's URL. By default HTTP_PROXY, HTTPS_PROXY and NO_PROXY decide.
+        proxy: An HTTP or SOCKS 5 proxy's URL. By default HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY decide.
         timeout: The seconds to wait for a connection, and for each part of an answer.
     """
 

@@ -1,91 +1,19 @@
+import asyncio
 import base64
 import gzip
-import hashlib
 import json
-import os
 import socket
 import ssl
-import subprocess
-import threading
-from contextlib import ExitStack, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
+import httpx
 import pytest
-from tests.servers.driving import command, failure, interfere, output, recorded, workflow
+from tests.servers.driving import command, failure, output, recorded
 from tests.servers.listening import free_port
+from tests.servers.site import certificate, curl, redirect, request
 
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def do_GET(self):
-        body = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        self.server.seen.append({"method": self.command, "path": self.path, "body": body, **headers})
-        self.server.peers.add(self.client_address)
-        url = urlsplit(self.path)
-        if url.path == "/redirect":
-            query = parse_qs(url.query)
-            status, headers, content = int(query["status"][0]), {"Location": query["to"][0]}, b""
-        else:
-            status, headers, content = self.server.pages.get(url.path, (200, {}, b"ok"))
-        self.send_response(status)
-        for name, value in ({"Content-Length": len(content)} | headers).items():
-            self.send_header(name, value)
-        self.end_headers()
-        with suppress(OSError):
-            self.wfile.write(content)
-
-    do_POST = do_PUT = do_GET
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def serve(fst, monkeypatch):
-    """Starts servers. Each has `url`, the requests that it has `seen`, and `pages` to answer with."""
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-    fst.add("http")
-
-    def start(tls=None, port=0):
-        server = servers.enter_context(ThreadingHTTPServer(("127.0.0.1", port), Handler))
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
-        server.seen, server.pages, server.peers = [], {}, set()
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        servers.callback(server.shutdown)
-        return server
-
-    with ExitStack() as servers:
-        yield start
-        fst.close()
-
-
-@pytest.fixture
-def site(serve):
-    return serve()
-
-
-def request(fst, url, **inputs):
-    return fst.call("http:request", {"url": url, **inputs})
-
-
-def redirect(site, to, status=302):
-    return f"{site.url}/redirect?status={status}&to={quote(to, safe='')}"
-
-
-def certificate(folder, name, address="IP:127.0.0.1"):
-    path = folder / f"{name}.pem"
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{path}.key"]
-    subject = ["-subj", f"/CN={name}", "-addext", f"subjectAltName={address}"]
-    subprocess.run(["openssl", "req", "-x509", *key, *subject, "-out", path], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(path, f"{path}.key")
-    return str(path), context
+from fishtools_http.responses import require_success
+from fishtools_sdk import ActionError
 
 
 def test_values_stay_text_in_queries_and_bodies(fst, site):
@@ -112,11 +40,13 @@ def test_unquoted_query_values_are_sent_as_typed(fst, site):
 def test_the_body_follows_its_content_type(fst, site):
     site.pages["/json"] = 200, {"Content-Type": "application/problem+json"}, b'\xef\xbb\xbf{"a": [1]}'
     site.pages["/gbk"] = 200, {"Content-Type": "text/plain; charset=gbk"}, "中文".encode("gbk")
-    site.pages["/nan"] = 200, {"Content-Type": "application/json"}, b"[NaN]"
+    site.pages["/nan"] = 200, {"Content-Type": "application/json"}, b"[NaN, -Infinity]"
+    site.pages["/broken"] = 200, {"Content-Type": "application/json"}, b"[1,"
     assert output(request(fst, f"{site.url}/json"))["body"] == {"a": [1]}
     assert output(request(fst, f"{site.url}/json", parse="text"))["body"] == '{"a": [1]}'
     assert output(request(fst, f"{site.url}/gbk"))["body"] == "中文"
-    assert "not valid JSON" in failure(request(fst, f"{site.url}/nan"))
+    assert output(request(fst, f"{site.url}/nan"))["body"] == ["NaN", "-Infinity"]
+    assert "not valid JSON" in failure(request(fst, f"{site.url}/broken"))
 
 
 def test_an_error_status_fails_unless_asked_for(fst, site):
@@ -185,14 +115,6 @@ def test_a_write_is_not_turned_into_a_read_by_a_redirect(fst, site):
         assert output(request(fst, redirect(site, "/result", status), json=[1]))["body"] == "ok"
 
 
-@pytest.mark.parametrize(("status", "body"), [(202, b"being made"), (204, b""), (206, b"half")])
-def test_an_answer_that_is_not_the_file_replaces_nothing(fst, site, status, body):
-    site.pages["/file"] = status, {}, body
-    old = fst.write("file", "old")
-    assert str(status) in failure(fst.call("http:download", {"url": f"{site.url}/file", "path": "file"}))
-    assert old.read_text() == "old"
-
-
 def test_a_cookie_is_neither_kept_nor_recorded(fst, site):
     site.pages["/login"] = 200, {"Set-Cookie": "session=hunter2; Path=/"}, b""
     result = request(fst, f"{site.url}/login")
@@ -231,13 +153,6 @@ def test_a_client_certificate_is_presented(fst, serve, tmp_path):
     url = serve(context).url
     assert url in failure(request(fst, url))
     output(request(fst, url, connection="known"))
-
-
-def test_a_proxy_is_used(fst, site):
-    fst.configure("http", {"connections": {"default": {"proxy": site.url}}})
-    url = f"http://127.0.0.1:{free_port()}/behind"
-    output(request(fst, url))
-    assert site.seen[0]["path"] == url
 
 
 def test_a_refused_connection_exits_1_and_the_next_use_reconnects(fst, serve):
@@ -280,39 +195,55 @@ def test_a_request_that_cannot_be_sent_says_why(fst, site, inputs, message):
     assert (site.seen, "hunter2" in ended.stderr) == ([], False)
 
 
-def test_a_download_has_the_servers_exact_bytes(fst, site):
-    content = gzip.compress(b"data")
-    site.pages["/a.gz"] = 200, {"Content-Encoding": "gzip"}, content
-    digest = hashlib.sha256(content).hexdigest()
-    result = fst.call(
-        "http:download", {"url": redirect(site, "/a.gz"), "path": "new/a.gz", "sha256": digest.upper()}
-    )
-    assert output(result) == {"path": str(fst.root / "new/a.gz"), "bytes": len(content), "sha256": digest}
-    assert (fst.root / "new/a.gz").read_bytes() == content
-    assert site.seen[-1]["accept-encoding"] == "identity"
+def test_a_redirect_that_sets_a_cookie_gets_it_back_as_from_curl(fst, nginx):
+    site = nginx("""location = /gate {
+        if ($cookie_pass = "") { add_header Set-Cookie "pass=hunter2-pass; Path=/"; return 302 /gate; }
+        return 200 $http_cookie;
+    }""")
+    expected = curl("--location", "--cookie", "", f"{site.url}/gate").stdout.decode()
+    result = request(fst, f"{site.url}/gate")
+    assert output(result)["body"] == expected == "pass=hunter2-pass"
+    assert "hunter2" not in recorded(result.run_dir)
+    assert output(request(fst, f"{site.url}/gate", follow_redirects=False, check=False))["status"] == 302
+
+
+def test_a_redirects_cookie_replaces_the_given_one_and_keeps_to_its_path_and_host(fst, site):
+    site.pages["/login"] = 302, {"Location": "/home", "Set-Cookie": "id=new"}, b""
+    site.pages["/narrow"] = 302, {"Location": "/home", "Set-Cookie": "id=new; Path=/narrow"}, b""
+    site.pages["/away"] = 302, {"Location": "http://sub.example.test/", "Set-Cookie": "id=new"}, b""
+    output(request(fst, f"{site.url}/login", headers={"Cookie": "id=old; theme=dark"}))
+    assert site.seen[-1]["cookie"] == "id=new; theme=dark"
+    output(request(fst, f"{site.url}/narrow"))
+    assert "cookie" not in site.seen[-1]
+    # As the proxy, the site answers for every name.
+    fst.configure("http", {"connections": {"default": {"proxy": site.url}}})
+    output(request(fst, "http://example.test/away", headers={"Cookie": "theme=dark"}))
+    assert (site.seen[-1]["host"], "cookie" in site.seen[-1]) == ("sub.example.test", False)
+
+
+@pytest.mark.parametrize("trusted", ["root", "middle"])
+def test_an_authority_made_by_plain_openssl_is_trusted_as_by_curl(fst, serve, tmp_path, trusted):
+    root, _ = certificate(tmp_path, "root")
+    certificate(tmp_path, "middle", issuer=root)
+    _, context = certificate(tmp_path, "leaf", issuer=root if trusted == "root" else f"{tmp_path}/middle.pem")
+    authority, url = f"{tmp_path}/{trusted}.pem", serve(context).url
+    fst.configure("http", {"connections": {"default": {"ca_file": authority}}})
+    assert output(request(fst, url))["body"] == curl("--cacert", authority, url).stdout.decode() == "ok"
 
 
 @pytest.mark.parametrize(
-    ("page", "inputs", "message"),
+    ("headers", "seconds"),
     [
-        ((200, {"Content-Length": 100, "Connection": "close"}, b"half"), {}, "complete message body"),
-        ((200, {"Content-Length": 100}, b"half"), {"timeout": 0.2}, "timed out"),
-        ((500, {}, b"error page"), {}, "500"),
-        ((200, {}, b"other"), {"sha256": "0" * 64}, "SHA-256"),
+        ({"Retry-After": "120"}, 120),
+        ({"Retry-After": "Mon, 01 Jan 2001 00:01:30 GMT", "Date": "Mon, 01 Jan 2001 00:00:00 GMT"}, 90),
+        ({"Retry-After": "Mon Jan  1 00:00:00 2001"}, 0),
+        ({"Retry-After": "soon"}, None),
+        ({"Retry-After": "-1"}, None),
     ],
 )
-def test_a_failed_download_leaves_the_old_file(fst, site, page, inputs, message):
-    site.pages["/a"] = page
-    path = fst.write("out/a", "old")
-    assert message in failure(fst.call("http:download", {"url": f"{site.url}/a", "path": "out/a", **inputs}))
-    assert (os.listdir(path.parent), path.read_text()) == (["a"], "old")
-
-
-def test_a_cancelled_download_leaves_nothing(fst, site):
-    site.pages["/a"] = 200, {"Content-Length": 100}, b"half"
-    name = workflow(fst, {"action": "http:download", "with": {"url": f"{site.url}/a", "path": "out/a"}})
-    assert (
-        interfere(fst, name, lambda: any(fst.root.glob("out/.*")), lambda run: run.cancel()).status
-        == "cancelled"
-    )
-    assert os.listdir(fst.root / "out") == []
+def test_retry_after_is_seconds_or_a_date_by_the_servers_clock(headers, seconds):
+    asked = httpx.Request("GET", "http://127.0.0.1/")
+    answer = httpx.Response(429, headers=headers, request=asked, stream=httpx.ByteStream(b""))
+    with pytest.raises(ActionError) as raised:
+        asyncio.run(require_success(answer))
+    assert raised.value.retry_after == seconds

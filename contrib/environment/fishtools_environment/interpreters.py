@@ -14,8 +14,10 @@ import anyio
 import attrs
 from packaging.utils import NormalizedName, canonicalize_name
 
+from .install_advice import InstallAdvice
 from .observations import Candidate, Fact, Package, Python
 from .probing import Prober, TimedOut, Unavailable, fact_of, read_if_there, together
+from .system import probe_command
 
 SCRIPTS = ("target/identify.py", "target/list_packages.py", "target/try_import.py")
 _PYTHON_NAME = re.compile(r"python(3(\.\d+)?)?" + (r"\.exe" if sys.platform == "win32" else ""), re.I)
@@ -34,6 +36,7 @@ class Interpreter:
     markers: dict[str, str] = attrs.Factory(dict)
     packages: dict[NormalizedName, dict[str, Any]] | Fact = attrs.Factory(dict)
     imports: dict[str, Fact] = attrs.Factory(dict)
+    advice: InstallAdvice = attrs.Factory(InstallAdvice)
 
 
 class _Trial(NamedTuple):
@@ -157,7 +160,17 @@ async def _examine(
         async with slots:
             return _import(path, module, await _ask(prober, path, "try_import", module))
 
-    pip, *imports = await together(map(fact_of, [list_packages(), *map(try_import, modules)]))
+    probes = [list_packages(), probe_command(prober, "uv"), *map(try_import, modules)]
+    pip, uv, *imports = await together(map(fact_of, probes))
+    advice = InstallAdvice(
+        path,
+        has_pip=pip.status == "available",
+        has_ensurepip=identity["ensurepip"],
+        has_uv=uv.status == "available",
+        externally_managed=identity["externally_managed"] and not identity["venv"],
+    )
+    if pip.status == "not_found":
+        pip = attrs.evolve(pip, fix=advice.for_requirement("pip"))
     fact = Fact("available", f"{identity['version']} at {path}", f"{path} -V", version=identity["version"])
     # Where a name is installed twice, the first on sys.path is the one that gets imported.
     installed = {canonicalize_name(one["name"]): one for one in reversed(listing.get("packages", []))}
@@ -180,7 +193,9 @@ async def _examine(
         candidates=candidates,
     )
     by_module = dict(zip(modules, imports, strict=True))
-    return Interpreter(fact, python, pip, identity["markers"], installed if listing else pip, by_module)
+    return Interpreter(
+        fact, python, pip, identity["markers"], installed if listing else pip, by_module, advice
+    )
 
 
 def _pip(path: str, listing: dict[str, Any]) -> Fact:
@@ -190,7 +205,7 @@ def _pip(path: str, listing: dict[str, Any]) -> Fact:
     evidence = f"$ {command}\n{listing['pip_error']}"
     if listing["pip_listed"]:
         return Fact("error", f"pip does not run: {listing['pip_error']}", evidence, "Reinstall pip.")
-    return Fact("not_found", "this Python has no pip", evidence, f"Run: {path} -m ensurepip")
+    return Fact("not_found", "this Python has no pip", evidence)
 
 
 def _import(path: str, module: str, outcome: dict[str, Any]) -> Fact:

@@ -27,6 +27,7 @@ _HEALTH = {
     "gpu_recovery_action": "None",
     "ecc.errors.uncorrected.volatile.total": "0",
     "retired_pages.pending": "No",
+    "remapped_rows.pending": "No",
     "remapped_rows.failure": "No",
 }
 _FAULT = re.compile(r"ERR!|\[.*(error|reset|lost).*\]", re.I)

@@ -28,7 +28,7 @@ def check_python(needs: PythonNeeds, name: str | None, seen: Interpreter) -> Ite
             "python.version", "Python", blocked or seen.fact, needs.version, fix, in_python_range
         )
     if isinstance(needs.pip, str):
-        fix = f'Run: {seen.python.executable} -m pip install "pip{python_range(needs.pip)}"'
+        fix = seen.advice.for_requirement(f"pip{python_range(needs.pip)}")
         yield judge_version("python.pip", "pip", blocked or seen.pip, needs.pip, fix, in_python_range)
     elif needs.pip:
         yield judge("python.pip", "pip", blocked or seen.pip)
@@ -62,7 +62,7 @@ def _check_package(text: str, installed: Installed, seen: Interpreter) -> Findin
     except ValueError as error:
         fact, met = Fact("error", f"not verified: {' '.join(str(error).split())}", evidence), False
     wanted.marker = None
-    return judge("python.packages", f"Package {text}", fact, met, f'Run: {path} -m pip install "{wanted}"')
+    return judge("python.packages", f"Package {text}", fact, met, seen.advice.for_requirement(str(wanted)))
 
 
 def _compare(

@@ -36,7 +36,7 @@ def read_system(root: Path = Path("/")) -> System:
         os=_canonical(sys.platform),
         distribution=release.get("pretty_name") or release.get("name"),
         distribution_id=release.get("id"),
-        os_version=release.get("version_id") if linux else platform.mac_ver()[0] or platform.version(),
+        os_version=_os_version(release, root) if linux else platform.mac_ver()[0] or platform.version(),
         architecture=_canonical(platform.machine()),
         kernel=platform.version() if sys.platform == "win32" else platform.release(),
         glibc=_glibc(),
@@ -45,6 +45,16 @@ def read_system(root: Path = Path("/")) -> System:
         memory_mb=min(memory, limit) // MB,
         memory_limited=limit < memory,
     )
+
+
+def _os_version(release: dict[str, str], root: Path) -> str | None:
+    """VERSION_ID, with the point release that Ubuntu, Debian and CentOS state elsewhere."""
+    if not (series := release.get("version_id")):
+        return None
+    files = (_peek(root / name) for name in ("etc/debian_version", "etc/redhat-release"))
+    statements = "\n".join([release.get("version", ""), *files])
+    point = re.search(rf"(?<!\S){re.escape(series)}(\.[0-9]+)+", statements)
+    return point[0] if point else series
 
 
 def _canonical(name: str) -> str:
@@ -141,7 +151,8 @@ def check_system(needs: SystemNeeds, system: System, disk_path: str, disk: Disk 
         )
         yield judge("system.os", f"OS {either}", fact, met, f"Use a machine or image that runs {either}.")
     if needs.os_version:
-        fact = _version(system.os_version, release, f"{name} states no version")
+        evidence = f"{release} and the distribution's own version file" if system.os == "linux" else release
+        fact = _version(system.os_version, evidence, f"{name} states no version")
         fix = f"Use a machine or image whose OS version is {needs.os_version}."
         yield judge_version("system.os_version", "OS version", fact, needs.os_version, fix)
     if wanted := choices(needs.architecture):

@@ -125,6 +125,15 @@ def test_old_nvidia_driver_is_asked_again_without_the_field_it_refuses(machine):
     assert machine.report(npu={"min_cards": 2, "driver": ">=535", "toolkit": "12.4"})["ok"]
 
 
+def test_gpu_that_waits_for_a_row_remapping_is_not_healthy(machine):
+    header, row = "name, memory.total [MiB]", "NVIDIA A100, 1000 MiB"
+    answer = f"echo '{header}, remapped_rows.pending'; echo '{row}, No'; echo '{row}, Yes'"
+    machine.program("nvidia-smi", f'case "$1" in *remapped_rows.pending*) {answer};; esac')
+    report = machine.report(npu={"healthy": True})
+    assert [device["health"] for device in report["npu"]["devices"]] == ["OK", "remapped_rows.pending is Yes"]
+    assert not report["ok"]
+
+
 def test_either_vendor_will_do_when_none_is_named(machine):
     machine.tool("npu-smi", TWO_CARDS)
     machine.tool("nvidia-smi", GPUS)

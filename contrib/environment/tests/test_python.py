@@ -9,9 +9,11 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 OWN = Path(sys._base_executable)
 
@@ -128,6 +130,37 @@ def test_imports_really_happen_and_one_crash_spares_the_rest(machine, venv):
     }
     assert "its_own_dependency" in report["markdown"]
     assert not (venv.site / "__pycache__").exists()
+
+
+@pytest.mark.parametrize("uv_on_path", [True, False], ids=["uv", "no-uv"])
+def test_suggested_command_installs_the_package_in_a_uv_venv(machine, uv_on_path):
+    folder = machine.folder / "my venv"
+    subprocess.run([find_uv_bin(), "venv", "--quiet", "--offline", "--python", OWN, folder], check=True)
+    if uv_on_path:
+        (machine.bin / "uv").symlink_to(find_uv_bin())
+    with zipfile.ZipFile(machine.folder / "kit-2-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("kit-2.dist-info/METADATA", "Metadata-Version: 2.1\nName: kit\nVersion: 2\n")
+        wheel.writestr(
+            "kit-2.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        wheel.writestr("kit-2.dist-info/RECORD", "")
+    needs = {"interpreter": str(folder / "bin/python"), "packages": ["kit>=2"]}
+    fix = machine.report(python=needs)["failed"]["python.packages"]["fix"]
+    assert fix.startswith("Run: uv ") is uv_on_path
+    command = f"{fix.removeprefix('Run: ')} --no-index --find-links ."
+    subprocess.run(command, shell=True, cwd=machine.folder, env=os.environ | machine.env, check=True)
+    assert machine.report(python=needs)["ok"]
+
+
+def test_python_that_its_system_manages_gets_no_pip_command(machine):
+    stdlib = Path(os.__file__).parent
+    marked = machine.write(f"system/{stdlib.relative_to(sys.base_prefix)}/EXTERNALLY-MANAGED", "").parent
+    for entry in stdlib.iterdir():
+        if entry.name != "EXTERNALLY-MANAGED":
+            (marked / entry.name).symlink_to(entry)
+    machine.program("python3", f'PYTHONHOME="{machine.folder}/system" exec "{OWN}" "$@"')
+    report = machine.report(python={"packages": ["absent-kit"]})
+    assert "system's package manager" in report["failed"]["python.packages"]["fix"]
 
 
 def test_broken_pip_still_leaves_the_packages(machine, venv):

@@ -184,6 +184,23 @@ def test_memory_is_the_control_groups_limit_where_that_is_lower(tmp_path, group,
     assert (system.memory_mb, system.memory_limited) == (64, True)
 
 
+@pytest.mark.parametrize(
+    ("release", "file", "text", "version"),
+    [
+        ('VERSION_ID="12"\nVERSION="12 (bookworm)"', "debian_version", "12.11\n", "12.11"),
+        ('VERSION_ID="24.04"\nVERSION="24.04.2 LTS (Noble)"', "debian_version", "trixie/sid\n", "24.04.2"),
+        ('VERSION_ID="7"', "redhat-release", "CentOS Linux release 7.9.2009 (Core)\n", "7.9.2009"),
+        ('VERSION_ID="9.4"', "redhat-release", "Rocky Linux release 9.4 (Blue Onyx)\n", "9.4"),
+        ('VERSION_ID="2"', "debian_version", "12.11\n", "2"),
+        ("ID=debian", "debian_version", "trixie/sid\n", None),
+    ],
+)
+def test_os_version_includes_the_point_release(tmp_path, release, file, text, version):
+    put(tmp_path / "etc/os-release", release)
+    put(tmp_path / "etc" / file, text)
+    assert read_system(tmp_path).os_version == version
+
+
 @pytest.mark.outside_data
 def test_recorded_npu_tables_give_their_labels(recorded):
     found = {
@@ -240,7 +257,7 @@ def test_recorded_ascend_files_give_the_version_in_their_name(recorded, tmp_path
         ("euleros_2.0_sp8", "euleros", "2.0"),
         ("hce_2", "hce", "2.0"),
         ("kylin_v10_halberd", "kylin", "V10"),
-        ("ubuntu_22.04", "ubuntu", "22.04"),
+        ("ubuntu_22.04", "ubuntu", "22.04.5"),
         ("uos_server_20", "uos", "20"),
     ],
 )

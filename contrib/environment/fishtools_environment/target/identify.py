@@ -4,7 +4,9 @@ import json
 import os
 import platform
 import sys
+import sysconfig
 
+stdlib = sysconfig.get_path("stdlib")
 implementation = getattr(sys, "implementation", None)
 identity = {
     "executable": sys.executable,
@@ -13,6 +15,8 @@ identity = {
     "real_prefix": os.path.realpath(sys.prefix),
     "abi": getattr(sys, "abiflags", ""),
     "venv": hasattr(sys, "real_prefix") or getattr(sys, "base_prefix", sys.prefix) != sys.prefix,
+    "externally_managed": os.path.isfile(os.path.join(stdlib, "EXTERNALLY-MANAGED")),
+    "ensurepip": os.path.isfile(os.path.join(stdlib, "ensurepip", "__main__.py")),
     # The variables of PEP 508, for requirements such as `tomli; python_version < "3.11"`.
     "markers": {
         "implementation_name": implementation.name if implementation else "",

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import os
-import stat
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
@@ -16,11 +15,11 @@ def _short_hash(text: str) -> str:
 
 
 class Part:
-    """A draft that grows. Between tries it lies beside its target, named after the version that it holds."""
+    """A draft that grows. Between tries it stays in the private folder of drafts, named after its version."""
 
     def __init__(self, draft: Path, target: Path) -> None:
         self._draft = draft
-        self._prefix = f".fst-{_short_hash(target.name)}-"
+        self._prefix = f"download-{_short_hash(os.path.basename(os.path.realpath(target)))}-"
         self.size = 0
         self.digest = hashlib.sha256()
 
@@ -32,9 +31,7 @@ class Part:
         for kept in self._draft.parent.glob(f"{self._prefix}*.part"):
             # Another run may take it first. Renaming lets only one have it.
             with suppress(OSError):
-                found = kept.lstat()
-                ours = stat.S_ISREG(found.st_mode) and found.st_uid == self._draft.stat().st_uid
-                if ours and kept == self._kept_path(version):
+                if kept == self._kept_path(version):
                     kept.replace(self._draft)
                 else:
                     kept.unlink()

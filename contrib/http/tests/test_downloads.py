@@ -147,7 +147,7 @@ def test_a_cancelled_download_continues_in_the_next_run(fst, site):
     name = workflow(fst, {"action": "http:download", "with": {"url": f"{site.url}/a", "path": "out/file"}})
 
     def has_begun():
-        return any(draft.stat().st_size > 90_000 for draft in fst.root.glob("out/.*"))
+        return any(draft.stat().st_size > 90_000 for draft in fst.root.glob("out/.*/*"))
 
     assert interfere(fst, name, has_begun, lambda run: run.cancel()).status == "cancelled"
     # The next whole answer has other bytes, which shows that the kept ones are used.

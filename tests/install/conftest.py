@@ -1,11 +1,9 @@
-import functools
-import http.server
 import json
 import shutil
 import sys
-import threading
 
 import pytest
+from tests.servers.index import serving_index
 
 from fishtools.host import importing
 from fishtools.testing import Harness
@@ -109,21 +107,6 @@ def clone(open_bench, bench):
 
 @pytest.fixture
 def index(tmp_path):
-    """A package index: `folder/NAME/` holds each name's wheels, and `asked` the names that were looked up."""
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            server.asked.add(self.path.split("/")[1])
-
-    folder = tmp_path / "index"
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder))
-    server.folder, server.asked = folder, set()
-    server.options = {
-        "index_url": f"http://127.0.0.1:{server.server_port}/",
-        "offline": False,
-        "find_links": [],
-    }
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    yield server
-    server.shutdown()
-    server.server_close()
+    with serving_index(tmp_path / "index") as server:
+        server.options = {"index_url": server.url, "offline": False, "find_links": []}
+        yield server

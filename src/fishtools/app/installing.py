@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from fishtools_sdk.credentials import without_credentials
+
 from ..documents.editing import REMOVE
 from ..errors import Failure, Problem, Refused, suggest
 from ..files import absolute
@@ -19,7 +21,7 @@ from ..install.distributions import official_requirements
 from ..install.filling import fill_plugin, plugin_damage, wheel_fault
 from ..install.lock import LockedPlugin
 from ..install.locking import Locking, host_conflicts, source_needs
-from ..install.uv import Uv, without_credentials
+from ..install.uv import Uv
 from ..manifest import Manifest
 from ..project import LOCK_FILE
 from .changes import Change, Edit, installed_manifest

@@ -140,7 +140,11 @@ def _index_options(command: Command) -> Command:
             help="A folder of wheels, which win over an index's.",
         ),
         click.option("--offline", is_flag=True, help="Use no network."),
-        click.option("--index-url", metavar="URL", help="The package index, instead of uv's default."),
+        click.option(
+            "--index-url",
+            metavar="URL",
+            help="The package index, instead of the one in uv's or pip's settings.",
+        ),
     )
     for option in reversed(options):
         command = option(command)

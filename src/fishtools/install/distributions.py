@@ -15,10 +15,11 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from fishtools_sdk.credentials import without_credentials
+
 from ..errors import Failure
 from . import bundle, official
 from .activating import search_path
-from .uv import without_credentials
 
 # Plugins get the SDK from the host. On an index, the short name is a stranger's.
 HOST_NAMES = ("fishtools", official.DISTRIBUTION, "fishtools-sdk")

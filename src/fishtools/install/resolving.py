@@ -14,6 +14,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import Distribution
 from pathlib import Path
 
+from fishtools_sdk.files import work_folder
+
 from ..errors import Failure
 from .distributions import HOST_NAMES, host_distributions, normal, own_libraries
 from .lock import Library, Lock, LockedPlugin
@@ -47,8 +49,8 @@ def resolve(
     }
     for library in old.libraries:
         preferred.pop(library.name, None)
-    with tempfile.TemporaryDirectory() as scratch:
-        roots, known = Path(scratch, "plugins"), Path(scratch, "known")
+    with work_folder(Path(tempfile.gettempdir())) as scratch:
+        roots, known = scratch / "plugins", scratch / "known"
         roots.mkdir()
         known.mkdir()
         wanted = []

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import json
+import functools
 import os
-import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from fishtools_sdk.credentials import without_credentials
+from fishtools_sdk.files import work_folder
+
 from ..errors import Failure
 from . import bundle
-
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
-
-
-def without_credentials(text: str) -> str:
-    return _CREDENTIALS.sub("***@", text)
+from .uv_settings import (
+    Settings,
+    as_toml,
+    certificates_with_pips,
+    gather_settings,
+    inherited_variables,
+    is_on,
+)
 
 
 def run_program(argv: Sequence[str | Path], cwd: Path | str, env: Mapping[str, str]) -> str:
@@ -42,6 +46,34 @@ def run_program(argv: Sequence[str | Path], cwd: Path | str, env: Mapping[str, s
     return done.stdout
 
 
+def _run_uv(
+    arguments: Sequence[str | Path], settings: Settings, files: Mapping[str, str], env: Mapping[str, str]
+) -> str:
+    from uv import find_uv_bin
+
+    try:
+        program = find_uv_bin()
+    except FileNotFoundError:
+        raise Failure("uv is missing from this installation of Fishtools. Install Fishtools again") from None
+    # Only its owner can read this folder, so the settings may hold passwords.
+    with work_folder(Path(tempfile.gettempdir())) as folder:
+        for name, text in {"uv.toml": as_toml(settings), **files}.items():
+            (folder / name).write_text(text, "utf-8")
+        own = {"UV_PYTHON": sys.executable, "UV_PYTHON_DOWNLOADS": "never"}
+        own |= {"UV_CONFIG_FILE": str(folder / "uv.toml"), "NO_COLOR": "1", "UV_NO_WRAP": "1"}
+        if certificates := certificates_with_pips():
+            own["SSL_CERT_FILE"] = str(folder / "trusted.pem")
+            Path(own["SSL_CERT_FILE"]).write_text(certificates, "ascii")
+        return run_program([program, *arguments], folder, inherited_variables() | own | dict(env))
+
+
+@functools.cache
+def _public_index() -> str:
+    """The index that uv uses when it is given none."""
+    arguments = ("pip", "compile", "none.txt", "--emit-index-url", "--no-header", "--offline", "--no-cache")
+    return _run_uv(arguments, {}, {"none.txt": ""}, {}).split()[1].rstrip("/")
+
+
 class Uv:
     """`find_links` are folders of wheels. A name that one of them holds is never taken from an index."""
 
@@ -52,10 +84,18 @@ class Uv:
         index_url: str | None = None,
     ) -> None:
         self.find_links = [os.fspath(place) for place in find_links]
-        self.offline = offline or os.environ.get("UV_OFFLINE", "").lower() in ("1", "true", "yes", "on")
         # A bundle's machine seldom has an index, and waiting for one that is not there is slow.
-        self.offline |= bool(bundle.running()) and not (index_url or os.environ.get("UV_DEFAULT_INDEX"))
-        self.index_url = index_url
+        is_alone = bool(bundle.running()) and not (index_url or os.environ.get("UV_DEFAULT_INDEX"))
+        self._offline = offline or is_alone or is_on(os.environ.get("UV_OFFLINE"))
+        self._index_url = index_url
+
+    @functools.cached_property
+    def _settings(self) -> Settings:
+        return gather_settings(self.find_links, self._index_url, _public_index)
+
+    @property
+    def offline(self) -> bool:
+        return self._offline or bool(self._settings.get("offline"))
 
     def wheels_at_hand(self) -> list[Path]:
         return [
@@ -64,39 +104,10 @@ class Uv:
 
     def run(self, *arguments: str | Path, files: Mapping[str, str] | None = None) -> str:
         """Run in an empty folder with `files`, where no project's uv settings apply, only the user's own."""
-        from uv import find_uv_bin
-
-        try:
-            program = find_uv_bin()
-        except FileNotFoundError:
-            raise Failure(
-                "uv is missing from this installation of Fishtools. Install Fishtools again"
-            ) from None
-        # With --find-links, an index's package of the same name would win by a higher version.
-        settings = "".join(
-            f'[[index]]\nurl = {json.dumps(place, ensure_ascii=False)}\nformat = "flat"\n'
-            for place in self.find_links
-        )
-        env = {
-            name: value
-            for name, value in os.environ.items()
-            if name not in ("UV_NO_CONFIG", "UV_CONFIG_FILE")
-        }
-        env |= {
-            "UV_PYTHON": sys.executable,
-            "UV_PYTHON_DOWNLOADS": "never",
-            "NO_COLOR": "1",
-            "UV_NO_WRAP": "1",
-        }
-        # In the environment, since it may hold a password.
-        env |= {"UV_DEFAULT_INDEX": self.index_url} if self.index_url else {}
-        env |= {"UV_OFFLINE": "1"} if self.offline else {}
+        env = {"UV_OFFLINE": "1"} if self.offline else {}
         # uv would take a folder's wheel from its cache, by name, even after the file was rebuilt or altered.
         env |= {"UV_NO_CACHE": "1"} if self.find_links else {}
-        with tempfile.TemporaryDirectory() as folder:
-            for name, text in {"uv.toml": settings, **(files or {})}.items():
-                Path(folder, name).write_text(text, "utf-8")
-            return run_program([program, *arguments], folder, env)
+        return _run_uv(arguments, self._settings, files or {}, env)
 
     def install(self, pins: Sequence[str], folder: Path, *options: str) -> None:
         """Install exactly these wheels into a folder, checking each hash that a pin has."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -87,7 +88,9 @@ def describe_error(error: BaseException) -> dict[str, Any]:
             break
         chain.append(cause)
     details = next((link.details for link in chain if isinstance(link, ActionError) and link.details), None)
+    wait = error.retry_after if isinstance(error, ActionError) else None
     return {
+        **({"retryAfter": float(wait)} if isinstance(wait, int | float) and 0 < wait < math.inf else {}),
         "message": message_of(error),
         "causes": [message_of(cause) for cause in chain[1:] if isinstance(cause, Exception)],
         "traceback": "".join(traceback.format_exception(error)),

@@ -24,6 +24,30 @@ class Action:
         self.injects: list[str] = data["injects"]
         self.read_only: bool = data.get("readOnly", False)
 
+    def output_for(self, inputs: Any) -> Shape:
+        """The output of a call with these inputs, of which some may be bindings.
+
+        A field with `x-typedBy` has the schema that the named input chooses, and is absent without that input.
+        """
+        if not self._typed_fields or type(inputs) is not dict:
+            return self.output
+        fields, absent = dict(self.data["output"]["properties"]), {}
+        for name, typing in self._typed_fields.items():
+            choice = inputs.get(typing["input"], self.input.defaults.get(typing["input"]))
+            if choice is None:
+                del fields[name]
+                absent[name] = typing["input"]
+            elif type(choice) is str:
+                fields[name] = fields[name] | typing["schemas"].get(choice, {})
+        return Shape(self.data["output"] | {"properties": fields, "x-needsInput": absent})
+
+    @cached_property
+    def _typed_fields(self) -> dict[str, Any]:
+        fields = self.data["output"].get("properties", {}).items()
+        return {
+            name: field["x-typedBy"] for name, field in fields if type(field) is dict and "x-typedBy" in field
+        }
+
     @cached_property
     def logs_names_only(self) -> bool:
         return mentions(self.data["input"], "x-loggedByName")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import Any
 
@@ -98,18 +98,25 @@ def same(left: Any, right: Any) -> bool:
     return (type(left) is bool) == (type(right) is bool) and bool(left == right)
 
 
-def plain(value: Any) -> Any:
-    """A private copy of a value as JSON data. Raises NotJson, saying where."""
+def _refuse_number(number: float) -> Any:
+    raise NotJson(f"{number}, which JSON cannot hold")
+
+
+def plain(value: Any, not_finite: Callable[[float], Any] = _refuse_number) -> Any:
+    """A private copy of a value as JSON data. Raises NotJson, saying where.
+
+    `not_finite` gives what stands for NaN or an infinity: `json.dumps` gives "NaN", "Infinity" or "-Infinity".
+    """
     try:
         # What survives this round trip unchanged was JSON data already, and C has made the copy.
         if (copy := orjson.loads(orjson.dumps(value))) == value:
             return copy
     except TypeError:
         pass
-    return _plain(value, 0)
+    return _plain(value, 0, not_finite)
 
 
-def _plain(value: Any, depth: int) -> Any:
+def _plain(value: Any, depth: int, not_finite: Callable[[float], Any]) -> Any:
     kind = type(value)
     if kind is str or kind is bool or value is None:
         return value
@@ -118,25 +125,44 @@ def _plain(value: Any, depth: int) -> Any:
             raise NotJson("a number too long for JSON")
         return value
     if kind is float:
-        if not math.isfinite(value):
-            raise NotJson(f"{value}, which JSON cannot hold")
-        return value
+        return value if math.isfinite(value) else not_finite(value)
     if depth >= _MAX_VALUE_DEPTH:
         raise NotJson(f"nested deeper than the limit of {_MAX_VALUE_DEPTH}, or contains itself")
     if kind is not dict and kind is not list:
-        return _plain(_simplified(value), depth)
+        return _plain(_simplified(value), depth, not_finite)
     copy: Any = {} if kind is dict else [None] * len(value)
     for key, item in value.items() if kind is dict else enumerate(value):
         if kind is dict and type(key) is not str:
-            if not isinstance(key, str):
-                raise NotJson(f"a mapping with the key {key!r}, but JSON keys are text")
-            key = str.__str__(key)
+            key = _key(key)
+        if kind is dict and key in copy:
+            raise NotJson(f'a mapping with two keys that are both "{key}" as text')
         try:
-            copy[key] = item if type(item) is str else _plain(item, depth + 1)
+            copy[key] = item if type(item) is str else _plain(item, depth + 1, not_finite)
         except NotJson as error:
             error.path.insert(0, key)
             raise
     return copy
+
+
+def _key(key: Any) -> str:
+    try:
+        simple = _plain(key, 0, _refuse_number)
+    except NotJson:
+        simple = None
+    if type(simple) not in (str, int):
+        raise NotJson(f"a mapping with the key {key!r}, but a key is text or a whole number")
+    return str(simple)
+
+
+def _from_array(array: Any) -> Any:
+    """An array or a scalar of numpy, or of a library that follows it."""
+    if math.prod(array.shape) > MAX_BYTES // 2:
+        raise NotJson("an array too large for a step's output. Pass large data by path")
+    # `tolist` would turn a time in nanoseconds into a bare number.
+    items = (array.astype(str) if getattr(array.dtype, "kind", "") in ("M", "m") else array).tolist()
+    if type(items) is type(array):
+        raise NotJson(f"a {type(array).__name__}, which is not JSON")
+    return items
 
 
 def _simplified(value: Any) -> Any:
@@ -161,13 +187,22 @@ def _simplified(value: Any) -> Any:
         from dataclasses import fields
 
         return {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+    if _has(value, "model_dump", "model_json_schema"):
+        return value.model_dump(mode="json", by_alias=True)
+    if _has(value, "tolist", "__array_interface__") or _has(value, "tolist", "__dlpack__"):
+        return _from_array(value)
     raise NotJson(f"a {type(value).__name__}, which is not JSON")
+
+
+def _has(value: Any, *methods: str) -> bool:
+    """Libraries' objects are known by their methods, so that fst imports none of those libraries."""
+    return all(hasattr(type(value), method) for method in methods)
 
 
 def printable(value: Any, ancestors: tuple[int, ...] = ()) -> Any:
     """Like `plain`, but never fails: what is not JSON becomes a description of itself."""
     try:
-        return plain(value)
+        return plain(value, json.dumps)
     except Exception:
         pass
     if id(value) in ancestors or len(ancestors) >= MAX_DEPTH:
@@ -178,5 +213,5 @@ def printable(value: Any, ancestors: tuple[int, ...] = ()) -> Any:
     if isinstance(value, list | tuple | set | frozenset):
         return [printable(item, inside) for item in value]
     # No repr: that of a service or a config could hold anything.
-    shown_whole = isinstance(value, float | bytes | complex) or type(value).__module__ in ("decimal", "uuid")
+    shown_whole = isinstance(value, bytes | complex) or type(value).__module__ in ("decimal", "uuid")
     return str(value) if shown_whole else f"<{type(value).__name__}>"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ._application import Application, CleanupFailed, Configured, Facilities, Refusal, Run, RunResult
 from ._errors import ActionError
-from ._markers import Inject, LiteralOnly, LoggedByName, Schema, Secret
+from ._markers import AsText, Inject, LiteralOnly, LoggedByName, Schema, Secret
 from ._plugin import Environment, Plugin, Preset
 from ._process import Capture, ProcessOutput, ProcessResult
 from ._supplied import ActionUse, ResolvedEnvironment, Scope, Step, Ui, WorkflowView
@@ -18,6 +18,7 @@ __all__ = [
     "ActionError",
     "ActionUse",
     "Application",
+    "AsText",
     "Capture",
     "CleanupFailed",
     "Configured",

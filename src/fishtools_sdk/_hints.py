@@ -107,14 +107,15 @@ def _default_as_json(value: Any) -> Any:
 class SchemaBuilder:
     """Builds one schema. Records are written in place, except those that contain themselves."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, for_output: bool = False) -> None:
+        self._for_output = for_output
         self._open: list[type] = []
         self._recursive: dict[type, JsonSchema] = {}
+        self._definitions: dict[str, JsonSchema] = {}
 
     def finish(self, schema: JsonSchema) -> JsonSchema:
-        if self._recursive:
-            return {**schema, "$defs": {record.__name__: body for record, body in self._recursive.items()}}
-        return schema
+        definitions = self._definitions | {record.__name__: body for record, body in self._recursive.items()}
+        return {**schema, "$defs": definitions} if definitions else schema
 
     def of_fields(self, fields: list[Field], descriptions: dict[str, str]) -> JsonSchema:
         properties = {}
@@ -161,9 +162,13 @@ class SchemaBuilder:
         if origin in (list, tuple, abc.Sequence):
             return {"type": "array", "items": self.of(arguments[0] if arguments else Any)}
         if origin in (dict, abc.Mapping):
-            if arguments and arguments[0] not in (str, Any):
-                raise DeclarationError(f"{hint} needs str keys to be JSON")
-            return {"type": "object", "additionalProperties": self.of(arguments[1]) if arguments else {}}
+            if arguments and arguments[0] not in (str, int, Any):
+                raise DeclarationError(f"{hint} needs str or int keys to be JSON")
+            keys = {"propertyNames": {"pattern": "^-?[0-9]+$"}} if arguments[:1] == (int,) else {}
+            return {
+                "type": "object",
+                "additionalProperties": self.of(arguments[1]) if arguments else {},
+            } | keys
         if is_record(origin):
             return self._of_record(origin)
         if isinstance(hint, type) and issubclass(hint, PurePath):
@@ -172,10 +177,21 @@ class SchemaBuilder:
             return {"enum": [member.value for member in hint]}
         if wrapped := getattr(hint, "__supertype__", None) or getattr(hint, "__value__", None):
             return self.of(wrapped)
+        if self._for_output and (foreign := self._of_foreign(origin)) is not None:
+            return foreign
         raise DeclarationError(
             f"{getattr(hint, '__name__', hint)} has no JSON form. "
             'If it is a service, write Annotated[..., Inject("name")]'
         )
+
+    def _of_foreign(self, kind: Any) -> JsonSchema | None:
+        """A pydantic model, or an array or scalar of numpy, known by its methods."""
+        if hasattr(kind, "model_json_schema"):
+            schema: JsonSchema = kind.model_json_schema(mode="serialization")
+            self._definitions |= schema.pop("$defs", {})
+            # A model that contains itself is only a reference to its definition.
+            return {"type": "object", "allOf": [schema]} if "$ref" in schema else schema
+        return {} if hasattr(kind, "tolist") else None
 
     def _of_record(self, record: type) -> JsonSchema:
         if record in self._open:

@@ -182,14 +182,16 @@ def _match_explicit_input(schema: JsonSchema, signature: Signature) -> None:
 def _output(hint: Any) -> JsonSchema:
     if hint is type(None):
         return _NO_FIELDS
-    builder = SchemaBuilder()
+    builder = SchemaBuilder(for_output=True)
     schema = builder.finish(builder.of(hint))
     kinds = schema.get("type", "object")
     if kinds in (["object", "null"], ["null", "object"]):
         # None stands for {}.
         schema.pop("required", None)
     elif kinds != "object":
-        raise DeclarationError("the output must be an attrs class, dataclass, TypedDict, dict or None")
+        raise DeclarationError(
+            "the output must be an attrs class, dataclass, TypedDict, pydantic model, dict or None"
+        )
     return schema | {"type": "object"}
 
 

@@ -48,5 +48,8 @@ class Schema:
 LiteralOnly = Schema({"x-literal": True})
 """The input refuses bindings, so data never becomes code: `Annotated[str, LiteralOnly]`."""
 
+AsText = Schema({"x-asText": True})
+"""The action turns the value into text, so `3.10` keeps its spelling: `Annotated[str | float, AsText]`."""
+
 LoggedByName = Schema({"x-loggedByName": True})
 """A mapping whose values stay out of the run record: `Annotated[dict[str, str], LoggedByName]`."""

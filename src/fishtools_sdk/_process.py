@@ -1,16 +1,20 @@
 """What running a process gives back."""
 
-from typing import Annotated, Literal, NotRequired, Protocol, TypedDict
+from typing import Annotated, Final, Literal, NotRequired, Protocol, TypedDict
 
 from ._errors import ActionError
 from ._markers import Schema
 
 MAX_STREAM_BYTES = 4 * 1024 * 1024
 # An output lists here the fields that it left out, each with the reason. A binding that reads one fails.
-OMITTED = "$omitted"
+OMITTED: Final = "$omitted"
 _TOO_LONG = "it is over the 4 MiB limit for a stream; events.jsonl has all of it, or write it to a file"
 
 _Omissions = TypedDict("_Omissions", {"$omitted": NotRequired[dict[str, str]]})
+
+
+def without_final_break(text: str) -> str:
+    return text[:-1].removesuffix("\r") if text.endswith("\n") else text
 
 
 class ProcessOutput(_Omissions):

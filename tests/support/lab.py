@@ -99,9 +99,8 @@ async def misbehave(how: str) -> dict[str, Any]:
         return {}
     outputs = {
         "set": {1},
-        "nan": float("nan"),
         "loop": loop,
-        "key": {1: 2},
+        "key": {(1, 2): 2},
         "huge": "x" * 2**24,
         "odd": "\udc80",
     }
@@ -120,6 +119,18 @@ def block(seconds: float, step: Step, polite: bool = False) -> None:
     end = time.monotonic() + seconds
     while time.monotonic() < end and not (polite and step.cancelled):
         time.sleep(0.005)
+
+
+@plugin.action
+async def hog(seconds: float, then_wait: bool = False) -> None:
+    time.sleep(seconds)
+    if then_wait:
+        await asyncio.sleep(0)
+
+
+@plugin.action
+async def give_up(output: Any = None, retry_after: float | None = None) -> Value:
+    raise ActionError("given up", output=output, retry_after=retry_after)
 
 
 @plugin.action

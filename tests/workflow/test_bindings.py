@@ -6,7 +6,8 @@ from tests.support.workflows import run, write_workflow
 
 from fishtools.errors import Failure
 from fishtools.values import same
-from fishtools.workflow.bindings import holds, resolve
+from fishtools.workflow.bindings import resolve
+from fishtools.workflow.conditions import holds
 from fishtools.workflow.plan import AllOf, AnyOf, Compare, Not, Ref
 
 keys = st.sampled_from(["a", "b", "$ref", "$format", "default", "名"])

@@ -38,9 +38,8 @@ def cancelled_once(fst, body, started, again_once=None):
         ("details", "the real message"),
         ("cancelled", "CancelledError"),
         ("set", "output.value is a set"),
-        ("nan", "output.value is nan"),
         ("loop", "contains itself"),
-        ("key", "JSON keys are text"),
+        ("key", "a key is text or a whole number"),
         ("huge", "16 MiB"),
     ],
 )

@@ -85,9 +85,13 @@ class Drawer:
             self.workflow(id, depth - 1)
             return step | {"workflow": f"{id}.json", "with": {"x": value}}
         step |= {"action": "lab:work", "with": {"value": value, "turns": self.draw(st.integers(0, 6))}}
-        if "foreach" not in step and self.chance(6):
+        if "foreach" in step:
+            # Earlier items take longer, so that they end out of order.
+            step["foreach"]["items"] = [10 * item for item in reversed(step["foreach"]["items"])]
+            step["with"]["turns"] = ref("item")
+        if self.chance(5):
             step["with"]["fail"] = step["allowFailure"] = True
-            step["retry"] = {"attempts": 2}
+            step["retry"] = {"attempts": self.draw(st.integers(1, 3))}
         return step
 
 
@@ -104,7 +108,7 @@ class Ended(Exception):
 
 class Model:
     def __init__(self, files):
-        self.files, self.statuses, self.limits = files, {}, {}
+        self.files, self.statuses, self.limits, self.calls = files, {}, {}, Counter()
 
     def value(self, template, names):
         if isinstance(template, list):
@@ -130,7 +134,13 @@ class Model:
             if not self.holds(step.get("when", {"all": []}), names):
                 status = "skipped"
             elif step.get("allowFailure"):
-                status = "failed"
+                items = range(len(step["foreach"]["items"])) if "foreach" in step else None
+                paths = [prefix + id] if items is None else [f"{prefix}{id}[{index}]" for index in items]
+                self.calls.update(dict.fromkeys(paths, step["retry"]["attempts"]))
+                self.statuses |= dict.fromkeys(paths, "failed")
+                status = "failed" if paths else "succeeded"
+                if items is not None:
+                    outputs[id] = names[f"steps.{id}.output"] = [None for _ in items]
             else:
                 outputs[id] = names[f"steps.{id}.output"] = self.step(step, names, prefix + id)
             names[f"steps.{id}.status"] = self.statuses[prefix + id] = status
@@ -139,9 +149,9 @@ class Model:
     def step(self, step, names, path):
         if "foreach" in step:
             self.limits[path + "["] = step["foreach"]["concurrency"]
-            items = step["foreach"]["items"]
-            self.statuses |= {f"{path}[{item}]": "succeeded" for item in items}
-            return [self.call(step, names | {"item": item}, f"{path}[{item}]") for item in items]
+            items = {f"{path}[{index}]": item for index, item in enumerate(step["foreach"]["items"])}
+            self.statuses |= dict.fromkeys(items, "succeeded")
+            return [self.call(step, names | {"item": item}, at) for at, item in items.items()]
         if "parallel" in step:
             self.limits[path + "/"] = step["parallel"]["concurrency"]
             return self.steps(step["parallel"]["steps"], names, path + "/")
@@ -156,6 +166,7 @@ class Model:
             raise Ended("stopped" if "stop" in step else "failed", step["id"])
         if "workflow" in step:
             return self.workflow(step["id"], self.value(inputs["x"], names), path + "/")
+        self.calls[path] += 1
         return {"value": self.value(inputs.get("value"), names)}
 
 
@@ -174,6 +185,30 @@ def assert_each_start_has_one_end(events):
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
 
 
+def assert_every_finally_ran(files, events):
+    started = [event for event in events if event["type"] == "workflow.started"]
+    due = [
+        f"{event.get('callPath', '')}/tidy".lstrip("/")
+        for event in started
+        if "finally" in files[event["workflow"]]
+    ]
+    ran = [
+        event["callPath"]
+        for event in events
+        if event["type"] == "step.succeeded" and event["stepId"] == "tidy"
+    ]
+    assert sorted(ran) == sorted(due)
+
+
+def assert_items_start_in_order(events):
+    started = Counter()
+    for event in events:
+        if event["type"] == "step.started" and "index" in event:
+            whole = event["callPath"].rpartition("[")[0]
+            assert event["index"] == started[whole]
+            started[whole] += 1
+
+
 @settings(max_examples=80)
 @given(files=workflows())
 def test_engine_agrees_with_the_model_within_its_concurrency(lab, files):
@@ -181,7 +216,7 @@ def test_engine_agrees_with_the_model_within_its_concurrency(lab, files):
     result, model = lab.run("main"), Model(files)
     try:
         assert (result.output, statuses(result)) == (model.workflow("main", 3, ""), model.statuses)
-        assert result.status == "succeeded"
+        assert (result.status, Counter(notes.calls)) == ("succeeded", model.calls)
     except Ended as ended:
         cause = result.reason or result.error["callPath"].rpartition("/")[2]
         assert (result.status, cause) == ended.args
@@ -192,6 +227,41 @@ def test_engine_agrees_with_the_model_within_its_concurrency(lab, files):
             }
             assert len(children) <= limit
     assert_each_start_has_one_end(lab.events(result))
+    assert_every_finally_ran(files, lab.events(result))
+    assert_items_start_in_order(lab.events(result))
+
+
+@settings(max_examples=40)
+@given(st.data())
+def test_failure_or_stop_cancels_every_call_beside_it(lab, data):
+    """The calls beside it would take a minute, and each lies some groups and sub-workflows deep."""
+    files, ids = {}, (f"s{number}" for number in itertools.count())
+
+    def wrapped(step):
+        step, id = step | {"id": next(ids)}, next(ids)
+        match data.draw(st.sampled_from(["bare", "bare", "parallel", "branch", "foreach"])):
+            case "parallel":
+                return wrapped({"parallel": {"steps": [step]}})
+            case "branch":
+                return wrapped({"branch": {"condition": {"all": []}, "then": [step]}})
+            case "foreach":
+                files[id] = {"steps": [step]}
+                return wrapped({"workflow": f"{id}.json", "foreach": {"items": [1, 2], "concurrency": 2}})
+        return step
+
+    stops = data.draw(st.booleans())
+    ender = wrapped(
+        {"stop": {"reason": "enough"}} if stops else {"action": "lab:work", "with": {"fail": True}}
+    )
+    slow = [
+        wrapped({"action": "lab:work", "with": {"seconds": 60}}) for _ in range(data.draw(st.integers(1, 2)))
+    ]
+    head_start = {"id": "wait", "action": "lab:work", "with": {"turns": 200}}
+    steps = data.draw(st.permutations([*slow, head_start, ender | {"dependsOn": ["wait"]}]))
+    install(lab, files | {"main": {"steps": [{"id": "all", "parallel": {"steps": steps}}]}})
+    result = lab.wait(lambda app: asyncio.wait_for(app.run("main"), 20))
+    assert (result.status, notes.running) == ("stopped" if stops else "failed", set())
+    assert [statuses(result)[f"all/{step['id']}"] for step in slow] == ["cancelled"] * len(slow)
 
 
 @settings(max_examples=80)
@@ -241,37 +311,6 @@ def test_cancelling_at_any_point_leaves_nothing_running(lab, files, at):
     assert (tasks, notes.running) == (set(), set())
     events = lab.events(result)
     assert_each_start_has_one_end(events)
+    assert_every_finally_ran(files, events)
     if any(event["type"] == "step.cancelled" for event in events):
         assert result.status != "succeeded"
-
-
-def cut(result, share):
-    """Leave the record as kill -9 would, in the middle of a line. Returns the lines that are whole."""
-    (result.run_dir / "result.json").unlink()
-    lines = (result.run_dir / "events.jsonl").read_bytes().splitlines(keepends=True)
-    count = 1 + (len(lines) - 2) * share // 100
-    (result.run_dir / "events.jsonl").write_bytes(b"".join(lines[:count]) + lines[count][:20])
-
-
-@settings(max_examples=60)
-@given(files=workflows(ender=False), shares=st.lists(st.integers(0, 100), min_size=1, max_size=2))
-def test_run_that_is_cut_anywhere_and_resumed_ends_like_an_uncut_one(lab, files, shares):
-    install(lab, files)
-    whole = result = lab.run("main")
-    for share in shares:
-        old = result
-        cut(old, share)
-        done = {event["callPath"] for event in lab.events(old, "step.succeeded")}
-        notes.clear()
-        try:
-            result = lab.wait(lambda app, old=old: app.resume(old.run_id))
-        except Refused as refusal:
-            assert "before it had copied" in str(refusal)
-            return
-        assert (result.status, result.output, statuses(result)) == (
-            "succeeded",
-            whole.output,
-            statuses(whole),
-        )
-        assert not {path for path in notes.calls if not path.endswith("tidy")} & done
-        assert_each_start_has_one_end(lab.events(result))

@@ -11,12 +11,12 @@ from fishtools_sdk import (
     LiteralOnly,
     LoggedByName,
     Plugin,
-    ProcessOutput,
     Schema,
     Step,
     __version__,
 )
 from fishtools_sdk.connections import Connections
+from fishtools_sdk.programs import Parse, ParsedOutput
 
 from .outputs import Copied
 from .settings import Placement, Settings
@@ -63,7 +63,8 @@ async def run_program(
     stdin: str | None = None,
     encoding: str = "utf-8",
     check: bool = True,
-) -> ProcessOutput:
+    parse: Parse = None,
+) -> ParsedOutput:
     """Run a program on a server.
 
     Each argument arrives exactly as given. Cancelling ends the program and all that it started.
@@ -76,12 +77,22 @@ async def run_program(
         stdin: Text for its standard input. By default that is empty.
         encoding: The text encoding of its input and output.
         check: Whether a non-zero exit fails the step.
+        parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
     """
     from .commands import run_command
 
     server = await logins.get(connection)
     return await run_command(
-        server, step, argv, label=argv[0], cwd=cwd, env=env, stdin=stdin, encoding=encoding, check=check
+        server,
+        step,
+        argv,
+        label=argv[0],
+        cwd=cwd,
+        env=env,
+        stdin=stdin,
+        encoding=encoding,
+        check=check,
+        parse=parse,
     )
 
 
@@ -97,7 +108,8 @@ async def shell(
     stdin: str | None = None,
     encoding: str = "utf-8",
     check: bool = True,
-) -> ProcessOutput:
+    parse: Parse = None,
+) -> ParsedOutput:
     """Run a shell script on a server, with `sh -e`.
 
     The script takes no bindings, so that data never becomes code: pass values in `args` or `env`.
@@ -111,13 +123,23 @@ async def shell(
         stdin: Text for its standard input. By default that is empty.
         encoding: The text encoding of its input and output.
         check: Whether a non-zero exit fails the step.
+        parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
     """
     from .commands import run_command
 
     argv = ["sh", "-ec", "--", script, "sh", *args]
     server = await logins.get(connection)
     return await run_command(
-        server, step, argv, label="The script", cwd=cwd, env=env, stdin=stdin, encoding=encoding, check=check
+        server,
+        step,
+        argv,
+        label="The script",
+        cwd=cwd,
+        env=env,
+        stdin=stdin,
+        encoding=encoding,
+        check=check,
+        parse=parse,
     )
 
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 
 import asyncssh
 
-from fishtools_sdk import ActionError, Capture, ProcessOutput, ProcessResult, Step
+from fishtools_sdk import ActionError, Capture, ProcessResult, Step
+from fishtools_sdk.programs import Parse, ParsedOutput, finish
 
 from .scripts import LOADER, as_one_line, script_named
 from .servers import Server
@@ -119,7 +120,8 @@ async def run_command(
     stdin: str | None = None,
     encoding: str = "utf-8",
     check: bool = True,
-) -> ProcessOutput:
+    parse: Parse = None,
+) -> ParsedOutput:
     token = os.urandom(12).hex()
     try:
         data = (stdin or "").encode(encoding, "surrogateescape")
@@ -136,12 +138,13 @@ async def run_command(
     if not streams[0].started:
         said = b"".join(stream.preamble for stream in streams).decode(encoding, "replace").strip()
         raise ActionError(f'The server of "{server.name}" did not start {label} under sh: {said or code}')
+    failure = None
     if check and code:
         text = "(over 4 MiB; events.jsonl has all of it)" if stderr is None else step.mask(stderr)
         tail = "\n".join(text.rstrip()[-_TAIL_BYTES:].splitlines()[-_TAIL_LINES:])
         message = f'{label} exited with code {code} on "{server.name}"'
-        raise ActionError(message, {"exit_code": code, "stderr": tail})
-    return ProcessResult(code, stdout, stderr).as_output()
+        failure = ActionError(message, {"exit_code": code, "stderr": tail})
+    return finish(ProcessResult(code, stdout, stderr).as_output(), parse, failure)
 
 
 async def _supervise(server: Server, script: bytes, call: _Call, grace: float) -> int | None:

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, cast
 
-from fishtools_sdk import ActionError, LiteralOnly, LoggedByName, ProcessOutput, Schema, Step
+from fishtools_sdk import ActionError, LiteralOnly, LoggedByName, Schema, Step
 from fishtools_sdk.decoding import parse_json
+from fishtools_sdk.programs import Parse, ParsedOutput, finish
 
 from .declaration import plugin
 from .disk import cannot, read_bytes
@@ -19,7 +20,7 @@ from .tail import StderrTail
 Variables = Annotated[dict[str, str | None] | None, LoggedByName]
 
 
-class ProgramOutput(ProcessOutput):
+class ProgramOutput(ParsedOutput):
     """How a program ended.
 
     Attributes:
@@ -31,7 +32,7 @@ class ProgramOutput(ProcessOutput):
     log: NotRequired[Annotated[str, Schema(format="path")]]
 
 
-class PythonOutput(ProcessOutput):
+class PythonOutput(ParsedOutput):
     """How a Python script ended.
 
     Attributes:
@@ -51,6 +52,7 @@ async def run_program(
     encoding: str = "utf-8",
     detach: bool | str = False,
     check: bool = True,
+    parse: Parse = None,
 ) -> ProgramOutput:
     """Run a program, without a shell.
 
@@ -63,8 +65,11 @@ async def run_program(
         detach: Start it and go on; it outlives the run. Give the file for its output, or true for a file in
             the run's folder.
         check: Whether a non-zero exit fails the step.
+        parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
     """
-    return await _run(step, argv[0], argv, detach, check, cwd=cwd, env=env, stdin=stdin, encoding=encoding)
+    return await _run(
+        step, argv[0], argv, detach, check, parse, cwd=cwd, env=env, stdin=stdin, encoding=encoding
+    )
 
 
 @plugin.action(examples=[{"script": 'du -sk "$1" | cut -f1', "args": ["data"]}])
@@ -78,6 +83,7 @@ async def shell(
     encoding: str = "utf-8",
     detach: bool | str = False,
     check: bool = True,
+    parse: Parse = None,
 ) -> ProgramOutput:
     """Run a shell script that stops at its first error.
 
@@ -94,11 +100,12 @@ async def shell(
         detach: Start it and go on; it outlives the run. Give the file for its output, or true for a file in
             the run's folder.
         check: Whether a non-zero exit fails the step.
+        parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
     """
     argv, shell_env = shell_command(script, args)
     env = (env or {}) | shell_env
     return await _run(
-        step, "The script", argv, detach, check, cwd=cwd, env=env, stdin=stdin, encoding=encoding
+        step, "The script", argv, detach, check, parse, cwd=cwd, env=env, stdin=stdin, encoding=encoding
     )
 
 
@@ -114,6 +121,7 @@ async def python(
     stdin: str | None = None,
     encoding: str = "utf-8",
     check: bool = True,
+    parse: Parse = None,
 ) -> PythonOutput:
     """Run a Python script with an interpreter of your choice.
 
@@ -130,6 +138,7 @@ async def python(
         stdin: Text for its standard input. By default that is empty.
         encoding: The text encoding of its input and output.
         check: Whether a non-zero exit fails the step.
+        parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
     """
     from .scratch import private_folder
 
@@ -147,10 +156,16 @@ async def python(
         input_file.write_text(json.dumps(input), "ascii")
         exchange = {"FISHTOOLS_INPUT": str(input_file), "FISHTOOLS_RESULT": str(result_file)}
         env = {**_python_variables(encoding), **(env or {}), **exchange}
-        ran = await _run(
-            step, script.name, argv, False, check, cwd=cwd, env=env, stdin=stdin, encoding=encoding
-        )
-        return cast(PythonOutput, {**ran, "result": _read_result(result_file, script, ran["exit_code"])})
+        try:
+            ran = await _run(
+                step, script.name, argv, False, check, parse, cwd=cwd, env=env, stdin=stdin, encoding=encoding
+            )
+        except ActionError as error:
+            if error.output:
+                error.output["result"] = _read_result(result_file, script, crashed=True)
+            raise
+        result = _read_result(result_file, script, crashed=ran["exit_code"] != 0)
+        return cast(PythonOutput, {**ran, "result": result})
 
 
 def _python_variables(encoding: str) -> Mapping[str, str | None]:
@@ -160,15 +175,15 @@ def _python_variables(encoding: str) -> Mapping[str, str | None]:
     return {**dict.fromkeys(own), **live}
 
 
-def _read_result(file: Path, script: Path, exit_code: int) -> Any:
+def _read_result(file: Path, script: Path, *, crashed: bool) -> Any:
     label = f"The result of {script.name}"
     try:
         data = read_bytes(file, label) if file.exists() else b""
         return parse_json(data, label) if data else None
     except ActionError:
-        if exit_code == 0:
+        if not crashed:
             raise
-        # It crashed while writing, and the caller asked to see the exit code.
+        # The script ended while it was writing, which its exit code already says.
         return None
 
 
@@ -183,18 +198,22 @@ def _log_file(detach: bool | str, step: Step) -> Path | None:
 
 
 async def _run(
-    step: Step, name: str, argv: Sequence[str], detach: bool | str, check: bool, **options: Any
+    step: Step, name: str, argv: Sequence[str], detach: bool | str, check: bool, parse: Parse, **options: Any
 ) -> ProgramOutput:
     log = _log_file(detach, step)
+    if log and parse:
+        raise ActionError(
+            '"parse" does not go with "detach": the output of a detached process goes to its file'
+        )
     tail = StderrTail()
     result = await step.run_process(argv, detach=log, on_output=tail.hear if check else None, **options)
-    code = result.exit_code
+    code, failure = result.exit_code, None
     if check and code != 0:
         ending = f"exited with code {code}"
         if result.ended == "signalled":
             ending = f"was ended by signal {-code} ({signal.strsignal(-code)})"
-        raise ActionError(f"{name} {ending}", {"exit_code": code, "stderr": tail.last_lines()})
-    output = cast(ProgramOutput, result.as_output())
+        failure = ActionError(f"{name} {ending}", {"exit_code": code, "stderr": tail.last_lines()})
+    output = cast(ProgramOutput, finish(result.as_output(), parse, failure))
     if log and result.pid:
         output["pid"], output["log"] = result.pid, str(log)
     return output

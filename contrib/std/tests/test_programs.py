@@ -178,3 +178,49 @@ def test_python_files_are_deleted_even_if_fst_is_killed(tmp_path):
         host.kill()
     assert in_use
     assert eventually(lambda: not any(scratch.iterdir()))
+
+
+@pytest.mark.parametrize(
+    ("printed", "parse", "value"),
+    [
+        ("a\n\n", "text", "a\n"),
+        (" a \r\n", "text", " a "),
+        ("a\r\n\nb\x0cc", "lines", ["a", "", "b\x0cc"]),
+        ("", "lines", []),
+        ("\n", "lines", [""]),
+        ("   08\n", "number", 8),
+        ("-1.5e3\n", "number", -1500.0),
+        ('{"loss": NaN, "n": [1]}\n', "json", {"loss": "NaN", "n": [1]}),
+    ],
+)
+def test_parse_adds_the_value_of_stdout(fst, printed, parse, value):
+    output = fst.call("std:exec", {"argv": ["cat"], "stdin": printed, "parse": parse}).output
+    assert (output["value"], output["stdout"]) == (value, printed)
+
+
+@pytest.mark.parametrize(
+    ("printed", "parse", "cause"),
+    [
+        ("", "number", "it is empty"),
+        ("1,234\n", "number", 'it is "1,234"'),
+        ("1\n2\n", "number", "must be one number"),
+        ("nan", "number", "must be one number"),
+        ("1e999", "number", "must be one number"),
+        ("{}\nDone", "json", "stdout, line 2, column 1: not valid JSON"),
+    ],
+)
+def test_stdout_that_cannot_be_parsed_fails_the_step(fst, printed, parse, cause):
+    assert cause in fst.call("std:exec", {"argv": ["cat"], "stdin": printed, "parse": parse}).error["message"]
+
+
+def test_exit_code_is_the_cause_when_a_failed_program_prints_no_value(fst):
+    inputs = {"script": "echo oops; exit 3", "parse": "json"}
+    assert fst.call("std:shell", inputs).error["message"] == "The script exited with code 3"
+    output = fst.call("std:shell", inputs | {"check": False}).output
+    assert (output["exit_code"], "not valid JSON" in output["$omitted"]["value"]) == (3, True)
+
+
+def test_python_that_exits_with_an_error_keeps_its_result(fst):
+    result = python(fst, "open(os.environ['FISHTOOLS_RESULT'], 'w').write('[1]')\nsys.exit(3)")
+    output = result.record["steps"][0]["output"]
+    assert (result.status, output["exit_code"], output["result"]) == ("failed", 3, [1])

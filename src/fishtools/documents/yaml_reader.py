@@ -41,6 +41,13 @@ class _Loader(StrictYAMLLoader):  # type: ignore[misc]
             if not self.flow_level:
                 self.allow_simple_key = True
 
+    def check_key(self) -> bool:
+        """Inside brackets too, `?` starts a key only before a blank, so `[?x]` holds the text `?x`."""
+        return self.peek(1) in "\0 \t\n"
+
+    def check_plain(self) -> bool:
+        return self.peek() == "?" or bool(super().check_plain())
+
     def _tab_separates(self) -> bool:
         return bool(
             self.flow_level or not self.allow_simple_key or _TABBED_BLANK.match(self.buffer, self.pointer)

@@ -53,6 +53,7 @@ def _preset_faults(action: Action) -> Iterator[str]:
     from pathlib import Path
 
     from ..workflow.binding_check import Bindings
+    from ..workflow.condition_check import Conditions
     from ..workflow.source import Source
     from ..workflow.visibility import Finished, Visibility
 
@@ -63,7 +64,7 @@ def _preset_faults(action: Action) -> Iterator[str]:
         source = Source(Path(), "", Path(), problems)
         visible = Visibility(source, Shape.of_fields({}), {})
         visible.finished["ID"] = Finished(action.output, action.id)
-        Bindings(source, visible).condition(node_of(preset_condition(preset, "ID")))
+        Conditions(Bindings(source, visible)).read(node_of(preset_condition(preset, "ID")))
         for problem in problems:
             yield f'{action.id}, preset "{preset["name"]}": {problem.as_json()["message"]}'
 

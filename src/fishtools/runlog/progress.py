@@ -89,8 +89,8 @@ class Progress:
             step.status = status
             step.duration_ms = event["durationMs"]
             step.masked = event.get("masked")
+            step.output, step.display = event.get("output"), event.get("display")
             if status == "succeeded":
-                step.output, step.display = event["output"], event.get("display")
                 step.stderr = ""
             else:
                 step.error, step.reason = event.get("error"), event.get("reason")

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..documents.nodes import Mapping, Node, Sequence
+from ..documents.nodes import Mapping, Node, Scalar, Sequence
 from ..values import Path
 from .preparing import with_defaults
 from .reading import Reader, Report
+from .scalars import respelling
 from .shape import Shape, resolve_pointer
 from .validation import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS
 
@@ -55,13 +56,26 @@ _META = Shape(
 )
 
 
+class _SchemaReader(Reader):
+    # The first reading has not yet seen the `type` that stands beside a value.
+    is_retyping = False
+
+    def respelt(self, node: Scalar, value: Any, path: Path) -> Any:
+        if self.is_retyping and type(value) in (int, float) and {"enum", "const"} & {*path[-2:]}:
+            fault, hint = respelling(node.text, value)
+            self.fault(node.line, path, fault, f'{hint} Or give the schema a "type".')
+            return value
+        return super().respelt(node, value, path) if self.is_retyping else value
+
+
 def read_schema(node: Node, report: Report) -> dict[str, Any] | None:
     """The schema that a document holds, or None after reporting its faults."""
     faults: list[tuple[int, str, str]] = []
-    reader = Reader(lambda *fault: faults.append(fault), "schema keyword")
+    reader = _SchemaReader(lambda *fault: faults.append(fault), "schema keyword")
     schema = reader.read(node, _META)
     if not faults and not isinstance(schema, dict):
         reader.fault(node.line, (), "must be a JSON Schema, written as a mapping")
+    reader.is_retyping = True
     places = [] if faults else list(_subschemas(schema, node, ()))
     for check in (_check_patterns_and_references, _retype_values):
         for place in () if faults else places:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty, line_at
 from ..errors import suggest
 from ..values import Path, dotted, in_words, kind_of
-from .scalars import scalar_value
+from .scalars import is_code, is_untyped, loses_spelling, respelling, scalar_value
 from .shape import ANY, Shape
 
 # Takes the line, the message and the hint.
 Report = Callable[[int, str, str], None]
 
+# A keyword of a workflow's inputs: the paths, with `*` for any item, whose values become part of a text.
+USED_AS_TEXT = "x-usedAsText"
 _DATA = (str, int, float, bool, type(None))
 
 
@@ -25,10 +27,11 @@ class Reader:
         self._noun = noun
         self._partial = partial
         self._faults = 0
+        self._used_as_text: list[list[str]] = []
 
     def read(self, node: Node, shape: Shape) -> Any:
         """Read a whole value. Its own list of fields is taken to be complete."""
-        faults = self._faults
+        faults, self._used_as_text = self._faults, shape.keyword(USED_AS_TEXT, [])
         value = self.value(node, shape, ())
         if self._faults == faults and not self._partial:
             self._validate(value, node, shape, ())
@@ -50,15 +53,26 @@ class Reader:
                     value = scalar_value(text, shape) if plain else text
                 except ValueError as error:
                     return self.fault(line, path, str(error), "Quote it if it is text.")
+                if (
+                    type(value) is not str
+                    and is_untyped(shape)
+                    and loses_spelling(text, value)
+                    and _fits(value, types)
+                ):
+                    return self.respelt(node, value, path)
             case Sequence(items):
                 value = [self.value(item, shape.item(at), (*path, at)) for at, item in enumerate(items)]
             case Mapping():
                 value = self._fields(node, shape, path)
-        kind = kind_of(value)
-        if types is not None and kind not in types and not (kind == "integer" and "number" in types):
-            self.fault(
-                node.line, path, f"must be {describe_types(shape)}, not {in_words(kind)}", _hint(node, shape)
-            )
+        if not _fits(value, types):
+            found = in_words(kind_of(value))
+            self.fault(node.line, path, f"must be {describe_types(shape)}, not {found}", _hint(node, shape))
+        return value
+
+    def respelt(self, node: Scalar, value: Any, path: Path) -> Any:
+        """Take a scalar that no schema types, and whose value is not written as the scalar was."""
+        if is_code(node.text) or any(overlap(path, used) for used in self._used_as_text):
+            self.fault(node.line, path, *respelling(node.text, value))
         return value
 
     def _fields(self, node: Mapping, shape: Shape, path: Path) -> dict[str, Any]:
@@ -96,6 +110,15 @@ class Reader:
         elif type(value) is list and isinstance(node, Sequence):
             for at, item in enumerate(value):
                 self._validate(item, node.items[at], shape.item(at), (*path, at))
+
+
+def _fits(value: Any, types: frozenset[str] | None) -> bool:
+    return types is None or kind_of(value) in types or (type(value) is int and "number" in types)
+
+
+def overlap(path: Iterable[str | int], pattern: Iterable[str]) -> bool:
+    """Whether one path leads to or into the other. `*` in the pattern is any key."""
+    return all(wanted in ("*", str(key)) for key, wanted in zip(path, pattern, strict=False))
 
 
 def is_data(value: Any) -> bool:

@@ -6,6 +6,7 @@ import math
 import re
 from typing import Any
 
+from ..values import as_text
 from .shape import Shape
 
 _NUMBER = re.compile(
@@ -13,6 +14,8 @@ _NUMBER = re.compile(
     r"|[-+]?(?:\.[0-9]+|[0-9]++(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
     r"|(?P<endless>[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))"
 )
+# Postcodes, phone numbers and short hashes, which YAML would read as numbers.
+_CODE = re.compile(r"[-+]?0[0-9]+|\+[0-9]{7,}|[0-9]{4,}[eE][0-9]+")
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _BOOLEAN_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -30,6 +33,10 @@ def scalar_value(text: str, shape: Shape) -> Any:
         value, kind = _number(number)
     else:
         value, kind = text, "string"
+    if kind != "string" and types and "string" in types and kind in types:
+        is_text = _CODE.fullmatch(text) or (shape.keyword("x-asText") and kind != "null")
+        if is_text and loses_spelling(text, value):
+            return text
     if types is not None and kind not in types:
         if "string" in types and text:
             return text
@@ -48,3 +55,26 @@ def _number(match: re.Match[str]) -> tuple[Any, str]:
     if match["based"]:
         return int(match[0], 0), "integer"
     return math.inf if match["endless"] else float(match[0]), "number"
+
+
+def loses_spelling(text: str, value: Any) -> bool:
+    """Whether a scalar's value is written otherwise than the scalar was, as `3.10` becomes `3.1`."""
+    return type(value) is not str and text not in ("", as_text(value))
+
+
+def is_code(text: str) -> bool:
+    return bool(_CODE.fullmatch(text))
+
+
+def is_untyped(shape: Shape) -> bool:
+    """Whether a schema leaves it to YAML to say if a scalar is text."""
+    return shape.types is None or "string" in shape.types
+
+
+def respelling(text: str, value: Any) -> tuple[str, str]:
+    """The fault and the hint for a scalar that loses its spelling."""
+    read = as_text(value)
+    return (
+        f"would be read as {read}, not as {text}",
+        f'Write "{text}" in quotes if it is text, or else {read}.',
+    )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import fastjsonschema
 
 from ..values import Path, as_text, dotted, in_words, kind_of
+from .preparing import mentions
 from .shape import Shape, resolve_pointer
 
 ONE_SCHEMA = (
@@ -58,6 +59,7 @@ class _Flattener:
         if not isinstance(schema, dict):
             return schema
         copy: dict[str, Any] = {}
+        beside: list[dict[str, Any]] = []
         for keyword, value in schema.items():
             if keyword in _NOT_FOR_VALIDATION or keyword.startswith("x-") or keyword == "$ref":
                 continue
@@ -65,14 +67,16 @@ class _Flattener:
                 copy[keyword] = {name: self.copy(item, root) for name, item in value.items()}
             elif keyword in ONE_SCHEMA or keyword in SCHEMA_LISTS or keyword == "items":
                 copy[keyword] = self.copy(value, root)
+            elif keyword in ("enum", "const") and (mentions(value, "$ref") or mentions(value, "$id")):
+                choices = value if keyword == "enum" else [value]
+                beside.append({"anyOf": [_exactly(choice) for choice in choices]})
             else:
                 copy[keyword] = value
         if "$ref" in schema:
             # Draft 7 would ignore the keywords beside a $ref.
-            copy["allOf"] = [
-                *copy.get("allOf", ()),
-                self._reference(resolve_pointer(root, schema["$ref"]), root),
-            ]
+            beside.append(self._reference(resolve_pointer(root, schema["$ref"]), root))
+        if beside:
+            copy["allOf"] = [*copy.get("allOf", ()), *beside]
         return copy
 
     def _reference(self, target: Any, root: Any) -> dict[str, str]:
@@ -80,6 +84,22 @@ class _Flattener:
             name = self._names[id(target)] = f"d{len(self._names)}"
             self.definitions[name] = self.copy(target, root)
         return {"$ref": f"#/definitions/{self._names[id(target)]}"}
+
+
+def _exactly(value: Any) -> dict[str, Any]:
+    """A schema for one value. In `const`, fastjsonschema would follow a key `$ref` as if it were no data."""
+    if type(value) is dict:
+        fields = {name: _exactly(item) for name, item in value.items()}
+        return {
+            "type": "object",
+            "properties": fields,
+            "required": list(value),
+            "additionalProperties": False,
+        }
+    if type(value) is list:
+        items = [_exactly(item) for item in value] or True
+        return {"type": "array", "items": items, "minItems": len(value), "maxItems": len(value)}
+    return {"enum": [value]}
 
 
 def compile_validator(shape: Shape) -> Callable[[Any], Mismatch | None]:

@@ -1,39 +1,23 @@
-"""Reads values that may hold bindings, and conditions, checking each against what receives it."""
+"""Reads values that may hold bindings, checking each against what receives it."""
 
 from __future__ import annotations
 
 import re
 from typing import Any
 
-from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
-from ..errors import suggest
+from ..documents.nodes import Mapping, Node, Scalar, is_empty
 from ..schema.preparing import mentions
 from ..schema.reading import Reader, describe_types
 from ..schema.shape import ANY, Shape
 from ..values import Path, kind_of
-from .bindings import OPERATORS
-from .plan import AllOf, AnyOf, Compare, Condition, File, Format, Not, Ref, Template, refs_in
+from .plan import BINDING_KEYS, File, Format, Ref, Respelt, Template, refs_in
 from .source import Source
+from .text_flow import TextUse
 from .visibility import Visibility
 
-_BINDINGS = ("$ref", "$format", "$file")
 _PLACEHOLDER = re.compile(r"(\{\{|\}\})|\{([^{}]*)\}|([{}])")
 _TEXT = Shape.of_type("string")
 _PATH = Shape({"type": "string", "format": "path"})
-_NUMBER = Shape({"type": ["number", "null"]})
-_ORDERED = Shape({"type": ["number", "string"]})
-_BOOLEAN = Shape.of_type("boolean")
-_CONTAINER = Shape({"type": ["string", "array", "object"]})
-_OPERATOR_SIGNS = {
-    "==": "eq",
-    "=": "eq",
-    "!=": "ne",
-    ">": "gt",
-    ">=": "gte",
-    "<": "lt",
-    "<=": "lte",
-    "in": "contains",
-}
 
 
 class Bindings:
@@ -45,6 +29,7 @@ class Bindings:
         self.files: dict[str, File] = {}
         # References that feed a secret field, whose values must be masked from the start.
         self.secret_refs: list[Ref] = []
+        self.text_uses: list[TextUse] = []
         self.shapes: dict[tuple[str, ...], Shape] = {}
 
     def read(self, node: Node, shape: Shape, noun: str) -> Template:
@@ -53,6 +38,9 @@ class Bindings:
     def field(self, node: Node, name: str, shape: Shape, *, operand: bool = False) -> Template:
         reader = _TemplateReader(self, "the value of", operand=operand)
         return reader.value(node, shape, (name,))
+
+    def use_as_text(self, template: Template, path: tuple[str, ...] = ()) -> None:
+        self.text_uses.append((self.source.step, template, path))
 
     def shape_of(self, template: Template) -> Shape:
         """The shape of a template that was just read."""
@@ -66,6 +54,8 @@ class Bindings:
                 return _TEXT
             case File():
                 return _PATH
+            case Respelt(value):
+                return self.shape_of(value)
             case dict():
                 return Shape.of_fields({name: self.shape_of(item) for name, item in template.items()})
             case list():
@@ -73,75 +63,6 @@ class Bindings:
                 known = shapes and all(shape.parts for shape in shapes.values())
                 return Shape.of_items(Shape({"anyOf": list(shapes.values())}) if known else ANY)
         return _LITERALS[kind_of(template)]
-
-    def condition(self, node: Node) -> Condition:
-        source = self.source
-        combined = next((key for key in ("all", "any", "not") if key in getattr(node, "entries", ())), None)
-        if combined is None:
-            return self._comparison(node)
-        inner = source.keys(node, "this condition", (combined,))[combined]
-        if combined == "not":
-            return Not(self.condition(inner))
-        if not isinstance(inner, Sequence):
-            source.report(inner.line, f'"{combined}" must be a list of conditions')
-            return AllOf(())
-        return (AllOf if combined == "all" else AnyOf)(tuple(map(self.condition, inner.items)))
-
-    def _comparison(self, node: Node) -> Condition:
-        source = self.source
-        if not isinstance(node, Mapping) or "$ref" in node.entries:
-            hint = (
-                "Write { left: { $ref: PATH }, op: eq, right: true }. Nothing is evaluated as an expression."
-            )
-            source.report(node.line, "this is not a condition", hint)
-            return AllOf(())
-        entries = source.keys(
-            node, "a condition", ("left", "op", "right", "all", "any", "not"), ("left", "op")
-        )
-        if "left" not in entries or "op" not in entries:
-            return AllOf(())
-        op = source.text(entries["op"], "op")
-        if op not in OPERATORS:
-            source.report(
-                entries["op"].line,
-                f'"{op}" is not an operator',
-                suggest(_OPERATOR_SIGNS.get(op, op), OPERATORS),
-            )
-            return AllOf(())
-        if op == "exists":
-            left = self.field(entries["left"], "left", ANY)
-            if not isinstance(left, Ref) and left is not None:
-                source.report(entries["left"].line, '"exists" needs { $ref: PATH } on the left')
-            return Compare(left, op, source.option(entries, "right", _BOOLEAN, True))
-        if "right" not in entries:
-            source.report(node.line, f'"{op}" needs "right"')
-            return AllOf(())
-        return self._operands(entries["left"], op, entries["right"])
-
-    def _operands(self, left_node: Node, op: str, right_node: Node) -> Compare:
-        if isinstance(left_node, Scalar) and isinstance(right_node, Mapping) and op != "contains":
-            right = self.field(right_node, "right", _ORDERED if op not in ("eq", "ne") else ANY, operand=True)
-            return Compare(self._operand(left_node, "left", op, self.shape_of(right)), op, right)
-        allowed = ANY if op in ("eq", "ne") else _CONTAINER if op == "contains" else _ORDERED
-        left = self.field(left_node, "left", allowed, operand=True)
-        other = self.shape_of(left) if left is not None else ANY
-        if op == "contains":
-            types = other.types or {"array"}
-            other = other.item() if "array" in types else _TEXT
-        right = self._operand(right_node, "right", op, other)
-        if op not in ("eq", "ne", "contains") and not self.shape_of(right).may_fit(_ORDERED):
-            self.source.report(right_node.line, f'"{op}" compares numbers, or text')
-        return Compare(left, op, right)
-
-    def _operand(self, node: Node, name: str, op: str, other: Shape) -> Template:
-        """Read one side by the shape of the other."""
-        numeric = other.types and "integer" in other.types and other.types <= {"integer", "number", "null"}
-        value = self.field(node, name, _NUMBER if numeric else other, operand=True)
-        choices = other.keyword("enum") if len(other.parts) == 1 else None
-        if choices and type(value) is str and op in ("eq", "ne") and value not in choices:
-            hint = suggest(value, map(str, choices))
-            self.source.report(node.line, f'the other side of "{op}" is never "{value}"', hint)
-        return value
 
 
 _LITERALS = {kind: Shape.of_type(kind) for kind in ("null", "boolean", "integer", "number", "string")}
@@ -175,17 +96,33 @@ class _TemplateReader(Reader):
         hint = "Bind it to a workflow input that has writeOnly: true, or keep it in the plugin's config."
         self.fault(node.line, path, "is a secret, so it cannot be written in a workflow", hint)
 
+    def respelt(self, node: Scalar, value: Any, path: Path) -> Any:
+        return Respelt(super().respelt(node, value, path), node.text, node.line)
+
+    def _fields(self, node: Mapping, shape: Shape, path: Path) -> dict[str, Any]:
+        if escaped := {key for key in node.entries if key.startswith("$$") and _meant_binding(key)}:
+            names = {key: key[1:] if key in escaped else key for key in node.entries}
+            entries = {names[key]: item for key, item in node.entries.items()}
+            node = Mapping(entries, {names[key]: line for key, line in node.key_lines.items()}, node.line)
+        return super()._fields(node, shape, path)
+
     def _binding_key(self, node: Mapping) -> str | None:
-        for key in node.entries:
-            if key in _BINDINGS:
+        for key, item in node.entries.items():
+            if key in BINDING_KEYS:
                 return key
-            if key.startswith("$") and (key == "$env" or "?" in suggest(key[1:], ("ref", "format", "file"))):
-                return key if key != "$defs" else None
+            # Only what has a binding's whole form is taken for a misspelt one.
+            has_form = isinstance(item, Scalar) and len(node.entries) == 1 + ("default" in node.entries)
+            if has_form and key[:1] == "$" and key[:2] != "$$" and _meant_binding(key):
+                return key
         return None
 
     def _binding(self, key: str, node: Mapping, shape: Shape, path: Path) -> Template:
-        if key not in _BINDINGS:
-            hint = "Only a plugin's config reads variables." if key == "$env" else suggest(key, _BINDINGS)
+        if key not in BINDING_KEYS:
+            meant = _meant_binding(key)
+            hint = (
+                "Only a plugin's config reads variables." if meant == "$env" else f'Did you mean "{meant}"?'
+            )
+            hint += f' For data with that key, write "${key}".'
             self._source.report(node.key_lines[key], f'"{key}" is not a binding', hint)
             return Ref(())
         entries = self._source.keys(node, f"a {key} binding", (key, "default") if key == "$ref" else (key,))
@@ -219,6 +156,10 @@ class _TemplateReader(Reader):
                 shape if shape.types or given.types != _TEXT.types or is_empty(entries["default"]) else _TEXT
             )
             binding = binding._replace(default=(self.value(entries["default"], like, path),))
+        if isinstance(binding, Format):
+            self._bindings.use_as_text(list(binding.parts))
+        elif not self._operand and any(mentions(part, "x-asText") for part, _ in shape.parts):
+            self._bindings.use_as_text(binding)
         if self._secret:
             self._bindings.secret_refs += refs_in(binding)
         elif isinstance(binding, Ref) and not self._operand and shape.names:
@@ -264,6 +205,17 @@ class _TemplateReader(Reader):
         joined, real = found
         self._bindings.files[str(joined)] = file = File(str(real), node.text)
         return file
+
+
+def _meant_binding(key: str) -> str | None:
+    """The binding that a key names, or misses by one slip of the keyboard."""
+
+    def shortened(word: str) -> set[str]:
+        return {word, *(word[:at] + word[at + 1 :] for at in range(len(word)))}
+
+    word = key.lstrip("$")[:20].lower()
+    near = (binding for binding in BINDING_KEYS if shortened(binding[1:]) & shortened(word))
+    return {"env": "$env", "fmt": "$format", "defs": None}.get(word, next(near, None))
 
 
 def secret_fields(shape: Shape, depth: int = 4) -> list[tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""Gives templates and conditions their values. Nothing is evaluated, and data is never read as a binding."""
+"""Gives templates their values. Nothing is evaluated, and data is never read as a binding."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from typing import Any
 from fishtools_sdk._process import OMITTED
 
 from ..errors import Failure
-from ..values import as_text, in_words, kind_of, same
-from .plan import AllOf, AnyOf, Compare, Condition, File, Format, Not, Ref, Template
+from ..values import as_text, in_words, kind_of
+from .plan import File, Format, Ref, Respelt, Template
 
 # What a step can read: inputs, steps, run, and under foreach, item and index.
 Names = dict[str, Any]
 
-_ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
-OPERATORS = ("eq", "ne", *_ORDERINGS, "contains", "exists")
+ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+OPERATORS = ("eq", "ne", *ORDERINGS, "contains", "exists")
 
 
 class Missing(Failure):
@@ -78,7 +78,7 @@ def resolve(template: Template, names: Names) -> Any:
         return [resolve(item, names) for item in template]
     if kind is Format:
         return "".join(as_text(resolve(part, names)) for part in template.parts)
-    return template.path if kind is File else template
+    return template.path if kind is File else template.value if kind is Respelt else template
 
 
 def values_at(value: Any, path: tuple[str, ...]) -> Iterator[Any]:
@@ -92,41 +92,3 @@ def values_at(value: Any, path: tuple[str, ...]) -> Iterator[Any]:
         yield from values_at(value[path[0]], path[1:])
     elif type(value) is list and (position := _position(path[0], value)) is not None:
         yield from values_at(value[position], path[1:])
-
-
-def holds(condition: Condition, names: Names) -> bool:
-    match condition:
-        case AllOf(conditions):
-            return all(holds(part, names) for part in conditions)
-        case AnyOf(conditions):
-            return any(holds(part, names) for part in conditions)
-        case Not(inner):
-            return not holds(inner, names)
-        case Compare(left, "exists", expected):
-            try:
-                resolve(left, names)
-            except (Missing, LeftOut):
-                return not expected
-            return bool(expected)
-        case Compare(left, op, right):
-            try:
-                return _compare(resolve(left, names), op, resolve(right, names))
-            except Missing:
-                return False
-
-
-def _compare(left: Any, op: str, right: Any) -> bool:
-    if op in ("eq", "ne"):
-        return same(left, right) == (op == "eq")
-    if op == "contains" and type(left) is list:
-        return any(same(item, right) for item in left)
-    if left is None or right is None:
-        return False
-    kinds = {kind_of(left), kind_of(right)}
-    if op == "contains":
-        if type(left) in (str, dict) and type(right) is str:
-            return right in left
-    elif kinds == {"string"} or kinds <= {"integer", "number"}:
-        return bool(_ORDERINGS[op](left, right))
-    # Answering false here would quietly skip a step because of a wrong type.
-    raise Failure(f'"{op}" cannot compare {in_words(kind_of(left))} with {in_words(kind_of(right))}')

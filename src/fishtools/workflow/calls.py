@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -63,7 +64,7 @@ def check_inputs(inputs: Any, shape: Shape) -> None:
 def as_output(returned: Any) -> dict[str, Any]:
     """What a call gave, as JSON data of its own, within the limit."""
     try:
-        output = plain({} if returned is None else returned)
+        output = plain({} if returned is None else returned, json.dumps)
     except NotJson as error:
         raise Failure(error.at("The output")) from None
     if type(output) is not dict:
@@ -71,3 +72,11 @@ def as_output(returned: Any) -> dict[str, Any]:
     if len(dump(output)) > MAX_BYTES:
         raise Failure("The output is over the limit of 16 MiB of JSON. Pass large data by path")
     return output
+
+
+def check_output(output: dict[str, Any], returned: Any, shape: Shape) -> None:
+    """Where the schema asks for a number, the text that stands for a NaN or an infinity will do."""
+    if shape.mismatch(output) and (
+        mismatch := shape.mismatch(plain({} if returned is None else returned, float))
+    ):
+        raise Failure(mismatch.at("The output"))

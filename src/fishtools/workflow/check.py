@@ -12,6 +12,8 @@ from ..errors import Problem, Refused, suggest
 from ..manifest import Action, Plugins, Service
 from ..schema.display import display_schema
 from ..schema.meta import read_schema
+from ..schema.reading import USED_AS_TEXT
+from ..schema.scalars import respelling
 from ..schema.shape import Shape
 from ..values import MAX_DEPTH
 from .binding_check import Bindings
@@ -20,6 +22,7 @@ from .plan import File, Plan, Workflow
 from .secret_flow import secret_sources
 from .source import Source
 from .step_check import Callee, StepChecker, is_id, step_nodes
+from .text_flow import Origins, TextFlow
 from .visibility import Visibility
 
 SCHEMA_VERSION = 1
@@ -51,6 +54,7 @@ class Checker:
         self._digests: dict[str, str] = {}
         self._real_paths: dict[str, str] = {}
         self._files: list[File] = []
+        self._text_flow = TextFlow()
 
     def check(self, entry: Path) -> Plan | None:
         real = Path(os.path.realpath(entry))
@@ -165,7 +169,23 @@ class Checker:
             id, source.label, title, description, schema or {}, steps, final_steps, outputs, secrets
         )
         workflow = workflow._replace(display=display_schema(output_shape))
+        self._text_flow.add(str(source.path), workflow, inputs, entries.get("inputs"))
+        if bindings.text_uses:
+            workflow = self._check_spellings(
+                workflow, self._text_flow.origins(str(source.path), bindings.text_uses)
+            )
         return Callee(workflow, inputs, output_shape) if entries else None
+
+    def _check_spellings(self, workflow: Workflow, origins: Origins) -> Workflow:
+        """Values that come from outside are refused when they are read, so the inputs' schema says which."""
+        for file, scalar in origins.scalars:
+            fault, hint = respelling(scalar.as_written, scalar.value)
+            self.problems.append(Problem(f"a value that is used as text {fault}", file, scalar.line, hint))
+        if not origins.inputs:
+            return workflow
+        return workflow._replace(
+            inputs=workflow.inputs | {USED_AS_TEXT: [list(path) for path in origins.inputs]}
+        )
 
 
 def _input_schema(source: Source, node: Node | None) -> dict[str, Any] | None:

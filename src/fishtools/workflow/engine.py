@@ -8,16 +8,20 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from fishtools_sdk import ActionError
+
 from ..cancellation import Cancel, Interrupted
 from ..errors import Failure
+from ..manifest import Action
 from ..schema.preparing import Preparer, paths_where
 from ..schema.shape import Shape
 from ..values import in_words, kind_of
-from .bindings import Names, holds, resolve, values_at
-from .calls import Actions, Handover, Recorder, as_output, check_inputs
+from .bindings import Names, resolve, values_at
+from .calls import Actions, Handover, Recorder, as_output, check_inputs, check_output
+from .conditions import holds
 from .outcome import CANCELLED, SKIPPED, Error, Outcome, error_at, failed
 from .plan import Branch, CallAction, CallWorkflow, Parallel, Plan, Step, Stop, Workflow
-from .scheduling import run_graph, run_items
+from .scheduling import Race, run_graph, run_items
 
 # Steps that never await would otherwise keep signals and other runs waiting.
 _SECONDS_BETWEEN_PAUSES = 0.005
@@ -100,7 +104,11 @@ class Engine:
         return {call: self._reused.pop(call) for call in inside}
 
     def is_still_running(self, path: str) -> bool:
-        return any(f"{call}/".startswith(f"{path}/") for call in self._abandoned)
+        return any(f"{call}/".startswith((f"{path}/", f"{path}[")) for call in self._abandoned)
+
+    def _may_fail(self, step: Step, path: str) -> bool:
+        """A call that was abandoned would go on working beside the later steps, so no option excuses it."""
+        return step.allow_failure and not self.fatal and not self.is_still_running(path)
 
     def with_fatal(self, outcome: Outcome) -> Outcome:
         if self.fatal is None or any(self.fatal["message"] in error["message"] for error in outcome.errors):
@@ -157,8 +165,15 @@ class Engine:
         if status == "succeeded":
             names["steps"][step.id] = {"status": status, "output": outcome.output}
             return None
-        names["steps"][step.id] = {"status": status}
-        return None if status == "skipped" or (status == "failed" and step.allow_failure) else outcome
+        state: dict[str, Any] = {"status": status}
+        names["steps"][step.id] = state
+        if outcome.output is not None:
+            state["output"] = outcome.output
+        if status == "failed" and self._may_fail(step, path):
+            state["allowed"] = True
+            return None
+        # The output of a failure is this step's, not that of the steps around it.
+        return None if status == "skipped" else outcome._replace(output=None)
 
     async def _call(
         self, workflow: Workflow, step: Step, names: Names, path: str, cancel: Cancel, index: int | None
@@ -166,7 +181,11 @@ class Engine:
         """A step, or with `index` one item of it, from its opening event to its closing one."""
         started = perf_counter()
         if started > self._next_pause:
+            # Twice, since a timer that is due fires only behind this task's own turn.
             await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            if cancel.requested:
+                return CANCELLED
             started = perf_counter()
             self._next_pause = started + _SECONDS_BETWEEN_PAUSES
         body = step.body
@@ -199,7 +218,7 @@ class Engine:
                 outcome = await self._action(body.action, given, about, cancel)
             else:
                 outcome = await self._body(workflow, step, given, names, about, cancel)
-        if workflow.secrets and outcome.status == "succeeded":
+        if workflow.secrets and outcome.output is not None:
             self._note_output_secrets(workflow, step, outcome.output, index)
         self._close(step, about, outcome, started, index)
         return outcome
@@ -250,17 +269,17 @@ class Engine:
         self, step: Step, about: dict[str, Any], outcome: Outcome, started: float, index: int | None
     ) -> None:
         closing = {**about, "durationMs": _milliseconds_since(started)}
-        if outcome.status == "succeeded":
+        if outcome.output is not None:
             closing["output"] = outcome.output
             if display := self._display_of(step):
                 closing["display"] = {"items": display} if step.foreach and index is None else display
-        elif outcome.status == "stopped":
+        if outcome.status == "stopped":
             closing["reason"] = outcome.reason
         elif error := outcome.error:
             # The step that failed records the whole error; those around it only point there.
             own = error["callPath"] == about["callPath"]
             closing["error"] = error if own else {"message": error["message"], "callPath": error["callPath"]}
-        if outcome.status == "failed" and step.allow_failure and index is None and not self.fatal:
+        if outcome.status == "failed" and index is None and self._may_fail(step, about["callPath"]):
             closing["allowed"] = True
         self._emit(f"step.{outcome.status}", closing)
 
@@ -279,15 +298,35 @@ class Engine:
     async def _foreach(
         self, workflow: Workflow, step: Step, items: list[Any], names: Names, path: str, cancel: Cancel
     ) -> Outcome:
-        async def run_item(index: int, cancel: Cancel) -> Outcome:
+        async def run_item(index: int) -> Outcome:
             item_path = f"{path}[{index}]"
             if self._reused and item_path in self._reused:
                 return self._reused.pop(item_path)
             item_names = {**names, "item": items[index], "index": index}
-            return await self._call(workflow, step, item_names, item_path, cancel, index)
+            return await self._call(workflow, step, item_names, item_path, own, index)
 
         assert step.foreach
-        return await run_items(len(items), step.foreach.concurrency, cancel, run_item)
+        with cancel.child() as own:
+            race = Race(own, len(items), lambda: self._may_fail(step, path))
+            outputs = await run_items(step.foreach.concurrency, race, run_item)
+        return self._with_output(step, path, self._ending_of(race, "items", step, path), outputs)
+
+    def _ending_of(self, race: Race, noun: str, step: Step, path: str) -> Outcome | None:
+        """A stop exits with 0, so it must say what work it has cut short."""
+        ending = race.ending(noun)
+        cancelled, left_out = race.statuses["cancelled"], race.count - race.statuses.total()
+        if ending and ending.status == "stopped" and (cancelled or left_out):
+            tally = f"of {race.count} {noun}, {cancelled} cancelled and {left_out} not started"
+            fields = {"callPath": path, "stepId": step.id, "level": "warning", "audience": "user"}
+            self._emit("log", fields | {"message": f'The stop cut "{path}" short: {tally}'})
+        return ending
+
+    def _with_output(self, step: Step, path: str, ending: Outcome | None, output: Any) -> Outcome:
+        """A group or a foreach that is allowed to fail keeps what its other calls gave."""
+        if ending is None:
+            return Outcome("succeeded", output)
+        is_kept = ending.status == "failed" and self._may_fail(step, path)
+        return ending._replace(output=output) if is_kept else ending
 
     async def _attempts(
         self, workflow: Workflow, step: Step, given: Any, names: Names, about: dict[str, Any], cancel: Cancel
@@ -301,12 +340,13 @@ class Engine:
             if outcome.status != "failed" or attempt == attempts or self.is_still_running(path) or self.fatal:
                 return outcome
             if cancel.requested:
-                return outcome._replace(status="cancelled")
-            retrying = {"attempt": attempt, "attempts": attempts, "delayMs": round(delay * 1000)}
+                return outcome._replace(status="cancelled", output=None)
+            wait = max(delay, min((outcome.error or {}).get("retryAfter", 0), _LONGEST_DELAY))
+            retrying = {"attempt": attempt, "attempts": attempts, "delayMs": round(wait * 1000)}
             self._emit("step.retrying", about | retrying | {"error": outcome.error})
             self._take_reused(path)
             about.pop("worker", None)
-            await cancel.sleep(delay)
+            await cancel.sleep(wait)
             if cancel.requested:
                 return CANCELLED
             attempt, delay = attempt + 1, min(delay * backoff, max(delay, _LONGEST_DELAY))
@@ -324,13 +364,19 @@ class Engine:
             own.request()
 
         with cancel.child() as own:
-            timer = asyncio.get_running_loop().call_later(step.timeout, expire)
+            loop = asyncio.get_running_loop()
+            timer = loop.call_later(step.timeout, expire)
             outcome = await self._body(workflow, step, given, names, about, own)
             timer.cancel()
-        if not timed_out or outcome.status != "cancelled":
+        # Code that blocks the loop cannot be interrupted, so it is found out only when it returns.
+        is_late = outcome.status == "succeeded" and loop.time() > timer.when()
+        if not is_late and not (timed_out and outcome.status == "cancelled"):
             return outcome
+        late = [
+            f"It could not be interrupted, and went on for {loop.time() - timer.when():.1f} s more"
+        ] * is_late
         message = ". ".join(
-            [f"Timed out after {step.timeout:g} s", *(error["message"] for error in outcome.errors)]
+            [f"Timed out after {step.timeout:g} s", *late, *(error["message"] for error in outcome.errors)]
         )
         return failed(Failure(message, {"timeout": step.timeout}), about["callPath"], about.get("action"))
 
@@ -351,17 +397,22 @@ class Engine:
                 return Outcome("stopped", reason=given)
             case Branch():
                 children = given
+                _forget(children, names)
                 ending = await self._sequence(workflow, children, names, path + "/", cancel)
             case Parallel(children, concurrency):
-                ending = await run_graph(
-                    children,
-                    concurrency,
-                    cancel,
-                    lambda child, own: self._step(workflow, child, names, path + "/", own),
-                )
-        done = ((child.id, names["steps"][child.id]) for child in children)
-        return ending or Outcome(
-            "succeeded", {id: state["output"] for id, state in done if "output" in state}
+                _forget(children, names)
+                with cancel.child() as own:
+                    race = Race(own, len(children), lambda: self._may_fail(step, path))
+                    await run_graph(
+                        children,
+                        concurrency,
+                        race,
+                        lambda child: self._step(workflow, child, names, path + "/", own),
+                    )
+                ending = self._ending_of(race, "steps", step, path)
+        done = ((child.id, names["steps"].get(child.id, ())) for child in children)
+        return self._with_output(
+            step, path, ending, {id: state["output"] for id, state in done if "output" in state}
         )
 
     def _called(self, workflow: Workflow, step: Step, key: str) -> Workflow:
@@ -402,11 +453,7 @@ class Engine:
         path = about["callPath"]
         action = self._actions.action(name)
         try:
-            output = as_output(await self._actions.call(action, inputs, about, cancel))
-            if action.returns_secrets:
-                self._find_secrets(output, action.output)
-            if mismatch := action.output.mismatch(output):
-                raise Failure(mismatch.at("The output"))
+            output = self._output_of(action, await self._actions.call(action, inputs, about, cancel))
         except Interrupted as interruption:
             error = interruption.error
             if interruption.abandoned:
@@ -418,8 +465,32 @@ class Engine:
         except (asyncio.CancelledError, GeneratorExit):
             raise
         except BaseException as error:
-            return failed(error, path, name)
+            return self._failure_of(action, error, path)
         return Outcome("succeeded", output)
+
+    def _output_of(self, action: Action, returned: Any) -> dict[str, Any]:
+        output = as_output(returned)
+        if action.returns_secrets:
+            self._find_secrets(output, action.output)
+        check_output(output, returned, action.output)
+        return output
+
+    def _failure_of(self, action: Action, error: BaseException, path: str) -> Outcome:
+        outcome = failed(error, path, action.id)
+        if not isinstance(error, ActionError) or error.output is None:
+            return outcome
+        try:
+            return outcome._replace(output=self._output_of(action, error.output))
+        except Failure as fault:
+            assert outcome.error
+            message = f"{outcome.error['message']}. Its output is not kept: {fault}"
+            return outcome._replace(error=outcome.error | {"message": message})
+
+
+def _forget(children: Sequence[Step], names: Names) -> None:
+    """What an earlier attempt of a group gave must not pass for this one's."""
+    for child in children:
+        names["steps"].pop(child.id, None)
 
 
 def _milliseconds_since(started: float) -> float:

@@ -1,7 +1,7 @@
 """A checked workflow, as data.
 
 These are named tuples, not attrs classes: every run imports them and loads thousands from the cache.
-A `Template` is JSON data with a Ref, Format or File at any depth.
+A `Template` is JSON data with a Ref, Format, File or Respelt at any depth.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 Template = Any
+BINDING_KEYS = ("$ref", "$format", "$file")
 
 
 class Ref(NamedTuple):
@@ -29,6 +30,14 @@ class Format(NamedTuple):
 class File(NamedTuple):
     path: str
     as_written: str
+
+
+class Respelt(NamedTuple):
+    """An unquoted scalar, such as `3.10`, whose value is written otherwise. It must never become text."""
+
+    value: Any
+    as_written: str
+    line: int
 
 
 class Compare(NamedTuple):
@@ -196,6 +205,8 @@ def as_source(part: Any) -> Any:
             return {"$format": "".join(pieces)}
         case File(_, as_written):
             return {"$file": as_written}
+        case Respelt(value):
+            return value
         case Compare(left, op, right):
             return {"left": as_source(left), "op": op, "right": as_source(right)}
         case AllOf(conditions):
@@ -205,7 +216,7 @@ def as_source(part: Any) -> Any:
         case Not(condition):
             return {"not": as_source(condition)}
         case dict():
-            return {key: as_source(item) for key, item in part.items()}
+            return {"$" * (key in BINDING_KEYS) + key: as_source(item) for key, item in part.items()}
         case list() | tuple():
             return [as_source(item) for item in part]
     return part

@@ -13,9 +13,11 @@ from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
 from ..errors import suggest
 from ..graphs import order_and_cycles
 from ..manifest import Action
+from ..schema.reading import USED_AS_TEXT
 from ..schema.shape import ANY, Shape
 from . import plan
 from .binding_check import Bindings
+from .condition_check import Conditions
 from .plan import (
     Body,
     Branch,
@@ -110,6 +112,7 @@ def _id_of(node: Node) -> str:
 class StepChecker:
     def __init__(self, bindings: Bindings, callees: Callees) -> None:
         self._bindings = bindings
+        self._conditions = Conditions(bindings)
         self._source = bindings.source
         self._visible = bindings.visible
         self._callees = callees
@@ -138,7 +141,7 @@ class StepChecker:
             source.report(
                 entries["dependsOn"].line, '"dependsOn" is only for the children of "parallel"', hint
             )
-        when = self._bindings.condition(entries["when"]) if "when" in entries else None
+        when = self._conditions.read(entries["when"]) if "when" in entries else None
         foreach = self._foreach(entries["foreach"]) if "foreach" in entries else None
         self._callees.reached(source, id, self._visible)
         secret_count = len(self._bindings.secret_refs)
@@ -209,7 +212,7 @@ class StepChecker:
         name = self._source.text(node, "action")
         action = self._callees.action(name, self._source, node.line) if isinstance(node, Scalar) else None
         inputs = self._inputs(given, action.input if action else _ANY_FIELDS)
-        return CallAction(name, inputs), Finished(action.output if action else ANY, name)
+        return CallAction(name, inputs), Finished(action.output_for(inputs) if action else ANY, name)
 
     def _call_workflow(self, node: Node, given: Node | None) -> tuple[Body, Finished]:
         found = self._source.existing(node, "workflow")
@@ -219,13 +222,13 @@ class StepChecker:
             return _BROKEN, Finished(ANY, "")
         for path in callee.workflow.secrets.get("", ()):
             self._bindings.secret_refs += refs_feeding(inputs, path)
+        for path in callee.workflow.inputs.get(USED_AS_TEXT, ()):
+            self._bindings.use_as_text(inputs, tuple(path))
         return CallWorkflow(str(found[1]), node.text, inputs), Finished(callee.outputs, node.text)
 
     def _branch(self, node: Node, outputs: dict[str, Shape]) -> Body:
         entries = self._source.keys(node, '"branch"', ("condition", "then", "else"), ("condition", "then"))
-        condition = (
-            self._bindings.condition(entries["condition"]) if "condition" in entries else plan.AllOf(())
-        )
+        condition = self._conditions.read(entries["condition"]) if "condition" in entries else plan.AllOf(())
         sides = []
         for key in ("then", "else"):
             with self._visible.inner_list():

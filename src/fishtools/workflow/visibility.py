@@ -171,6 +171,8 @@ class Visibility:
                 place = ".".join(path[:depth])
                 if types is None or "object" in types:
                     hint = suggest(key, shape.names, f"{place}.") or f"{place} has no fields."
+                    if needed := shape.keyword("x-needsInput", {}).get(key):
+                        hint = f'The step has that output only with the input "{needed}".'
                 else:
                     example = f', so index it by number, as in "{place}.0"' if "array" in types else ""
                     hint = f"{place} is {describe_types(shape)}{example}."

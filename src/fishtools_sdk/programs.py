@@ -1,0 +1,77 @@
+"""What the actions that run a program share: the input `parse`, and a failure that keeps its output."""
+
+import math
+import re
+from typing import Annotated, Any, Literal, NotRequired, cast
+
+from ._errors import ActionError
+from ._markers import Schema
+from ._process import OMITTED, ProcessOutput, without_final_break
+
+Parse = Literal["text", "lines", "number", "json"] | None
+
+_VALUE_SCHEMAS = {
+    "text": {"type": "string"},
+    "lines": {"type": "array", "items": {"type": "string"}},
+    "number": {"type": "number"},
+    "json": {},
+}
+_LABEL = "The program's stdout"
+_LINE_BREAK = re.compile(r"\r?\n")
+_NUMBER = re.compile(r"[-+]?(?:([0-9]{1,4000})|(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?)")
+
+
+class ParsedOutput(ProcessOutput):
+    """The output of a program action that has the input `parse`."""
+
+    value: NotRequired[
+        Annotated[
+            Any,
+            Schema(
+                {"x-typedBy": {"input": "parse", "schemas": _VALUE_SCHEMAS}},
+                description="Its standard output, as `parse` reads it.",
+            ),
+        ]
+    ]
+
+
+def finish(output: ProcessOutput, parse: Parse, failure: ActionError | None = None) -> ParsedOutput:
+    """The output with its `value`. Raises `failure`, or what keeps a good exit from being parsed, with it."""
+    finished = cast(ParsedOutput, output)
+    try:
+        if parse and "stdout" not in output:
+            raise ActionError(f"{_LABEL} cannot be parsed: {output[OMITTED]['stdout']}")
+        if parse:
+            finished["value"] = _parsed(output["stdout"], parse)
+    except ActionError as error:
+        finished.setdefault(OMITTED, {})["value"] = error.message
+        # A program that failed seldom prints what it should, and its exit code says more.
+        failure = failure or (None if output["exit_code"] else error)
+    if failure:
+        failure.output = finished
+        raise failure
+    return finished
+
+
+def _parsed(stdout: str, parse: Parse) -> Any:
+    if parse == "json":
+        from .decoding import parse_json
+
+        return parse_json(stdout.encode("utf-8", "surrogatepass"), _LABEL)
+    if parse == "number":
+        return _number(stdout.strip())
+    text = without_final_break(stdout)
+    if parse == "lines":
+        return _LINE_BREAK.split(text) if stdout else []
+    return text
+
+
+def _number(text: str) -> int | float:
+    match = _NUMBER.fullmatch(text)
+    if match and match[1]:
+        return int(text)
+    if match and math.isfinite(number := float(text)):
+        return number
+    # The whole text or none of it, since a part of a secret could not be masked.
+    found = "is empty" if not text else f'is "{text}"' if len(text) <= 200 else "is longer"
+    raise ActionError(f"{_LABEL} must be one number, as parse: number asks, but it {found}")

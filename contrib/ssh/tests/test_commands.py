@@ -61,6 +61,12 @@ def test_arguments_variables_and_folders_arrive_exactly(fst, sshd):
     assert found == {"exit_code": 0, "stdout": f"{sshd.home / text}|{text}|unset|{text}|", "stderr": ""}
 
 
+def test_failed_command_keeps_its_parsed_output(fst, sshd):
+    probe = shell("echo 9; exit 3", parse="number") | {"allowFailure": True}
+    found = output(fst.run(workflow(fst, probe, outputs={"$ref": "steps.s0.output"})))
+    assert found == {"exit_code": 3, "stdout": "9\n", "stderr": "", "value": 9}
+
+
 def test_values_of_variables_reach_neither_the_record_nor_the_process_list(fst, sshd):
     script = "cat /proc/$$/cmdline /proc/$PPID/cmdline"
     result = fst.call("ssh:shell", {"script": script, "env": {"TOKEN": "hunter2"}})

@@ -15,7 +15,11 @@ inputs:
     grid:
       type: object
       minProperties: 1
-      additionalProperties: { type: array, minItems: 1 }
+      additionalProperties:
+        type: array
+        minItems: 1
+        # Each value becomes an argument, so 3.10 and 1e-3 keep their spelling.
+        items: { type: [string, number, boolean, "null", array, object], x-asText: true }
       description: 'The values to try, such as {lr: [0.1, 0.01], batch: [32, 64]}.'
     best: { enum: [highest, lowest], default: highest, description: Which score wins. }
     python: { type: string, default: python3, description: The Python to train with. }

@@ -70,7 +70,7 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return (
             f"the server's certificate is not trusted ({error.verify_message}). "
-            'For a private authority, set the connection\'s "ca_file".'
+            'For a private authority, set the connection\'s "ca_file", or SSL_CERT_FILE.'
         )
     if isinstance(error, ConnectionError) and error.errno:
         return os.strerror(error.errno)

@@ -143,7 +143,7 @@ def test_a_download_that_failed_continues_in_the_next_run(fst, relay):
 
 
 def test_a_cancelled_download_continues_in_the_next_run(fst, site):
-    site.pages["/a"] = 200, {"Content-Length": len(OLD), "ETag": '"1"'}, OLD[:100_000]
+    site.pages["/a"] = 200, {"Content-Length": len(OLD), "ETag": '"1"'}, OLD[:-1]
     name = workflow(fst, {"action": "http:download", "with": {"url": f"{site.url}/a", "path": "out/file"}})
 
     def has_begun():

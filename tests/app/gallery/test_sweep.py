@@ -12,7 +12,7 @@ def test_sweep_ranks_trials_with_nan_in_their_metrics_and_keeps_spellings(fst, u
     use("sweep")
     fst.write("train.py", TRAINER)
     given = Given({"script": str(fst.root / "train.py")}, assignments=["grid={lr: [9, 0.10, 1e-3]}"])
-    ranking = fst.wait(lambda app: app.run("sweep", given)).output["ranking"]
+    ranking = fst.wait(lambda app: app.run("job", given)).output["ranking"]
     assert [(row["parameters"], row["score"]) for row in ranking] == [
         ("lr=1e-3", 0.9),
         ("lr=0.10", 0.5),

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from fishtools_sdk import ActionError, Inject, LoggedByName, Plugin, Schema, __version__
+from fishtools_sdk import ActionError, AsText, Inject, LoggedByName, Plugin, Schema, __version__
 from fishtools_sdk.connections import Connections, choose
 
 from .outputs import Downloaded, Response
@@ -24,10 +24,18 @@ plugin = Plugin(
 )
 
 Clients = Annotated[Connections[Client], Inject("http.client")]
-Headers = Annotated[dict[str, str] | None, LoggedByName]
-# Text only, so that an unquoted 3.10 or 007 is sent as it was typed.
-Fields = dict[str, str | list[str] | None]
+Scalar = Annotated[str | int | float | bool, AsText]
+Headers = Annotated[dict[str, Scalar] | None, LoggedByName]
+Fields = dict[str, Scalar | list[Scalar] | None]
 Seconds = Annotated[float, Schema(exclusiveMinimum=0)]
+
+
+def _header_texts(headers: Headers) -> dict[str, str]:
+    """Booleans are spelled as in a query."""
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in (headers or {}).items()
+    }
 
 
 @plugin.provides("http.client")
@@ -86,7 +94,7 @@ async def request(
         method or ("POST" if body else "GET"),
         url,
         query=query,
-        headers=headers,
+        headers=_header_texts(headers),
         timeout=timeout,
         follow_redirects=follow_redirects,
         **body,
@@ -123,4 +131,4 @@ async def download(
     from .downloads import fetch
 
     send = partial((await clients.get(connection)).send, "GET", url, query=query, timeout=timeout)
-    return await fetch(send, repr((connection, url, query)), headers or {}, path, sha256)
+    return await fetch(send, repr((connection, url, query)), _header_texts(headers), path, sha256)

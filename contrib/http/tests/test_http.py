@@ -4,11 +4,12 @@ import gzip
 import json
 import socket
 import ssl
+import time
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
 import pytest
-from tests.servers.driving import command, failure, output, recorded
+from tests.servers.driving import command, failure, output, recorded, workflow
 from tests.servers.listening import free_port
 from tests.servers.site import certificate, curl, redirect, request
 
@@ -32,9 +33,58 @@ def test_values_stay_text_in_queries_and_bodies(fst, site):
 
 
 def test_unquoted_query_values_are_sent_as_typed(fst, site):
-    fst.write("inputs.yaml", f'{{ url: "{site.url}", query: {{ id: 007, version: [3.10], all: true }} }}')
+    fst.write(
+        "inputs.yaml",
+        f'{{ url: "{site.url}", query: {{ id: 007, version: [3.10], all: true }}, headers: {{ V: 3.10 }} }}',
+    )
     assert command(fst, "call", "http:request", "--input", "inputs.yaml").returncode == 0
     assert site.seen[0]["path"] == "/?id=007&version=3.10&all=true"
+    assert site.seen[0]["v"] == "3.10"
+
+
+def test_bound_numbers_and_booleans_are_sent_as_text(fst, site):
+    site.pages["/job"] = 200, {"Content-Type": "application/json"}, b'{"id": 7, "loss": 0.5, "done": true}'
+    job = {"$ref": "steps.s0.output.body"}
+    name = workflow(
+        fst,
+        {"action": "http:request", "with": {"url": f"{site.url}/job"}},
+        {"action": "http:request", "with": {"url": site.url, "query": job, "form": job, "headers": job}},
+    )
+    output(fst.run(name))
+    sent = site.seen[-1]
+    assert sent["path"].removeprefix("/?") == sent["body"] == "id=7&loss=0.5&done=true"
+    assert (sent["id"], sent["loss"], sent["done"]) == ("7", "0.5", "true")
+
+
+def test_a_later_step_reads_the_answer_of_a_request_that_failed(fst, site):
+    site.pages["/job"] = 409, {"Content-Type": "application/json"}, b'{"existing": "job-7"}'
+    name = workflow(
+        fst,
+        {"action": "http:request", "allowFailure": True, "with": {"url": f"{site.url}/job"}},
+        {
+            "action": "http:request",
+            "with": {"url": site.url, "text": {"$ref": "steps.s0.output.body.existing"}},
+        },
+    )
+    output(fst.run(name))
+    assert site.seen[-1]["body"] == "job-7"
+
+
+@pytest.mark.parametrize(("action", "inputs"), [("http:request", {}), ("http:download", {"path": "file"})])
+def test_retry_after_paces_a_steps_retry(fst, site, action, inputs):
+    times = []
+
+    def busy_at_first(_):
+        times.append(time.monotonic())
+        return (429, {"Retry-After": 1}, b"") if len(times) == 1 else (200, {}, b"ok")
+
+    site.pages["/"] = busy_at_first
+    output(
+        fst.run(
+            workflow(fst, {"action": action, "retry": {"attempts": 2}, "with": {"url": site.url, **inputs}})
+        )
+    )
+    assert times[1] - times[0] >= 1
 
 
 def test_the_body_follows_its_content_type(fst, site):

@@ -2,14 +2,11 @@
 
 import re
 import ssl
-from collections.abc import Callable
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from urllib.request import getproxies
 
-import anyio
 import httpx
-import socksio
 
 from .settings import Connection
 from .tls import tls_context
@@ -57,14 +54,15 @@ def _parse(address: str) -> httpx.Proxy:
     raise httpx.ProxyError("the proxy is no http://, https://, socks5:// or socks5h:// URL")
 
 
-def _socks_timer(scope: anyio.CancelScope, seconds: float) -> Callable[..., object]:
-    """httpcore puts no timeout on the greeting of a SOCKS proxy, but tells when it starts and ends."""
-
-    async def trace(event: str, _: object) -> None:
-        greeting = event == "socks.setup_socks5_connection.started"
-        scope.deadline = anyio.current_time() + seconds if greeting else float("inf")
-
-    return trace
+def _transport_through(proxy: httpx.Proxy, tls: ssl.SSLContext) -> httpx.AsyncHTTPTransport:
+    if not proxy.url.scheme.startswith("socks"):
+        return httpx.AsyncHTTPTransport(tls, limits=_LIMITS, proxy=proxy)
+    try:
+        from .socks import SocksTransport
+    except ImportError:
+        # A workspace's lock may name httpx alone.
+        raise httpx.ProxyError('a SOCKS proxy needs socksio. Run "fst plugin add http"') from None
+    return SocksTransport(tls, limits=_LIMITS, proxy=proxy)
 
 
 class Router(httpx.AsyncBaseTransport):
@@ -94,17 +92,8 @@ class Router(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         address, _ = self._choose(request.url)
         if address not in self._transports:
-            proxy = _parse(address)
-            self._transports[address] = httpx.AsyncHTTPTransport(self._tls, limits=_LIMITS, proxy=proxy)
-        with anyio.CancelScope() as scope:
-            request.extensions["trace"] = _socks_timer(scope, request.extensions["timeout"]["connect"])
-            try:
-                return await self._transports[address].handle_async_request(request)
-            except socksio.SOCKSError:
-                pass
-        if scope.cancelled_caught:
-            raise httpx.ConnectTimeout("the SOCKS proxy is silent")
-        raise httpx.ProxyError("the proxy did not answer in SOCKS 5")
+            self._transports[address] = _transport_through(_parse(address), self._tls)
+        return await self._transports[address].handle_async_request(request)
 
     async def aclose(self) -> None:
         for transport in self._transports.values():

@@ -78,7 +78,8 @@ def _cause(error: BaseException) -> str:
 
 
 def _deeper(error: BaseException) -> BaseException | None:
-    return None if isinstance(error, ssl.SSLError) else error.__cause__ or error.__context__
+    is_telling = isinstance(error, ssl.SSLError | httpx.ProxyError)
+    return None if is_telling else error.__cause__ or error.__context__
 
 
 class Client:

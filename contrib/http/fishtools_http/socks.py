@@ -22,5 +22,6 @@ class SocksTransport(httpx.AsyncHTTPTransport):
             with timer:
                 return await super().handle_async_request(request)
         except socksio.SOCKSError:
-            raise httpx.ProxyError("the proxy did not answer in SOCKS 5") from None
+            # ssh hangs up without a reply when it cannot connect.
+            raise httpx.ProxyError("the proxy could not connect to it, or does not speak SOCKS 5") from None
         raise httpx.ConnectTimeout("the SOCKS proxy is silent")

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 _WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
+# Every secret's name holds one of these.
+_STEMS = ("pass", "pwd", "secret", "token", "key", "auth", "cookie")
 # These end a secret's name even when it is written as one word, as PGPASSWORD is.
 _ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "apikey", "sshpass", "authorization")
 # These say secret only after certain words.
@@ -23,6 +26,8 @@ _OTHER_TOKENS = (
 _NO_SECRET = (
     r"""(?ix) \*+ | true|false|yes|no|on|off|none|null | \? | :\w+ | %s | %\(\w+\)s | %\w+% | <[\w -]+>"""
     r"| \$?\{\{.* | \$?\{[\w.:-]*\} | \$\(.* | \$\d | (?-i:\$[A-Z_]{2,})"
+    # The path of a file that holds the secret.
+    r"| (?:~|\.\.?|/etc|/home|/root|/run|/var)/[\w./-]+"
 )
 
 # Each pattern starts with a literal, and none reads past the start of its next match, so a search is fast.
@@ -42,6 +47,8 @@ _VALUE = (
 _CODE = (
     r"(?i)[\w.]*[,)]+:?|[a-z_][\w.]*[(\[](?:.*[)\]],?)?|[a-z_.]+\.\w*(?:password|passwd|token|secret|key)|=.*"
 )
+_KEY = r'"([^"]{1,64}+)":"'
+_LONGEST = 4096
 _BEARER = r""":(?<=(?i:authorization):) ?(?i:bearer|basic|token) ([\w.~+/=-]{8,})"""
 
 
@@ -53,8 +60,11 @@ class Credential(NamedTuple):
     secret: str
 
 
+@lru_cache(1024)
 def is_secret_name(name: str) -> bool:
     """True of PGPASSWORD, Authorization or api-key. False of max_tokens, eos_token or password_file."""
+    if not _has_stem(name):
+        return False
     words = [word.lower() for word in re.findall(_WORD, name)]
     while words and words[-1] in _AFTERTHOUGHTS:
         words.pop()
@@ -90,12 +100,37 @@ def named_secrets(
 
 def credentials_in(text: str) -> list[Credential]:
     """Logins and tokens in URLs, connection strings, NAME=VALUE settings and Authorization headers."""
-    found = [*_logins(text)] if "@" in text else []
+    found = [*_logins(text)] if "@" in text and "://" in text else []
     if "=" in text:
         found += _settings(text)
-    if "n:" in text or "N:" in text:
+    if ":" in text and ("ization:" in text or "IZATION:" in text):
         found += [Credential(*match.span(1), match[1]) for match in re.finditer(_BEARER, text)]
-    return sorted(credential for credential in found if can_be_secret(credential.secret))
+    return sorted(each for each in found if can_be_secret(each.secret)) if found else found
+
+
+def first_unfinished_credential(text: str) -> int:
+    """Where an ending starts that more text could turn into a credential, or else the text's length."""
+    if not text or text[-1] in "\r\n":
+        return len(text)
+    start = max(0, len(text) - _LONGEST, text.rfind("\n") + 1)
+    line = text[start:]
+    if "=" in line and (setting := re.search(_SETTING, line)):
+        return start + setting.start()
+    if "ization:" in line.lower():
+        return start + line.lower().index("ization:")
+    word = line.rpartition(" ")[2]
+    return len(text) - len(word) + word.index("://") if "://" in word else len(text)
+
+
+def may_hold_secrets(encoded: str) -> bool:
+    """A quick look at compact JSON. False means that no key names a secret, and no text holds a credential."""
+    if "@" in encoded and "://" in encoded and re.search(_AROUND_AT, encoded):
+        return True
+    if "=" in encoded and re.search(_SETTING, encoded):
+        return True
+    return _has_stem(encoded) and (
+        "ization:" in encoded.lower() or any(map(is_secret_name, set(re.findall(_KEY, encoded))))
+    )
 
 
 def without_credentials(text: str) -> str:
@@ -105,6 +140,10 @@ def without_credentials(text: str) -> str:
             pieces += [text[shown_from:start], "***"]
         shown_from = max(shown_from, end)
     return "".join(pieces) + text[shown_from:]
+
+
+def _has_stem(text: str) -> bool:
+    return any(map(text.lower().__contains__, _STEMS))
 
 
 def _before(text: str, end: int, pattern: str) -> str:

@@ -1,7 +1,9 @@
+import base64
 import json
 import re
 import shlex
 import sys
+import time
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -229,3 +231,148 @@ def test_login_in_a_url_is_masked_though_no_schema_marks_it(fst):
     result = fst.call("std:set", {"value": ["postgres://bob:hunter2@db/x", "http://db:80/a@b", "bob"]})
     assert result.record["output"] == {"value": ["postgres://***@db/x", "http://db:80/a@b", "bob"]}
     assert "hunter2" in result.output["value"][0] and "hunter2" not in record_text(result)
+
+
+def streamed(masker, text, size):
+    stream = StreamMasker(masker)
+    chunks = [stream.feed(text[start : start + size])[0] for start in range(0, len(text), size)]
+    return "".join(chunks) + stream.feed("", last=True)[0]
+
+
+def masked_however_cut(secret, text):
+    """The masked text, which must not depend on the size of its chunks."""
+    whole = masker_of(secret).text(text)
+    assert {streamed(masker_of(secret), text, size) for size in (1, 2, 3, 7, 50)} == {whole}
+    return whole
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        "k9&\x1b[01;31m\x1b[K<é\x1b[m\x1b(B+😀/z",
+        "k9&<\x00é+\x08😀/z",
+        r"k9\u0026\u003cé+😀/z",
+        r"k9\\u0026\\u003C\\u00E9\\u002B\\uD83D\\uDE00\\/z",
+        r"k9&\u001b[1m<\xc3\xa9+\U0001f600/z",
+        r"k9\&\<\xe9\+😀/z",
+        "k9%26%3c%C3%A9+%F0%9F%98%80/z",
+        "k9&amp;&lt;&#233;&#x2B;😀/z",
+    ],
+)
+def test_secret_is_found_through_colour_codes_and_escapes(spelt):
+    around = "\x1b[1m50% of a\\b: {} &amp; so on\n"
+    assert masked_however_cut("k9&<é+😀/z", around.format(spelt)) == around.format(MASK)
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
+@pytest.mark.parametrize("offset", [0, 1, 2, 50, 51, 52])
+def test_secret_is_found_in_base64_at_any_offset(encode, offset):
+    secret = "hunter2???>>>~~~"
+    text = encode(b"x" * offset + secret.encode() + b" and the rest").decode()
+    before, after = masked_however_cut(secret, text).split(MASK)
+    # Only the characters that the secret shares with its neighbours are left.
+    assert len(text.replace("\n", "")) - len((before + after).replace("\n", "")) >= len(secret) * 4 // 3 - 1
+
+
+TOKEN = "xk3Jq9Lm2Zt7Vb4Nc8Rw1Yh6Pd5Sf0GaUe3Io9Tn2Mx7Qz4Bv8Kl1Cj6Hr5Ws0DyEp2u"
+
+
+@pytest.mark.parametrize("part", [TOKEN[:64], TOKEN[:16], TOKEN[-20:], TOKEN[9:45]])
+def test_secret_that_is_cut_short_is_masked(part):
+    assert masker_of(TOKEN).text(f"contains (1, {part}...).") == "contains (1, ***...)."
+
+
+def test_secret_that_is_cut_short_in_a_stream_is_masked():
+    assert masked_however_cut(TOKEN, f"contains (1, {TOKEN[:61]}...).") == "contains (1, ***...)."
+
+
+def test_long_secret_becomes_one_mask():
+    secret = " ".join(f"word{number}" for number in range(400))
+    assert masked_however_cut(secret, f"<{secret}>") == "<***>"
+
+
+def test_secret_url_leaves_other_urls_of_its_host_alone():
+    masker = masker_of(f"https://hooks.example.com/services/{TOKEN}?sslmode=require")
+    other = "https://hooks.example.com/services/status?sslmode=require"
+    assert masker.text(other) == other
+
+
+@pytest.mark.parametrize(
+    ("secret", "text", "shown"),
+    [
+        (
+            '{"type": "user", "pass": {"password": "plum"}, "id": "k3y-77"}',
+            "user plum k3y-77",
+            "user *** ***",
+        ),
+        ("postgres://app:hunter2@db/shop", "app db shop hunter2", "app db shop ***"),
+        ("USER=app\nAPI_TOKEN=abc123xyz\n", "app abc123xyz", "app ***"),
+        ("Bearer abc123xyz", "Bearer of abc123xyz", "Bearer of ***"),
+    ],
+)
+def test_part_of_a_secret_that_is_one_by_itself_is_masked(secret, text, shown):
+    assert masker_of(secret).text(text) == shown
+
+
+@pytest.mark.parametrize(
+    ("secret", "text", "shown"),
+    [
+        ("test", "the latest test: test_1, tests", "the latest ***: ***_1, tests"),
+        ("root", "chroot; mysql -proot; a\\nroot \x1b[1mroot", "chroot; mysql -p***; a\\n*** \x1b[1m***"),
+        ("12", "2012-12-03 pin12", "2012-***-03 pin***"),
+    ],
+)
+def test_short_word_or_number_is_masked_only_where_it_stands_alone(secret, text, shown):
+    assert masker_of(secret).text(text) == streamed(masker_of(secret), text + "\n", 100).strip() == shown
+
+
+def test_secret_that_is_a_mapping_s_key_is_masked_and_no_entry_is_lost():
+    altered = []
+    value = {"value": {"hunter2": {"a": "hunter3"}, "hunter3": 2, "other": 3}}
+    masked = masker_of("hunter2", "hunter3").data(value, "output", altered)
+    assert masked == {"value": {"***": {"a": "***"}, "*** (2)": 2, "other": 3}}
+    assert set(altered) == {"output.value", "output.value.***.a"}
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgres://app:hun@ter2@db",
+        "postgres://app:hun/ter2@db",
+        "postgres://app:$hunter2@db",
+        "smtp://me@corp.example:hunter2@mail",
+        "https://hunter2@host/r.git",
+        "https://host/api?page=2&private_token=hunter2",
+        'host=db password="hun ter2"',
+    ],
+)
+def test_credential_is_masked_in_values_and_across_chunks_though_nothing_declares_it(fst, url):
+    assert not re.search("hun|ter2", record_text(fst.call("std:set", {"value": url})))
+    for size in (1, 4, 9):
+        assert streamed(Masker(), f"to {url} failed\n", size) == Masker().text(f"to {url} failed\n")
+
+
+def test_value_under_a_secret_s_name_is_masked_there_and_where_it_is_echoed(fst):
+    value = {"echo": "was hunter2", "api_key": "hunter2", "max_tokens": "1024ab", "token": "the", "a": "the"}
+    result = fst.call("std:set", {"value": value})
+    assert result.record["output"]["value"] == value | {"echo": "was ***", "api_key": MASK}
+    assert "hunter2" not in record_text(result)
+
+
+def test_program_that_echoes_its_password_variable_shows_a_mask(fst):
+    code = "import os; print(os.environ['PGPASSWORD'], os.environ['PGUSER'])"
+    env = {"PGPASSWORD": "hunter2", "PGUSER": "shop_1"}
+    result = fst.call("std:exec", {"argv": [sys.executable, "-c", code], "env": env})
+    assert result.record["output"]["stdout"].strip() == "*** shop_1" and "hunter2" not in record_text(result)
+
+
+def test_masking_a_stream_is_linear_in_the_secrets_and_the_text():
+    def seconds(count):
+        masker, start = Masker(), time.process_time()
+        stream = StreamMasker(masker)
+        for number in range(count):
+            masker.add(secret := f"eyJhbGciOiJIUzI1NiJ9.{number * 7919:016x}/+{number}")
+            assert stream.feed(f"\x1b[1mline {number}: {secret} e\n")[0] == f"\x1b[1mline {number}: *** e\n"
+        return time.process_time() - start
+
+    assert seconds(3000) < 30 * seconds(300)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 import asyncssh
 
-from fishtools_sdk import ActionError
+from fishtools_sdk import ActionError, Secret
 from fishtools_sdk.connections import choose
 
 from .settings import Connection, Settings
@@ -55,7 +55,9 @@ def _resolve(name: str, config: Settings) -> Destination:
     target = settings.host or last
     parts = _DESTINATION.fullmatch(target) or _DESTINATION.fullmatch(f"[{target}]")
     if not parts or int(parts["port"] or 0) > 65535 or (parts["address"] and target.count(":") < 2):
-        # It is not quoted: people write passwords into destinations.
+        # People write passwords into destinations. As a Secret, one is taken out of the step's input too.
+        if login := re.match(r"(?s)(?:ssh://)?([^:]*:.+)@", settings.host or name):
+            Secret(login[1])
         raise ActionError("An SSH connection must be a name from the config, or have the form user@host:port")
     host = parts["host"] or parts["address"]
     user = settings.user or parts["user"] or ()

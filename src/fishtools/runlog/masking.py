@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
-from pathlib import PurePath
-from typing import Any
-from urllib.parse import quote, quote_plus
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
-from .needles import Needles
+from fishtools_sdk.credentials import (
+    can_be_secret,
+    credentials_in,
+    first_unfinished_credential,
+    is_distinctive,
+    is_secret_name,
+)
+
+if TYPE_CHECKING:
+    from .secret_search import SecretSearch, Span
 
 MASK = "***"
-# A line of a multi-line secret is masked alone too, unless it is so short that it says nothing.
-_SHORTEST_LINE = 8
+# Past this many, as in a table of passwords, what is recognised is masked only where it is recognised.
+_MOST_RECOGNISED = 1000
+# How much of what a stream has let go can still belong to a secret that is yet to be found.
+_CONTEXT = 320
 
 
 class Masked(str):
@@ -22,42 +33,44 @@ class Masked(str):
     __slots__ = ()
 
 
-def _spellings(secret: str) -> set[str]:
-    lines = [line.strip() for line in secret.splitlines()]
-    whole = {secret, secret.strip(), secret.replace("\n", "\r\n")}
-    if "/" in secret and len(as_path := str(PurePath(secret))) >= _SHORTEST_LINE:
-        whole.add(as_path)
-    raw = secret.encode("utf-8", "backslashreplace")
-    escaped = {
-        json.dumps(secret)[1:-1],
-        json.dumps(secret)[1:-1].replace("/", "\\/"),
-        json.dumps(secret, ensure_ascii=False)[1:-1],
-        repr(secret)[1:-1],
-        repr(raw)[2:-1],
-    }
-    # A repr chooses its quotes by the text around the secret, and errors are often escaped twice.
-    escaped |= {repr(secret + '"')[1:-2], repr(raw + b'"')[2:-2]}
-    escaped |= {text.replace("\\", "\\\\").replace('"', quote) for text in escaped for quote in ('"', '\\"')}
-    in_shell = {secret.replace("'", "'\"'\"'"), secret.replace("'", "'\\''"), secret.replace("'", "''")}
-    in_html = secret.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    in_markup = {in_html, in_html.replace('"', "&quot;").replace("'", "&#x27;")}
-    in_urls = {quote(raw), quote(raw, safe=""), quote_plus(raw), quote(raw, safe="!*'()")}
-    in_urls |= {_lower_escapes(text) for text in in_urls}
-    long_lines = {line for line in lines if len(line) >= _SHORTEST_LINE}
-    return (whole | escaped | in_shell | in_markup | in_urls | long_lines) - {""}
+def _is_telling(text: str) -> bool:
+    """Whether a value that nobody declared secret can be masked in all texts without eating ordinary words."""
+    return is_distinctive(text) or (len(text) >= 6 and not text.isalpha() and not text.isdigit())
 
 
-def _lower_escapes(text: str) -> str:
-    first, *rest = text.split("%")
-    return "%".join([first, *(part[:2].lower() + part[2:] for part in rest)])
+def _leaves(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, int, Any]]:
+    """Each scalar of a JSON value, after its nearest key and its depth."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _leaves(item, name, depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, key, depth + 1)
+    else:
+        yield key, depth, value
+
+
+def _parts(secret: str) -> Iterator[str]:
+    """The secrets inside one: a JSON document's fields, a URL's password, what follows "Bearer"."""
+    yield from (found.secret for found in credentials_in(secret) if _is_telling(found.secret))
+    if header := re.fullmatch(r"(?i)(?:bearer|basic|token) +(\S{6,})\s*", secret):
+        yield header[1]
+    if secret.lstrip()[:1] in ("{", "["):
+        with suppress(ValueError, RecursionError):
+            for key, _, field in _leaves(json.loads(secret)):
+                if type(field) is str and (_is_telling(field) or is_secret_name(key)):
+                    yield field
 
 
 class Masker:
     def __init__(self) -> None:
         self.secrets: set[str] = set()
-        self.spellings = Needles()
-        self._punctuated = Needles()
+        self._search: SecretSearch | None = None
         self._numbers: set[float] = set()
+        self._recognised = 0
+        self._lock = threading.RLock()
+        # The names of steps, inputs and outputs. They stay whole, even if a secret is the same word.
+        self.names: set[str] = set()
         # Whether there is anything to look for.
         self.active = False
         self.on_active: Callable[[], object] = lambda: None
@@ -71,30 +84,59 @@ class Masker:
             self._numbers.add(value)
             self.add(str(value))
         elif isinstance(value, str) and value.strip() and value not in self.secrets:
-            self.secrets.add(value)
-            self.spellings.add(_spellings(str.__str__(value)))
-            if not value.isalnum() and (bare := value.replace("\\", "")):
-                self._punctuated.add([bare])
+            from .secret_search import SecretSearch
+
+            secret = str.__str__(value)
+            with self._lock:
+                self._search = self._search or SecretSearch()
+                # What was recorded before this was known may have another secret taken out of it already.
+                in_part = covered(secret, self._search.spans(secret))
+                if in_part != secret and is_distinctive(in_part.replace(MASK, "")):
+                    self._search.add(in_part)
+                self._search.add(secret)
+                self.secrets.add(value)
+            for part in _parts(secret):
+                self.add(part)
             self.active = True
             self.on_active()
 
-    def spans(self, text: str) -> list[tuple[int, int]]:
-        found = [(start, start + len(spelling)) for start, spelling in self.spellings.find(text)]
-        if "\\" in text:
-            # Markdown, shells and regular expressions each put backslashes before their own choice of marks.
-            for secret in {secret for _, secret in self._punctuated.find(text.replace("\\", ""))}:
-                found += [match.span() for match in re.finditer(r"\\*+".join(map(re.escape, secret)), text)]
-        return found
+    def recognise(self, secret: str) -> None:
+        """Take a value that only looks like a secret for one, unless that would eat ordinary text."""
+        if self._recognised < _MOST_RECOGNISED and _is_telling(secret) and secret not in self.secrets:
+            self._recognised += 1
+            self.add(secret)
+
+    def add_output(self, output: Any) -> None:
+        """Mask those values of a secret step's output that say something: a 0 or a nested "ok" does not."""
+        for _, depth, value in _leaves(output):
+            shortest = 6 if type(value) is not str else 1 if depth == 1 else 4
+            if len(str(value)) >= shortest:
+                self.add(value)
+
+    def spans(self, text: str, *, complete_to: int | None = None) -> list[Span]:
+        """Where the secrets are. What ends after `complete_to` may be cut short, so it teaches nothing."""
+        found = []
+        for start, end, secret in credentials_in(text):
+            found.append((start, end))
+            if complete_to is None or end <= complete_to:
+                self.recognise(text[start:end])
+                self.recognise(secret)
+        return found + self._search.spans(text) if self._search else found
+
+    def first_unfinished(self, text: str) -> int:
+        """Where an ending starts that more text could turn into a secret, or else the text's length."""
+        cut = first_unfinished_credential(text)
+        return min(cut, self._search.first_unfinished(text)) if self._search else cut
 
     def text(self, text: str) -> str:
         spans = self.spans(text)
-        return _covered(text, spans) if spans else text
+        return covered(text, spans) if spans else text
 
     def data(self, value: Any, path: str, altered: list[str]) -> Any:
-        """A masked copy. Keys stay, and the path of each changed value is added to `altered`."""
+        """A masked copy. The path of each changed value, and of a mapping with a changed key, joins `altered`."""
         kind = type(value)
         if kind is dict:
-            return {key: self.data(item, f"{path}.{key}", altered) for key, item in value.items()}
+            return self._mapping(value, path, altered)
         if kind is list:
             return [self.data(item, f"{path}.{index}", altered) for index, item in enumerate(value)]
         masked = self.text(value) if kind is str else value
@@ -104,13 +146,46 @@ class Masker:
             altered.append(path)
         return masked
 
+    def _mapping(self, mapping: dict[str, Any], path: str, altered: list[str]) -> dict[str, Any]:
+        masked: dict[str, Any] = {}
+        is_input = path.startswith("input")
+        for key, item in mapping.items():
+            shown = self._key(key, is_field="." not in path)
+            if MASK in shown:
+                altered.append(path)
+                if shown != key and (shown in masked or shown in mapping):
+                    shown = f"{shown} ({len(masked) + 1})"
+            if type(item) is str and is_secret_name(key) and self._is_named(key, item, is_input):
+                masked[shown] = MASK
+                altered.append(f"{path}.{shown}")
+            else:
+                masked[shown] = self.data(item, f"{path}.{shown}", altered)
+        return masked
 
-def _covered(text: str, spans: list[tuple[int, int]]) -> str:
-    """Overlapping secrets become one mask, so no part of either shows."""
+    def _key(self, key: str, *, is_field: bool) -> str:
+        if is_field and key.replace("_", "").isalpha() and not is_distinctive(key.replace("_", "")):
+            self.names.add(key)
+        return key if key in self.names else self.text(key)
+
+    def _is_named(self, name: str, text: str, is_input: bool) -> bool:
+        """Whether the text under a secret's name is one. In results, a "token" may well be a piece of a word."""
+        if not can_be_secret(text):
+            return False
+        if not is_input and (not _is_telling(text) or (name == "token" and not re.search(r"\d|.{16}", text))):
+            return False
+        self.recognise(text)
+        return True
+
+
+def covered(text: str, spans: list[Span], *, continued: bool = False) -> str:
+    """Overlapping secrets become one mask, so no part of either shows.
+
+    A span may start before the text. `continued` says that its mask has been written then.
+    """
     pieces, shown_from = [], 0
     for start, end in sorted(spans):
-        if start >= shown_from:
-            pieces += [text[shown_from:start], MASK]
+        if start >= shown_from or not (pieces or continued):
+            pieces += [text[shown_from : max(start, 0)], MASK]
         shown_from = max(shown_from, end)
     return "".join(pieces) + text[shown_from:]
 
@@ -120,29 +195,27 @@ class StreamMasker:
 
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
-        self._held = ""
+        self._context = self._held = ""
         # How much of the held text belongs to a secret that began before it.
         self._covered = 0
+        self._ends_in_mask = False
 
     def feed(self, text: str, *, last: bool = False) -> tuple[str, bool]:
         """The text that is safe to log now, and whether it was altered."""
-        if not self._masker.active:
-            return text, False
-        text = self._held + text
-        cut = len(text) if last else self._first_unfinished(text)
-        spans = self._masker.spans(text) + ([(0, self._covered)] if self._covered else [])
-        begun = [(start, end) for start, end in spans if start < cut]
-        self._held = text[cut:]
-        if cut:
-            self._covered = max((end - cut for _, end in begun if end > cut), default=0)
-        return _covered(text[:cut], begun), bool(begun)
+        text, spans = self.release(text, last=last)
+        if not text:
+            return "", False
+        continued, self._ends_in_mask = self._ends_in_mask, any(end >= len(text) for _, end in spans)
+        return covered(text, spans, continued=continued), bool(spans)
 
-    def _first_unfinished(self, text: str) -> int:
-        cut = len(text)
-        for spelling in self._masker.spellings.all:
-            start = text.find(spelling[0], max(0, len(text) - len(spelling) + 1), cut)
-            while start >= 0 and not spelling.startswith(text[start:]):
-                start = text.find(spelling[0], start + 1, cut)
-            if start >= 0:
-                cut = start
-        return cut
+    def release(self, text: str, *, last: bool = False) -> tuple[str, list[Span]]:
+        """The text that need not be held back any longer, unmasked, and the secrets that reach into it."""
+        begin, text = len(self._context), self._context + self._held + text
+        cut = len(text) if last else max(begin, self._masker.first_unfinished(text))
+        self._context, self._held = text[max(0, cut - _CONTEXT) : cut], text[cut:]
+        if cut == begin:
+            return "", []
+        spans = [*self._masker.spans(text, complete_to=cut), (begin - 1, begin + self._covered)]
+        begun = [(start - begin, end - begin) for start, end in spans if start < cut and end > begin]
+        self._covered = max([0, *(end + begin - cut for _, end in begun)])
+        return text[begin:cut], begun

@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 import os
-import re
+import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any
 
 import structlog
+
+from fishtools_sdk.credentials import can_be_secret, is_secret_name, may_hold_secrets
+from fishtools_sdk.files import draft_name
 
 from ..errors import Failure
 from ..files import replace_file
 from ..locks import lock_new, open_for_writing
 from ..values import dump, to_utf8
 from .markdown import RunMarkdown
-from .masking import MASK, Masker
+from .masking import MASK, Masked, Masker
 from .progress import Event, Progress
+
+if TYPE_CHECKING:
+    from .secret_steps import SecretSteps
 
 FORMAT_VERSION = 1
 EVENTS, MARKDOWN, RESULT = "events.jsonl", "run.md", "result.json"
 
-# The fields that hold users' data. Ids, keys and statuses are never masked.
+# The fields that hold users' data. Ids and statuses are never masked.
 _USER_DATA = ("input", "output", "message", "data", "inputs", "reason", "trigger")
-# The user and password of a URL, unless the password is a mask or a variable's name.
-_URL_LOGIN = re.compile(rb'://([^\s/:@"\\]*+:(?![*${])[^\s/@"\\]++)@')
 _ERROR_DATA = ("message", "causes", "traceback", "details")
 _LEVELS = {
     **{f"{subject}.failed": "error" for subject in ("run", "workflow", "step", "service")},
@@ -47,14 +51,20 @@ class _Log(structlog.BoundLoggerBase):
     def emit(self, type: str, fields: dict[str, Any]) -> None:
         # An abandoned call may still be logging.
         if not self._logger.closed:
-            self._logger.write(*self._process_event(type, None, fields)[0])
+            try:
+                arguments = self._process_event(type, None, fields)[0]
+            except structlog.DropEvent:
+                return
+            self._logger.write(*arguments)
 
 
 class _AppendOnly:
     """A file of whole entries: one that does not fit on the disk is taken back."""
 
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
+    def __init__(self, path: Path, create: Callable[[Path], int]) -> None:
+        self._path = path
+        self._create = create
+        self.descriptor = create(path)
         self._size = 0
 
     def append(self, data: bytes) -> None:
@@ -68,6 +78,29 @@ class _AppendOnly:
                 os.lseek(self.descriptor, self._size, os.SEEK_SET)
             raise
         self._size += written
+
+    @contextmanager
+    def redrafted(self) -> Iterator[IO[bytes]]:
+        """A new file that takes this one's place if the block ends well. It has its lock before it has the name."""
+        draft = self._path.with_name(draft_name())
+        descriptors = [self._create(draft)]
+        try:
+            with open(descriptors[0], "r+b", closefd=False) as file:
+                yield file
+                file.flush()
+                if sys.platform == "win32":
+                    # Windows replaces no file that is open.
+                    with open(self.descriptor, "r+b", closefd=False) as own:
+                        file.seek(own.seek(0))
+                        own.writelines(file)
+                        own.truncate()
+                else:
+                    os.fsync(file.fileno())
+                    draft.replace(self._path)
+                    self.descriptor, descriptors[0] = descriptors[0], self.descriptor
+        finally:
+            os.close(descriptors[0])
+            draft.unlink(missing_ok=True)
 
 
 class Record:
@@ -86,15 +119,28 @@ class Record:
         self._seq = 0
         self._millisecond, self._time = 0, ""
         self._last: Event = {}
+        self._secret_steps: SecretSteps | None = None
+        # How many secrets were known when the first event was written.
+        self._known_at_start: int | None = None
         self.folder.mkdir(mode=0o700, parents=True)
-        self._events = _AppendOnly(lock_new(self.folder / EVENTS))
+        self._events = _AppendOnly(self.folder / EVENTS, lock_new)
         try:
-            self._page = _AppendOnly(open_for_writing(self.folder / MARKDOWN))
+            self._page = _AppendOnly(self.folder / MARKDOWN, open_for_writing)
         except OSError:
             os.close(self._events.descriptor)
             raise
-        processors: list[Any] = [self._stamp, self._mask, self._render]
+        processors: list[Any] = [self._hide_secret_steps, self._stamp, self._mask, self._render]
         self.emit = _Log(self, processors, {}).emit
+
+    def _hide_secret_steps(self, _logger: object, _method: str, fields: Event) -> Event:
+        if self._secret_steps is None:
+            if "secret" not in fields:
+                return fields
+            from .secret_steps import SecretSteps
+
+            self._secret_steps = SecretSteps(self.masker)
+        self._secret_steps.hide(fields)
+        return fields
 
     def _stamp(self, _logger: object, type: str, fields: Event) -> Event:
         self._seq += 1
@@ -111,21 +157,39 @@ class Record:
         }
 
     def _mask(self, _logger: object, _method: str, event: Event) -> Event:
-        if not self.masker.active and "byName" not in event:
-            return event
-        altered: list[str] = list(event.pop("masked", ()))
-        for key in _USER_DATA:
-            if key in event:
-                event[key] = self.masker.data(event[key], key, altered)
-        # Masking has copied the input, so this does not reach the action.
         for path in event.pop("byName", ()):
             field = "input" if "input" in event else "inputs"
-            hidden = event[field]
-            for key in path:
-                hidden = hidden[key]
-            for name in hidden if type(hidden) is dict else ():
-                hidden[name] = MASK
-                altered.append(".".join(map(str, (field, *path, name))))
+            event[field] = self._by_name(event[field], path)
+            event.setdefault("masked", [])
+        return self._masked_whole(event) if self.masker.active or "masked" in event else event
+
+    def _by_name(self, value: Any, path: Sequence[Any]) -> Any:
+        """A copy in which the mapping at `path` has no values."""
+        if path:
+            copy = value.copy()
+            copy[path[0]] = self._by_name(value[path[0]], path[1:])
+            return copy
+        if type(value) is not dict:
+            return value
+        for name, item in value.items():
+            if type(item) is str and is_secret_name(name) and can_be_secret(item):
+                self.masker.recognise(item)
+        return dict.fromkeys(value, Masked(MASK))
+
+    def _masked_whole(self, event: Event) -> Event:
+        """What one part of an event teaches may stand in an earlier part too."""
+        known = len(self.masker.secrets)
+        masked = self._masked(event.copy())
+        return masked if len(self.masker.secrets) == known else self._masked(event)
+
+    def _masked(self, event: Event) -> Event:
+        altered: list[str] = list(event.pop("masked", ()))
+        if "stepId" in event:
+            self.masker.names.add(event["stepId"])
+        for key in _USER_DATA:
+            # A stream is masked on its way here, where it is known what stands around each chunk.
+            if key in event and "stream" not in event:
+                event[key] = self.masker.data(event[key], key, altered)
         if event.get("error"):
             event["error"] = self._mask_error(event["error"], "error", altered)
         if others := event.get("otherErrors"):
@@ -144,9 +208,10 @@ class Record:
     def _render(self, _logger: object, _method: str, event: Event) -> tuple[tuple[Any, ...], dict[str, Any]]:
         line = dump(event)
         # No schema marks these, and looking in the encoded line costs next to nothing.
-        if b"@" in line and (logins := _URL_LOGIN.findall(line)):
-            self.masker.add([login.decode() for login in logins])
-            line = dump(event := self._mask(_logger, _method, event))
+        if not self.masker.active and "stream" not in event and may_hold_secrets(line.decode()):
+            line = dump(event := self._masked_whole(event))
+        if self._known_at_start is None:
+            self._known_at_start = len(self.masker.secrets)
         page = self._markdown.render(event, self.progress.apply(event))
         return (event, line + b"\n", page), {}
 
@@ -168,6 +233,29 @@ class Record:
 
                 logging.getLogger("fishtools").exception("A listener of run %s failed", self.run_id)
                 self.listeners = [other for other in self.listeners if other is not listener]
+
+    @property
+    def has_late_secrets(self) -> bool:
+        return len(self.masker.secrets) > (self._known_at_start or 0)
+
+    def mask_again(self) -> None:
+        """After the closing event, take the secrets that were learnt late out of what was written before."""
+        from .remasking import Remasking
+
+        self.closed = True
+        remasking = Remasking(self.folder / EVENTS, self.masker, self._masked)
+        if remasking.survey():
+            self._rewrite(remasking.events())
+
+    def _rewrite(self, events: Iterable[Event]) -> None:
+        progress = Progress()
+        markdown = RunMarkdown(progress)
+        # A reader that has the old files open reads them to their end.
+        with self._events.redrafted() as lines, self._page.redrafted() as page:
+            for event in events:
+                lines.write(dump(event) + b"\n")
+                page.write(to_utf8(markdown.render(event, progress.apply(event))))
+        self.progress.started, self.progress.steps, self._last = progress.started, progress.steps, event
 
     def failure(self, error: OSError) -> Failure:
         return Failure(f"Cannot write the run record in {self.folder}: {error.strerror}")

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import json
+import os
 import time
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +84,8 @@ class Watched:
         self.version = 0
         self.folder = folder or Path()
         self._reads_folder = folder is not None
-        self._offset = 0
+        # How far events.jsonl has been read, and which file had that name then.
+        self._offset = self._lines = self._inode = 0
         self._next_turn: asyncio.TimerHandle | None = None
         self._waiting: deque[Event] = deque()
         self.take = self._waiting.append
@@ -126,6 +129,9 @@ class Watched:
         alive = (read_summary(self.folder) or {}).get("status") == "running"
         try:
             with open(self.folder / EVENTS, "rb") as file:
+                if (inode := os.fstat(file.fileno()).st_ino) != self._inode:
+                    # The run's end has masked its record again, which keeps each event on its line.
+                    self._inode, self._offset = inode, sum(map(len, islice(file, self._lines)))
                 file.seek(self._offset)
                 lines = [line for line in file.readlines(1 << 17) if line.endswith(b"\n")]
             self._waiting += map(json.loads, lines)
@@ -133,6 +139,7 @@ class Watched:
             lines, alive = [], False
             self._notices += paragraph(f"The record cannot be read further: {error}", "red", "  ")
         self._offset += sum(map(len, lines))
+        self._lines += len(lines)
         if not self._waiting and not alive:
             self.progress.status = "interrupted"
             self.version += 1

@@ -42,10 +42,22 @@ class Records(TypedDict):
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
+        # As plain text, bytes could not be told from text when they are given back.
+        return {"base64": base64.b64encode(value).decode()}
     if isinstance(value, float) and not math.isfinite(value):
         return _NOT_FINITE[str(value)]
     return [_as_json(item) for item in value] if isinstance(value, list) else value
+
+
+def stands_for_bytes(value: Any) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and isinstance(value.get("base64"), str)
+
+
+def as_bytes(value: Any) -> bytes:
+    try:
+        return base64.b64decode("".join(value["base64"].split()), validate=True)
+    except ValueError as error:
+        raise ActionError(f'The text under "base64" in a value is not Base64: {error}') from None
 
 
 def read_records(columns: list[str], rows: Iterable[Sequence[Any]]) -> Records:

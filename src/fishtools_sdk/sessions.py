@@ -5,14 +5,17 @@ import concurrent.futures
 import contextlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar
 
 from ._errors import ActionError
+from ._volatile import Volatile
 from .records import Records
 from .statements import Request, Statement
 
 T = TypeVar("T")
+# A change that dies with the connection, or one that outlives it.
+Effect = Literal["volatile", "lasting"]
 
 
 def start_thread(work: Callable[[], T]) -> concurrent.futures.Future[T]:
@@ -30,20 +33,36 @@ def start_thread(work: Callable[[], T]) -> concurrent.futures.Future[T]:
     return future
 
 
+class RefusesTransaction(ActionError):
+    """The statement can only run outside a transaction, as VACUUM does."""
+
+
 class Session(ABC):
     """One connection. Its owner lets one call use it at a time. Failures are raised as ActionError."""
 
-    begin_statement = "BEGIN"
     # Set while the call in progress is being cancelled.
     stopping = False
+
+    def __init__(self, volatile: Volatile) -> None:
+        # Stands for whatever dies with this connection. `close` loses it.
+        self.volatile = volatile
+        # The kinds of change that the call in progress has made to what later calls can see.
+        self.effects: set[Effect] = set()
 
     @property
     @abstractmethod
     def in_transaction(self) -> bool: ...
 
     @abstractmethod
+    def begin(self) -> None: ...
+
+    @abstractmethod
     def command(self, sql: str) -> None:
         """Run one fixed statement, such as COMMIT."""
+
+    @abstractmethod
+    def needs_transaction(self, request: Request, statements: Sequence[Statement]) -> bool:
+        """Whether these statements of a request, outside any transaction, need one of their own."""
 
     @abstractmethod
     def change(self, request: Request, statement: Statement) -> int:
@@ -59,6 +78,10 @@ class Session(ABC):
 
     def verify(self) -> None:  # noqa: B027
         """Raise if it is already certain that a commit would fail."""
+
+    def count_preamble(self, request: Request) -> int:
+        """How many statements at the start of a request must run before its transaction begins."""
+        return 0
 
     async def perform(self, work: Callable[[], T]) -> T:
         """Do blocking work. Cancelling interrupts it and waits for it, so the connection is free again."""
@@ -84,9 +107,57 @@ class Session(ABC):
             raise ActionError("The call was cancelled")
 
     def run(self, request: Request) -> Any:
-        """Run a request's statements. Gives Records if it fetches, else Changes."""
+        """Run a request in the transaction that is open. Gives Records if it fetches, else Changes."""
+        self.effects.clear()
+        output = self._run_statements(request, request.statements)
+        self._report_effects(request)
+        return output
+
+    async def run_alone(self, request: Request) -> Any:
+        """Run a request outside any run's transaction: all of it takes effect, or none."""
+        self.effects.clear()
+        try:
+            output = await self.perform(lambda: self._run_groups(request))
+        except BaseException:
+            if request.has_own_transaction:
+                self._report_effects(request)
+            raise
+        finally:
+            await self.roll_back()
+        self._report_effects(request)
+        return output
+
+    def _run_groups(self, request: Request) -> Any:
+        statements = request.statements
+        singles = len(statements) if request.has_own_transaction else self.count_preamble(request)
+        groups = [*([statement] for statement in statements[:singles]), statements[singles:]]
+        outputs = [self._run_group(request, group) for group in groups if group]
+        if self.in_transaction:
+            raise ActionError(
+                "The SQL began a transaction and did not commit it, so it was rolled back. "
+                'To hold one over several steps, give each of them "transaction: true".'
+            )
+        return outputs[-1] if request.fetch else {"changed": sum(output["changed"] for output in outputs)}
+
+    def _run_group(self, request: Request, group: list[Statement]) -> Any:
+        is_control = len(group) == 1 and group[0].controls_transaction
+        if self.in_transaction or is_control or not self.needs_transaction(request, group):
+            return self._run_statements(request, group)
+        self.begin()
+        try:
+            output = self._run_statements(request, group)
+        except RefusesTransaction:
+            if len(group) > 1 or request.rows is not None:
+                raise
+            self.command("ROLLBACK")
+            return self._run_statements(request, group)
+        self.stop_if_asked()
+        self.command("COMMIT")
+        return output
+
+    def _run_statements(self, request: Request, statements: list[Statement]) -> Any:
         changed = 0
-        for statement in request.statements:
+        for statement in statements:
             self.stop_if_asked()
             try:
                 if request.fetch and statement is request.statements[-1]:
@@ -96,31 +167,12 @@ class Session(ABC):
                 if len(request.statements) == 1:
                     raise
                 message = f"The statement on line {statement.line} of the SQL: {error.message}"
-                raise ActionError(message, error.details) from error.__cause__
+                raise type(error)(message, error.details) from error.__cause__
         return {"changed": changed}
 
-    async def run_alone(self, request: Request) -> Any:
-        """Run a request outside any run's transaction: all of it takes effect, or none."""
-
-        def work() -> Any:
-            wrapped = request.needs_transaction
-            if wrapped:
-                self.command(self.begin_statement)
-            output = self.run(request)
-            if wrapped:
-                self.stop_if_asked()
-                self.command("COMMIT")
-            elif self.in_transaction:
-                raise ActionError(
-                    "The SQL began a transaction and did not commit it, so it was rolled back. "
-                    'To hold one over several steps, give each of them "transaction: true".'
-                )
-            return output
-
-        try:
-            return await self.perform(work)
-        finally:
-            await self.roll_back()
+    def _report_effects(self, request: Request) -> None:
+        if request.step and "volatile" in self.effects:
+            request.step.leaves_work_in(self.volatile, partly="lasting" in self.effects)
 
     async def roll_back(self) -> None:
         """End any open transaction. If the connection is lost, the database has done so itself."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ._errors import ActionError
+from ._supplied import Step
 
 Params = list[Any] | dict[str, Any]
 
@@ -54,7 +55,8 @@ class Statement(NamedTuple):
         return self.verb not in _READS
 
 
-def _tokens(sql: str, dialect: Dialect) -> Iterator[re.Match[str]]:
+def read_tokens(sql: str, dialect: Dialect) -> Iterator[re.Match[str]]:
+    """The words, strings, placeholders and signs of a text, without its comments."""
     pattern = re.compile(
         rf"(?P<remark>--[^\r\n]*)|(?P<comment>/\*)|(?P<quoted>{dialect.quoted})"
         rf"|(?P<placeholder>{dialect.placeholder})|(?P<word>\w[\w$]*)|[^\s\ufeff]",
@@ -85,7 +87,7 @@ def _token_groups(sql: str, dialect: Dialect) -> Iterator[list[re.Match[str]]]:
     """The tokens of each statement."""
     group: list[re.Match[str]] = []
     previous, depth, in_body = "", 0, False
-    for token in _tokens(sql, dialect):
+    for token in read_tokens(sql, dialect):
         text = token[0].upper()
         if text == ";" and depth <= 0 and not in_body:
             if group:
@@ -133,7 +135,10 @@ def split(sql: str, dialect: Dialect, *, placeholders: bool) -> list[Statement]:
 
 
 class Request:
-    """One call's statements and values. With `fetch`, the caller wants the last statement's rows."""
+    """One call's statements and values. With `fetch`, the caller wants the last statement's rows.
+
+    `step` is told the server's messages, and of work that is lost with the connection.
+    """
 
     def __init__(
         self,
@@ -143,11 +148,18 @@ class Request:
         rows: Sequence[Any] | None = None,
         *,
         fetch: bool = False,
+        step: Step | None = None,
     ) -> None:
         self.statements = split(sql, dialect, placeholders=bool(params) or rows is not None)
         self.params = params
         self.rows = rows
         self.fetch = fetch
+        self.step = step
+        # SQL with its own BEGIN and COMMIT is run as written.
+        self.has_own_transaction = any(
+            each.controls_transaction and each.verb not in ("SAVEPOINT", "RELEASE")
+            for each in self.statements
+        )
         self._help = dialect.placeholder_help
         keys = {key for statement in self.statements for key in statement.keys}
         self._named = any(isinstance(key, str) for key in keys)
@@ -166,13 +178,6 @@ class Request:
     @property
     def writes(self) -> bool:
         return any(statement.writes for statement in self.statements)
-
-    @property
-    def needs_transaction(self) -> bool:
-        """Whether it could fail half done. SQL with its own BEGIN and COMMIT is run as written."""
-        if any(s.controls_transaction and s.verb not in ("SAVEPOINT", "RELEASE") for s in self.statements):
-            return False
-        return self.writes and (len(self.statements) > 1 or self.rows is not None or self.fetch)
 
     def value_sets(self, statement: Statement) -> Iterator[list[Any]]:
         """The values for each execution of a statement, in the order of its keys."""

@@ -54,7 +54,7 @@ class Transaction:
         async with AsyncExitStack() as attempt:
             session = await attempt.enter_async_context(self._databases.reserve(connection, run_id))
             attempt.push_async_callback(session.roll_back)
-            await session.perform(lambda: session.command(session.begin_statement))
+            await session.perform(session.begin)
             self._held.push_async_exit(attempt.pop_all())
         self._sessions[connection] = session
         return session

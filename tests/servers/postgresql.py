@@ -1,4 +1,4 @@
-"""A real PostgreSQL server on 127.0.0.1, with a password."""
+"""A real PostgreSQL server on 127.0.0.1, with a password, and a real PgBouncer in front of it."""
 
 import os
 import shutil
@@ -14,6 +14,8 @@ from .listening import free_port, frozen, kill_server, wait_until
 _DEBIAN = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
 INITDB = shutil.which("initdb", path=os.pathsep.join([*map(str, _DEBIAN), *os.get_exec_path()]))
 needs_postgres = pytest.mark.skipif(not INITDB or os.name == "nt", reason="needs initdb (Debian: postgresql)")
+PGBOUNCER = shutil.which("pgbouncer", path=os.pathsep.join(["/usr/sbin", *os.get_exec_path()]))
+needs_pgbouncer = pytest.mark.skipif(not (INITDB and PGBOUNCER), reason="needs postgresql and pgbouncer")
 
 
 class Postgres:
@@ -25,9 +27,9 @@ class Postgres:
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="fst-postgres-"))
         self.port = free_port()
-        self._account = {"user": "nobody"} if os.geteuid() == 0 else {}
+        self.account = {"user": "nobody"} if os.geteuid() == 0 else {}
         (self.folder / "password").write_text(self.password)
-        if self._account:
+        if self.account:
             for path in (self.folder, self.folder / "password"):
                 shutil.chown(path, "nobody")
         options = ["--auth=scram-sha-256", "--pwfile=password", "--no-sync", "--encoding=UTF8", "--locale=C"]
@@ -36,7 +38,7 @@ class Postgres:
             cwd=self.folder,
             check=True,
             stdout=subprocess.DEVNULL,
-            **self._account,
+            **self.account,
         )
         self.start()
         return self
@@ -73,7 +75,7 @@ class Postgres:
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stderr=output,
-                **self._account,
+                **self.account,
             )
         wait_until(lambda: "ready to accept connections" in log.read_text() or self.process.poll())
         assert self.process.poll() is None, log.read_text()
@@ -88,3 +90,42 @@ class Postgres:
 
     def frozen(self):
         return frozen(self.process, "postgres")
+
+
+class PgBouncer:
+    """`with PgBouncer(server) as pooler:`. It is in transaction mode, and hands out its backends in turn."""
+
+    def __init__(self, server):
+        self.server = server
+
+    def __enter__(self):
+        server, self.port = self.server, free_port()
+        (server.folder / "users").write_text(f'"{server.user}" "{server.password}"\n')
+        (server.folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={server.port} connect_query='SET work_mem = 7168'\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n"
+        )
+        log = server.folder / "pgbouncer.log"
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [PGBOUNCER, "pgbouncer.ini"],
+                cwd=server.folder,
+                stdin=subprocess.DEVNULL,
+                stderr=output,
+                **server.account,
+            )
+        wait_until(lambda: "process up" in log.read_text() or self.process.poll())
+        assert self.process.poll() is None, log.read_text()
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def connection(self):
+        return self.server.connection | {"port": self.port}
+
+    connect = Postgres.connect

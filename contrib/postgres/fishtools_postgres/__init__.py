@@ -58,7 +58,7 @@ async def execute(
         connection: A name from the config.
         transaction: Join the run's transaction.
     """
-    request = Request(sql, DIALECT, params, rows)
+    request = Request(sql, DIALECT, params, rows, step=step)
     return cast(Changes, await (joined or pools).run(connection, step.run_id, request))
 
 
@@ -80,5 +80,5 @@ async def query(
         connection: A name from the config.
         transaction: Join the run's transaction, and see its writes.
     """
-    request = Request(sql, DIALECT, params, fetch=True)
+    request = Request(sql, DIALECT, params, fetch=True, step=step)
     return cast(Records, await (joined or pools).run(connection, step.run_id, request))

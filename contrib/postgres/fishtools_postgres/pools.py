@@ -14,7 +14,8 @@ from fishtools_sdk.connections import choose
 from fishtools_sdk.sessions import start_thread
 from fishtools_sdk.statements import Request
 
-from .session import PostgresSession, connection_parameters
+from .login import connection_parameters
+from .session import PostgresSession
 from .settings import Connection, Settings
 
 _LOCK_CHECK_SECONDS = 0.5
@@ -64,6 +65,7 @@ class Pool:
     async def reserve(self, run_id: str) -> AsyncIterator[PostgresSession]:
         async with self._borrow() as session:
             self._transactions[run_id] = session
+            session.span_calls()
             try:
                 yield session
             finally:
@@ -75,6 +77,7 @@ class Pool:
         try:
             yield session
         finally:
+            session.volatile.lose()
             if session.reusable and not self._closed and len(self._idle) < self._settings.pool_size:
                 self._idle.append(session)
             else:

@@ -1,78 +1,36 @@
 """One connection to PostgreSQL. It is blocking: psycopg's async mode cannot share a loop on Windows."""
 
 import contextlib
-import itertools
 import socket
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, cast
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
-from psycopg.types.json import Jsonb
 
-from fishtools_sdk import ActionError, Secret
+from fishtools_sdk import ActionError, Step, Volatile
 from fishtools_sdk.records import Records, read_records
-from fishtools_sdk.sessions import Session
+from fishtools_sdk.sessions import RefusesTransaction, Session
 from fishtools_sdk.statements import Request, Statement
 
-from .loaders import load_as_json
-from .settings import Connection
+from .catalog import Catalog
+from .dumpers import Parameter, dump_parameters, write_parameter
+from .effects import Effects, may_outlive_transaction
+from .inference import infer_types
+from .loaders import load_array, load_as_json
 
-# With these, a server that vanished without a word is noticed within half a minute.
-_DEFAULTS = {
-    "fallback_application_name": "fishtools",
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "keepalives_count": 4,
-    "tcp_user_timeout": 30_000,
-}
 # A server that has not ended a statement this long after being asked to is cut off.
 _CANCEL_SECONDS = 4
-_JSON_TYPES = {psycopg.postgres.types[name].oid for name in ("json", "jsonb")}
+# The codes for VACUUM and its kin in a transaction, and for a procedure that commits in one.
+_REFUSES_TRANSACTION = {"25001", "2D000"}
+# A server can be set to round the floats that it prints.
+_BEGIN = "BEGIN; SET LOCAL extra_float_digits = 3"
 _WAITS_FOR = """
     WITH RECURSIVE blockers(pid) AS (
         SELECT unnest(pg_blocking_pids($1)) UNION SELECT unnest(pg_blocking_pids(pid)) FROM blockers
     ) SELECT 1 FROM blockers WHERE pid = $2"""
-
-
-def _url_parameters(name: str, url: str) -> dict[str, Any]:
-    # libpq's own message, now or on connecting, would quote a part of the password.
-    malformed = ActionError(
-        f'The "url" of the PostgreSQL connection "{name}" is malformed. '
-        'Percent-encode special characters in it, or give "password" by itself.'
-    )
-    try:
-        parameters: dict[str, Any] = conninfo_to_dict(url)
-    except psycopg.Error:
-        raise malformed from None
-    if "://" in url and "@" in parameters.get("host", "") + parameters.get("dbname", ""):
-        raise malformed
-    if "password" in parameters:
-        parameters["password"] = Secret(parameters["password"])
-    return parameters
-
-
-def connection_parameters(name: str, settings: Connection) -> dict[str, Any]:
-    given = {
-        "host": settings.host,
-        "port": settings.port,
-        "dbname": settings.database,
-        "user": settings.user,
-        "password": settings.password,
-        "sslmode": settings.sslmode,
-        "sslrootcert": settings.ca_file and str(settings.ca_file),
-    }
-    return {
-        **_DEFAULTS,
-        "connect_timeout": settings.connect_timeout,
-        **({"sslmode": "verify-full"} if settings.ca_file else {}),
-        **_url_parameters(name, settings.url or ""),
-        **{key: value for key, value in given.items() if value is not None},
-        "client_encoding": "utf8",
-    }
 
 
 def _text(statement: Statement) -> bytes:
@@ -83,8 +41,18 @@ def _text(statement: Statement) -> bytes:
     return text.encode()
 
 
+def _explain(diagnostic: psycopg.errors.Diagnostic) -> str:
+    parts = diagnostic.message_primary, diagnostic.message_detail, diagnostic.message_hint
+    return ". ".join(part.rstrip(".") for part in parts if part)
+
+
 class PostgresSession(Session):
+    """Every call runs in a transaction. So a server commits nothing for an fst that has died, and a pooler
+    such as PgBouncer keeps the whole call on one of its backends.
+    """
+
     def __init__(self, name: str, parameters: dict[str, Any]) -> None:
+        super().__init__(Volatile(f'the session of the PostgreSQL connection "{name}"'))
         self._name = name
         try:
             self._connection = psycopg.connect(
@@ -93,15 +61,40 @@ class PostgresSession(Session):
         except psycopg.Error as error:
             cause = " ".join(str(error).removeprefix("connection failed: ").split())
             raise ActionError(f'Cannot open the PostgreSQL connection "{name}": {cause}') from None
-        self.pid = self._connection.info.backend_pid
         self._interrupted_at: float | None = None
+        self._step: Step | None = None
+        self._effects: Effects | None = None
+        # Whether a pooler's backend holds state of this call, which its next client must not meet.
+        self._spoiled_backend = False
+        self._catalog = Catalog(self._connection)
+        self._connection.add_notice_handler(self._pass_on_notice)
         load_as_json(self._connection.adapters)
-        self._use_iso_dates()
+        dump_parameters(self._connection.adapters)
+        with contextlib.ExitStack() as opening, self._reporting():
+            opening.callback(self.close)
+            [(self.pid,)] = self._connection.execute("SELECT pg_backend_pid()")
+            # A pooler makes up the number that it announces.
+            self._behind_pooler = self.pid != self._connection.info.backend_pid
+            self._use_iso_dates()
+            opening.pop_all()
 
     def reset(self) -> None:
         """Forget what earlier calls set. It also shows whether the server is still there."""
-        self.command("DISCARD ALL")
+        self._step = self._effects = None
+        self.volatile = Volatile(self.volatile.name)
+        # Through a pooler, a reset would reach some other client's backend.
+        self.command("SELECT 1" if self._behind_pooler else "DISCARD ALL")
         self._use_iso_dates()
+
+    def span_calls(self) -> None:
+        """Serve a run's transaction, in which later calls can rely on what earlier ones left in the session."""
+        self._effects = Effects(self._connection)
+
+    def _pass_on_notice(self, notice: psycopg.errors.Diagnostic) -> None:
+        if self._step:
+            level = notice.severity_nonlocalized
+            say = self._step.print if level == "WARNING" else self._step.log
+            say(f"{level}: {_explain(notice)}")
 
     def _use_iso_dates(self) -> None:
         if not (self._connection.info.parameter_status("DateStyle") or "ISO").startswith("ISO"):
@@ -116,7 +109,14 @@ class PostgresSession(Session):
         return self._connection.info.transaction_status == TransactionStatus.IDLE
 
     def close(self) -> None:
+        self.volatile.lose()
         self._connection.close()
+
+    async def roll_back(self) -> None:
+        if self._spoiled_backend:
+            # A rollback would leave advisory locks and prepared statements behind.
+            self.close()
+        await super().roll_back()
 
     def interrupt(self) -> None:
         self._interrupted_at = self._interrupted_at or time.monotonic()
@@ -138,66 +138,104 @@ class PostgresSession(Session):
         with self._reporting():
             return self._connection.execute(_WAITS_FOR, [waiter, holder]).fetchone() is not None
 
+    def needs_transaction(self, request: Request, statements: Sequence[Statement]) -> bool:
+        return True
+
+    def begin(self) -> None:
+        if not self._behind_pooler:
+            return self.command(_BEGIN)
+        self.pid = 0
+        with self._reporting():
+            # One message reaches one backend. It is asked apart, since SET TRANSACTION must precede any query.
+            cursor = self._connection.execute(f"BEGIN; SELECT pg_backend_pid(); COMMIT; {_BEGIN}")
+            cursor.nextset()
+            [(self.pid,)] = cursor
+
     def command(self, sql: str) -> None:
+        # A pooler ends a backend whose client leaves in the middle of a transaction.
+        leaving = self._spoiled_backend and sql == "COMMIT"
         try:
             with self._reporting():
-                answer = self._connection.execute(sql.encode()).statusmessage
+                answer = self._connection.execute(b"COMMIT; BEGIN" if leaving else sql.encode()).statusmessage
         except ActionError as error:
             if sql == "COMMIT" and self._connection.closed:
                 raise ActionError(f"{error.message}. Whether the commit took effect is unknown.") from None
             raise
+        if leaving:
+            self.close()
         if sql == "COMMIT" and answer != sql:
             raise ActionError("The server rolled the transaction back")
 
     def change(self, request: Request, statement: Statement) -> int:
-        with self._reporting(), self._connection.cursor() as cursor:
-            value_sets = self._value_sets(request, statement)
+        with self._running(request, statement), self._connection.cursor() as cursor:
             if request.rows is None:
-                cursor.execute(_text(statement), next(value_sets) or None)
-            else:
-                cursor.executemany(_text(statement), value_sets)
+                values = next(self._prepare(request, statement)[1]) if statement.keys else None
+                cursor.execute(_text(statement), values)
+            elif request.rows:
+                cursor.executemany(_text(statement), self._prepare(request, statement)[1])
             return max(cursor.rowcount, 0) if statement.writes else 0
 
     def fetch(self, request: Request, statement: Statement) -> Records:
-        with self._reporting(), self._connection.cursor() as cursor:
-            # Streamed, so that a result past the limit is refused before it has all arrived.
-            stream = cursor.stream(_text(statement), next(self._value_sets(request, statement)))
-            with contextlib.closing(cast(Generator[Any, None, None], stream)) as rows:
-                try:
-                    first = list(itertools.islice(rows, 1))
-                except psycopg.ProgrammingError as error:
-                    if "didn't produce a result" not in str(error) or error.sqlstate:
-                        raise
-                    first = []
-                shape = cursor.pgresult or self._checked(self._connection.pgconn.describe_prepared(b""))
-                columns = [(shape.fname(index) or b"").decode() for index in range(shape.nfields)]
-                return read_records(columns, itertools.chain(first, rows))
+        with self._running(request, statement):
+            shape, value_sets = self._prepare(request, statement)
+            columns = [(shape.fname(index) or b"").decode() for index in range(shape.nfields)]
+            for index in range(shape.nfields):
+                load_array(self._connection.adapters, self._catalog.find(shape.ftype(index)))
+            with self._connection.cursor() as cursor:
+                if not columns:
+                    result = cursor.execute(_text(statement), next(value_sets) or None).pgresult
+                    return read_records([], [()] * (result.ntuples if result else 0))
+                # Streamed, so that a result past the limit is refused before it has all arrived.
+                stream = cursor.stream(_text(statement), next(value_sets))
+                with contextlib.closing(cast(Generator[Any, None, None], stream)) as rows:
+                    return read_records(columns, rows)
 
-    def _value_sets(self, request: Request, statement: Statement) -> Iterator[list[Any]]:
-        # Asked before any row is sent, since the connection is busy after that.
-        has_lists = any(type(value) is list for values in request.value_sets(statement) for value in values)
-        as_json = self._json_positions(statement) if has_lists else set()
+    def _prepare(self, request: Request, statement: Statement) -> tuple[PGresult, Iterator[list[Parameter]]]:
+        """The statement's description, and its values as the types that it takes."""
+        text, value_sets = _text(statement), list(request.value_sets(statement))
+        shape = infer_types(
+            list(zip(*value_sets, strict=True)), lambda oids: self._describe(text, oids), self._catalog
+        )
+        types = [self._catalog.find(shape.param_type(index)) for index in range(len(statement.keys))]
 
-        def adapt(values: list[Any]) -> list[Any]:
+        def write(values: list[Any]) -> list[Parameter]:
             self.stop_if_asked()
-            return [
-                Jsonb(value) if index in as_json and type(value) is list else _with_json(value)
-                for index, value in enumerate(values)
-            ]
+            return list(map(write_parameter, values, types))
 
-        return map(adapt, request.value_sets(statement))
+        return shape, map(write, value_sets)
 
-    def _json_positions(self, statement: Statement) -> set[int]:
-        """Where the server expects JSON. A list is an array anywhere else."""
-        self._checked(self._connection.pgconn.prepare(b"", _text(statement)))
-        shape = self._checked(self._connection.pgconn.describe_prepared(b""))
-        return {index for index in range(shape.nparams) if shape.param_type(index) in _JSON_TYPES}
+    def _describe(self, text: bytes, oids: list[int]) -> PGresult:
+        """Have the server parse a statement. If it refuses these types, others can still be tried."""
+        self.stop_if_asked()
+        if not self.in_transaction:
+            guard = "BEGIN", "ROLLBACK"
+        elif oids:
+            guard = "SAVEPOINT fishtools_types", "ROLLBACK TO fishtools_types; RELEASE fishtools_types"
+        else:
+            return self._parse(text, oids)
+        self._connection.execute(guard[0].encode())
+        try:
+            return self._parse(text, oids)
+        finally:
+            if not self._connection.closed:
+                self._connection.execute(guard[1].encode())
 
-    @staticmethod
-    def _checked(result: PGresult) -> PGresult:
+    def _parse(self, text: bytes, oids: list[int]) -> PGresult:
+        result = self._connection.pgconn.prepare(b"", text, oids)
+        if result.status == ExecStatus.COMMAND_OK:
+            result = self._connection.pgconn.describe_prepared(b"")
         if result.status != ExecStatus.COMMAND_OK:
             raise psycopg.errors.error_from_result(result)
         return result
+
+    @contextlib.contextmanager
+    def _running(self, request: Request, statement: Statement) -> Iterator[None]:
+        self._step = request.step
+        if self._behind_pooler and not request.has_own_transaction and may_outlive_transaction(statement):
+            self._spoiled_backend = True
+        watching = self._effects.watch(statement, self.effects) if self._effects else contextlib.nullcontext()
+        with self._reporting(), watching:
+            yield
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -208,14 +246,8 @@ class PostgresSession(Session):
         except UnicodeError as error:
             raise ActionError(f"PostgreSQL cannot hold text that is not valid Unicode: {error}") from None
         except psycopg.Error as error:
-            parts = error.diag.message_primary, error.diag.message_detail, error.diag.message_hint
-            message = ". ".join(part.rstrip(".") for part in parts if part) or " ".join(str(error).split())
+            message = _explain(error.diag) or " ".join(str(error).split())
             if self._connection.closed:
                 message = f'The PostgreSQL connection "{self._name}" was lost: {message.rstrip(".")}'
-            raise ActionError(message, {"code": error.sqlstate} if error.sqlstate else None) from None
-
-
-def _with_json(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_with_json(item) for item in value]
-    return Jsonb(value) if isinstance(value, dict) else value
+            kind = RefusesTransaction if error.sqlstate in _REFUSES_TRANSACTION else ActionError
+            raise kind(message, {"code": error.sqlstate} if error.sqlstate else None) from None

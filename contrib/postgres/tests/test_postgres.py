@@ -1,11 +1,12 @@
-"""What is particular to PostgreSQL. tests/sdk/test_transactions.py has what it shares with SQLite."""
+"""What is particular to PostgreSQL. tests/sdk/sql has what it shares with SQLite."""
 
 import asyncio
+import subprocess
 from contextlib import ExitStack
 from urllib.parse import quote
 
 import pytest
-from tests.servers.driving import command, failure, interfere, output, recorded, workflow
+from tests.servers.driving import FST, command, failure, interfere, output, recorded, workflow
 from tests.servers.listening import free_port, wait_until
 from tests.servers.postgresql import Postgres, needs_postgres
 
@@ -52,7 +53,7 @@ def test_every_type_has_an_exact_json_form(fst, server):
         "'NaN'::numeric": "NaN",
         "'-Infinity'::numeric": "-Infinity",
         "ARRAY['NaN', 0.1, NULL]::float8[]": ["NaN", 0.1, None],
-        "'\\x00ff'::bytea": "AP8=",
+        "'\\x00ff'::bytea": {"base64": "AP8="},
         "date '2024-02-29'": "2024-02-29",
         "'infinity'::date": "infinity",
         "timestamp '2024-02-29 10:00:00.5'": "2024-02-29T10:00:00.5",
@@ -184,3 +185,115 @@ def test_cancel_does_not_wait_for_a_server_that_answers_nothing(fst, server):
     assert (result.status, "abandoned" in recorded(result.run_dir)) == ("cancelled", False)
     server.rows(f"SELECT pg_terminate_backend(pid, 5000) FROM ({OTHERS}) others")
     assert value(fst, "1") == 1
+
+
+@pytest.mark.parametrize(
+    ("expression", "params", "expected"),
+    [
+        (":a * :b", {"a": 300, "b": 200}, 60000),
+        (":a * :b", {"a": 2**40, "b": 1.5}, 2**40 * 1.5),
+        (":a + 1", {"a": 2**70}, 2**70 + 1),
+        (":a / 2", {"a": 1.5}, 0.75),
+        ("ARRAY(SELECT generate_series(:a, :b))", {"a": 1, "b": 3}, [1, 2, 3]),
+        ("round(:a, 2)", {"a": 1.005}, 1.01),
+        ("round(:a, :b) * 2", {"a": -0.0, "b": 1}, 0),
+        ("substr(:a, :b)", {"a": "hello", "b": 4}, "lo"),
+        ("date '2024-02-28' + :a", {"a": 2}, "2024-03-01"),
+        (":a", {"a": [1, 1.5]}, [1, 1.5]),
+        (":a", {"a": [["x"], [None]]}, [["x"], [None]]),
+        (":a", {"a": {"b": [1]}}, {"b": [1]}),
+        ("1 = ANY(:a)", {"a": [1, 1.5, 2**40]}, True),
+        ("1 = ANY(:a)", {"a": []}, False),
+        ("date '2024-02-28' = ANY(:a)", {"a": ["2024-02-28"]}, True),
+        ("(SELECT sum(n) FROM unnest(:a) n)", {"a": [1, 1.5]}, 2.5),
+        ("(SELECT max(s) FROM unnest(:a) s)", {"a": ["a", "b"]}, "b"),
+        ("(SELECT count(*) FROM unnest(:a) s)", {"a": [{"b": 1}]}, 1),
+        (":a ->> 'b'", {"a": {"b": "c"}}, "c"),
+        (":a::json::text", {"a": {"b": 1, "a": 2}}, '{"b": 1, "a": 2}'),
+        (":a::jsonb", {"a": '{"b": 1}'}, {"b": 1}),
+        (":a::jsonb", {"a": "123"}, "123"),
+        ("'[1, 2]'::jsonb @> :a", {"a": 2}, True),
+        ("jsonb_build_object('a', :a, 'b', :b)", {"a": "x", "b": 1}, {"a": "x", "b": 1}),
+        (":a IS NULL", {"a": None}, True),
+        ("encode(:a, 'hex')", {"a": "abcd"}, "61626364"),
+    ],
+)
+def test_a_value_acts_as_the_same_literal_would(fst, expression, params, expected):
+    assert value(fst, expression, params=params) == expected
+
+
+def test_a_value_that_fits_no_type_gets_the_servers_reason(fst):
+    assert "text = integer" in failure(query(fst, "SELECT 'a'::text = :a", params={"a": 7}))
+    assert "nothing_" in failure(query(fst, "SELECT unnest(:a), nothing_(1)", params={"a": [7]}))
+    assert "type json" in failure(query(fst, "SELECT :a::jsonb", params={"a": '{"cut": '}))
+
+
+def test_an_array_of_a_users_type_is_a_list(fst, server):
+    server.rows("CREATE TYPE mood AS ENUM ('sad', 'so, so'); CREATE DOMAIN age AS integer")
+    assert value(fst, "enum_range(NULL::mood)") == ["sad", "so, so"]
+    assert value(fst, "ARRAY[7, NULL]::age[]") == [7, None]
+
+
+def test_floats_keep_their_digits_whatever_the_server_is_set_to(fst, server, monkeypatch):
+    monkeypatch.setenv("PGOPTIONS", "-c extra_float_digits=0")
+    assert value(fst, "0.1::float8 + 0.2::float8") == 0.1 + 0.2
+
+
+def test_a_warning_is_shown_and_a_notice_is_logged(fst):
+    sql = "DO $$ BEGIN RAISE WARNING 'disk %', 'low' USING HINT = 'Prune'; RAISE NOTICE 'row %', 7; END $$"
+    ended = command(fst, "call", "postgres:execute", "-i", f"sql={sql}")
+    assert ("WARNING: disk low. Prune" in ended.stderr, "row 7" in ended.stderr) == (True, False)
+    [run_dir] = (fst.root / ".fishtools/runs").glob("*/")
+    assert "NOTICE: row 7" in recorded(run_dir)
+
+
+def test_a_warning_at_the_runs_commit_is_logged(fst, server):
+    server.rows(
+        "CREATE FUNCTION warn() RETURNS trigger LANGUAGE plpgsql"
+        " AS $$ BEGIN RAISE WARNING 'at last'; RETURN NULL; END $$;"
+        "CREATE CONSTRAINT TRIGGER late AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION warn()"
+    )
+    result = fst.run(workflow(fst, step("INSERT INTO t VALUES (1)", transaction=True)))
+    assert (result.status, "WARNING: at last" in recorded(result.run_dir)) == ("succeeded", True)
+
+
+def test_a_procedure_may_commit_by_itself(fst, server):
+    server.rows(
+        "CREATE PROCEDURE load(n integer) LANGUAGE plpgsql"
+        " AS $$ BEGIN INSERT INTO t VALUES (n); COMMIT; INSERT INTO t VALUES (n + 1); END $$"
+    )
+    output(fst.call("postgres:execute", {"sql": "CALL load(:n)", "params": {"n": 1}}))
+    assert server.rows("SELECT n FROM t ORDER BY n") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(
+    ("action", "sql"),
+    [
+        ("execute", "INSERT INTO t VALUES (1)"),
+        ("execute", "DO $$ BEGIN INSERT INTO t VALUES (1); END $$"),
+        ("execute", "INSERT INTO t VALUES (1); BEGIN; COMMIT"),
+        ("query", "SELECT add_one()"),
+    ],
+)
+def test_only_a_live_fst_commits(fst, server, action, sql):
+    # The insert waits in a trigger, for a lock that the test holds.
+    server.rows(
+        "CREATE FUNCTION add_one() RETURNS void LANGUAGE plpgsql AS 'BEGIN INSERT INTO t VALUES (1); END';"
+        "CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql"
+        " AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';"
+        "CREATE TRIGGER slow AFTER INSERT ON t EXECUTE FUNCTION wait()"
+    )
+    name = workflow(fst, {"action": f"postgres:{action}", "with": {"sql": sql}})
+    fst.close()
+    with server.connect() as holder:
+        holder.execute("SELECT pg_advisory_lock(1)")
+        with subprocess.Popen([FST, "run", name], cwd=fst.root) as process:
+            try:
+                wait_until(lambda: server.rows(f"{OTHERS} AND wait_event = 'advisory'"), 60)
+            finally:
+                process.kill()
+    wait_until(lambda: not server.rows(OTHERS))
+    assert server.rows("SELECT n FROM t") == []
+    [run_dir] = (fst.root / ".fishtools/runs").glob("*/")
+    resumed = command(fst, "resume", run_dir.name)
+    assert (resumed.returncode, server.rows("SELECT n FROM t")) == (0, [(1,)]), resumed.stderr

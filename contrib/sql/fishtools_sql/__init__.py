@@ -10,7 +10,7 @@ from fishtools_sdk.statements import Params, Request
 from fishtools_sdk.transactions import COMMIT_TIMEOUT, SqlService, Transaction, run_transaction
 
 from .databases import Databases
-from .session import DIALECT
+from .dialect import DIALECT
 from .settings import Settings
 
 plugin = Plugin("sql", version=__version__, description="Run SQL on SQLite databases.", config=Settings)
@@ -55,7 +55,7 @@ async def execute(
         connection: A name from the config, "default" (data.db in the project) or "memory".
         transaction: Join the run's transaction.
     """
-    request = Request(sql, DIALECT, params, rows)
+    request = Request(sql, DIALECT, params, rows, step=step)
     return cast(Changes, await (joined or databases).run(connection, step.run_id, request))
 
 
@@ -77,5 +77,5 @@ async def query(
         connection: A name from the config, "default" (data.db in the project) or "memory".
         transaction: Join the run's transaction, and see its writes.
     """
-    request = Request(sql, DIALECT, params, fetch=True)
+    request = Request(sql, DIALECT, params, fetch=True, step=step)
     return cast(Records, await (joined or databases).run(connection, step.run_id, request))

@@ -35,7 +35,7 @@ class Database:
     @asynccontextmanager
     async def reserve(self, run_id: str) -> AsyncIterator[SqliteSession]:
         if self._settings.read_only:
-            with closing(SqliteSession(self._settings)) as session:
+            with closing(SqliteSession(self._name, self._settings)) as session:
                 yield session
             return
         async with self._turn(run_id, exclusive=True):
@@ -44,7 +44,7 @@ class Database:
             if self._in_memory:
                 yield self._shared_session()
             else:
-                with closing(SqliteSession(self._settings)) as session:
+                with closing(SqliteSession(self._name, self._settings)) as session:
                     yield session
         finally:
             self._set_holder(None)
@@ -58,7 +58,7 @@ class Database:
         if self._shared and self._shared.moved:
             self._shared.close()
             self._shared = None
-        self._shared = self._shared or SqliteSession(self._settings)
+        self._shared = self._shared or SqliteSession(self._name, self._settings)
         return self._shared
 
     @asynccontextmanager

@@ -1,63 +1,44 @@
 """One connection to SQLite."""
 
 import contextlib
+import functools
 import itertools
-import json
 import sqlite3
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fishtools_sdk import ActionError
+from fishtools_sdk import ActionError, Volatile
 from fishtools_sdk.records import Records, read_records
 from fishtools_sdk.sessions import Session
-from fishtools_sdk.statements import Dialect, Request, Statement
+from fishtools_sdk.statements import Request, Statement
 
+from .effects import watch_effects
+from .pragmas import early_setting
 from .settings import Connection
+from .values import ODD_TEXT, Binder
 
 T = TypeVar("T")
 
 IN_MEMORY = Path(":memory:")
-DIALECT = Dialect(
-    quoted=r"""'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?""",
-    placeholder=r"\?\d*|[:@$]\w+",
-    body_openers=frozenset((word, "TRIGGER") for word in ("CREATE", "TEMP", "TEMPORARY")),
-    nested_comments=False,
-    placeholder_help="Write ? for each value of a list, or :name for those of a mapping.",
-)
 # SQLite's own wait for a lock cannot be interrupted, so it is kept short and repeated.
 _LOCK_WAIT = 0.25
-# Text that is not UTF-8, such as an odd file name, is stored as its bytes and read back the same.
-_ODD_TEXT = sys.getfilesystemencodeerrors()
 
 
 class Locked(ActionError):
     """Another connection holds a lock that the statement needs."""
 
 
-def _bindable(value: Any) -> Any:
-    if isinstance(value, str) and not value.isascii():
-        try:
-            value.encode()
-        except UnicodeEncodeError:
-            return value.encode(errors=_ODD_TEXT)
-    elif isinstance(value, dict | list):
-        return _bindable(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
-    return value
-
-
-def _odd_positions(values: list[Any]) -> list[int]:
-    return [index for index, value in enumerate(values) if type(value) is bytes]
-
-
 class SqliteSession(Session):
-    def __init__(self, settings: Connection) -> None:
+    def __init__(self, name: str, settings: Connection) -> None:
+        kind = "database" if settings.path == IN_MEMORY else "session of the SQLite connection"
+        super().__init__(Volatile(f'the {kind} "{name}"'))
         self._settings = settings
         # Asked whenever a lock is met. It raises if waiting is pointless.
         self.before_waiting: Callable[[], None] = lambda: None
-        self.begin_statement = "BEGIN" if settings.read_only else "BEGIN IMMEDIATE"
+        # The statements that put back what the call in progress has set before its transaction.
+        self._undo_settings: list[str] = []
         path, mode = settings.path, "ro" if settings.read_only else "rwc"
         if path != IN_MEMORY and not path.parent.is_dir():
             raise ActionError(f"Cannot open the database {path}: its folder does not exist")
@@ -69,7 +50,7 @@ class SqliteSession(Session):
                 isolation_level=None,
                 check_same_thread=False,
             )
-            self._connection.text_factory = lambda data: data.decode(errors=_ODD_TEXT)
+            self._connection.text_factory = lambda data: data.decode(errors=ODD_TEXT)
             self._connection.execute(f"PRAGMA foreign_keys = {int(settings.foreign_keys)}")
         self._file = self._identify_file()
 
@@ -90,6 +71,7 @@ class SqliteSession(Session):
         return self._connection.in_transaction
 
     def close(self) -> None:
+        self.volatile.lose()
         self._connection.close()
 
     def interrupt(self) -> None:
@@ -99,63 +81,78 @@ class SqliteSession(Session):
         if self.moved:
             raise ActionError(f"{self._settings.path} was deleted or replaced during the run")
 
+    def begin(self) -> None:
+        self.command("BEGIN" if self._settings.read_only else "BEGIN IMMEDIATE")
+
     def command(self, sql: str) -> None:
-        self._patiently(lambda: self._connection.execute(sql))
+        self._patiently(lambda: self._connection.execute(sql).fetchall())
+
+    def needs_transaction(self, request: Request, statements: Sequence[Statement]) -> bool:
+        could_fail_half_done = len(statements) > 1 or request.rows is not None or request.fetch
+        return could_fail_half_done and any(statement.writes for statement in statements)
+
+    def count_preamble(self, request: Request) -> int:
+        leading = itertools.takewhile(lambda statement: statement.verb == "PRAGMA", request.statements)
+        return max((count for count, each in enumerate(leading, 1) if early_setting(each)), default=0)
+
+    async def run_alone(self, request: Request) -> Any:
+        self._undo_settings = []
+        try:
+            return await super().run_alone(request)
+        except BaseException:
+            for sql in reversed(self._undo_settings):
+                with contextlib.suppress(ActionError):
+                    await self.perform(functools.partial(self.command, sql))
+            raise
 
     def change(self, request: Request, statement: Statement) -> int:
-        def attempt() -> int:
-            before = self._connection.total_changes
-            with contextlib.closing(self._connection.cursor()) as cursor:
-                if request.rows is not None:
-                    counted = self._execute_many(cursor, request, statement)
-                else:
-                    for _ in self._execute(cursor, request, statement):
-                        pass
-                    counted = max(cursor.rowcount, 0)
-            # The driver counts only statements that start with their verb.
-            return self._connection.total_changes - before if statement.verb == "WITH" else counted
+        # The driver counts only statements that start with their verb, and miscounts some with RETURNING.
+        asks_count = statement.writes and (statement.verb == "WITH" or "RETURNING" in statement.words)
 
-        return self._patiently(attempt)
+        def attempt(cursor: sqlite3.Cursor, binder: Binder) -> int:
+            changed = 0
+            for index, values in enumerate(request.value_sets(statement)):
+                self.stop_if_asked()
+                try:
+                    for _ in cursor.execute(*binder.bind(values)):
+                        pass
+                except (sqlite3.IntegrityError, OverflowError, UnicodeError) as error:
+                    raise self._failure(error, "" if request.rows is None else f"rows[{index}]: ") from None
+                count = cursor.execute("SELECT changes()").fetchone()[0] if asks_count else cursor.rowcount
+                changed += max(count, 0)
+            return changed
+
+        return self._execute(statement, attempt)
 
     def fetch(self, request: Request, statement: Statement) -> Records:
-        def attempt() -> Records:
-            with contextlib.closing(self._connection.cursor()) as cursor:
-                self._execute(cursor, request, statement)
-                return read_records([column[0] for column in cursor.description or ()], cursor)
+        def attempt(cursor: sqlite3.Cursor, binder: Binder) -> Records:
+            cursor.execute(*binder.bind(next(request.value_sets(statement))))
+            return read_records([column[0] for column in cursor.description or ()], cursor)
+
+        return self._execute(statement, attempt)
+
+    def _execute(self, statement: Statement, work: Callable[[sqlite3.Cursor, Binder], T]) -> T:
+        setting = early_setting(statement)
+        if setting and self.in_transaction:
+            instead = ', or set "foreign_keys" in the config' if setting.name == "foreign_keys" else ""
+            raise ActionError(
+                f"SQLite ignores or refuses PRAGMA {setting.name} inside a transaction. "
+                f'Put it first in the SQL of a step without "transaction: true"{instead}.'
+            )
+
+        def attempt() -> T:
+            before = setting and setting.read(self._connection)
+            with (
+                watch_effects(self._connection, statement, self.effects),
+                contextlib.closing(self._connection.cursor()) as cursor,
+            ):
+                result = work(cursor, Binder(self._connection, statement))
+            if setting and before is not None:
+                self._undo_settings.append(f"PRAGMA {setting.full_name} = '{before}'")
+                setting.verify(self._connection)
+            return result
 
         return self._patiently(attempt)
-
-    def _execute(self, cursor: sqlite3.Cursor, request: Request, statement: Statement) -> sqlite3.Cursor:
-        if self.in_transaction and statement.words[:2] == ["PRAGMA", "FOREIGN_KEYS"] and statement.words[2:]:
-            raise ActionError(
-                "SQLite ignores PRAGMA foreign_keys inside a transaction. "
-                "Set \"foreign_keys\" in the connection's config, or put it before the SQL's own BEGIN."
-            )
-        values = [_bindable(value) for value in next(request.value_sets(statement))]
-        return cursor.execute(self._text(statement, _odd_positions(values)), values)
-
-    def _execute_many(self, cursor: sqlite3.Cursor, request: Request, statement: Statement) -> int:
-        index = changed = 0
-
-        def value_sets() -> Iterator[list[Any]]:
-            nonlocal index
-            for index, values in enumerate(request.value_sets(statement)):  # noqa: B007
-                self.stop_if_asked()
-                yield [_bindable(value) for value in values]
-
-        try:
-            for odd, batch in itertools.groupby(value_sets(), _odd_positions):
-                changed += max(cursor.executemany(self._text(statement, odd), batch).rowcount, 0)
-        except (sqlite3.IntegrityError, OverflowError, UnicodeError) as error:
-            raise self._failure(error, f"rows[{index}]: ") from None
-        return changed
-
-    def _text(self, statement: Statement, odd: list[int]) -> str:
-        if odd and self._connection.execute("PRAGMA encoding").fetchone()[0] != "UTF-8":
-            raise ActionError("A value is not valid Unicode, which only a UTF-8 database can hold")
-        return statement.text(
-            lambda index: f"CAST(?{index + 1} AS TEXT)" if index in odd else f"?{index + 1}"
-        )
 
     def _patiently(self, attempt: Callable[[], T]) -> T:
         deadline = time.monotonic() + self._settings.timeout

@@ -1,4 +1,4 @@
-"""What is particular to SQLite. tests/sdk/test_transactions.py has what it shares with PostgreSQL."""
+"""What is particular to SQLite. tests/sdk/sql has what it shares with PostgreSQL."""
 
 import asyncio
 import os
@@ -38,7 +38,7 @@ def test_the_default_database_is_a_file_and_memory_ends_with_the_host(fst):
 
 def test_values_that_json_lacks_have_a_text_form(fst):
     sql = "SELECT x'00ff' AS blob, 1e999 AS huge, ? AS flag, ? ->> 'a' AS inner, ? AS big"
-    expected = {"blob": "AP8=", "huge": "Infinity", "flag": 1, "inner": "中", "big": 2**63 - 1}
+    expected = {"blob": {"base64": "AP8="}, "huge": "Infinity", "flag": 1, "inner": "中", "big": 2**63 - 1}
     assert rows(fst, sql, params=[True, {"a": "中"}, 2**63 - 1]) == [expected]
     assert "64 bits" in failure(change(fst, "SELECT ?", params=[2**63]))
 
@@ -70,7 +70,7 @@ def test_a_dump_loads_and_vacuum_runs(fst):
 
 
 def test_a_pragma_that_sqlite_would_ignore_is_refused(fst):
-    assert "ignores" in failure(change(fst, "PRAGMA foreign_keys = 0; CREATE TABLE t (n)"))
+    assert "ignores" in failure(change(fst, "CREATE TABLE t (n); PRAGMA foreign_keys = 0"))
 
 
 def test_a_bad_path_is_named_and_read_only_creates_nothing(fst):
@@ -173,3 +173,32 @@ def test_a_list_in_parentheses_is_refused_before_it_deletes_every_row(fst):
     assert "json_each" in failure(delete("( :keep )", [1, 2]))
     assert output(delete("(SELECT value FROM json_each(:keep))", [1, 2])) == {"changed": 1}
     assert output(delete("(:keep)", 1)) == {"changed": 1}
+
+
+def test_settings_at_the_start_of_a_script_take_effect(fst):
+    settings = {
+        "page_size": 8192,
+        "auto_vacuum": 1,
+        "journal_mode": "wal",
+        "synchronous": 1,
+        "foreign_keys": 1,
+    }
+    script = "".join(f"PRAGMA {name}={value}; " for name, value in settings.items())
+    output(change(fst, f"{script} CREATE TABLE t (n)"))
+    assert {name: rows(fst, f"PRAGMA {name}")[0][name] for name in settings} == settings
+
+
+def test_a_script_that_fails_takes_its_settings_back(fst):
+    script = "PRAGMA main.journal_mode('WAL'); PRAGMA foreign_keys=ON; CREATE TABLE t (n); DROP TABLE missing"
+    assert "missing" in failure(change(fst, script))
+    found = rows(
+        fst,
+        "SELECT *, (SELECT count(*) FROM sqlite_master) AS tables FROM pragma_journal_mode, pragma_foreign_keys",
+    )
+    assert found == [{"journal_mode": "delete", "foreign_keys": 0, "tables": 0}]
+
+
+def test_a_journal_mode_that_is_not_set_fails(fst):
+    assert 'kept "delete"' in failure(change(fst, "PRAGMA journal_mode = WALL"))
+    assert "Put it first" in failure(change(fst, "CREATE TABLE t (n); PRAGMA journal_mode = WAL"))
+    assert "Put it first" in failure(change(fst, "PRAGMA journal_mode = WAL", transaction=True))

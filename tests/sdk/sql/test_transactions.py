@@ -2,63 +2,12 @@
 
 import asyncio
 import re
-import sqlite3
-from contextlib import closing
 
 import pytest
 from tests.servers.driving import failure, interfere, output, workflow
-from tests.servers.postgresql import Postgres, needs_postgres
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) AS i FROM n"
 FAIL = {"action": "std:fail", "with": {"message": "no"}}
-
-
-@pytest.fixture(scope="module")
-def server():
-    with Postgres() as server:
-        yield server
-
-
-class Database:
-    def __init__(self, fst, plugin, rows):
-        self.fst, self.plugin, self.rows = fst, plugin, rows
-
-    def step(self, action, sql, **inputs):
-        return {"action": f"{self.plugin}:{action}", "with": {"sql": sql, **inputs}}
-
-    def insert(self, number, **inputs):
-        return self.step(
-            "execute", "INSERT INTO t VALUES (:n)", params={"n": number}, **{"transaction": True} | inputs
-        )
-
-    def call(self, action, sql, **inputs):
-        return self.fst.call(f"{self.plugin}:{action}", {"sql": sql, **inputs})
-
-    def run(self, *steps, **keys):
-        return self.fst.run(workflow(self.fst, *steps, **keys))
-
-    @property
-    def committed(self):
-        return [number for (number,) in self.rows("SELECT n FROM t ORDER BY n")]
-
-
-@pytest.fixture(params=["sql", pytest.param("postgres", marks=needs_postgres)])
-def db(request, fst):
-    if request.param == "postgres":
-        server = request.getfixturevalue("server")
-        server.rows("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-        fst.add("postgres", {"connections": {"default": server.connection, "other": server.connection}})
-        rows = server.rows
-    else:
-        connections = {name: {"path": f"{name}.db", "foreign_keys": True} for name in ("default", "other")}
-        fst.configure("sql", {"connections": connections})
-
-        def rows(sql):
-            with closing(sqlite3.connect(fst.root / "default.db", isolation_level=None)) as connection:
-                return connection.execute(sql).fetchall()
-
-    rows("CREATE TABLE t (n integer PRIMARY KEY)")
-    return Database(fst, request.param, rows)
 
 
 def test_rows_come_back_as_records_with_their_columns(db):
@@ -205,3 +154,11 @@ def test_resume_repeats_what_was_rolled_back(db):
     db.fst.write("late", "here")
     output(db.fst.wait(lambda app: app.resume(first.run_id)))
     assert db.committed == [1, 2]
+
+
+@pytest.mark.parametrize("start", ["", "WITH v(n) AS (VALUES (1)) "])
+def test_rows_with_returning_are_counted(db, start):
+    sql = f"{start}INSERT INTO t VALUES (:n) ON CONFLICT DO NOTHING RETURNING n"
+    assert output(db.call("execute", sql, rows=[{"n": n} for n in (1, 2, 1, 3)])) == {"changed": 3}
+    assert output(db.call("execute", f"{start}DELETE FROM t WHERE n > 1 RETURNING n")) == {"changed": 2}
+    assert db.committed == [1]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from fishtools_postgres.dialect import DIALECT as POSTGRES
 from fishtools_sdk import ActionError
 from fishtools_sdk.statements import Request, split
-from fishtools_sql.session import DIALECT as SQLITE
+from fishtools_sql.dialect import DIALECT as SQLITE
 
 
 def texts(sql, dialect):

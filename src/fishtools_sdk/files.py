@@ -1,154 +1,45 @@
-"""Replacing a file so that a reader, or a crash, sees all of the old one or all of the new.
+"""Replacing a file so that a reader, or a crash, sees all of the old one or all of the new."""
 
-Drafts lie in one hidden folder beside their target, so those of killed processes are found without listing the
-target's own folder. Each has a lock file, which is made before it and held for as long as it is in use.
-"""
-
+import errno
 import os
 import stat
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Annotated, NamedTuple
 
-if sys.platform == "win32":
-    _USER, _MACHINE = 0, os.environ.get("COMPUTERNAME", "")
-else:
-    import fcntl
+from ._drafts import DRAFTS_PREFIX as DRAFTS_PREFIX
+from ._drafts import FOREIGN_DRAFT_SECONDS as FOREIGN_DRAFT_SECONDS
+from ._drafts import delete as delete
+from ._drafts import draft_in as draft_in
+from ._drafts import work_folder as work_folder
+from ._markers import Schema
 
-    _USER, _MACHINE = os.geteuid(), os.uname().nodename
+# The type of a path input that keeps its final slash, which a Path would lose.
+Destination = Annotated[str, Schema(format="path")]
 
-DRAFTS_PREFIX = ".fst-drafts-"
-# Some shared disks keep locks for each machine apart, so another machine's draft must also be this old.
-FOREIGN_DRAFT_SECONDS = 24 * 3600
-
-_MACHINE_MARK = f"fst{int.from_bytes(os.fsencode(_MACHINE)) % (2**31 - 1):08x}"
-_LOCK = ".lock"
-
-
-def draft_name() -> str:
-    return f".fst-{os.urandom(6).hex()}.tmp"
+_ACCESS_LIST = "system.posix_acl_access"
+_MOST_LINKS = 40
+# A mount point, or a file in a folder that takes no new ones, as in a read-only container or /proc.
+_NOT_REPLACEABLE = (errno.EBUSY, errno.EXDEV, errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOENT)
 
 
-@contextmanager
-def draft_in(folder: Path) -> Iterator[Path]:
-    """A private, unused path on the disk of `folder`, for a file, link or folder that is then renamed into place.
+class Screen(NamedTuple):
+    """The descriptors of the command line's own output, and the masking of what is shown there."""
 
-    What is left there is deleted when the block ends or, if the process is killed, by the user's next draft in
-    `folder`.
-    """
-    draft, lock = _claim_draft(folder)
-    try:
-        _clear_abandoned(draft)
-        yield draft
-    finally:
-        with suppress(OSError):
-            delete(draft)
-        os.close(lock)
-        with suppress(OSError):
-            os.unlink(f"{draft}{_LOCK}")
-        with suppress(OSError):
-            draft.parent.rmdir()
+    stdout: int
+    stderr: int
+    mask: Callable[[str], str]
 
 
-@contextmanager
-def work_folder(inside: Path) -> Iterator[Path]:
-    """An empty private folder that goes as a `draft_in` does. `inside` is made if it is missing."""
-    inside.mkdir(parents=True, exist_ok=True)
-    with draft_in(inside) as folder:
-        folder.mkdir(0o700)
-        yield folder
+# Set by the command line, which keeps plugins away from descriptors 1 and 2.
+screen: Screen | None = None
 
 
-def _claim_draft(folder: Path) -> tuple[Path, int]:
-    suffix = ""
-    while True:
-        drafts = folder / f"{DRAFTS_PREFIX}{_USER}{suffix}"
-        draft = drafts / f"{_MACHINE_MARK}-{os.urandom(6).hex()}"
-        with suppress(FileExistsError):
-            drafts.mkdir(0o700)
-        try:
-            if (lock := _new_lock(drafts, f"{draft}{_LOCK}")) is None:
-                suffix = f"-{os.urandom(6).hex()}"
-            else:
-                return draft, lock
-        except (FileNotFoundError, BlockingIOError):
-            continue  # Another process removed the empty folder, or took the new lock file for abandoned.
-
-
-def _new_lock(drafts: Path, path: str) -> int | None:
-    """None if `drafts` is someone else's, as it can be where everyone may write."""
-    before = drafts.lstat()
-    if not stat.S_ISDIR(before.st_mode):
-        return None
-    try:
-        lock = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
-    except PermissionError:
-        if drafts.name == f"{DRAFTS_PREFIX}{_USER}":
-            return None
-        with suppress(OSError):
-            drafts.rmdir()
-        raise
-    try:
-        if sys.platform != "win32":
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise
-            except OSError:
-                pass  # The disk has no locks, so no draft on it is ever taken for abandoned.
-        # Some disks give all files one owner, so the lock file shows who this user is here.
-        if os.lstat(path).st_uid == drafts.lstat().st_uid:
-            return lock
-        os.unlink(path)
-    except BaseException:
-        os.close(lock)
-        raise
-    os.close(lock)
-    return None
-
-
-def _clear_abandoned(own: Path) -> None:
-    for name in {name.removesuffix(_LOCK) for name in os.listdir(own.parent)} - {own.name}:
-        with suppress(OSError):
-            if name.startswith("fst"):
-                _unlock_if_abandoned(own.with_name(name + _LOCK))
-                delete(own.with_name(name))
-
-
-def _unlock_if_abandoned(lock: Path) -> None:
-    """Raises OSError for a draft that may be in use."""
-    with suppress(FileNotFoundError):
-        is_foreign = not lock.name.startswith(_MACHINE_MARK)
-        if is_foreign and lock.stat().st_mtime > time.time() - FOREIGN_DRAFT_SECONDS:
-            raise BlockingIOError
-        if sys.platform == "win32":
-            lock.unlink()  # Windows refuses while the file is open.
-        else:
-            with lock.open("r+b") as file:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                lock.unlink()
-
-
-def delete(path: Path) -> None:
-    """Delete a file, a link, or a folder with all that it holds."""
-    if not stat.S_ISDIR(path.lstat().st_mode):
-        return path.unlink()
-    import shutil
-
-    # A read-only folder, as archives and caches have, would keep what it holds.
-    _allow_changes(path)
-    for parent, folders, files in os.walk(path):
-        for name in folders + files * (os.name == "nt"):
-            _allow_changes(Path(parent, name))
-    shutil.rmtree(path)
-
-
-def _allow_changes(path: Path) -> None:
-    mode = path.lstat().st_mode
-    if not stat.S_ISLNK(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
-        path.chmod(stat.S_IMODE(mode) | stat.S_IRWXU)
+def names_folder(path: str | os.PathLike[str]) -> bool:
+    """Whether a destination is a folder already, or is written as one, with a final slash."""
+    return os.path.basename(path) in ("", ".") or os.path.isdir(path)
 
 
 def flush(path: Path) -> None:
@@ -161,8 +52,16 @@ def drafting(path: Path, mode: int = 0o666, *, private: bool = False) -> Iterato
     """An empty draft that replaces `path` if the block ends well. Missing folders are made.
 
     A new file gets `mode`. One that is replaced keeps its owner and any link to it, and unless `private` its
-    permissions. To outlast a power cut, `flush` the draft.
+    permissions. What cannot be replaced, such as /dev/stdout, a pipe or a mounted file, gets the draft's content.
+    To outlast a power cut, `flush` the draft.
     """
+    if is_stream(path):
+        from ._in_place import send, temporary_draft
+
+        with temporary_draft() as draft:
+            yield draft
+            send(draft, path, _descriptor_link(path), *(screen or ()))
+        return
     target = Path(os.path.realpath(path))
     try:
         old = target.stat()
@@ -171,16 +70,65 @@ def drafting(path: Path, mode: int = 0o666, *, private: bool = False) -> Iterato
     except FileNotFoundError:
         old = None
         target.parent.mkdir(parents=True, exist_ok=True)
-    with draft_in(target.parent) as draft:
-        draft.touch(mode, exist_ok=False)
+    with ExitStack() as stack:
+        try:
+            draft = stack.enter_context(draft_in(target.parent))
+        except OSError as error:
+            if not old or error.errno not in _NOT_REPLACEABLE:
+                raise
+            from ._in_place import temporary_draft
+
+            draft, is_beside = stack.enter_context(temporary_draft()), False
+        else:
+            draft.touch(mode, exist_ok=False)
+            is_beside = True
         # Creating it has applied the umask, which cannot be read without changing it.
         final_mode = 0o600 if private else stat.S_IMODE((old or draft.stat()).st_mode)
         draft.chmod(0o600)
         yield draft
-        if old and hasattr(os, "chown"):
-            # Apart, since an ordinary user may keep the group but not the owner.
-            for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
-                with suppress(OSError):
-                    os.chown(draft, owner, group)
-        draft.chmod(final_mode)
-        draft.replace(target)
+        if is_beside:
+            if old:
+                _take_over(draft, target, old)
+            draft.chmod(final_mode)
+            try:
+                draft.replace(target)
+                return
+            except OSError as error:
+                if not old or error.errno not in _NOT_REPLACEABLE:
+                    raise
+            draft.chmod(0o600)
+        from ._in_place import overwrite
+
+        if private:
+            target.chmod(0o600)
+        overwrite(draft, target)
+
+
+def _take_over(draft: Path, target: Path, old: os.stat_result) -> None:
+    """Give the draft the owner and the access list of the file that it replaces."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setxattr(draft, _ACCESS_LIST, os.getxattr(target, _ACCESS_LIST))
+    if sys.platform != "win32":
+        # Apart, since an ordinary user may keep the group but not the owner.
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(draft, owner, group)
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a device, a pipe, or an open descriptor such as /dev/stdout, wherever that leads."""
+    return bool(_descriptor_link(path)) or (path.exists() and not (path.is_file() or path.is_dir()))
+
+
+def _descriptor_link(path: Path) -> Path | None:
+    """The entry of /proc/PID/fd or /dev/fd that the path leads to."""
+    for _ in range(_MOST_LINKS):
+        if path.name.isdecimal():
+            folder = Path(os.path.realpath(path.parent))
+            if folder.name == "fd" and folder.parts[1] in ("proc", "dev"):
+                return folder / path.name
+        if not path.is_symlink():
+            break
+        path = path.parent / os.readlink(path)
+    return None

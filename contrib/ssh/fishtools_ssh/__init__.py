@@ -16,6 +16,7 @@ from fishtools_sdk import (
     __version__,
 )
 from fishtools_sdk.connections import Connections
+from fishtools_sdk.files import Destination
 from fishtools_sdk.programs import Parse, ParsedOutput
 
 from .outputs import Copied
@@ -160,14 +161,16 @@ async def upload(source: Path, destination: str, logins: Logins, connection: str
 
 
 @plugin.action(examples=[{"connection": "gpu1", "source": "jobs/report.md", "destination": "report.md"}])
-async def download(source: str, destination: Path, logins: Logins, connection: str = "default") -> Copied:
+async def download(
+    source: str, destination: Destination, logins: Logins, connection: str = "default"
+) -> Copied:
     """Copy a file or folder from a server.
 
     Each file appears whole or not at all. Missing folders are made.
 
     Args:
         source: The remote file or folder.
-        destination: The local path of the copy. A file goes inside it if it is a folder already.
+        destination: The local path of the copy. A file goes inside it if it is a folder or ends in a slash.
         connection: A name from the config, an alias from ~/.ssh/config, or user@host:port.
     """
     from . import transfers

@@ -12,12 +12,13 @@ from pathlib import Path, PurePath
 import asyncssh
 
 from fishtools_sdk import ActionError
-from fishtools_sdk.downloads import draft_name, staged
+from fishtools_sdk.downloads import staged
+from fishtools_sdk.files import DRAFTS_PREFIX, names_folder
 
+from .drafts import RemoteDrafts, remote_drafts
 from .outputs import Copied
 from .servers import Server
 
-_CLEAN_UP_SECONDS = 3
 # Small files spend their time on round trips, so several travel at once.
 _FILES_AT_ONCE = 8
 
@@ -92,7 +93,8 @@ def _list_local(source: Path, target: str, above: tuple[str, ...] = ()) -> list[
         return entries
     above = _refuse_loop(source, os.path.realpath(source), above)
     for child in children:
-        entries += _list_local(child, posixpath.join(target, child.name), above)
+        if not child.name.startswith(DRAFTS_PREFIX):
+            entries += _list_local(child, posixpath.join(target, child.name), above)
     return entries
 
 
@@ -106,37 +108,44 @@ async def upload(server: Server, source: Path, destination: str) -> Copied:
         if parent and not await sftp.isdir(parent):
             await sftp.makedirs(parent, exist_ok=True)
         copies: list[Copy] = []
-        for local, remote, mode in entries:
-            if not stat.S_ISDIR(mode):
-                copies.append(functools.partial(_put, server, sftp, local, remote, mode))
-            elif not await sftp.isdir(remote):
-                await sftp.mkdir(remote, asyncssh.SFTPAttrs(permissions=mode & 0o777 | 0o700))
-        copied = await _copy_all(copies, target)
+        async with remote_drafts(sftp, server.connection.get_extra_info("username")) as drafts:
+            for local, remote, mode in entries:
+                if not stat.S_ISDIR(mode):
+                    copies.append(functools.partial(_put, server, sftp, drafts, local, remote, mode))
+                elif not await sftp.isdir(remote):
+                    await sftp.mkdir(remote, asyncssh.SFTPAttrs(permissions=mode & 0o777 | 0o700))
+            copied = await _copy_all(copies, target)
         return {**copied, "path": await sftp.realpath(target)}
 
 
-async def _put(server: Server, sftp: asyncssh.SFTPClient, source: Path, target: str, mode: int) -> int:
+async def _put(
+    server: Server, sftp: asyncssh.SFTPClient, drafts: RemoteDrafts, source: Path, target: str, mode: int
+) -> int:
     async with _reporting(server, f"upload {source} to {target}"):
         old = None
         with suppress(asyncssh.SFTPNoSuchFile):
             old = await sftp.stat(target)
             _refuse_special(target, old.permissions)
             target = await sftp.realpath(target)
-        draft = posixpath.join(posixpath.dirname(target), draft_name())
+        draft = await drafts.beside(target)
+        # Private if it replaces a file. A new one gets its mode here, where the server's umask applies.
+        created = asyncssh.SFTPAttrs(permissions=0o600 if old else mode & 0o777)
+        async with sftp.open(draft, "xb", created) as remote:
+            size = await _send(source, remote)
+            if old:
+                with suppress(asyncssh.SFTPPermissionDenied):
+                    await remote.setstat(asyncssh.SFTPAttrs(uid=old.uid, gid=old.gid))
+                await remote.chmod(stat.S_IMODE(old.permissions or 0))
         try:
-            # Private if it replaces a file. A new one gets its mode here, where the server's umask applies.
-            created = asyncssh.SFTPAttrs(permissions=0o600 if old else mode & 0o777)
-            async with sftp.open(draft, "xb", created) as remote:
-                size = await _send(source, remote)
-                if old:
-                    with suppress(asyncssh.SFTPPermissionDenied):
-                        await remote.setstat(asyncssh.SFTPAttrs(uid=old.uid, gid=old.gid))
-                    await remote.chmod(stat.S_IMODE(old.permissions or 0))
             await (sftp.posix_rename if old else sftp.rename)(draft, target)
-        except BaseException:
-            with suppress(asyncssh.Error, OSError):
-                await asyncio.wait_for(sftp.remove(draft), _CLEAN_UP_SECONDS)
-            raise
+        except asyncssh.SFTPFailure:
+            if not old:
+                raise
+            # SFTP gives no cause. That of a file which cannot be replaced is that it is mounted.
+            await sftp.remove(draft)
+            async with sftp.open(target, "wb") as remote:
+                size = await _send(source, remote)
+        drafts.unfinished.remove(draft)
         return size
 
 
@@ -149,11 +158,11 @@ async def _send(source: Path, remote: asyncssh.SFTPClientFile) -> int:
     return size
 
 
-async def download(server: Server, source: str, destination: Path) -> Copied:
-    remote = _remote_path(source)
+async def download(server: Server, source: str, given: str) -> Copied:
+    remote, destination = _remote_path(source), Path(given)
     async with _sftp(server) as sftp:
         async with _reporting(server, f"read {source}"):
-            if destination.is_dir() and not await sftp.isdir(remote):
+            if names_folder(given) and not await sftp.isdir(remote):
                 destination = _below(destination, posixpath.basename(remote))
         copies = await _plan_download(server, sftp, remote, destination, None, ())
         return await _copy_all(copies, str(destination))
@@ -194,7 +203,7 @@ async def _plan_download(
         raise ActionError(f"Cannot make the folder {target}: {error.strerror}") from None
     copies = []
     for child in children:
-        if (name := str(child.filename)) not in (".", ".."):
+        if (name := str(child.filename)) not in (".", "..") and not name.startswith(DRAFTS_PREFIX):
             path = posixpath.join(source, name)
             copies += await _plan_download(
                 server, sftp, path, _below(target, name), child.attrs.permissions, above

@@ -1,10 +1,12 @@
 import os
 import random
+import signal
 import stat
 
 import pytest
 from tests.servers.driving import failure, interfere, output, workflow
 from tests.servers.sshd import needs_sshd
+from tests.support.cli import fst_process, start_fst, wait_until
 
 pytestmark = needs_sshd
 
@@ -77,7 +79,8 @@ def test_what_cannot_be_copied_is_named(way):
         os.mkfifo(folder / "pipe")
     assert "missing" in failure(way.copy("missing", "x"))
     assert "not a regular file" in failure(way.copy("pipe", "x"))
-    assert "not a regular file" in failure(way.copy("a", "pipe"))
+    if way.action == "ssh:upload":
+        assert "not a regular file" in failure(way.copy("a", "pipe"))
     assert "a folder that holds it" in failure(way.copy("loop", "x"))
     assert "file/below" in failure(way.copy("a", "file/below"))
     assert (way.there / "file").read_text() == "kept"
@@ -91,9 +94,7 @@ def test_an_interrupted_copy_leaves_the_old_file(way, sshd, ending):
     name = workflow(way.fst, {"action": way.action, "with": way.inputs("big", "big")})
 
     def under_way():
-        return any(path.stat().st_size for path in way.there.glob(".fst-*/*")) or any(
-            p.is_file() and p.stat().st_size for p in way.there.glob(".fst-*")
-        )
+        return any(path.stat().st_size for path in way.there.glob(".fst-*/*"))
 
     result = interfere(
         way.fst, name, under_way, lambda run: run.cancel() if ending == "cancelled" else sshd.kill()
@@ -101,9 +102,33 @@ def test_an_interrupted_copy_leaves_the_old_file(way, sshd, ending):
     assert (result.status, (way.there / "big").read_text()) == (ending, "old")
     if ending == "failed":
         assert "was lost" in failure(result)
-    # With the server gone, nothing can remove an upload's draft.
+    # With the server gone, only the next upload can remove the draft.
     if (way.action, ending) != ("ssh:upload", "failed"):
         assert os.listdir(way.there) == ["big"]
+
+
+def test_the_next_copy_clears_the_draft_of_a_killed_one_but_not_of_a_live_one(way):
+    with (way.here / "big").open("wb") as file:
+        file.truncate(4_000_000_000)
+    (way.here / "small").touch()
+    name = workflow(way.fst, {"action": way.action, "with": way.inputs("big", "big")})
+    with start_fst("run", name, cwd=way.fst.root) as process:
+        try:
+            [draft] = wait_until(lambda: [path for path in way.there.glob(".fst-*/*") if path.stat().st_size])
+            process.send_signal(signal.SIGSTOP)
+            output(way.copy("small", "small"))
+            assert draft.exists()
+        finally:
+            process.kill()
+    output(way.copy("small", "small"))
+    assert os.listdir(way.there) == ["small"]
+
+
+def test_a_final_slash_means_a_folder(way):
+    for name in ("a", "b"):
+        (way.here / name).write_text(name)
+        output(way.fst.call(way.action, {"source": str(way.here / name), "destination": f"{way.there}/new/"}))
+    assert contents(way.there / "new") == contents(way.here)
 
 
 def test_remote_paths_start_in_the_home_folder(fst, sshd):
@@ -112,6 +137,14 @@ def test_remote_paths_start_in_the_home_folder(fst, sshd):
     assert copied["path"] == str(sshd.home / "in/a.txt")
     output(fst.call("ssh:download", {"source": "in/a.txt", "destination": "b.txt"}))
     assert (fst.root / "b.txt").read_text() == "a"
+
+
+def test_a_download_to_stdout_reaches_it(fst, sshd):
+    (sshd.home / "a").write_text("far\n")
+    done = fst_process(
+        "call", "ssh:download", "-i", "source=a", "-i", "destination=/dev/stdout", cwd=fst.root
+    )
+    assert done.stdout.startswith("far\n"), done.stderr
 
 
 def test_a_file_that_reports_no_size_is_read_to_its_end(fst, sshd):

@@ -3,26 +3,36 @@
 import os
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from fishtools_sdk import ActionError, Step
+from fishtools_sdk.files import delete, draft_in, is_stream, names_folder
 
-from .disk import cannot, draft_beside, writing
-from .folders import Copied
+from .disk import cannot, writing
 from .hashing import digest_of
-from .trees import chunks, delete_tree, members, open_source, real, regular
+from .outputs import Copied
+from .trees import chunks, is_inside, members, open_source, readers, real, refuse_dangling, regular
 
 
-def copy_tree(source: Path, destination: Path, exclude: Sequence[str], overwrite: bool, step: Step) -> Copied:
-    folder, entries = members(source, exclude, step)
+def copy_tree(
+    source: Path, given: str, exclude: Sequence[str], overwrite: bool, links: str, step: Step
+) -> Copied:
+    destination = Path(given)
+    folder, entries = members(source, exclude, step, follow=links == "follow")
     if folder == source:
-        if real(destination).is_relative_to(real(source)):
+        if is_inside(destination, source):
             raise ActionError(f"Cannot copy {source} into itself")
         destination = real(destination) if destination.is_symlink() else destination
+        refuse_dangling(source, entries, links, destination)
         pairs = [(source, destination, source.stat())]
         pairs += [(source / name, destination / name, status) for name, status in entries]
+    elif is_stream(destination):
+        with open_source(source) as file, writing(destination) as stream:
+            stream.writelines(chunks(file, step))
+        pairs = []
     else:
-        destination = destination / source.name if destination.is_dir() else destination
+        destination = destination / source.name if names_folder(given) else destination
         pairs = [(source, destination, entries[0][1])]
     place = destination
     try:
@@ -35,7 +45,7 @@ def copy_tree(source: Path, destination: Path, exclude: Sequence[str], overwrite
         # Last and from the inside out, since a folder may be read-only.
         for _, place, status in reversed(needed):
             if stat.S_ISDIR(status.st_mode):
-                _stamp(place, status)
+                _stamp(place, status.st_mode, status)
     except OSError as error:
         raise cannot("write", place, error) from error
     files = regular(entries)
@@ -77,18 +87,29 @@ def _copy_one(original: Path, place: Path, status: os.stat_result, step: Step) -
         # Now as well, since a copy that is repeated after a failure leaves the folders that it finds alone.
         place.chmod(status.st_mode & 0o777 | 0o700)
     elif stat.S_ISLNK(status.st_mode):
-        draft = draft_beside(place)
-        draft.symlink_to(os.readlink(original), original.is_dir())
-        os.replace(draft, place)
+        with draft_in(place.parent) as draft:
+            draft.symlink_to(os.readlink(original), original.is_dir())
+            draft.replace(place)
     else:
-        with open_source(original) as file, writing(place, 0o600) as copy:
+        old = stat.S_IMODE(place.stat().st_mode) if place.exists() else None
+        mode = status.st_mode if old is None else _mode_when_replacing(old, status.st_mode)
+        is_narrowed = old is not None and bool(old & ~mode & 0o077)
+        with open_source(original) as file, writing(place, 0o600, private=is_narrowed) as copy:
             copy.writelines(chunks(file, step))
-        _stamp(place, status)
+        # A mounted file is written in place, and may be another user's.
+        with suppress(*() if old is None else (PermissionError,)):
+            _stamp(place, mode, status)
 
 
-def _stamp(place: Path, status: os.stat_result) -> None:
+def _mode_when_replacing(old: int, source: int) -> int:
+    """The old permissions, closed to those who cannot read the source. A program stays a program."""
+    mode = old & readers(source)
+    return mode | (source & 0o111 & mode >> 2)
+
+
+def _stamp(place: Path, mode: int, status: os.stat_result) -> None:
     # Without setuid and setgid, since the copy has another owner.
-    place.chmod(status.st_mode & 0o777)
+    place.chmod(mode & 0o777)
     os.utime(place, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
@@ -109,7 +130,7 @@ def remove_path(given: str, recursive: bool, step: Step) -> bool:
                 f"{path} is not deleted: it holds the home folder, the start folder or this run"
             )
         if recursive:
-            delete_tree(path)
+            delete(path)
         elif any(path.iterdir()):
             raise ActionError(f'{path} is not empty. Set "recursive" to delete it with all that it holds')
         else:

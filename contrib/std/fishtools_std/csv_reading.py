@@ -37,7 +37,9 @@ class Table(NamedTuple):
     lines: list[int]
 
 
-def read_table(text: str, label: str, delimiter: str | None, header_line: int | None) -> Table:
+def read_table(
+    text: str, label: str, delimiter: str | None, header_line: int | None, quoting: bool | None
+) -> Table:
     if text.startswith(("PK\x03\x04", "\x00")):
         raise ActionError(f"{label} is not a text file. Save the sheet as CSV")
     # Files that were joined each keep their byte order mark.
@@ -45,8 +47,8 @@ def read_table(text: str, label: str, delimiter: str | None, header_line: int | 
     first_line = header_line or 1
     if declared := re.match(r'"?sep=([^\r\n])"?\1*[\r\n]', text):
         delimiter, first_line = delimiter or declared[1], max(first_line, 2)
-    delimiter = delimiter or _delimiter_of(text, label, first_line)
-    rows = _rows(text, label, delimiter, first_line)
+    delimiter = delimiter or _delimiter_of(text, label, first_line, quoting)
+    rows = _rows(text, label, delimiter, first_line, quoting)
     sample = list(islice(rows, _SAMPLE_ROWS))
     if not sample:
         return Table(label, delimiter, [], [], [])
@@ -57,11 +59,20 @@ def read_table(text: str, label: str, delimiter: str | None, header_line: int | 
             f"{label}: line {sample[at - 1].line} or line {header.line} could name the columns. "
             f'Set "header_line", and quote text that holds {delimiter!r}'
         )
+    if not header_line and (lower := _lower_header(header, sample[at + 1 :])):
+        raise ActionError(
+            f'{label}: line {header.line} or line {lower.line} could name the columns. Set "header_line"'
+        )
     names = [" ".join(cell.split()) for cell in header.cells]
     named = {position: name for position, name in enumerate(names) if name}
     if repeated := [name for name, count in Counter(named.values()).items() if count > 1]:
         raise ActionError(f'{label}, line {header.line}: two columns are named "{repeated[0]}"')
     body = [*sample[at + 1 :], *rows]
+    if quoting is None and (joined := _joined_row(text, delimiter, [header, *body])):
+        raise ActionError(
+            f"{label}, line {joined.line}: a cell starts with a quote, and takes in what may be the next rows. "
+            'Set "quoting" to false if quotes are plain text in this file, or to true if it is one cell'
+        )
     if body and len(body[-1].cells) <= max(named) and not text.endswith(("\n", "\r")):
         raise ActionError(f"{label}, line {body[-1].line}: the file ends in the middle of a row")
     _name_index_column(named, body)
@@ -70,10 +81,13 @@ def read_table(text: str, label: str, delimiter: str | None, header_line: int | 
     return table
 
 
-def _rows(text: str, label: str, delimiter: str, first_line: int) -> Iterator[Row]:
+def _rows(text: str, label: str, delimiter: str, first_line: int, quoting: bool | None) -> Iterator[Row]:
     """The rows that hold something."""
     lines = islice(io.StringIO(text.rstrip("\x1a"), newline=""), first_line - 1, None)
-    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=delimiter != " ")
+    style = csv.QUOTE_NONE if quoting is False else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        lines, delimiter=delimiter, quoting=style, strict=True, skipinitialspace=delimiter != " "
+    )
     line = first_line
     try:
         for cells in reader:
@@ -82,17 +96,20 @@ def _rows(text: str, label: str, delimiter: str, first_line: int) -> Iterator[Ro
             line = first_line + reader.line_num
     except csv.Error as error:
         cause = "a quote is never closed" if "end of data" in str(error) else "text follows a closing quote"
-        raise ActionError(f'{label}, line {line}: {cause}. A quote inside a cell is written ""') from None
+        raise ActionError(
+            f'{label}, line {line}: {cause}. A quote inside a cell is written "". '
+            'If quotes are plain text in this file, set "quoting" to false'
+        ) from None
 
 
-def _delimiter_of(text: str, label: str, first_line: int) -> str:
+def _delimiter_of(text: str, label: str, first_line: int, quoting: bool | None) -> str:
     """The one that cuts the most rows into as many cells as the header."""
     fits = {}
     for delimiter in _DELIMITERS:
         sample: list[Row] = []
         # What was read before a fault still counts, so that it is reported under the right delimiter.
         with suppress(ActionError):
-            sample.extend(islice(_rows(text, label, delimiter, first_line), _SAMPLE_ROWS))
+            sample.extend(islice(_rows(text, label, delimiter, first_line, quoting), _SAMPLE_ROWS))
         table = sample[_header_position(sample) :]
         if table and (width := len(table[0].cells)) > 1:
             alike = sum(len(row.cells) == width for row in table)
@@ -131,11 +148,45 @@ def _may_be_header(title: Row, header: Row, body: list[Row]) -> bool:
     if is_padded_title or is_comment or title.line + 1 < header.line:
         return False
     # Words above a column of numbers are a heading.
-    for at in range(len(header.cells)):
-        text = "".join(row.cells[at] for row in body if at < len(row.cells))
-        if text.strip() and not any(map(str.isalpha, text)):
-            return False
-    return True
+    return not _numeric_columns(header, body)
+
+
+def _lower_header(header: Row, body: list[Row]) -> Row | None:
+    """A row that may be the real header, below facts such as `Account;1234` that are as wide as the table."""
+    headings = _plain(header.cells)
+    has_value = not _is_heading(header) and any(map(str.isalpha, "".join(headings)))
+    is_fact = len(headings) == 2 and (has_value or headings[0].endswith((":", "：")))
+    for at, (above, row) in enumerate(zip([header, *body], body[:_MOST_TITLE_ROWS], strict=False)):
+        if (
+            row.filled < max(header.filled, 2)
+            or not _is_heading(row)
+            or set(_plain(row.cells)) == set(headings)
+        ):
+            continue
+        below = body[at + 1 :]
+        numeric = _numeric_columns(row, below)
+        is_set_apart = bool(below) and above.line + 1 < row.line == below[0].line - 1
+        if is_fact or numeric >= row.filled or (has_value + is_set_apart + bool(numeric) >= 2):
+            return row
+    return None
+
+
+def _numeric_columns(header: Row, body: list[Row]) -> int:
+    """How many columns hold only numbers or dates."""
+    texts = ("".join(row.cells[at] for row in body if at < len(row.cells)) for at in range(len(header.cells)))
+    return sum(bool(text.strip()) and not any(map(str.isalpha, text)) for text in texts)
+
+
+def _joined_row(text: str, delimiter: str, table: list[Row]) -> Row | None:
+    """A row that may be several, between two quotes that were meant as text."""
+    for row in table if '"' in text else ():
+        if any(delimiter in cell and ("\n" in cell or "\r" in cell) for cell in row.cells):
+            if delimiter not in ",;":
+                return row
+            # Quoting is the rule with these two, so it is in doubt only if the whole table also fits without.
+            lines = islice(io.StringIO(text, newline=""), table[0].line - 1, None)
+            return row if len({line.count(delimiter) for line in lines if line.strip()}) == 1 else None
+    return None
 
 
 def _name_index_column(named: dict[int, str], body: list[Row]) -> None:

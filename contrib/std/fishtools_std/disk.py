@@ -1,6 +1,7 @@
 """Bounded reads and atomic writes, with errors that name the file."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import BinaryIO
 
 from fishtools_sdk import ActionError
 from fishtools_sdk.decoding import undecodable
-from fishtools_sdk.files import draft_name, drafting, flush
+from fishtools_sdk.files import drafting, flush, names_folder
 
 from .declaration import MAX_OUTPUT_BYTES
+from .outputs import Written
 
 
 def cannot(verb: str, path: object, error: OSError) -> ActionError:
@@ -44,27 +46,25 @@ def read_text(path: Path, encoding: str | None) -> str:
         raise unknown_encoding(encoding) from None
 
 
-def write_bytes(path: Path, data: bytes) -> None:
-    with writing(path) as file:
+def file_named(destination: str) -> Path:
+    if names_folder(destination):
+        raise ActionError(f"Cannot write {destination}: it names a folder. Add the name of the file")
+    return Path(destination)
+
+
+def write_bytes(destination: str, data: bytes) -> Written:
+    with writing(file_named(destination)) as file:
         file.write(data)
+    return {"path": os.fspath(destination), "bytes": len(data)}
 
 
 @contextmanager
 def writing(path: Path, mode: int = 0o666, *, private: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well. `mode` is for one that is new."""
     try:
-        # A device or a pipe must not be replaced by a file.
-        if path.exists() and not path.is_file():
-            with path.open("wb") as file:
-                yield file
-            return
         with drafting(path, mode, private=private) as draft:
             with draft.open("wb") as file:
                 yield file
             flush(draft)
     except OSError as error:
         raise cannot("write", path, error) from error
-
-
-def draft_beside(path: Path) -> Path:
-    return path.with_name(draft_name())

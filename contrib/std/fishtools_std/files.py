@@ -6,26 +6,16 @@ from typing import Annotated, Any, TypedDict
 
 from fishtools_sdk import ActionError, Schema
 from fishtools_sdk.decoding import parse_json
+from fishtools_sdk.files import Destination
 
 from .basics import Value
 from .declaration import plugin
 from .disk import read_bytes, read_text, unknown_encoding, write_bytes
+from .outputs import Written
 
 
 class Text(TypedDict):
     text: str
-
-
-class Written(TypedDict):
-    """A file that was written.
-
-    Attributes:
-        path: Its absolute path.
-        bytes: Its size.
-    """
-
-    path: Annotated[str, Schema(format="path")]
-    bytes: int
 
 
 @plugin.action(read_only=True, examples=[{"path": "notes.txt"}])
@@ -42,13 +32,13 @@ def read_file(path: Path, encoding: str = "utf-8") -> Text:
 
 
 @plugin.action(examples=[{"path": "out/report.txt", "text": "All checks passed\n"}])
-def write_file(path: Path, text: str, encoding: str = "utf-8") -> Written:
+def write_file(path: Destination, text: str, encoding: str = "utf-8") -> Written:
     """Write a text file.
 
     The file is replaced in one move and keeps its permissions. Missing folders are made.
 
     Args:
-        path: The file.
+        path: The file, or a stream such as /dev/stdout.
         text: Its whole content, written exactly as given.
         encoding: The file's text encoding.
     """
@@ -59,8 +49,7 @@ def write_file(path: Path, text: str, encoding: str = "utf-8") -> Written:
         raise ActionError(f"Cannot write {path}: {encoding} has no {text[error.start]!r}") from None
     except LookupError:
         raise unknown_encoding(encoding) from None
-    write_bytes(path, data)
-    return {"path": str(path), "bytes": len(data)}
+    return write_bytes(path, data)
 
 
 @plugin.action(read_only=True, examples=[{"path": "metrics.json"}])
@@ -76,18 +65,19 @@ def read_json(path: Path) -> Value:
 
 
 @plugin.action(examples=[{"path": "out/metrics.json", "value": {"accuracy": 0.93}}])
-def write_json(path: Path, value: Any, indent: Annotated[int, Schema(minimum=0, maximum=16)] = 2) -> Written:
+def write_json(
+    path: Destination, value: Any, indent: Annotated[int, Schema(minimum=0, maximum=16)] = 2
+) -> Written:
     """Write a JSON file, in UTF-8.
 
     The file is replaced in one move and keeps its permissions. Missing folders are made.
 
     Args:
-        path: The file.
+        path: The file, or a stream such as /dev/stdout.
         value: Any JSON value.
         indent: Spaces for each level; 0 writes one line.
     """
     text = json.dumps(value, indent=indent or None, ensure_ascii=False, allow_nan=False) + "\n"
     # Python's escape for a lone surrogate is also JSON's.
     data = text.encode("utf-8", "backslashreplace")
-    write_bytes(path, data)
-    return {"path": str(path), "bytes": len(data)}
+    return write_bytes(path, data)

@@ -5,65 +5,54 @@ from pathlib import Path
 from typing import Annotated, Literal, TypedDict
 
 from fishtools_sdk import Schema, Step
+from fishtools_sdk.files import Destination
 
 from .declaration import plugin
+from .outputs import Copied, Digests
 
-
-class Copied(TypedDict):
-    """What was written.
-
-    Attributes:
-        path: Its absolute path.
-        files: How many regular files it holds.
-        bytes: Its size.
-    """
-
-    path: Annotated[str, Schema(format="path")]
-    files: int
-    bytes: int
-
-
-class FileDigest(TypedDict):
-    path: str
-    digest: str
-    size: int
-
-
-class Digests(TypedDict):
-    """The checksums of a file or a folder.
-
-    Attributes:
-        digest: The file's, in hexadecimal. For a folder, that of `text`.
-        files: Each file, sorted by its path below the folder.
-        text: The same as sha256sum and its kin print it.
-    """
-
-    digest: str
-    files: list[FileDigest]
-    text: Annotated[str, Schema({"x-display": "text"})]
+Links = Literal["check", "keep", "follow"]
 
 
 class Removed(TypedDict):
     removed: bool
 
 
+class RealPath(TypedDict):
+    """Where a path leads.
+
+    Attributes:
+        path: The absolute path, with no link in it.
+        inside: Whether it is `folder` or lies below it.
+    """
+
+    path: Annotated[str, Schema(format="path")]
+    inside: bool
+
+
 @plugin.action(examples=[{"source": "out/model", "destination": "/models/v2"}])
 def copy(
-    source: Path, destination: Path, step: Step, exclude: Sequence[str] = (), overwrite: bool = False
+    source: Path,
+    destination: Destination,
+    step: Step,
+    exclude: Sequence[str] = (),
+    overwrite: bool = False,
+    links: Links = "check",
 ) -> Copied:
     """Copy a file or a folder.
 
-    Each file appears whole, with its permissions and its time. Links inside a folder are copied as links.
+    Each file appears whole, with its permissions and its time. One that it replaces is opened to no one new.
 
     Args:
         source: The file or folder.
-        destination: The copy's own path. A file goes inside it if it is a folder already.
+        destination: The copy's own path. A file goes inside it if it is a folder or ends in a slash.
         exclude: Patterns of files and whole folders to leave out, as for `glob`.
         overwrite: Whether to replace files that differ. Otherwise they fail the step before anything is copied.
+        links: `check` copies links, but fails on one that would dangle. `keep` allows those, and `follow` copies
+            what each link leads to.
     """
     from .copying import copy_tree
 
-    return copy_tree(source, destination, exclude, overwrite, step)
+    return copy_tree(source, destination, exclude, overwrite, links, step)
 
 
 # The path is text, since a Path would have lost the "/" that an empty name leaves at its end.
@@ -84,6 +73,19 @@ def remove(
     return {"removed": remove_path(path, recursive, step)}
 
 
+@plugin.action(read_only=True, tags=["symlink"], examples=[{"path": "backups", "folder": "data"}])
+def real_path(path: Path, folder: Path | None = None) -> RealPath:
+    """Follow the links in a path.
+
+    Args:
+        path: Any path. It need not exist.
+        folder: A folder that the path may lie in, by whatever name.
+    """
+    from .trees import is_inside, real
+
+    return {"path": str(real(path)), "inside": folder is not None and is_inside(path, folder)}
+
+
 @plugin.action(read_only=True, tags=["integrity", "verify"], examples=[{"path": "dist/app.tar.gz"}])
 def checksum(
     path: Path,
@@ -95,7 +97,7 @@ def checksum(
     """Compute the checksum of a file, or of every file in a folder.
 
     Args:
-        path: The file or folder. Links inside a folder are left out.
+        path: The file or folder. A link to a file counts as that file.
         algorithm: The hash function.
         expected: The step fails unless `digest` is this.
         exclude: Patterns of files and whole folders to leave out, as for `glob`.
@@ -108,11 +110,12 @@ def checksum(
 @plugin.action(examples=[{"source": "dist", "path": "out/app.tar.gz", "prefix": "app"}])
 def archive(
     source: Path,
-    path: Path,
+    path: Destination,
     step: Step,
     prefix: str = "",
     exclude: Sequence[str] = (),
     overwrite: bool = False,
+    links: Links = "check",
 ) -> Copied:
     """Pack a file or a folder into a zip or tar archive.
 
@@ -124,26 +127,34 @@ def archive(
         prefix: A folder to put everything in, inside the archive.
         exclude: Patterns of files and whole folders to leave out, as for `glob`.
         overwrite: Whether to replace an archive that is there.
+        links: `check` stores links, but fails on one to something that the archive lacks. `keep` allows those, and
+            `follow` stores what each link leads to.
     """
     from .packing import pack
 
-    return pack(source, path, prefix, exclude, overwrite, step)
+    return pack(source, path, prefix, exclude, overwrite, links, step)
 
 
 @plugin.action(examples=[{"path": "app.tar.gz", "destination": "releases/app"}])
 def extract(
-    path: Path, destination: Path, step: Step, outside_links: bool = False, encoding: str = "utf-8"
+    path: Path,
+    destination: Path,
+    step: Step,
+    outside_links: bool = False,
+    encoding: str = "utf-8",
+    trial: bool = False,
 ) -> Copied:
-    """Unpack a zip or tar archive into a new folder.
+    """Unpack a zip or tar archive into a new or empty folder.
 
-    The folder appears whole or not at all, and nothing is written outside it.
+    Nothing appears until all is unpacked, and nothing is written outside the folder.
 
     Args:
         path: The archive.
         destination: A folder that is not there yet, or is empty.
         outside_links: Whether to allow links that lead out of the folder.
         encoding: That of the names in a zip which does not say, such as gbk.
+        trial: Whether only to test the archive: it is unpacked on the destination's disk, and nothing is kept.
     """
     from .unpacking import unpack
 
-    return unpack(path, destination, outside_links, encoding, step)
+    return unpack(path, destination, outside_links, encoding, trial, step)

@@ -2,13 +2,15 @@
 
 import hashlib
 import os
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
 from fishtools_sdk import ActionError, Step
 
 from .declaration import MAX_OUTPUT_BYTES
-from .folders import Digests, FileDigest
+from .listing import behind_link
+from .outputs import Digests, FileDigest, Link
 from .trees import chunks, members, open_source, regular
 
 
@@ -24,7 +26,15 @@ def digests_of(
     path: Path, algorithm: str, expected: str | None, exclude: Sequence[str], step: Step
 ) -> Digests:
     folder, entries = members(path, exclude, step)
-    entries = regular(entries)
+    links: list[Link] = [
+        {"path": name, "target": os.readlink(folder / name)}
+        for name, status in entries
+        if stat.S_ISLNK(status.st_mode)
+    ]
+    filled = {name.rpartition("/")[0] for name, _ in entries}
+    empty = [name for name, status in entries if stat.S_ISDIR(status.st_mode) and name not in filled]
+    behind = {link["path"]: behind_link(folder / link["path"]) for link in links}
+    entries = regular([(name, behind.get(name) or status) for name, status in entries])
     length = 2 * hashlib.new(algorithm, usedforsecurity=False).digest_size
     if sum(2 * (len(name) + length) + 36 for name, _ in entries) > MAX_OUTPUT_BYTES:
         raise ActionError(
@@ -44,7 +54,7 @@ def digests_of(
     ]:
         details = {"path": str(path), "expected": expected, "actual": digest}
         raise ActionError(f'The {algorithm} of {path} is {digest}, not "{expected.strip()}"', details)
-    return {"digest": digest, "files": files, "text": text}
+    return {"digest": digest, "files": files, "text": text, "links": links, "empty_folders": empty}
 
 
 def _line(file: FileDigest) -> str:

@@ -1,5 +1,6 @@
 """Finding files by pattern."""
 
+import errno
 import fnmatch
 import os
 import re
@@ -7,9 +8,10 @@ import stat
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from pathlib import Path
-from typing import Annotated, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 from fishtools_sdk import ActionError, Schema, Step
+from fishtools_sdk.files import DRAFTS_PREFIX
 
 from .declaration import MAX_OUTPUT_BYTES, plugin
 from .disk import cannot
@@ -62,18 +64,27 @@ class Listing(TypedDict):
     tags=["find", "search", "wildcard"],
     examples=[{"path": "data", "pattern": "**/*.csv", "exclude": ["**/tmp"]}],
 )
-def glob(path: Path, step: Step, pattern: str = "**/*", exclude: Sequence[str] = ()) -> Listing:
+def glob(
+    path: Path,
+    step: Step,
+    pattern: str = "**/*",
+    exclude: Sequence[str] = (),
+    links: Literal["files", "skip"] = "files",
+) -> Listing:
     """List the regular files in a folder that match a pattern.
 
-    Hidden files count. Links are neither listed nor followed. A folder that cannot be read is an error.
+    Hidden files count. Links to folders are not followed. A folder that cannot be read is an error.
 
     Args:
         path: The folder to search.
         pattern: `*`, `?` and `[abc]` match within one name, `{a,b}` either text, and `**` any number of folders.
         exclude: Patterns of files and whole folders to leave out.
+        links: `files` lists a link to a file as that file, and `skip` leaves it out.
     """
     files, weight = [], 0
     for name, status in walk(path, pattern, exclude, step):
+        if links == "files" and stat.S_ISLNK(status.st_mode):
+            status = behind_link(path / name) or status
         if not stat.S_ISREG(status.st_mode):
             continue
         files.append(file := _describe(name, status.st_size))
@@ -134,8 +145,13 @@ def _inside(patterns: Patterns, folder: str) -> Patterns:
     )
 
 
-def walk(root: Path, pattern: str, exclude: Sequence[str], step: Step) -> Iterator[Entry]:
-    """The files, links and folders below `root` that match, each folder before what it holds."""
+def walk(
+    root: Path, pattern: str, exclude: Sequence[str], step: Step, *, follow: bool = False
+) -> Iterator[Entry]:
+    """The files, links and folders below `root` that match, each folder before what it holds.
+
+    With `follow`, a link stands for what it leads to, unless that is nothing.
+    """
     pending = [(str(root), "", _parse([pattern]), _parse(exclude))]
     while pending:
         folder, prefix, wanted, unwanted = pending.pop()
@@ -145,16 +161,39 @@ def walk(root: Path, pattern: str, exclude: Sequence[str], step: Step) -> Iterat
                     if step.cancelled:
                         raise ActionError(f"Listing {root} was cancelled")
                     name = entry.name
-                    if unwanted and _matches(unwanted, name):
+                    if name.startswith(DRAFTS_PREFIX) or (unwanted and _matches(unwanted, name)):
                         continue
-                    if _is_real_folder(entry) and (deeper := _inside(wanted, name)):
+                    behind = behind_link(Path(entry.path)) if follow and entry.is_symlink() else None
+                    is_folder = stat.S_ISDIR(behind.st_mode) if behind else _is_real_folder(entry)
+                    if is_folder and behind:
+                        _refuse_loop(Path(entry.path), root)
+                    if is_folder and (deeper := _inside(wanted, name)):
                         pending.append((entry.path, f"{prefix}{name}/", deeper, _inside(unwanted, name)))
-                    if _matches(wanted, name) and (status := _status(entry)):
+                    if _matches(wanted, name) and (status := behind or _status(entry)):
                         yield prefix + name, status
         except OSError as error:
             vanished_meanwhile = prefix and isinstance(error, FileNotFoundError)
             if not vanished_meanwhile:
                 raise cannot("list", folder, error) from error
+
+
+def behind_link(link: Path) -> os.stat_result | None:
+    """What a link leads to, or None if it is broken."""
+    try:
+        return link.stat()
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return None
+        raise cannot("follow the link", link, error) from error
+
+
+def _refuse_loop(link: Path, root: Path) -> None:
+    target = os.path.realpath(link)
+    passed = (folder for folder in link.parents if folder.is_relative_to(root))
+    if any(Path(os.path.realpath(folder)).is_relative_to(target) for folder in passed):
+        raise ActionError(
+            f'Cannot follow {link}: it is a link to a folder that holds it. Add it to "exclude"'
+        )
 
 
 def _is_real_folder(entry: os.DirEntry[str]) -> bool:

@@ -10,10 +10,11 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO
 
 from fishtools_sdk import ActionError, Step
+from fishtools_sdk.files import is_stream
 
-from .disk import writing
-from .folders import Copied
-from .trees import chunks, members, open_source, read_unless_cancelled, real, regular
+from .disk import file_named, writing
+from .outputs import Copied
+from .trees import chunks, members, open_source, read_unless_cancelled, real, refuse_dangling, regular
 
 _TAR_COMPRESSION = {".tar": "", ".tar.gz": "gz", ".tgz": "gz", ".tar.xz": "xz", ".tar.bz2": "bz2"}
 _ZIP_TIMES = ((1980, 1, 1, 0, 0, 0), (2107, 12, 31, 23, 59, 58))
@@ -23,20 +24,28 @@ Member = tuple[Path, str, os.stat_result]
 
 
 def pack(
-    source: Path, path: Path, prefix: str, exclude: Sequence[str], overwrite: bool, step: Step
+    source: Path,
+    destination: str,
+    prefix: str,
+    exclude: Sequence[str],
+    overwrite: bool,
+    links: str,
+    step: Step,
 ) -> Copied:
+    path = file_named(destination)
     ending = next((end for end in (".zip", *_TAR_COMPRESSION) if path.name.lower().endswith(end)), None)
     if ending is None:
         raise ActionError(f"The name of the archive {path} must end in .zip, {', '.join(_TAR_COMPRESSION)}")
     if (inside := PurePosixPath(prefix.replace("\\", "/"))).is_absolute() or ".." in inside.parts:
         raise ActionError(f'The prefix "{prefix}" must be a folder inside the archive')
-    if os.path.lexists(path) and not overwrite:
+    if os.path.lexists(path) and not overwrite and not is_stream(path):
         raise ActionError(f'{path} is there already. Set "overwrite" to replace it')
     if real(source) == real(path):
         raise ActionError(f"Cannot pack {source} into itself")
-    folder, entries = members(source, exclude, step)
+    folder, entries = members(source, exclude, step, follow=links == "follow")
     root, itself = real(folder), real(path)
     entries = [entry for entry in entries if root / entry[0] != itself]
+    refuse_dangling(folder, entries, links)
     packed = [(folder / name, str(inside / name), status) for name, status in entries]
     # What others could not read before, they cannot read in the archive.
     is_public = all(
@@ -47,7 +56,8 @@ def pack(
             _write_zip(file, packed, step)
         else:
             _write_tar(file, path.name, _TAR_COMPRESSION[ending], packed, step)
-    return {"path": str(path), "files": len(regular(entries)), "bytes": path.stat().st_size}
+        size = file.tell()
+    return {"path": str(path), "files": len(regular(entries)), "bytes": size}
 
 
 def _write_zip(file: BinaryIO, packed: list[Member], step: Step) -> None:
@@ -96,4 +106,7 @@ def _write_tar(file: BinaryIO, label: str, compression: str, packed: list[Member
                         archive.gettarinfo(arcname=name, fileobj=original), _Watched(original, step)
                     )
             else:
-                archive.addfile(archive.gettarinfo(place, name))
+                # A folder may be reached through a link that is followed.
+                archive.addfile(
+                    archive.gettarinfo(real(place) if stat.S_ISDIR(status.st_mode) else place, name)
+                )

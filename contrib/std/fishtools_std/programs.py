@@ -5,15 +5,17 @@ import os
 import signal
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, cast
 
 from fishtools_sdk import ActionError, LiteralOnly, LoggedByName, Schema, Step
 from fishtools_sdk.decoding import parse_json
+from fishtools_sdk.files import Destination
 from fishtools_sdk.programs import Parse, ParsedOutput, finish
 
 from .declaration import plugin
-from .disk import cannot, read_bytes
+from .disk import cannot, file_named, read_bytes
 from .shells import shell_command
 from .tail import StderrTail
 
@@ -84,6 +86,7 @@ async def shell(
     detach: bool | str = False,
     check: bool = True,
     parse: Parse = None,
+    creates: Destination | None = None,
 ) -> ProgramOutput:
     """Run a shell script that stops at its first error.
 
@@ -101,12 +104,29 @@ async def shell(
             the run's folder.
         check: Whether a non-zero exit fails the step.
         parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
+        creates: A file that appears whole, and only if the script succeeds. The script writes it at the path in
+            FISHTOOLS_DRAFT. If it is new, only you can read it.
     """
     argv, shell_env = shell_command(script, args)
-    env = (env or {}) | shell_env
-    return await _run(
-        step, "The script", argv, detach, check, parse, cwd=cwd, env=env, stdin=stdin, encoding=encoding
+    run = partial(
+        _run, step, "The script", argv, detach, check, parse, cwd=cwd, stdin=stdin, encoding=encoding
     )
+    env = (env or {}) | shell_env
+    if creates is None:
+        return await run(env=env)
+    if not check or _log_file(detach, step):
+        raise ActionError('"creates" waits for the script to succeed, so it needs "check" and no "detach"')
+    from fishtools_sdk.downloads import staged
+
+    async with staged(file_named(creates), 0o600) as draft:
+        # So that a script which writes nothing does not empty the file.
+        draft.unlink()
+        output = await run(env=env | {"FISHTOOLS_DRAFT": str(draft)})
+        if not draft.is_file():
+            raise ActionError(
+                f"The script wrote no file at the path in FISHTOOLS_DRAFT, so {creates} was not written"
+            )
+    return output
 
 
 @plugin.action(examples=[{"interpreter": "python3", "script": "fit.py", "input": {"epochs": 3}}])

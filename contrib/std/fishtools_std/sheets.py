@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
 from fishtools_sdk import Schema
+from fishtools_sdk.files import Destination
 
 from .declaration import plugin
 from .disk import read_text, write_bytes
-from .files import Written
+from .outputs import Written
 from .tables import Columns, chosen_columns
 
 Delimiter = Annotated[str, Schema(pattern='^[^"\\r\\n]$')]
@@ -39,6 +40,7 @@ def read_csv(
     decimal: Literal[".", ","] | None = None,
     date_order: Literal["dmy", "mdy"] | None = None,
     encoding: str | None = None,
+    quoting: bool | None = None,
 ) -> Sheet:
     """Read a CSV file, as a spreadsheet saves it.
 
@@ -53,11 +55,12 @@ def read_csv(
         decimal: The decimal mark, for a column whose numbers do not show it.
         date_order: Whether the day or the month is first, for a column whose dates do not show it.
         encoding: The text encoding, such as gbk. By default UTF-8, or what a byte order mark says.
+        quoting: Whether quotes enclose cells. By default they do, unless that may have joined rows, which is an error.
     """
     from .csv_cells import convert_columns, drop_total_row
     from .csv_reading import read_table
 
-    table = read_table(read_text(path, encoding), str(path), delimiter, header_line)
+    table = read_table(read_text(path, encoding), str(path), delimiter, header_line, quoting)
     drop_total_row(table, total_row)
     convert_columns(table, types or {}, decimal, date_order)
     return {"rows": table.rows, "columns": table.columns, "count": len(table.rows)}
@@ -67,7 +70,7 @@ def read_csv(
     tags=["spreadsheet"], examples=[{"path": "out/scores.csv", "rows": [{"model": "a", "score": 0.9}]}]
 )
 def write_csv(
-    path: Path,
+    path: Destination,
     rows: list[dict[str, Any]],
     columns: Columns = None,
     delimiter: Delimiter = ",",
@@ -78,7 +81,7 @@ def write_csv(
     Text that would be taken for a formula gets an apostrophe in front. The file is replaced in one move.
 
     Args:
-        path: The file.
+        path: The file, or a stream such as /dev/stdout.
         rows: One record for each row. A missing or null field is an empty cell.
         columns: The fields to write, in order, or a mapping of field to heading. By default, all of them.
         delimiter: What to put between cells.
@@ -88,5 +91,4 @@ def write_csv(
 
     text = csv_text(rows, *chosen_columns(rows, columns), delimiter)
     data = text.encode("utf-8-sig" if bom else "utf-8", "backslashreplace")
-    write_bytes(path, data)
-    return {"path": str(path), "bytes": len(data)}
+    return write_bytes(path, data)

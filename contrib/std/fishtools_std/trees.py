@@ -9,12 +9,14 @@ from typing import IO
 from fishtools_sdk import ActionError, Step
 
 from .disk import cannot
-from .listing import Entry, walk
+from .listing import Entry, behind_link, walk
 
 _CHUNK = 1024 * 1024
 
 
-def members(source: Path, exclude: Sequence[str], step: Step) -> tuple[Path, list[Entry]]:
+def members(
+    source: Path, exclude: Sequence[str], step: Step, *, follow: bool = False
+) -> tuple[Path, list[Entry]]:
     """A folder and the files, links and folders below it, sorted. For a file, its folder and itself."""
     try:
         status = source.stat()
@@ -24,7 +26,8 @@ def members(source: Path, exclude: Sequence[str], step: Step) -> tuple[Path, lis
         return source.parent, [(source.name, status)]
     # Sockets, pipes and devices hold no data, and reading one could block for ever.
     kinds = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
-    found = (entry for entry in walk(source, "**/*", exclude, step) if stat.S_IFMT(entry[1].st_mode) in kinds)
+    below = walk(source, "**/*", exclude, step, follow=follow)
+    found = (entry for entry in below if stat.S_IFMT(entry[1].st_mode) in kinds)
     return source, sorted(found, key=lambda entry: entry[0])
 
 
@@ -54,18 +57,42 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def delete_tree(folder: Path) -> None:
-    import shutil
-
-    # A read-only folder, as archives and caches have, would keep what it holds.
-    _allow_changes(folder)
-    for parent, folders, files in os.walk(folder):
-        for name in folders + files * (os.name == "nt"):
-            _allow_changes(Path(parent, name))
-    shutil.rmtree(folder)
+def readers(mode: int) -> int:
+    """All the permissions of those who can read a file of this mode. Its content is not shown to anyone else."""
+    return 0o7700 | (0o070 if mode & stat.S_IRGRP else 0) | (0o007 if mode & stat.S_IROTH else 0)
 
 
-def _allow_changes(path: Path) -> None:
-    mode = path.lstat().st_mode
-    if not stat.S_ISLNK(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
-        path.chmod(stat.S_IMODE(mode) | stat.S_IRWXU)
+def is_inside(path: Path, folder: Path) -> bool:
+    """By identity too, since a mount or a disk that ignores case gives one folder two names."""
+    path = real(path)
+    above = (place for place in (path, *path.parents) if os.path.exists(place))
+    return path.is_relative_to(real(folder)) or (os.path.exists(folder) and any(map(folder.samefile, above)))
+
+
+def refuse_dangling(folder: Path, entries: Sequence[Entry], links: str, copy: Path | None = None) -> None:
+    """Fail on the links that would lead nowhere in an archive of these entries, or in their `copy`."""
+    if links == "keep":
+        return
+    root, names = real(folder), {".", *(name for name, _ in entries)}
+    dangling = []
+    for name, status in entries:
+        if not stat.S_ISLNK(status.st_mode):
+            continue
+        target = os.readlink(root / name)
+        way = Path(os.path.normpath(os.path.join(os.path.dirname(name), target)))
+        stays_inside = not way.anchor and way.parts[:1] != ("..",)
+        # The first hop only, since a link that it leads to is judged in its turn.
+        hop = (root / name).parent / target
+        hop = real(hop) if hop.name == ".." else real(hop.parent) / hop.name
+        is_taken = stays_inside and hop.is_relative_to(root) and hop.relative_to(root).as_posix() in names
+        leads_on = is_taken or (copy and os.path.exists(os.path.normpath(real(copy) / way)))
+        if not (leads_on and behind_link(root / name)):
+            dangling.append((name, target))
+    if dangling:
+        name, target = dangling[0]
+        others = f", as would {len(dangling) - 1:,} more" if dangling[1:] else ""
+        follow = 'to "follow" to take what links lead to, or ' if behind_link(root / name) else ""
+        raise ActionError(
+            f"The link {folder / name}, to {target}, would dangle in the {'copy' if copy else 'archive'}{others}. "
+            f'Set "links" {follow}to "keep" to take them as they are'
+        )

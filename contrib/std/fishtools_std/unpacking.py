@@ -15,10 +15,11 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, NamedTuple
 
 from fishtools_sdk import ActionError, Step
+from fishtools_sdk.files import DRAFTS_PREFIX, draft_in
 
-from .disk import cannot, draft_beside, unknown_encoding
-from .folders import Copied
-from .trees import chunks, delete_tree, open_source, real
+from .disk import cannot, unknown_encoding
+from .outputs import Copied
+from .trees import chunks, open_source, readers, real
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, KeyError, RuntimeError)
 _LONGEST_LINK = 4096
@@ -35,26 +36,25 @@ class _Member(NamedTuple):
     open: Callable[[], IO[bytes] | None]
 
 
-def unpack(path: Path, destination: Path, outside_links: bool, encoding: str, step: Step) -> Copied:
+def unpack(
+    path: Path, destination: Path, outside_links: bool, encoding: str, trial: bool, step: Step
+) -> Copied:
     target = real(destination)
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise ActionError(f"{destination} is there already, and is not an empty folder")
-    draft = draft_beside(target)
     try:
-        draft.mkdir(parents=True)
-        final_mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
-        draft.chmod(0o700)
-        with open_source(path) as file:
-            if not target.exists():
-                final_mode &= _readers(os.fstat(file.fileno()).st_mode)
+        if not trial:
+            _refuse_filled(target)
+        # A folder that exists is filled, not replaced: it may be a mount point, another user's, or a shell's.
+        exists = target.exists()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open_source(path) as file, draft_in(target if exists else target.parent) as draft:
+            draft.mkdir()
+            draft.chmod(stat.S_IMODE(draft.stat().st_mode) & readers(os.fstat(file.fileno()).st_mode))
             is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
             file.seek(0)
             found = _zip_members(file, encoding) if is_zip else _tar_members(file, step)
             sizes = _write_members(found, draft, outside_links, step)
-        draft.chmod(final_mode)
-        if target.exists():
-            target.rmdir()
-        draft.rename(target)
+            if not trial:
+                _put_in_place(draft, target)
     except _Unsafe as error:
         raise ActionError(f"{path} is not unpacked: {error}") from None
     except UnicodeDecodeError:
@@ -68,15 +68,33 @@ def unpack(path: Path, destination: Path, outside_links: bool, encoding: str, st
         raise ActionError(f"{path} is damaged, encrypted, or not a zip or tar archive ({cause})") from None
     except LookupError:
         raise unknown_encoding(encoding) from None
-    finally:
-        with suppress(OSError):
-            delete_tree(draft)
     return {"path": str(destination), "files": len(sizes), "bytes": sum(sizes.values())}
 
 
-def _readers(mode: int) -> int:
-    """The permissions of those who can read the archive. Its content is not shown to anyone else."""
-    return 0o7700 | (0o070 if mode & stat.S_IRGRP else 0) | (0o007 if mode & stat.S_IROTH else 0)
+def _refuse_filled(target: Path) -> None:
+    if not target.exists():
+        return
+    # A new disk comes with lost+found.
+    if not target.is_dir() or any(
+        name != "lost+found" and not name.startswith(DRAFTS_PREFIX) for name in os.listdir(target)
+    ):
+        raise ActionError(f"{target} is there already, and is not an empty folder")
+
+
+def _put_in_place(draft: Path, target: Path) -> None:
+    if not target.exists():
+        draft.rename(target)
+        return
+    _refuse_filled(target)
+    moved = []
+    try:
+        for name in os.listdir(draft):
+            (draft / name).rename(target / name)
+            moved.append(name)
+    except OSError:
+        for name in moved:
+            (target / name).rename(draft / name)
+        raise
 
 
 class _Unsafe(Exception):

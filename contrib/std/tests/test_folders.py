@@ -72,15 +72,16 @@ def test_the_systems_tar_and_sha256sum_agree(tree, tmp_path, step):
     assert state(tmp_path / "back") == state(tree)
     sums = checksum(tree, step)
     names = [file["path"] for file in sums["files"]]
+    assert "link" in names
     assert sums["text"] == subprocess.check_output(["sha256sum", *names], cwd=tree).decode()
 
 
 def test_an_archive_leaves_out_itself_pipes_and_what_is_excluded(tree, step):
     os.mkfifo(tree / "pipe")
-    archive(tree, tree / "a.zip", step, exclude=["bin", "*.txt"])
+    archive(tree, tree / "a.zip", step, exclude=["bin", "*.txt"], links="keep")
     with pytest.raises(ActionError, match="there already"):
         archive(tree, tree / "a.zip", step)
-    archive(tree, tree / "a.zip", step, exclude=["bin", "*.txt"], overwrite=True)
+    archive(tree, tree / "a.zip", step, exclude=["bin", "*.txt"], links="keep", overwrite=True)
     with zipfile.ZipFile(tree / "a.zip") as made:
         assert made.namelist() == ["empty/", "link"]
 
@@ -159,6 +160,37 @@ def test_a_file_that_differs_stops_the_copy_before_anything_is_written(tree, tmp
     assert [path.read_text() for path in (tmp_path / "copy").iterdir()] == ["mine"]
     copy(tree, tmp_path / "copy", step, overwrite=True)
     assert state(tmp_path / "copy") == state(tree)
+
+
+@pytest.mark.parametrize(
+    ("old", "source", "new"),
+    [(0o600, 0o644, 0o600), (0o640, 0o755, 0o750), (0o755, 0o644, 0o755), (0o644, 0o600, 0o600)],
+)
+def test_a_file_that_a_copy_replaces_is_opened_to_no_one_new(tmp_path, step, old, source, new):
+    for name, mode in (("old", old), ("source", source)):
+        (tmp_path / name).write_text(name)
+        (tmp_path / name).chmod(mode)
+    copy(tmp_path / "source", tmp_path / "old", step, overwrite=True)
+    assert ((tmp_path / "old").read_text(), (tmp_path / "old").stat().st_mode & 0o777) == ("source", new)
+
+
+def test_extract_fills_an_empty_folder_and_does_not_replace_it(tmp_path, step):
+    (out := tmp_path / "out").mkdir(0o750)
+    before = out.stat()
+    with pytest.raises(ActionError, match="outside"):
+        extract(tar_of(tmp_path / "a.tar", ("a",), ("../b",)), out, step)
+    assert os.listdir(out) == []
+    (out / "lost+found").mkdir()
+    extract(tar_of(tmp_path / "a.tar", ("a",), ("sub/b",)), out, step)
+    assert sorted(os.listdir(out)) == ["a", "lost+found", "sub"]
+    assert (out.stat().st_ino, out.stat().st_mode) == (before.st_ino, before.st_mode)
+    with pytest.raises(ActionError, match="not an empty folder"):
+        extract(tmp_path / "a.tar", out, step)
+
+
+def test_a_trial_unpacks_everything_and_keeps_nothing(tmp_path, step):
+    assert extract(tar_of(tmp_path / "a.tar", ("a",), ("b",)), tmp_path, step, trial=True)["files"] == 2
+    assert os.listdir(tmp_path) == ["a.tar"]
 
 
 def test_a_copy_goes_neither_into_itself_nor_through_a_link(tree, tmp_path, step):

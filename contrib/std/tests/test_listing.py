@@ -27,7 +27,8 @@ def test_every_regular_file_is_listed_in_order(folder):
     (folder / "loop").symlink_to(".")
     (folder / "broken").symlink_to("nowhere")
     os.mkfifo(folder / "pipe")
-    listing = glob(folder, STEP)
+    assert paths(folder) == sorted([*PATHS, "file-link"])
+    listing = glob(folder, STEP, links="skip")
     assert [file["path"] for file in listing["files"]] == PATHS
     assert [file["suffix"] for file in listing["files"]] == ["", "", ".csv", ".gz", ".csv", ".csv", ""]
     assert listing["files"][4] == {"path": "sub/c.csv", "name": "c.csv", "suffix": ".csv", "size": 3}

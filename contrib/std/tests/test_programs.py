@@ -224,3 +224,14 @@ def test_python_that_exits_with_an_error_keeps_its_result(fst):
     result = python(fst, "open(os.environ['FISHTOOLS_RESULT'], 'w').write('[1]')\nsys.exit(3)")
     output = result.record["steps"][0]["output"]
     assert (result.status, output["exit_code"], output["result"]) == ("failed", 3, [1])
+
+
+def test_the_file_that_a_script_creates_appears_only_if_it_succeeds(fst):
+    def create(script):
+        return fst.call("std:shell", {"script": script, "creates": "out/dump"})
+
+    assert create('echo whole > "$FISHTOOLS_DRAFT"').status == "succeeded"
+    assert "code 3" in create('echo half > "$FISHTOOLS_DRAFT"; exit 3').error["message"]
+    assert "wrote no file" in create("true").error["message"]
+    [file] = (fst.root / "out").iterdir()
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("whole\n", 0o600)

@@ -159,6 +159,43 @@ def test_a_cell_is_never_guessed(column, kind, cells, cause):
         column(kind, *cells)
 
 
+@pytest.mark.parametrize("delimiter", "\t|,;")
+def test_rows_between_two_stray_quotes_are_not_joined(read, delimiter):
+    text = 'id,item\n1,a\n2,"big\n3,c\n4,disk 3"\n5,e\n'.replace(",", delimiter)
+    with pytest.raises(ActionError, match=r'line 3: a cell starts with a quote.*"quoting"'):
+        read(text)
+    assert [row["item"] for row in read(text, quoting=False)] == ["a", '"big', "c", 'disk 3"', "e"]
+    assert [row["id"] for row in read(text, quoting=True)] == ["1", "2", "5"]
+
+
+def test_a_quoted_cell_may_span_lines(read):
+    assert read('id\tnote\n1\t"a\nb"\n') == [{"id": "1", "note": "a\nb"}]
+    assert read('id,note\n1,"a, b\nc"\n') == [{"id": "1", "note": "a, b\nc"}]
+
+
+@pytest.mark.parametrize(
+    ("facts", "table"),
+    [
+        ("Account;1234\nFrom;01.02.2024\n", "Date;Amount\n03.02.2024;5\n"),
+        ("Account;1234\nFrom;01.02.2024\n", "Name;City\nAna;Rome\n"),
+        ("Account;Main\nFrom;01.02.2024\n", "Date;Amount\n03.02.2024;5\n"),
+        ("Account;Main\n\n", "Item;Amount\npen;5\n"),
+        ("Account:;Main\n", "Name;City\nAna;Rome\n"),
+        ("Account;1234;EUR\n", "Item;Shop;Amount\npen;A;5\n"),
+    ],
+)
+def test_facts_above_a_table_of_their_width_are_not_its_header(read, facts, table):
+    line = facts.count("\n") + 1
+    with pytest.raises(ActionError, match=f"line 1 or line {line} could name the columns"):
+        read(facts + table)
+    assert read(facts + table, header_line=line) == read(table)
+
+
+@pytest.mark.parametrize("text", ["land,2024\nChad,1\nPeru,2\n", "name,age\nBob,unknown\nAl,3\n"])
+def test_a_year_may_be_a_heading_and_a_word_a_value(read, text):
+    assert len(read(text)) == 2
+
+
 def test_a_written_file_has_a_mark_headings_and_exact_cells(tmp_path):
     rows = [{"a": -1.5, "b": 'x,"y"'}, {"a": "-2", "b": [True], "c": 1}, {"a": None}]
     write_csv(tmp_path / "a.csv", rows, {"b": "=B", "a": "甲"})

@@ -12,6 +12,8 @@ from typing import Any
 
 import click
 
+from fishtools_sdk import files
+
 from ..app.stray_output import catch
 from ..runlog.masking import Masker, StreamMasker
 from ..runlog.text import harmless
@@ -43,6 +45,9 @@ class Stream:
             # What is still buffered must not fail again at exit.
             with open(os.devnull, "w") as nowhere:
                 os.dup2(nowhere.fileno(), self._file.fileno())
+
+    def fileno(self) -> int:
+        return self._file.fileno()
 
     @property
     def is_gone(self) -> bool:
@@ -138,8 +143,13 @@ def _send_output_to(descriptor: int) -> None:
     os.close(descriptor)
 
 
-def catch_plugin_output(mask: Callable[[str], str]) -> None:
-    """What plugins print goes into their step's log, or else through `mask` to stderr; never among the results."""
+def catch_plugin_output(mask: Callable[[str], str], *, has_screen: bool = True) -> None:
+    """What plugins print goes into their step's log, or else through `mask` to stderr; never among the results.
+
+    Only a step that writes to the path /dev/stdout gets there, and only if this process has the user's screen.
+    """
+    if has_screen:
+        files.screen = files.Screen(out.fileno(), err.fileno(), mask)
     if sys.stdout:
         sys.stdout.flush()
     os.dup2(2, 1)

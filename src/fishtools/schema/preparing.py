@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import pathlib
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +13,11 @@ from .shape import Shape
 
 
 class Preparer:
-    """Relative paths start at `base`. `on_secret` is told each value that its schema marks secret."""
+    """Relative paths start at `base`. `on_secret` is told each value that its schema marks secret.
+
+    A path keeps its final slash, which says that a destination is a folder. One that a person has `typed` loses it
+    if the folder exists, since a shell's completion adds it unasked.
+    """
 
     def __init__(
         self,
@@ -20,10 +25,12 @@ class Preparer:
         on_secret: Callable[[Any], None] | None = None,
         *,
         defaults: bool = True,
+        typed: bool = False,
     ) -> None:
         self._base = base
         self._on_secret = on_secret
         self._defaults = defaults
+        self._typed = typed
 
     def __call__(self, value: Any, shape: Shape) -> Any:
         kind = type(value)
@@ -37,7 +44,9 @@ class Preparer:
         elif kind is list:
             value = [self(item, shape.item(index)) for index, item in enumerate(value)]
         elif kind is str and shape.is_path and self._base and value and "\0" not in value:
-            value = str(absolute(value, self._base))
+            whole = str(absolute(value, self._base))
+            has_slash = not os.path.basename(value) and not (self._typed and os.path.isdir(whole))
+            value = os.path.join(whole, "") if has_slash else whole
         if shape.secret and self._on_secret:
             self._on_secret(value)
         return value

@@ -132,11 +132,24 @@ def test_compare_folders_names_each_difference(fst, use):
     assert differences == {"deep/changed": "changed", "lost": "missing", "new": "extra"}
 
 
+def test_compare_folders_notices_links_and_empty_folders(fst, use):
+    run = use("compare-folders")
+    for name in ("blob", "a/file", "a/aliased", "b/file", "b/followed"):
+        fst.write(name, "one")
+    (fst.root / "a/empty").mkdir()
+    links = {"a/followed": "../blob", "a/lost": "nowhere", "a/moved": "file", "b/moved": "followed"}
+    for name, target in (links | {"b/aliased": "../a/aliased"}).items():
+        (fst.root / name).symlink_to(target)
+    differences = {row["path"]: row["difference"] for row in printed(fst, run(original="a", copy="b"))}
+    assert differences == {"aliased": "changed", "empty/": "missing", "lost": "missing", "moved": "changed"}
+    assert output(run(original="blob", copy="b/file"))["sha256"] == hashlib.sha256(b"one").hexdigest()
+
+
 def test_compare_folders_does_not_pass_two_empty_folders(fst, use):
     run = use("compare-folders")
     for side in "ab":
         (fst.root / side).mkdir()
-    assert "no regular file" in failure(run(original="a", copy="b"))
+    assert "no file" in failure(run(original="a", copy="b"))
 
 
 def test_package_release_packs_both_formats_once(fst, use):
@@ -172,6 +185,8 @@ def test_backup_folder_keeps_the_newest_and_spares_other_files(fst, use):
     with tarfile.open(result["backup"]) as archive:
         assert archive.extractfile("deep/a.txt").read() == b"precious"
     assert "inside" in failure(run(source="data", destination="data/safe", name="db"))
+    (fst.root / "alias").symlink_to("data/deep")
+    assert "inside" in failure(run(source="data", destination="alias/safe", name="db"))
     (fst.root / "unmounted").mkdir()
     assert "restores 0 files" in failure(run(source="unmounted", destination="safe", name="db", keep=1))
     assert sorted(os.listdir(fst.root / "safe")) == kept

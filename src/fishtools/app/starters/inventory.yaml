@@ -25,6 +25,7 @@ steps:
     with:
       path: { $ref: inputs.folder }
       exclude: ["**/.fishtools"]  # the run's own record
+      links: skip  # a link takes no room of its own
 
   - id: create
     action: sql:execute

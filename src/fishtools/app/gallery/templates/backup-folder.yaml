@@ -2,7 +2,7 @@ schemaVersion: 1
 id: backup-folder
 title: Back up a folder, test the backup, and prune old ones
 description: >-
-  Writes a dated archive and restores it into a scratch folder. Only once that has worked are all but the
+  Writes a dated archive and unpacks it on trial. Only once that has worked are all but the
   newest backups deleted.
 tags: [backups, rotation, retention, safe]
 
@@ -15,11 +15,19 @@ inputs:
     name: { type: string, pattern: '^\w[\w.-]*$', description: Starts each archive's name. Only those are pruned. }
     keep: { type: integer, minimum: 1, default: 7, description: "How many to keep, with the new one." }
     exclude: { type: array, items: { type: string }, default: [], description: 'Such as "**/node_modules".' }
+    links:
+      enum: [check, keep, follow]
+      default: check
+      description: A link that leads out of the folder fails the backup, unless links are kept as they are or followed.
 
 steps:
-  # Each backup would hold all the earlier ones. The ^ makes this compare the starts of the paths.
+  - id: place
+    action: std:real_path
+    with: { path: { $ref: inputs.destination }, folder: { $ref: inputs.source } }
+
+  # Each backup would hold all the earlier ones.
   - id: nested
-    when: { left: { $format: "^{inputs.destination}/" }, op: contains, right: { $format: "^{inputs.source}/" } }
+    when: { left: { $ref: steps.place.output.inside }, op: eq, right: true }
     action: std:fail
     with: { message: The destination must not be inside the folder that is backed up }
 
@@ -29,12 +37,14 @@ steps:
       source: { $ref: inputs.source }
       path: { $format: "{inputs.destination}/{inputs.name}-{run.id}.tar.gz" }
       exclude: { $ref: inputs.exclude }
+      links: { $ref: inputs.links }
 
   - id: restore
     action: std:extract
     with:
       path: { $ref: steps.pack.output.path }
-      destination: { $format: "{inputs.destination}/.restore-{run.id}" }
+      destination: { $ref: inputs.destination }
+      trial: true
       outside_links: true
 
   # A disk that is not mounted looks empty, and must not push the good backups out.
@@ -75,10 +85,6 @@ steps:
     with: { path: { $format: "{inputs.destination}/{item.name}" } }
 
 finally:
-  - id: tidy
-    action: std:remove
-    with: { path: { $format: "{inputs.destination}/.restore-{run.id}" }, recursive: true }
-
   # It would count as a backup at the next pruning.
   - id: discard-empty
     when: { left: { $ref: steps.vet.status }, op: eq, right: failed }

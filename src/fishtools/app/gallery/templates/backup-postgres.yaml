@@ -30,8 +30,8 @@ steps:
     action: std:shell
     timeout: 12h
     with:
+      creates: { $ref: steps.file.output.value }
       args:
-        - { $ref: steps.file.output.value }
         - { $ref: inputs.database }
         - { $ref: inputs.host }
         - { $ref: inputs.port }
@@ -39,13 +39,10 @@ steps:
       env:
         DUMP_PASSWORD: { $ref: inputs.password, default: "" }
       script: |
-        umask 077
-        mkdir -p -- "${1%/*}"
         [ -z "$DUMP_PASSWORD" ] || export PGPASSWORD="$DUMP_PASSWORD"
-        pg_dump --no-password --format=custom --file="$1.part" --dbname="$2" \
-          ${3:+"--host=$3"} ${4:+"--port=$4"} ${5:+"--username=$5"}
-        pg_restore --file=/dev/null "$1.part"
-        mv -- "$1.part" "$1"
+        pg_dump --no-password --format=custom --file="$FISHTOOLS_DRAFT" --dbname="$1" \
+          ${2:+"--host=$2"} ${3:+"--port=$3"} ${4:+"--username=$4"}
+        pg_restore --file=/dev/null "$FISHTOOLS_DRAFT"
 
   - id: sum
     action: std:checksum
@@ -54,12 +51,6 @@ steps:
   - id: note
     action: std:write_file
     with: { path: { $format: "{steps.file.output.value}.sha256" }, text: { $ref: steps.sum.output.text } }
-
-finally:
-  - id: tidy
-    when: { left: { $ref: steps.dump.status }, op: ne, right: skipped }
-    action: std:remove
-    with: { path: { $format: "{steps.file.output.value}.part" } }
 
 outputs:
   dump: { $ref: steps.file.output.value }

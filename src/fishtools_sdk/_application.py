@@ -278,7 +278,9 @@ class Application(Protocol):
         run_id: str,
         inputs: Inputs = None,
         *,
-        start_at: str | None = None,
+        start_at: str | Sequence[str] | None = None,
+        keep: bool = False,
+        again: bool = False,
         on_event: Listener | None = None,
     ) -> Run: ...
 

@@ -62,6 +62,22 @@ async def test_a_failed_run_is_resumed(folder):
         await user.sees("reused", "needy succeeded")
 
 
+async def test_a_refused_resume_offers_its_ways_on(folder):
+    steps = (
+        '[{id: a, action: "std:set", with: {value: 1}}, {id: b, action: "std:read_file", with: {path: x}}]'
+    )
+    tidy = '[{id: tidy, action: "std:remove", with: {path: junk}}]'
+    folder.workflow("needy", f"steps: {steps}\nfinally: {tidy}")
+    async with folder.opened() as user:
+        await user.enter("/run needy")
+        await user.sees("needy failed")
+        (folder.root / "x").write_text("there")
+        await user.press("ctrl+r", "r")
+        await user.sees("may have undone", "--from a", "--keep")
+        await user.press("up", "enter")
+        await user.sees("reused", "needy succeeded")
+
+
 def test_reused_items_stand_under_the_steps_that_hold_them(fst):
     read = {"id": "read", "action": "std:read_file", "with": {"path": {"$ref": "item"}}}
     each = read | {"foreach": {"items": ["x", "y"]}}

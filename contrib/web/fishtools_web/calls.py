@@ -21,6 +21,7 @@ from .downloads import Downloads
 
 T = TypeVar("T")
 Json = dict[str, Any]
+Kind = type | tuple[type, ...]
 
 MOST_BYTES = 16 * 1024 * 1024
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -84,7 +85,7 @@ class Endpoint(NamedTuple):
     method: str
     path: str
     handle: Callable[[Call], Awaitable[Any]]
-    takes: Mapping[str, type] = {}
+    takes: Mapping[str, Kind] = {}
     changes: bool = False
 
     async def respond(self, session: Session, request: Request) -> Response:
@@ -100,12 +101,13 @@ class Endpoint(NamedTuple):
             return answer(*explained(error))
         return result if isinstance(result, Response) else answer({} if result is None else result)
 
-    def _checked(self, given: Json, kinds: Mapping[str, type]) -> Json:
+    def _checked(self, given: Json, kinds: Mapping[str, Kind]) -> Json:
         for name, value in given.items():
             if name not in kinds:
                 raise BadRequest(f'"{name}" is not known here. This takes: {", ".join(kinds) or "nothing"}')
-            if value is not None and type(value) is not kinds[name]:
-                raise BadRequest(f'"{name}" must be {_KINDS[kinds[name]]}')
+            allowed = kind if isinstance(kind := kinds[name], tuple) else (kind,)
+            if value is not None and type(value) not in allowed:
+                raise BadRequest(f'"{name}" must be {" or ".join(_KINDS[kind] for kind in allowed)}')
             if type(value) is str and _NOT_TEXT.search(value):
                 raise BadRequest(f'"{name}" cannot hold a NUL or half of a surrogate pair')
         for name in self.takes:
@@ -118,8 +120,8 @@ def whole_number(text: str) -> int | str:
     return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else text
 
 
-def _query(request: Request, kinds: Mapping[str, type]) -> Json:
-    def typed(text: str, kind: type | None) -> Any:
+def _query(request: Request, kinds: Mapping[str, Kind]) -> Json:
+    def typed(text: str, kind: Kind | None) -> Any:
         if kind is bool:
             return {"true": True, "false": False}.get(text, text)
         return whole_number(text) if kind is int else text

@@ -54,6 +54,29 @@ def test_run_is_stopped_and_then_resumed_with_its_secret_given_again(web, visit)
     expect(page.locator('.row[data-step="first"]')).to_contain_text("reused")
 
 
+def test_refused_resume_offers_its_ways_on(web, visit):
+    make = {"id": "make", "action": "std:write_file", "with": {"path": "made", "text": "x"}}
+    gate = {"id": "gate", "action": "std:read_file", "with": {"path": "gate"}}
+    web.workflow(
+        "job", make, gate, **{"finally": [{"id": "tidy", "action": "std:remove", "with": {"path": "made"}}]}
+    )
+    failed = web.start("job")
+    for reason, way, reused in (
+        ("may have undone", "--keep", 1),
+        ("already resumed", "--from make --again", 0),
+    ):
+        page = visit(f"runs/{failed}")
+        expect_states(page, run="failed")
+        (web.root / "gate").touch()
+        press(page, "Resume")
+        press(page, "Resume")
+        expect(page.get_by_role("dialog")).to_contain_text(reason)
+        page.get_by_label(way).check()
+        press(page, "Resume")
+        expect_states(page, run="succeeded")
+        expect(page.locator('.row[data-step="make"]', has_text="reused")).to_have_count(reused)
+
+
 def test_history_shows_and_follows_a_run_of_the_command_line(web, visit):
     web.workflow("slow", web.halves(2), {"id": "end", "stop": {"reason": "Enough"}})
     with start_fst("run", "slow", cwd=web.root):

@@ -135,13 +135,20 @@ class App:
         run_id: str,
         inputs: Inputs = None,
         *,
-        start_at: str | None = None,
+        start_at: str | Sequence[str] | None = None,
+        keep: bool = False,
+        again: bool = False,
         on_event: Listener | None = None,
     ) -> Run:
-        from .resuming import prepare_resume
+        """`start_at`, `keep` and `again` are `--from`, `--keep` and `--again`."""
+        from .resuming.preparing import prepare_resume
+        from .resuming.ways import Way
+
+        way = Way((start_at,) if isinstance(start_at, str) else tuple(start_at or ()), keep, again)
+        given, config = _given(inputs), self.runtime.config
 
         def prepare(plugins: PluginSet) -> Prepared:
-            return prepare_resume(plugins, self.history, run_id, start_at, _given(inputs), self.start_dir)
+            return prepare_resume(plugins, self.history, run_id, way, given, self.start_dir, config)
 
         return await self._launch(f"resuming {run_id}", prepare, on_event)
 
@@ -192,11 +199,16 @@ class App:
         run_id: str,
         inputs: Inputs = None,
         *,
-        start_at: str | None = None,
+        start_at: str | Sequence[str] | None = None,
+        keep: bool = False,
+        again: bool = False,
         on_event: Listener | None = None,
     ) -> RunResult:
         """Continue a failed, cancelled or interrupted run. `inputs` gives its secrets again."""
-        return await (await self.start_resume(run_id, inputs, start_at=start_at, on_event=on_event)).own()
+        run = await self.start_resume(
+            run_id, inputs, start_at=start_at, keep=keep, again=again, on_event=on_event
+        )
+        return await run.own()
 
     def dry_run(self, workflow: StrPath, inputs: Inputs = None) -> dict[str, Any]:
         """Check a workflow and its inputs, and describe what a run would use. Nothing is imported or run."""

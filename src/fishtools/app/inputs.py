@@ -47,6 +47,7 @@ def assigned(
     assignments: Iterable[str], shape: Shape, option: str
 ) -> Iterable[tuple[tuple[str, ...], nodes.Node]]:
     """Each NAME=VALUE as a path and a document. A dotted name reaches into a mapping."""
+    paths = []
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
         if not equals or not name:
@@ -57,7 +58,19 @@ def assigned(
         field = shape
         for key in path:
             field = field.field(key)
+        paths.append(path)
         yield path, typed_node(text, field, f"{option} {name}")
+    refuse_repeats(paths, option)
+
+
+def refuse_repeats(paths: Iterable[Sequence[str]], option: str | None = None) -> None:
+    """A later value may set one field of an earlier mapping, but may not take the place of an earlier value."""
+    taken: set[tuple[str, ...]] = set()
+    for path in map(tuple, paths):
+        if path in taken:
+            hint = "Give it once. A list is written [a, b]."
+            raise Refused(Problem(f'"{values.dotted(path)}" is given more than once', option, hint=hint))
+        taken.update(path[: end + 1] for end in range(len(path)))
 
 
 def nested(path: values.Path, node: nodes.Node) -> nodes.Node:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ from ..schema.preparing import paths_where
 from ..schema.shape import Shape
 from ..values import printable
 from ..workflow.library import Library
-from ..workflow.plan import Plan, as_source
+from ..workflow.plan import as_source
 from .inputs import Given, read_inputs
 from .planning import Planned, plan_call, plan_workflow
 from .plugin_set import PluginSet
@@ -28,7 +29,7 @@ from .runtime import Runtime, keep_load_secrets
 
 if TYPE_CHECKING:
     from .endings import Notes
-    from .resuming import Resumption
+    from .resuming.resumption import Resumption
     from .step import RunStep
 
 Listener = Callable[[Event], None]
@@ -43,20 +44,32 @@ def input_shape(plugins: PluginSet, planned: Planned) -> Shape:
     return plugins.catalog.manifests[plugin].actions[name].input
 
 
-def output_hashes(plan: Plan) -> dict[str, str]:
-    """By file, what each sub-workflow's calls return, which no step's own hash covers."""
-    return {
-        workflow.file: digest(json.dumps(as_source(workflow.outputs), sort_keys=True))[:16]
-        for key, workflow in plan.workflows.items()
-        if key != plan.entry
-    }
+def definitions(plugins: PluginSet, planned: Planned) -> dict[str, Any]:
+    """What `resume` compares, beside each step's own hash."""
+    plan, catalog = planned.plan, plugins.catalog
+    final_steps: dict[str, list[str]] = {}
+    found: dict[str, Any] = {"finalSteps": final_steps}
+    for key, workflow in plan.workflows.items():
+        for step in workflow.final_steps:
+            final_steps.setdefault(workflow.id, []).append(step.id)
+        if key != plan.entry:
+            outputs = json.dumps(as_source(workflow.outputs), sort_keys=True)
+            found.setdefault("outputHashes", {})[workflow.file] = digest(outputs)[:16]
+    if plan.files:
+        from .file_digests import file_digests
+
+        found["fileHashes"] = file_digests(plan, catalog.project.root)
+    for plugin in catalog.needs(plan.actions, plan.executors)[0] if plan.executors else planned.plugins:
+        if plugins.has_settings(plugin):
+            from .setting_digests import setting_digests
+
+            found.setdefault("settingHashes", {})[plugin] = setting_digests(plugins, plugin)
+    return found
 
 
 def origin_of(planned: Planned, inputs: dict[str, Any], shape: Shape) -> dict[str, Any]:
     """What `resume` needs to find the workflow again, and which inputs to log by name only."""
     origin: dict[str, Any] = {"file": planned.plan.workflow.file or None}
-    if hashes := output_hashes(planned.plan):
-        origin["outputHashes"] = hashes
     if by_name := paths_where(inputs, shape, lambda shape: shape.logged_by_name):
         origin["byName"] = by_name
     return origin
@@ -99,15 +112,16 @@ async def launch(
 ) -> Run:
     run_id = new_run_id()
     plugins = await runtime.admit(run_id, what)
+    held = ExitStack()
 
     def prepare_and_load() -> Prepared:
         prepared = prepare(plugins)
-        if prepared.resumption:
-            prepared.resumption.check_config(runtime.config)
         if runtime.config:
             prepared.origin["configFile"] = str(runtime.config)
         plugins.load(prepared.planned.plugins)
         keep_load_secrets(plugins)
+        if not prepared.resumption:
+            prepared.origin.update(definitions(plugins, prepared.planned))
         return prepared
 
     async def before_result() -> list[Exception]:
@@ -116,6 +130,7 @@ async def launch(
 
     async def after(run: Run) -> None:
         try:
+            held.close()
             if told := notes or _begin_notes(runtime, prepared, record):
                 told.end(record.progress.status)
             if keep := plugins.catalog.settings.keep_runs:
@@ -128,6 +143,11 @@ async def launch(
 
     try:
         prepared = await runtime.offload(prepare_and_load)
+        if prepared.resumption and (refuse_repeat := prepared.resumption.refuse_repeat):
+            from .resuming.repeats import claim
+
+            lock = await claim(prepared.resumption.folder, lambda: runtime.offload(refuse_repeat))
+            held.callback(os.close, lock)
         if runtime.closed:
             raise Refused("The project is closed")
         prepared.masker.add(list(plugins.masker.secrets))
@@ -135,6 +155,7 @@ async def launch(
         if prepared.resumption:
             prepared = prepared._replace(resumption=await _copy_files(runtime, prepared.resumption, record))
     except BaseException:
+        held.close()
         runtime.dismiss(run_id)
         raise
     record.listeners += [on_event] if on_event else []
@@ -147,7 +168,7 @@ async def launch(
         runtime.note_state,
         before_result,
         after,
-        runtime.notices,
+        runtime.notices + (prepared.resumption.notices if prepared.resumption else []),
     )
     return run
 

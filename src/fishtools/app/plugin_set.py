@@ -31,6 +31,8 @@ class PluginSet:
         # Equal keys mean the same code and the same config.
         self.key = key
         self.loaded: dict[str, LoadedPlugin] = {}
+        # The settings that each of those was loaded with.
+        self.loaded_config: dict[str, dict[str, Any]] = {}
         # Why the last import of a plugin failed.
         self.import_faults: dict[str, str] = {}
         # The secrets of config and of long-lived services, which every run must mask.
@@ -56,6 +58,11 @@ class PluginSet:
                 )
         return resolve_config(manifest, self.layers, self.masker.add)
 
+    def has_settings(self, plugin: str) -> bool:
+        entry = self.catalog.settings.plugins.get(plugin)
+        given = any(plugin in layer.plugins for layer in self.layers) or (entry and entry.environments)
+        return bool(given or self.catalog.manifests[plugin].config.names)
+
     def config_problems(self, plugins: Iterable[str]) -> list[Problem]:
         problems: list[Problem] = []
         for plugin in plugins:
@@ -75,7 +82,7 @@ class PluginSet:
         for plugin in missing:
             manifest, origin = self.catalog.manifest(plugin), self.catalog.installed[plugin].origin
             assert manifest and origin
-            config = self.config(plugin)
+            config = self.loaded_config[plugin] = self.config(plugin)
             entry = self.catalog.settings.plugins.get(plugin)
             try:
                 if entry:

@@ -26,7 +26,7 @@ from .plugin_set import PluginSet
 if TYPE_CHECKING:
     from ..host.activation import Activation
     from ..host.scope import ServiceScope
-    from .resuming import Resumption
+    from .resuming.resumption import Resumption
     from .step import RunStep
 
 current_run: contextvars.ContextVar[Run | None] = contextvars.ContextVar("current_run", default=None)

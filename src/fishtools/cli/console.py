@@ -176,10 +176,6 @@ class Console:
             f"\n{harmless(result['workflow'])} {ending} in {duration(result['durationMs'])}{reason}\n"
         )
         stream.line(f"Record: {os.path.join(result['runDir'], 'run.md')}")
-        if status in ("failed", "cancelled") and any(
-            step["status"] == "succeeded" for step in result["steps"]
-        ):
-            stream.line(f"To go on from here: fst resume {result['runId']}")
 
 
 def _json(value: Any) -> str:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
 from ..app.application import App
 from ..errors import Refused
+from .streams import err
 
 T = TypeVar("T")
 
@@ -24,6 +25,10 @@ runs_dir_option = click.option(
 config_option = click.option(
     "--config", metavar="FILE", help="Plugin settings to lay over the project's, for this command."
 )
+
+
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and err.is_terminal
 
 
 class Signals:
@@ -54,8 +59,11 @@ class Signals:
 
 
 class Invocation:
-    def __init__(self, maintenance: bool = False) -> None:
+    """`place` are the options that chose the project, as they were typed."""
+
+    def __init__(self, maintenance: bool = False, place: Sequence[str] = ()) -> None:
         self.maintenance = maintenance
+        self.place = place
         self.signals: Signals | None = None
         self._app: App | None = None
 

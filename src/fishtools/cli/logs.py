@@ -15,7 +15,7 @@ from ..errors import Problem, Refused
 from ..runlog.history import read_summary
 from ..runlog.record import MARKDOWN, RESULT
 from ..runlog.text import duration, harmless
-from .context import complete_run, json_option, runs_dir_option
+from .context import Invocation, complete_run, json_option, pass_invocation, runs_dir_option
 from .streams import err, out
 
 _POLL_SECONDS = 0.1
@@ -28,7 +28,10 @@ _POLL_SECONDS = 0.1
 )
 @runs_dir_option
 @json_option
-def logs(run_id: str | None, follow: bool, runs_dir: str | None, as_json: bool) -> None:
+@pass_invocation
+def logs(
+    invocation: Invocation, run_id: str | None, follow: bool, runs_dir: str | None, as_json: bool
+) -> None:
     """List past runs, or print one's run.md.
 
     RUN_ID may be a part of an id, or "last".
@@ -51,6 +54,10 @@ def logs(run_id: str | None, follow: bool, runs_dir: str | None, as_json: bool) 
             _print_page(folder, follow)
     except OSError as error:
         raise Refused(Problem(f"cannot be read: {error.strerror}", error.filename)) from None
+    if not as_json and (read_summary(folder) or {}).get("status") == "interrupted":
+        from .resume_hint import resume_hint
+
+        err.line(f"\nThis run was interrupted.\n{resume_hint(invocation, folder, runs_dir)}")
 
 
 def _list(runs: list[dict[str, Any]], as_json: bool) -> None:
@@ -87,5 +94,3 @@ def _print_page(folder: Path, follow: bool) -> None:
             if not running:
                 break
             time.sleep(_POLL_SECONDS)
-    if (read_summary(folder) or {}).get("status") == "interrupted":
-        err.line(f'\nThis run was interrupted. Continue it with "fst resume {folder.name}".')

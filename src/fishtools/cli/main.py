@@ -7,6 +7,7 @@ import os
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import cast
 
 import click
 
@@ -36,7 +37,39 @@ _COMMANDS = {
 }
 
 
+def _refuse_repeats(command: click.Command, context: click.Context, arguments: list[str]) -> None:
+    """click keeps only the last value of an option. This looks at a command, and at those below it."""
+    # Resilient, so that other mistakes are left to the real parse.
+    lenient = click.Context(command, context.parent, context.info_name, resilient_parsing=True)
+    _, rest, given = command.make_parser(lenient).parse_args(list(arguments))
+    seen = set()
+    for option in given:
+        if isinstance(option, click.Option) and not option.multiple:
+            # A flag says the same each time, unless it has a --no- form.
+            if option in seen and (option.secondary_opts or not option.is_flag):
+                name = "/".join([max(option.opts, key=len), *option.secondary_opts])
+                raise click.UsageError(f"{name} is given more than once, and takes one value.", context)
+            seen.add(option)
+    # The top group finds its commands only after -C has taken effect.
+    is_inner_group = isinstance(command, click.Group) and context.parent and rest
+    if is_inner_group and (below := cast(click.Group, command).get_command(context, rest[0])):
+        _refuse_repeats(below, click.Context(below, context, rest[0]), rest[1:])
+
+
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            _refuse_repeats(self, ctx, args)
+        return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(command, click.Context(command, ctx, name), rest)
+        return name, command, rest
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         from .commands import command_names
 
@@ -58,7 +91,7 @@ def _change_directory(context: click.Context, _: click.Parameter, directory: str
     return directory
 
 
-def _choose_project(folder: str | None) -> None:
+def _choose_project(folder: str | None) -> str | None:
     """The choice is made at its first use, so that it follows -C, and `--version` makes no workspace."""
     running = bundle.running()
 
@@ -72,6 +105,7 @@ def _choose_project(folder: str | None) -> None:
         return Project(Path(folder or "").resolve())
 
     Project.chosen = functools.cache(open_chosen) if running or folder else None
+    return folder
 
 
 @click.group(
@@ -90,16 +124,16 @@ def _choose_project(folder: str | None) -> None:
     "--workspace",
     metavar="DIR",
     is_eager=True,
-    expose_value=False,
     callback=lambda context, parameter, folder: _choose_project(folder),
     help="The project to use. In a bundle, where its workflows, settings and records are kept.",
 )
 @click.option("--maintenance", is_flag=True, help="Do the command in maintenance mode.")
 @click.version_option(__version__, message="fst %(version)s")
 @click.pass_context
-def fst(context: click.Context, directory: str | None, maintenance: bool) -> None:
+def fst(context: click.Context, directory: str | None, workspace: str | None, maintenance: bool) -> None:
     """Fishtools runs workflows of typed plugin actions, and keeps a record of every run."""
-    context.obj = Invocation(maintenance)
+    chosen = (("-C", directory), ("--workspace", workspace))
+    context.obj = Invocation(maintenance, [word for pair in chosen if pair[1] for word in map(str, pair)])
     if context.invoked_subcommand == "init" and bundle.running():
         raise Refused("A bundle's project is its workspace. To start another, give --workspace DIR")
     if context.invoked_subcommand is not None:

@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from ..app.application import App
+from ..app.inputs import refuse_repeats
 from ..errors import Problem, Refused, suggest
 from ..files import shown
 from ..schema.shape import Shape
@@ -282,6 +283,8 @@ def config(
     as_json: bool,
 ) -> None:
     """Show or change a plugin's settings. A dotted NAME reaches into a mapping."""
+    named = [*ask, *(each.partition("=")[0] for each in (*variables, *assignments) if "=" in each)]
+    refuse_repeats((name.split(".") for name in named), "plugin config")
     settings: dict[str, Any] = {}
     direct = [(name, _read_secret(name)) for name in ask]
     for name, value in direct + [

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -16,6 +15,7 @@ from .console import Console
 from .context import (
     CANCELLED,
     Invocation,
+    can_ask,
     complete_action,
     complete_run,
     complete_workflow,
@@ -64,8 +64,7 @@ def _ask_secret(name: str) -> str:
 
 
 def given_inputs(options: dict[str, Any]) -> Given:
-    can_ask = sys.stdin is not None and sys.stdin.isatty() and err.is_terminal
-    return Given(None, options["input_file"], options["assignments"], _ask_secret if can_ask else None)
+    return Given(None, options["input_file"], options["assignments"], _ask_secret if can_ask() else None)
 
 
 def follow(
@@ -110,6 +109,12 @@ def _perform(
 ) -> int:
     console, given = Console(err, verbose=options["verbose"]), given_inputs(options)
     result = follow(invocation, lambda app: start(app, given, console), console, options)
+    if result.status in ("failed", "cancelled") and any(
+        step["status"] == "succeeded" for step in result.record["steps"]
+    ):
+        from .resume_hint import resume_hint
+
+        err.line(resume_hint(invocation, result.run_dir, options["runs_dir"]))
     return show_result(result, options["as_json"])
 
 
@@ -152,16 +157,26 @@ def call(invocation: Invocation, /, action: str, **options: Any) -> int:
 
 @click.command()
 @click.argument("run_id", shell_complete=complete_run)
-@click.option("--from", "start_at", metavar="STEP", help="Run this step again, and those that follow it.")
+@click.option(
+    "--from",
+    "start_at",
+    multiple=True,
+    metavar="STEP",
+    help="Run this step again, and those that follow it. Repeat it for more.",
+)
+@click.option("--keep", is_flag=True, help="Take it that the other finished steps still stand.")
+@click.option("--again", is_flag=True, help="Resume a run that has been resumed before.")
 @run_options
 @pass_invocation
-def resume(invocation: Invocation, /, run_id: str, start_at: str | None, **options: Any) -> int:
+def resume(
+    invocation: Invocation, /, run_id: str, start_at: tuple[str, ...], keep: bool, again: bool, **options: Any
+) -> int:
     """Continue a run that failed, was cancelled or was cut."""
-    return _perform(
-        invocation,
-        lambda app, given, console: app.start_resume(run_id, given, start_at=start_at, on_event=console),
-        options,
-    )
+
+    def start(app: App, given: Given, console: Console) -> Awaitable[Run]:
+        return app.start_resume(run_id, given, start_at=start_at, keep=keep, again=again, on_event=console)
+
+    return _perform(invocation, start, options)
 
 
 def _show_plan(plan: dict[str, Any], as_json: bool) -> int:

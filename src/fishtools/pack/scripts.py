@@ -6,8 +6,10 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .collecting import Collector
+if TYPE_CHECKING:
+    from .collecting import Collector
 
 # Not parsed, since the script may be for a newer Python than this one.
 _IMPORT = re.compile(r"(?m)(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+))")
@@ -19,8 +21,13 @@ def imported_names(source: Path) -> Iterator[str]:
 
 
 def add_with_imports(collector: Collector, path: Path) -> None:
-    """Add a `$file`, and if it is a Python script, the modules and packages beside it that it imports."""
-    collector.add(path)
+    for needed in with_imports(path):
+        collector.add(needed)
+
+
+def with_imports(path: Path) -> Iterator[Path]:
+    """A `$file`, and if it is a Python script, the modules and packages beside it that it imports."""
+    yield path
     if path.suffix != ".py" or not path.is_file():
         return
     script = Path(os.path.realpath(path))
@@ -30,10 +37,10 @@ def add_with_imports(collector: Collector, path: Path) -> None:
             seen.add(name)
             package, module = script.with_name(name), script.with_name(f"{name}.py")
             if (package / "__init__.py").is_file():
-                collector.add(package)
+                yield package
                 pending += filter(Path.is_file, package.rglob("*.py"))
                 continue
             # A folder with no __init__.py may be data that happens to have a library's name.
             for source in filter(Path.is_file, [module] if module.exists() else package.glob("*.py")):
-                collector.add(source)
+                yield source
                 pending.append(source)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from fishtools_sdk import ActionError
 
-from ..app.inputs import Given
+from ..app.inputs import Given, refuse_repeats
+from ..app.resuming.ways import ResumeRefused, Way
 from ..app.run import Run
 from ..errors import Problem, Refused
 from .dialogs import Ask, Choice, Confirm, Dialog, Pick
@@ -68,6 +70,7 @@ class Launcher:
                 hosted.cancel()
             return
         draft = (await in_thread(lambda: editor.open_inputs(name)))["draft"]
+        refuse_repeats(each.partition("=")[0].split(".") for each in assignments if "=" in each)
         for assignment in assignments:
             key, equals, text = assignment.partition("=")
             if not equals:
@@ -94,12 +97,30 @@ class Launcher:
             raise Refused(f"{name} failed: {error['message']}")
         self._bench.note(paragraph(f"{name} has ended.", "dim"))
 
-    async def resume(self, run_id: str) -> None:
+    async def resume(self, run_id: str, start_at: Sequence[str] = ()) -> None:
         loop, prompts, watched = asyncio.get_running_loop(), Prompts(self._bench, "Resume"), Watched()
 
+        @functools.cache
         def ask(name: str) -> str:
             question = prompts.input(f"The secret {name} is not kept, so give it again.", secret=True)
             return asyncio.run_coroutine_threadsafe(question, loop).result()
 
-        run = await self._project.start_resume(run_id, Given(ask=ask), on_event=watched.take)
-        self._bench.follow(run, watched)
+        way: Way | None = Way(tuple(start_at))
+        while way:
+            try:
+                run = await self._project.start_resume(
+                    run_id,
+                    Given(ask=ask),
+                    start_at=way.start_at,
+                    keep=way.keep,
+                    again=way.again,
+                    on_event=watched.take,
+                )
+            except ResumeRefused as refusal:
+                choices = [Choice(each.purpose, each, " ".join(each.options)) for each in refusal.ways]
+                about = paragraph("\n".join(map(str, refusal.reasons)))
+                # The cursor starts on the answer that changes nothing.
+                pick = Pick("Resume", [*choices, Choice("Cancel", None)], about=about, start=len(choices))
+                way = await self._bench.ask(pick)
+            else:
+                return self._bench.follow(run, watched)

@@ -182,6 +182,14 @@ def refs_in(part: Any) -> Iterator[Ref]:
             yield from refs_in(item)
 
 
+def files_in(part: Any) -> Iterator[File]:
+    if isinstance(part, File):
+        yield part
+    elif isinstance(part, dict | list | tuple):
+        for item in part.values() if isinstance(part, dict) else part:
+            yield from files_in(item)
+
+
 def own_parts(step: Step) -> tuple[Any, ...]:
     """The templates and conditions of a step, without its children's. The first two choose its calls."""
     match step.body:

@@ -3,140 +3,92 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
 
-from ..errors import Problem, Refused, suggest
+import attrs
+
+from ..errors import Problem
 from ..graphs import order_and_cycles
-from ..schema.preparing import Preparer
 from ..schema.shape import Shape
-from ..values import same
-from .plan import Branch, CallWorkflow, Parallel, Plan, Ref, Step, Workflow, own_parts, refs_in, walk
-
-FieldPath = tuple[str, ...]
-
-# Each item of a foreach may have the same one.
-_MOST_PROBLEMS = 20
+from .frames import Frame, other_values
+from .plan import Branch, CallWorkflow, Parallel, Plan, Step, own_parts, walk
+from .recorded import Changes, FieldPath, Objection, Recorded, holders
+from .starts import Starts
+from .undoing import undone_by_finally
 
 
-class Recorded(NamedTuple):
-    hash: str
-    finished: bool
-    # Its work was in a transaction that did not commit, or may not have.
-    undone: bool
-    in_doubt: bool
-    # The places in its output that were masked.
-    masked: list[FieldPath]
-    items: int | None
-    side: str | None
-    # What a sub-workflow was given, less what was masked.
-    input: dict[str, Any]
+@attrs.frozen
+class Reuse:
+    # Each call that stands, with the outermost one that holds it. The engine is told of those.
+    calls: dict[str, str]
+    # The step that each call is now.
+    steps: dict[str, Step]
+    # The call paths of `--from`, less those that follow another.
+    starts: list[str]
+    objections: list[Objection]
 
 
-class Changes(NamedTuple):
-    """What differs from the old run, beside the steps' own definitions."""
+class _Again(IntEnum):
+    """Why a call would run again, though it has finished."""
 
-    inputs: Collection[str]
-    # The files of the sub-workflows whose `outputs` were edited.
-    outputs: Collection[str]
-    start_dir: Path
-
-
-class _Frame:
-    """One call of a workflow."""
-
-    def __init__(self, workflow: Workflow, fresh_inputs: bool, changed_inputs: Collection[str]) -> None:
-        self.workflow = workflow
-        self.changed_inputs = changed_inputs
-        self.fresh_inputs = fresh_inputs
-        # Steps whose result may differ from the recorded one.
-        self.fresh: set[str] = set()
-        # For each step, the masked places in its output, and the call that each comes from.
-        self.masked: dict[str, list[tuple[FieldPath, str]]] = {}
-
-    def reads_fresh(self, part: Any) -> bool:
-        return any(
-            (ref.path[0] == "inputs" and self.fresh_inputs)
-            or (ref.path[0] == "steps" and ref.path[1] in self.fresh)
-            for ref in refs_in(part)
-        )
-
-    def changed_reads(self, part: Any) -> list[str]:
-        read = [ref.path[1:2] for ref in refs_in(part) if ref.path[0] == "inputs"]
-        return [name for name in self.changed_inputs if () in read or (name,) in read]
+    NO = 0
+    # What chose it, or what it read, is made anew.
+    STALE = 1
+    ASKED = 2
 
 
-class _Verdict(NamedTuple):
-    """What stands of one call. `reused` are the outermost calls that do; `problems` are why it cannot go on."""
+@attrs.frozen
+class _Verdict:
+    """What stands of one call. `reused` are the outermost calls that do."""
 
-    stands: bool
-    reused: list[str]
-    problems: list[Problem]
+    stands: bool = False
+    reused: list[str] = attrs.Factory(list)
+    objections: list[Objection] = attrs.Factory(list)
 
 
 def plan_reuse(
-    plan: Plan, recorded: dict[str, Recorded], start_at: str | None, changes: Changes
-) -> tuple[list[str], set[str]]:
-    """The outermost calls to reuse, and those with all the calls inside them. Raises Refused."""
-    planner = _Planner(plan, recorded, changes)
-    planner.start_at = _call_path(start_at, plan, recorded) if start_at is not None else None
-    verdict = planner.workflow(_Frame(plan.workflow, False, changes.inputs), "", again=False, whole=False)
-    if start_at is not None and not planner.reached_start:
-        raise Refused(Problem(f'--from names "{start_at}", which is not among the steps that would run'))
-    if verdict.problems:
-        raise Refused(*verdict.problems[:_MOST_PROBLEMS])
+    plan: Plan, recorded: dict[str, Recorded], changes: Changes, start_at: Iterable[str], *, keep: bool
+) -> Reuse:
+    """Raises Refused if a start is no step. With `keep`, a finished step stands wherever there is doubt."""
+    starts = Starts(start_at, plan, recorded)
+    planner = _Planner(plan, recorded, changes, starts, keep)
+    frame = Frame(plan.workflow, changes, other_values(changes.inputs))
+    verdict = planner.workflow(frame, "", _Again.NO, whole=False)
+    starts.refuse_unreached()
     outermost = set(verdict.reused)
-
-    def is_inside(path: str) -> bool:
-        return path in outermost or any(
-            path[:end] in outermost for end, mark in enumerate(path) if mark in "/["
-        )
-
-    return verdict.reused, set(filter(is_inside, recorded))
-
-
-def _call_path(name: str, plan: Plan, recorded: dict[str, Recorded]) -> str:
-    known = dict.fromkeys((*(step.id for step in plan.workflow.steps), *recorded))
-    matching = [name] if name in known else [path for path in known if path.endswith(f"/{name}")]
-    if len(matching) > 1:
-        raise Refused(
-            Problem(f'--from "{name}" could be several steps', hint=f"Give one of: {', '.join(matching[:8])}")
-        )
-    if not matching and name.partition("/")[0].partition("[")[0] not in known:
-        raise Refused(
-            Problem(f'--from names "{name}", which is not a step of this run', hint=suggest(name, known))
-        )
-    return matching[0] if matching else name
+    calls = {path: holder for path in recorded for holder in holders(path) if holder in outermost}
+    objections = [*undone_by_finally(plan, recorded, calls), *verdict.objections]
+    return Reuse(calls, planner.steps, starts.needed, objections)
 
 
 class _Planner:
-    def __init__(self, plan: Plan, recorded: dict[str, Recorded], changes: Changes) -> None:
+    def __init__(
+        self, plan: Plan, recorded: dict[str, Recorded], changes: Changes, starts: Starts, keep: bool
+    ) -> None:
         self._plan = plan
         self._recorded = recorded
         self._paths = sorted(recorded)
         self._edited_outputs = changes.outputs
-        self._start_dir = changes.start_dir
+        self._starts = starts
+        self._keep = keep
         self._input_shapes = {key: Shape(workflow.inputs) for key, workflow in plan.workflows.items()}
-        self.start_at: str | None = None
-        self.reached_start = False
+        self.steps: dict[str, Step] = {}
 
-    def _holds_start(self, path: str) -> bool:
-        start = self.start_at or ""
-        return start.startswith(path) and start[len(path) : len(path) + 1] in ("", "/", "[")
-
-    def workflow(self, frame: _Frame, prefix: str, *, again: bool, whole: bool) -> _Verdict:
+    def workflow(self, frame: Frame, prefix: str, again: _Again, *, whole: bool) -> _Verdict:
         """`whole` means that the call finished, so nothing in it is needed unless part of it must run again."""
         workflow = frame.workflow
-        verdict = self._sequence(frame, workflow.steps, prefix, again, whole)
+        verdict = self._sequence(frame, workflow.steps, prefix, again)
         # Its `finally` runs again only if the workflow does, which undone work there also calls for.
         final_calls = self._calls(workflow.final_steps, prefix) if whole and verdict.stands else []
-        if whole and verdict.stands and not any(self._recorded[path].undone for path in final_calls):
+        if whole and verdict.stands and not any(map(self._is_undone, final_calls)):
             return verdict
         parts = [workflow.outputs, *(own_parts(step) for step in walk(workflow.final_steps))]
-        return _Verdict(
-            False, verdict.reused, verdict.problems + self._masked_reads(frame, parts, workflow.id)
-        )
+        return _Verdict(False, verdict.reused, verdict.objections + frame.masked_reads(parts, workflow.id))
+
+    def _is_undone(self, path: str) -> bool:
+        call = self._recorded[path]
+        return call.undone and not (call.doubt and self._keep)
 
     def _calls(self, steps: Sequence[Step], prefix: str) -> list[str]:
         own = [prefix + step.id for step in steps if prefix + step.id in self._recorded]
@@ -148,46 +100,59 @@ class _Planner:
             found += paths[bisect_left(paths, path + mark) : bisect_left(paths, path + chr(ord(mark) + 1))]
         return found
 
-    def _sequence(
-        self, frame: _Frame, steps: Sequence[Step], prefix: str, again: bool, whole: bool
-    ) -> _Verdict:
+    def _sequence(self, frame: Frame, steps: Sequence[Step], prefix: str, again: _Again) -> _Verdict:
         verdicts = []
         for step in steps:
-            verdicts.append(self._step(frame, step, prefix + step.id, again, whole))
-            again = again or self._holds_start(prefix + step.id)
+            verdicts.append(self._step(frame, step, prefix + step.id, again))
+            again = _Again.ASKED if self._starts.under(prefix + step.id) else again
         return _joined(verdicts)
 
-    def _graph(self, frame: _Frame, steps: Sequence[Step], prefix: str, again: bool, whole: bool) -> _Verdict:
+    def _graph(self, frame: Frame, steps: Sequence[Step], prefix: str, again: _Again) -> _Verdict:
         by_id = {step.id: step for step in steps}
         after_start: set[str] = set()
         verdicts = []
         for id in order_and_cycles({step.id: step.depends_on for step in steps})[0]:
             follows = not after_start.isdisjoint(by_id[id].depends_on)
-            verdicts.append(self._step(frame, by_id[id], prefix + id, again or follows, whole))
-            if follows or self._holds_start(prefix + id):
+            verdicts.append(self._step(frame, by_id[id], prefix + id, _Again.ASKED if follows else again))
+            if follows or self._starts.under(prefix + id):
                 after_start.add(id)
         return _joined(verdicts)
 
-    def _step(self, frame: _Frame, step: Step, path: str, again: bool, whole: bool) -> _Verdict:
-        before = self._recorded.get(path)
-        self.reached_start |= path == self.start_at
-        again = again or path == self.start_at
+    def _enter(self, step: Step, path: str, again: _Again) -> _Again:
+        self.steps[path] = step
+        if path not in self._starts:
+            return again
+        self._starts.reach([path], needed=again is not _Again.ASKED)
+        return _Again.ASKED
+
+    def _step(self, frame: Frame, step: Step, path: str, again: _Again) -> _Verdict:
+        before, again = self._recorded.get(path), self._enter(step, path, again)
         # What chose this step, its side or its items may now choose otherwise.
         choosers = own_parts(step) if not isinstance(step.body, CallWorkflow) else own_parts(step)[:2]
-        again = again or frame.reads_fresh(choosers)
-        if before and before.finished and not again and not self._has_inner_calls(step, path, before):
-            verdict = self._leaf(frame, step, path, before, fresh=frame.reads_fresh(own_parts(step)))
+        if turns_stale := not again and frame.reads_fresh(choosers):
+            again = _Again.STALE
+        if before and self._is_finished_leaf(step, path, before, again):
+            verdict = self._leaf(frame, step, path, before, again)
+            verdict.objections.extend(self._changes(frame, step, path, before) if verdict.stands else ())
         elif step.foreach and before and before.items is not None:
             items = [self._item(frame, step, f"{path}[{index}]", again) for index in range(before.items)]
             verdict = self._around(frame, step, path, before, _joined(items), again)
         else:
             inner = self._inside(frame, step, path, before, again)
             verdict = self._around(frame, step, path, before, inner, again)
+        if turns_stale:
+            verdict.objections[:] = (
+                attrs.evolve(each, redo=(path,)) if each.yields_to_keep else each
+                for each in verdict.objections
+            )
         if not verdict.stands:
             frame.fresh.add(step.id)
-            verdict.problems.extend(self._masked_reads(frame, own_parts(step), path))
+            verdict.objections.extend(frame.masked_reads(own_parts(step), path))
         frame.masked[step.id] = self._masked_output(step, path, verdict.reused)
         return verdict
+
+    def _is_finished_leaf(self, step: Step, path: str, before: Recorded, again: _Again) -> bool:
+        return before.finished and again is not _Again.ASKED and not self._has_inner_calls(step, path, before)
 
     def _has_inner_calls(self, step: Step, path: str, before: Recorded) -> bool:
         if step.foreach:
@@ -200,96 +165,96 @@ class _Planner:
             steps = (*called.steps, *called.final_steps)
         return any(f"{path}/{child.id}" in self._recorded for child in steps)
 
-    def _leaf(self, frame: _Frame, step: Step, path: str, before: Recorded, *, fresh: bool) -> _Verdict:
-        if before.in_doubt:
-            message = f'step "{path}": its commit failed or was cut, so its work may or may not stand'
-            hint = f"Look at the data. To do that work again, give --from {path}"
-            return _Verdict(False, [], [Problem(message, frame.workflow.file, step.line, hint)])
-        if before.undone or fresh:
-            return _Verdict(False, [], [])
-        return _Verdict(True, [path], self._changes(frame, step, path, before))
+    def _leaf(self, frame: Frame, step: Step, path: str, before: Recorded, again: _Again) -> _Verdict:
+        doubt = before.doubt
+        stale = again or frame.reads_fresh(own_parts(step))
+        if stale and before.can_change and not before.undone:
+            doubt = "has done its work, but with the result of a step that runs again"
+        if doubt and not self._keep:
+            problem = Problem(f'step "{path}" {doubt}', frame.workflow.file, step.line)
+            return _Verdict(objections=[Objection(problem, (path,))])
+        return _Verdict(True, [path]) if doubt or not (stale or before.undone) else _Verdict()
 
-    def _item(self, frame: _Frame, step: Step, path: str, again: bool) -> _Verdict:
-        before = self._recorded.get(path)
-        self.reached_start |= path == self.start_at
-        again = again or path == self.start_at
-        # The list of items is judged once, with the whole step, and not again for each of them.
+    def _item(self, frame: Frame, step: Step, path: str, again: _Again) -> _Verdict:
+        before, again = self._recorded.get(path), self._enter(step, path, again)
+        if before and before.status == "failed" and step.allow_failure and before.hash == step.hash:
+            before = attrs.evolve(before, finished=True)
+        # The list of items and the definition are judged once, with the whole step.
         single = step._replace(foreach=None)
-        if before and before.finished and not again and not self._has_inner_calls(single, path, before):
-            verdict = self._leaf(frame, single, path, before, fresh=frame.reads_fresh(own_parts(single)))
-            # A changed definition is reported once, for the whole step.
-            return verdict._replace(problems=[]) if verdict.stands else verdict
+        if before and self._is_finished_leaf(single, path, before, again):
+            return self._leaf(frame, single, path, before, again)
         inner = self._inside(frame, single, path, before, again)
-        stands = bool(before and before.finished and inner.stands and not again)
-        return _Verdict(stands, [path] if stands else inner.reused, inner.problems)
+        return self._settled(frame, single, path, before, inner, again)
 
-    def _inside(self, frame: _Frame, step: Step, path: str, before: Recorded | None, again: bool) -> _Verdict:
-        whole = bool(before and before.finished and not again)
+    def _inside(
+        self, frame: Frame, step: Step, path: str, before: Recorded | None, again: _Again
+    ) -> _Verdict:
         match step.body:
             case CallWorkflow(key, _, inputs) if before and not step.foreach:
-                fresh = frame.reads_fresh(inputs)
-                called = _Frame(self._plan.workflows[key], fresh, self._changed_defaults(step, before))
-                inner = self.workflow(called, f"{path}/", again=again, whole=whole)
-                stale = bool(called.changed_reads(called.workflow.outputs))
-                return inner._replace(stands=inner.stands and not fresh and not stale)
+                called = frame.called(step, self._plan.workflows[key], self._input_shapes[key], before)
+                stale = frame.reads_fresh(inputs) or called.change_in(called.workflow.outputs)
+                return self.workflow(
+                    called, f"{path}/", again, whole=before.finished and not (again or stale)
+                )
             case Parallel(steps):
-                return self._graph(frame, steps, f"{path}/", again, whole)
+                return self._graph(frame, steps, f"{path}/", again)
             case Branch(_, then, otherwise):
                 side = before.side if before and not again else None
                 sides = [
                     steps for name, steps in (("then", then), ("else", otherwise)) if side in (name, None)
                 ]
-                return _joined([self._sequence(frame, steps, f"{path}/", again, whole) for steps in sides])
-        self.reached_start |= self._holds_start(path)
-        return _Verdict(False, [], [])
+                return _joined([self._sequence(frame, steps, f"{path}/", again) for steps in sides])
+        self._starts.reach(self._starts.under(path), needed=again is not _Again.ASKED)
+        return _Verdict()
 
-    def _changed_defaults(self, step: Step, before: Recorded) -> list[str]:
-        """The inputs that a call leaves to its sub-workflow, whose defaults are not what they were."""
-        assert isinstance(step.body, CallWorkflow)
-        given, prepare = step.body.inputs, Preparer(None if step.run_on else self._start_dir)
-        defaults = prepare({}, self._input_shapes[step.body.path]) if type(given) is dict else {}
-        return [
-            name
-            for name, value in defaults.items()
-            if name not in given and not _still_holds(before.input.get(name, value), value)
-        ]
+    def _settled(
+        self, frame: Frame, step: Step, path: str, before: Recorded | None, inner: _Verdict, again: _Again
+    ) -> _Verdict:
+        """Whether a call that holds other calls stands as a whole."""
+        if before is None or again or not before.finished:
+            return attrs.evolve(inner, stands=False)
+        if inner.stands:
+            return _Verdict(True, [path], inner.objections)
+        if self._was_allowed_to_fail(step, path) and not frame.reads_fresh(own_parts(step)):
+            # Its unfinished calls will not run, so nothing reads a mask.
+            return _Verdict(True, [path], [each for each in inner.objections if each.yields_to_keep])
+        return inner
 
     def _around(
-        self, frame: _Frame, step: Step, path: str, before: Recorded | None, inner: _Verdict, again: bool
+        self, frame: Frame, step: Step, path: str, before: Recorded | None, inner: _Verdict, again: _Again
     ) -> _Verdict:
         """The verdict on a step that holds other calls."""
-        if before is None or again:
-            return inner._replace(stands=False)
-        stands = before.finished and (inner.stands or self._was_allowed_to_fail(step, path, inner))
+        verdict = self._settled(frame, step, path, before, inner, again)
+        if before is None or not verdict.reused:
+            return verdict
         # A foreach that was cut short still has the outputs of its finished items.
-        ended = stands or any("/" not in call[len(path) :] for call in inner.reused)
-        changes = self._changes(frame, step, path, before, ended=ended) if stands or inner.reused else []
-        return _Verdict(
-            stands,
-            [path] if stands else inner.reused,
-            changes + (inner.problems if inner.stands or not stands else []),
-        )
+        ended = any("/" not in call[len(path) :] for call in verdict.reused)
+        changes = self._changes(frame, step, path, before, ended=ended)
+        return attrs.evolve(verdict, objections=changes + verdict.objections)
 
-    def _was_allowed_to_fail(self, step: Step, path: str, inner: _Verdict) -> bool:
+    def _was_allowed_to_fail(self, step: Step, path: str) -> bool:
         """The run went on after such a step, so it is finished, though some of its calls are not."""
-        if not step.allow_failure or self._holds_start(path):
+        if not step.allow_failure or self._starts.under(path):
             return False
-        inside = [self._recorded[call] for call in self._calls_inside(path)]
-        return not any(call.undone for call in inside) and not all(call.finished for call in inside)
+        inside = self._calls_inside(path)
+        return not any(map(self._is_undone, inside)) and self._recorded[path].status == "failed"
 
     def _changes(
-        self, frame: _Frame, step: Step, path: str, before: Recorded, *, ended: bool = True
-    ) -> list[Problem]:
+        self, frame: Frame, step: Step, path: str, before: Recorded, *, ended: bool = True
+    ) -> list[Objection]:
         called = self._plan.workflows[step.body.path].file if isinstance(step.body, CallWorkflow) else None
+        parts = own_parts(step)
+        # The inputs of a sub-workflow that has not ended matter only to the steps in it that read them.
+        used = parts[:1] if before.status == "skipped" else parts[:2] if called and not ended else parts
         if before.hash != step.hash:
             message = f'step "{path}" has changed since it ran'
         elif ended and called in self._edited_outputs:
             message = f'step "{path}": the outputs of {called} have changed since it ran'
-        elif read := frame.changed_reads(own_parts(step)):
-            message = f'step "{path}" ran with another value of the input "{read[0]}"'
+        elif change := frame.change_in(used):
+            message = f'step "{path}" {change}'
         else:
             return []
-        return [Problem(message, frame.workflow.file, step.line, f"To run it again, give --from {path}")]
+        return [Objection(Problem(message, frame.workflow.file, step.line), (path,))]
 
     def _masked_output(self, step: Step, path: str, reused: list[str]) -> list[tuple[FieldPath, str]]:
         found = []
@@ -300,34 +265,10 @@ class _Planner:
                 found += [((*inner, *place), call) for place in self._recorded[call].masked]
         return found
 
-    def _masked_reads(self, frame: _Frame, parts: Any, reader: str) -> list[Problem]:
-        return [
-            Problem(
-                f'"{reader}" reads {ref.text}, which held a secret and is masked in the record',
-                frame.workflow.file,
-                hint=f"To make that value again, give --from {source}",
-            )
-            for ref in refs_in(parts)
-            if ref.path[0] == "steps" and ref.path[2] == "output"
-            for source in _sources(ref, frame.masked.get(ref.path[1], ()))[:1]
-        ]
-
-
-def _still_holds(recorded: Any, value: Any) -> bool:
-    """A recorded mapping may lack fields, which were masked."""
-    if type(recorded) is dict and type(value) is dict:
-        return all(name in value and _still_holds(item, value[name]) for name, item in recorded.items())
-    return same(recorded, value)
-
-
-def _sources(ref: Ref, masked: Collection[tuple[FieldPath, str]]) -> list[str]:
-    read = ref.path[3:]
-    return [call for place, call in masked if read[: len(place)] == place[: len(read)]]
-
 
 def _joined(verdicts: list[_Verdict]) -> _Verdict:
     return _Verdict(
         all(verdict.stands for verdict in verdicts),
         [path for verdict in verdicts for path in verdict.reused],
-        [problem for verdict in verdicts for problem in verdict.problems],
+        [objection for verdict in verdicts for objection in verdict.objections],
     )

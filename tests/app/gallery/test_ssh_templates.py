@@ -11,6 +11,8 @@ import pytest
 from tests.servers.driving import failure, output
 from tests.servers.sshd import Sshd, needs_sshd
 
+from fishtools import Refused
+
 pytestmark = needs_sshd
 
 
@@ -64,7 +66,7 @@ def test_push_config_goes_host_by_host_and_undoes_a_bad_file(fst, use, ssh, serv
     undone = run(**inputs)
     assert undone.error["callPath"] == "hosts[0]/reload"
     assert reloads.read_text().splitlines()[2:] == [f"{one} bad", f"{one} good 2"]
-    resumed = fst.wait(lambda app: app.resume(undone.run_id))
+    resumed = fst.wait(lambda app: app.resume(undone.run_id, keep=True))
     assert resumed.error["callPath"] == "hosts[0]/reload"
     assert "is not the new file" in resumed.error["details"]["stderr"]
     config.unlink()
@@ -116,9 +118,11 @@ def test_deploy_release_switches_and_rolls_back_an_unhealthy_one(fst, use, ssh, 
     assert (first["previous"], second["previous"], served.read_text()) == ("", first["release"], "2")
     broken = deploy("broken")
     assert broken.error["callPath"] == "health"
-    assert fst.wait(lambda app: app.resume(broken.run_id)).error["callPath"] == "confirm"
+    with pytest.raises(Refused, match="switch-back"):
+        fst.wait(lambda app: app.resume(broken.run_id))
+    assert fst.wait(lambda app: app.resume(broken.run_id, keep=True)).error["callPath"] == "confirm"
     assert deploy("3", name="version").error["callPath"] == "unpack"
     assert (os.readlink(tmp_path / "app/current"), served.read_text()) == (second["release"], "2")
     site.pages["/health"] = lambda: (200, b"")
-    again = output(fst.wait(lambda app: app.resume(broken.run_id, start_at="switch")))
+    again = output(fst.wait(lambda app: app.resume(broken.run_id, start_at="switch", keep=True, again=True)))
     assert (os.readlink(tmp_path / "app/current"), served.read_text()) == (again["release"], "broken")

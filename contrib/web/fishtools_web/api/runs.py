@@ -51,7 +51,10 @@ async def resume(call: Call) -> Response:
     run = await summary(call)
     if not run["file"]:
         call.refuse_if_read_only()
-    return started(await call.app.start_resume(run["runId"], call["inputs"], start_at=call["from"]))
+    if type(call["from"]) is list and any(type(step) is not str for step in call["from"]):
+        raise BadRequest('"from" must list steps, each as text')
+    way: Json = {"start_at": call["from"], "keep": bool(call["keep"]), "again": bool(call["again"])}
+    return started(await call.app.start_resume(run["runId"], call["inputs"], **way))
 
 
 def _after(call: Call) -> int:
@@ -131,7 +134,12 @@ ENDPOINTS = [
     Endpoint("POST", "runs", start, {"workflow?": str, "action?": str, "inputs?": dict}),
     Endpoint("GET", "runs/{run}", summary),
     Endpoint("POST", "runs/{run}/stop", stop),
-    Endpoint("POST", "runs/{run}/resume", resume, {"from?": str, "inputs?": dict}),
+    Endpoint(
+        "POST",
+        "runs/{run}/resume",
+        resume,
+        {"from?": (str, list), "keep?": bool, "again?": bool, "inputs?": dict},
+    ),
     Endpoint("GET", "runs/{run}/events", events, {"after?": int}),
     Endpoint("GET", "runs/{run}/progress", progress, {"after?": int}),
     Endpoint("GET", "runs/{run}/values", values, {"step?": str}),

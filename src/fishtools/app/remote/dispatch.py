@@ -173,6 +173,8 @@ class _Call:
             raise
         finally:
             self._away = None
+        if flight.volatile:
+            about["volatile"] = flight.volatile
         if isinstance(ended, Outcome) and ended.status == "cancelled" and not self._cancel.requested:
             ended = Failure(
                 f"The worker {channel.name} was lost: it was told to stop", {"worker": channel.name}

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
-from fishtools_sdk import ActionError, __version__
+from fishtools_sdk import ActionError, Volatile, __version__
 from fishtools_sdk.executors import Channel
 
 from ...cancellation import Waker
@@ -47,6 +47,8 @@ class Link:
         self.supplying = asyncio.Lock()
         self.plugins: set[str] = set()
         self.configured: set[str] = set()
+        # What lives in the worker's services lasts no longer than this.
+        self.life = Volatile(f"the worker {self.name}")
         self._channel = channel
         self._greeted = Waker()
         self._loss: Failure | None = None
@@ -110,6 +112,7 @@ class Link:
                 while await self._channel.receive():
                     pass
         finally:
+            self.life.lose()
             del _links[id(self._channel)]
 
     async def _greeting(self) -> bytes:
@@ -130,6 +133,7 @@ class Link:
 
     def _lose(self, loss: Failure) -> None:
         self._loss = loss
+        self.life.lose()
         self._outbox.clear()
         self._room.set()
         self._greeted()

@@ -37,6 +37,8 @@ class Flight:
         self.unfinished: dict[tuple[str, str], tuple[dict[str, Any], float]] = {}
         self.file_fault: Failure | None = None
         self.draft: Path | None = None
+        # The states that it has left work in.
+        self.volatile: dict[str, Any] | None = None
 
     def end(self, how: Outcome | Failure | None) -> None:
         if not self.ended.done():
@@ -67,8 +69,9 @@ class Visit:
 
     def take(self, report: list[Any], data: bytes) -> None:
         match report:
-            case ["ended", call, outcome, still_running]:
+            case ["ended", call, outcome, still_running, volatile]:
                 if flight := self.flights.get(call):
+                    flight.volatile = volatile and self._on_worker(volatile)
                     self._end(flight, outcome, still_running)
             case ["event", call, kind, fields]:
                 self._event(self.flights.get(call), kind, fields)
@@ -113,6 +116,9 @@ class Visit:
         )
         flight.end(flight.file_fault if flight.file_fault and not error else outcome)
 
+    def _on_worker(self, volatile: dict[str, Any]) -> dict[str, Any]:
+        return {id: state | {"worker": self.link.life.id} for id, state in volatile.items()}
+
     def _signed(self, error: Error) -> Error:
         return error | {"worker": self.link.name}
 
@@ -132,6 +138,8 @@ class Visit:
 
     def _event(self, flight: Flight | None, kind: str, fields: dict[str, Any]) -> None:
         fields["worker"] = self.link.name
+        if "volatile" in fields:
+            fields["volatile"] = self._on_worker(fields["volatile"])
         path, subject = fields.get("callPath", ""), kind.partition(".")[0]
         if kind == "log":
             if "stream" in fields and self._record.masker.active:

@@ -195,8 +195,9 @@ class WorkerRun:
         site = self._sites.get(order.site)
         del self._running[order.call]
         self._calls.handed_over.pop(path, None)
+        still_running = bool(site and site.engine.is_still_running(path))
         self.report(
-            "ended", order.call, outcome and list(outcome), bool(site and site.engine.is_still_running(path))
+            "ended", order.call, outcome and list(outcome), still_running, order.about.get("volatile")
         )
 
     async def _perform(self, order: StartCall, cancel: Cancel) -> Outcome:

@@ -1,5 +1,5 @@
 // Requests to the server. Every URL is relative, so that tunnels and sub-paths need no setting.
-/** @import {Problem} from "./types.js" */
+/** @import {Problem, ResumeWay} from "./types.js" */
 import { currentToken } from "./token.js";
 
 // A live stream says something every second.
@@ -8,11 +8,12 @@ let clockSkew = 0;
 
 /** A status of 0 means that the server was not reached. */
 export class ApiError extends Error {
-  /** @param {number} status @param {Problem[]} problems */
-  constructor(status, problems) {
+  /** @param {number} status @param {Problem[]} problems @param {ResumeWay[]} [ways] */
+  constructor(status, problems, ways = []) {
     const place = (/** @type {Problem} */ { file, line }) => (file ? `${file}${line ? `:${line}` : ""}: ` : "");
     super(problems.map((problem) => place(problem) + problem.message).join("\n"));
     this.status = status;
+    this.ways = ways;
   }
 }
 
@@ -40,7 +41,7 @@ async function send(method, path, given, signal) {
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("locked"));
   const refusal = await response.json().catch(() => null);
-  if (refusal?.problems) throw new ApiError(response.status, refusal.problems);
+  if (refusal?.problems) throw new ApiError(response.status, refusal.problems, refusal.ways);
   // A proxy's own page.
   throw response.status > 501 ? unreachable() : failure(response.status, `The server answered ${response.status}.`);
 }

@@ -77,4 +77,6 @@
  * @typedef {Preview & {archive: string, archiveSize: number, sha256: string, smokeTested: boolean}} Bundle
  */
 
+/** @typedef {{from: string[], keep: boolean, again: boolean, purpose: string, options: string}} ResumeWay */
+
 export {};

@@ -1,7 +1,7 @@
 // Stopping and resuming a run.
-/** @import {RunSummary} from "../lib/types.js" */
-import { post } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+/** @import {ResumeWay, RunSummary} from "../lib/types.js" */
+import { ApiError, post } from "../lib/api.js";
+import { h, render } from "../lib/dom.js";
 import { go } from "../lib/project.js";
 import { dialog, textField } from "../ui/dialogs.js";
 import { button } from "../ui/parts.js";
@@ -32,17 +32,43 @@ export function resume(run, from) {
   const text = from
     ? `A new run repeats ${from} and what follows it, and reuses the rest.`
     : "A new run reuses the steps that finished, and carries on from there.";
+  const choices = h("div");
+  /** @type {Partial<ResumeWay>} */
+  let chosen = { from: from ? [from] : [] };
+  /** None is chosen at first, since each needs the user's word. @param {ResumeWay[]} ways */
+  const offer = (ways) =>
+    render(
+      choices,
+      ways.map((way) =>
+        h(
+          "label.check",
+          {},
+          h("input", { type: "radio", name: "way", required: true, onchange: () => (chosen = way) }),
+          h("span", {}, `${way.purpose}: `, h("code", {}, way.options)),
+        ),
+      ),
+    );
   const submit = async () => {
     const inputs = Object.fromEntries(
       secrets.filter(({ input }) => input.value).map(({ name, input }) => [name, input.value]),
     );
-    /** @type {{runId: string}} */
-    const { runId } = await post(`runs/${run.runId}/resume`, { from, inputs });
-    go("runs", runId);
+    try {
+      /** @type {{runId: string}} */
+      const { runId } = await post(`runs/${run.runId}/resume`, {
+        from: chosen.from,
+        keep: chosen.keep,
+        again: chosen.again,
+        inputs,
+      });
+      go("runs", runId);
+    } catch (error) {
+      if (error instanceof ApiError && error.ways.length) offer(error.ways);
+      throw error;
+    }
   };
   return dialog({
     title: `Resume ${run.workflow}`,
-    body: [h("p", {}, text), secrets.map(({ element }) => element)],
+    body: [h("p", {}, text), secrets.map(({ element }) => element), choices],
     confirm: "Resume",
     submit,
   });

@@ -71,7 +71,7 @@ steps:
     retry: { attempts: 7, delay: 500ms, backoff: 2 }
     with: { url: { $ref: inputs.health_url }, parse: text, timeout: 10 }
 
-  # After a rollback, a resumed run finds the old release healthy.
+  # After a rollback, a run resumed with --keep finds the old release healthy.
   - id: confirm
     action: ssh:shell
     with:
@@ -80,7 +80,7 @@ steps:
       args: [{ $ref: steps.release.output.value }]
       script: |
         [ "$(readlink current)" = "$1" ] && exit 0
-        echo "$1 is not current. If it was rolled back, resume with --from switch" >&2; exit 1
+        echo "$1 is not current. If it was rolled back, resume with --from switch --keep" >&2; exit 1
 
 finally:
   - id: roll-back

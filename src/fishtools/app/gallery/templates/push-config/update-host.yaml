@@ -29,7 +29,7 @@ steps:
     action: ssh:upload
     with: { connection: { $ref: inputs.host }, source: { $ref: inputs.file }, destination: { $ref: inputs.destination } }
 
-  # A resumed run does not send the file again, though the old one may have been put back.
+  # A run resumed with --keep does not send the file again, though the old one may have been put back.
   - id: reload
     action: ssh:shell
     timeout: 5m

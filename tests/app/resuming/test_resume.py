@@ -5,6 +5,7 @@ import shutil
 import pytest
 from tests.support import notes
 from tests.support.cli import fst_json
+from tests.support.resuming import cut_at, fail_at, resume
 from tests.support.workflows import record_text, run, statuses, write_workflow
 
 from fishtools import Refused, open_project
@@ -16,7 +17,7 @@ THREE = """
       - { id: a, action: lab:work, with: { value: { $ref: inputs.n } } }
       - { id: b, action: lab:work, foreach: { items: [x, y, z] }, with: { value: { $ref: item } } }
       - { id: c, action: lab:work, with: { value: { $ref: steps.a.output.value } } }
-    finally: [{ id: tidy, action: lab:work }]
+    finally: [{ id: tidy, action: std:set, with: { value: 1 } }]
     outputs: { b: { $ref: steps.b.output }, c: { $ref: steps.c.output.value } }
     """
 TRANSACTION = """
@@ -25,21 +26,17 @@ TRANSACTION = """
       - { id: kept, action: sql:execute, with: { sql: INSERT INTO t VALUES (1) } }
       - { id: undone, action: sql:execute, with: { sql: INSERT INTO t VALUES (2), transaction: true } }
       - { id: mail, action: lab:work }
-      - { id: reader, action: lab:work, with: { value: { $ref: steps.undone.output } } }
+      - { id: reader, action: std:set, with: { value: { $ref: steps.undone.output } } }
       - { id: last, action: lab:work }
     """
 
 
-def fail_at(lab, path, body, inputs=None):
-    notes.failures[path] = 1
-    result = run(lab, body, inputs)
-    assert result.error["callPath"] == path
-    notes.clear()
-    return result
-
-
-def resume(lab, old, inputs=None, **options):
-    return lab.wait(lambda app: app.resume(old.run_id, inputs, **options))
+def called(lab, result):
+    return [
+        it["callPath"]
+        for it in lab.events(result, "step.started")
+        if it["kind"] == "action" and "reused" not in it
+    ]
 
 
 def rows(lab):
@@ -49,7 +46,7 @@ def rows(lab):
 def test_finished_steps_and_items_are_reused_and_finally_runs_again(lab):
     old = fail_at(lab, "b[1]", THREE, {"n": 7})
     new = resume(lab, old)
-    assert notes.calls == ["b[1]", "b[2]", "c", "tidy"]
+    assert called(lab, new) == ["b[1]", "b[2]", "c", "tidy"]
     assert new.output == {"b": [{"value": item} for item in "xyz"], "c": 7}
     assert list(statuses(new)) == ["a", "b", "b[0]", "b[1]", "b[2]", "c", "tidy"]
     assert new.record["resumedFrom"] == old.run_id != new.run_id
@@ -72,8 +69,8 @@ def test_failed_step_may_be_edited_but_a_finished_one_needs_from(lab):
     with pytest.raises(Refused, match=r'(?s)main.yaml:6  step "b" has changed.*--from b'):
         resume(lab, old)
     notes.clear()
-    assert resume(lab, old, start_at="b").output["b"] == [{"value": "w"}]
-    assert notes.calls == ["b[0]", "c", "tidy"]
+    assert resume(lab, old, start_at="b", again=True).output["b"] == [{"value": "w"}]
+    assert notes.calls == ["b[0]", "c"]
 
 
 def test_input_that_a_finished_step_has_read_cannot_change_quietly(lab):
@@ -86,8 +83,7 @@ def test_input_that_a_finished_step_has_read_cannot_change_quietly(lab):
 def test_from_reaches_into_a_sub_workflow(lab):
     write_workflow(lab, THREE, "inner")
     old = fail_at(lab, "end", "steps: [{ id: sub, workflow: inner.yaml }, { id: end, action: lab:work }]")
-    resume(lab, old, start_at="c")
-    assert notes.calls == ["sub/c", "sub/tidy", "end"]
+    assert called(lab, resume(lab, old, start_at="c")) == ["sub/c", "sub/tidy", "end"]
     with pytest.raises(Refused, match='Did you mean "end"'):
         resume(lab, old, start_at="edn")
 
@@ -145,16 +141,16 @@ def test_secret_input_must_be_given_again(lab):
 def test_work_that_was_rolled_back_is_done_again_with_what_read_it(lab):
     old = fail_at(lab, "last", TRANSACTION)
     assert rows(lab) == [1]
-    resume(lab, old)
-    assert (rows(lab), notes.calls) == ([1, 2], ["reader", "last"])
+    new = resume(lab, old)
+    assert (rows(lab), called(lab, new)) == ([1, 2], ["undone", "reader", "last"])
 
 
 def test_rolled_back_work_inside_a_finished_sub_workflow_is_done_again(lab):
     write_workflow(lab, TRANSACTION, "inner")
-    resume(
+    new = resume(
         lab, fail_at(lab, "end", "steps: [{ id: sub, workflow: inner.yaml }, { id: end, action: lab:work }]")
     )
-    assert (rows(lab), notes.calls) == ([1, 2], ["sub/reader", "end"])
+    assert (rows(lab), called(lab, new)) == ([1, 2], ["sub/undone", "sub/reader", "end"])
 
 
 @pytest.mark.parametrize(
@@ -333,3 +329,22 @@ def test_copied_project_resumes_in_its_own_folder(fst, tmp_path):
     (copy / "ticket").touch()
     fst_json("resume", "last", cwd=copy)
     assert ((copy / "out.txt").read_text(), (fst.root / "out.txt").exists()) == ("done", False)
+
+
+def test_allowed_failures_keep_their_outputs_and_are_not_tried_again(ledger):
+    body = """
+        steps:
+          - { id: a, action: ledger:look, with: { value: 3, fail: true }, allowFailure: true }
+          - id: b
+            action: ledger:look
+            foreach: { items: [false, true, false], concurrency: 1 }
+            with: { value: { $ref: index }, fail: { $ref: item } }
+            allowFailure: true
+          - { id: gate, action: ledger:look }
+        outputs: { a: { $ref: steps.a.output }, b: { $ref: steps.b.output } }
+        """
+    whole = {"a": {"value": 3}, "b": [{"value": 0}, None, {"value": 2}]}
+    assert (resume(ledger, fail_at(ledger, "gate", body)).output, notes.calls) == (whole, ["gate"])
+    cut_at(ledger, old := run(ledger, body), "step.failed", "b[1]")
+    notes.clear()
+    assert (resume(ledger, old).output, notes.calls) == (whole, ["b[2]", "gate"])

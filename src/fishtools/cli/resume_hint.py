@@ -1,0 +1,41 @@
+"""What is printed about resuming a run that did not finish: only commands that would be accepted."""
+
+from __future__ import annotations
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from ..app.application import App
+from ..app.resuming.preparing import foresee_resume
+from ..app.resuming.ways import Way
+from ..errors import Refused
+from ..install import bundle
+from ..runlog.history import read_events
+from ..runlog.text import harmless
+from .context import Invocation, can_ask
+
+_WINDOWS = sys.platform == "win32"
+
+
+def resume_hint(invocation: Invocation, folder: Path, runs_dir: str | None) -> str:
+    try:
+        config = next(read_events(folder), {}).get("configFile")
+        app = App(config=config, runs_dir=runs_dir)
+        plugins = app.runtime.read_plugins()
+        secrets, refusal = foresee_resume(plugins, app.history, folder.name, app.runtime.config)
+    except Refused as impossible:
+        return harmless(f"It cannot be resumed: {impossible.problems[0]}")
+    running = bundle.running()
+    program = str(running.root / ("run.cmd" if _WINDOWS else "run.sh")) if running else "fst"
+    command = [program, *invocation.place, "resume", folder.name]
+    for option, value in (("--config", config), ("--runs-dir", runs_dir)):
+        command += [option, value] if value else []
+    # At a terminal they are asked for.
+    command += [word for name in secrets if not can_ask() for word in ("-i", f"{name}=VALUE")]
+    lines = [f"A plain resume would be refused: {refusal.reasons[0]}"] if refusal else []
+    for way in refusal.ways if refusal else [Way()]:
+        words = [*command, *way.options]
+        lines.append(f"{way.purpose}: {subprocess.list2cmdline(words) if _WINDOWS else shlex.join(words)}")
+    return harmless("\n".join(lines))

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tarfile
+import time
 from pathlib import Path
 
 import anyio
@@ -160,3 +161,20 @@ def test_a_dry_run_gives_each_parts_size_and_writes_nothing(small, lab_root, tmp
     assert all(part["size"] for part in preview["parts"])
     assert preview["size"] == pytest.approx(unpacked, rel=0.02)
     assert not os.listdir(tmp_path)
+
+
+def test_the_next_pack_clears_what_a_killed_one_left(small, lab_root, tmp_path):
+    def work_folders():
+        return [path for path in user_cache().glob("parts/.fst-drafts-*/*") if list(path.glob("hello-*"))]
+
+    options = ["pack", "hello", "--read-only", "--no-web", "--out", tmp_path]
+    others = work_folders()
+    with subprocess.Popen([sys.executable, "-m", "fishtools", *options], cwd=lab_root) as pack:
+        # By its smoke test, it has both a draft and a work folder.
+        while not (left := set(work_folders()) - set(others)) or not any(tmp_path.iterdir()):
+            assert pack.poll() is None
+            time.sleep(0.02)
+        pack.kill()
+    fst_json(*options, cwd=lab_root)
+    assert os.listdir(tmp_path) == ["hello-linux-x64-glibc.tar.gz"]
+    assert not all(path.exists() for path in left)

@@ -275,9 +275,21 @@ def test_a_killed_worker_process_fails_its_call_by_name_and_only_retry_repeats_i
     assert lost["error"]["message"].startswith(f"The worker {lost['worker']} was lost: its process")
 
 
+def test_a_new_worker_clears_the_files_of_one_that_was_killed(far):
+    name = write(far.fst, call("far:where", far.on))
+    far.fst.close()
+    pid = outputs(far.fst.run(name))["s0"]["pid"]
+    os.kill(pid, 9)
+    wait_for_the_end_of([pid])
+    far.fst.close()
+    left = set(far.disk.rglob("fishtools-worker"))
+    outputs(far.fst.run(name))
+    assert left and not all(folder.exists() for folder in left)
+
+
 def test_closing_the_project_ends_the_workers_and_removes_their_files(far):
     pid = outputs(far.fst.run(write(far.fst, call("far:where", far.on))))["s0"]["pid"]
-    before = set(far.disk.rglob("fishtools-worker-*"))
+    before = set(far.disk.rglob("fishtools-worker"))
     far.fst.close()
     wait_for_the_end_of([pid])
-    assert set(far.disk.rglob("fishtools-worker-*")) < before
+    assert set(far.disk.rglob("fishtools-worker")) < before

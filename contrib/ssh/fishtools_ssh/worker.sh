@@ -10,9 +10,19 @@ fst_is_intact() {
     [ -O "$fst_place" ] && (cd "$fst_place" && sha256sum -c sums) >/dev/null 2>&1
 }
 
+# A draft is named after its machine and process, so one that was killed can be told from one in use.
+fst_clear_drafts() {
+    for fst_left in "$fst_drafts".*.??????; do
+        fst_process=${fst_left%.*}
+        fst_process=${fst_process#"$fst_drafts".}
+        case $fst_process in *[!0-9]*) continue ;; esac
+        [ ! -O "$fst_left" ] || kill -0 "$fst_process" 2>/dev/null || rm -rf -- "$fst_left"
+    done
+}
+
 fst_fetch() (
     umask 077
-    mkdir -p -- "$fst_folder" && fst_draft=$(mktemp -d "$fst_folder/fishtools-bundle-part.XXXXXX") ||
+    mkdir -p -- "$fst_folder" && fst_draft=$(mktemp -d "$fst_drafts.$$.XXXXXX") ||
         fst_fail 'Name a writable folder in the setting "bundle_folder"'
     trap 'rm -rf -- "$fst_draft"' EXIT
     trap 'exit 1' HUP PIPE TERM
@@ -34,6 +44,8 @@ for fst_program in head sha256sum tar gzip find mktemp; do
 done
 case $fst_folder in /*) ;; *) fst_folder=$HOME/${fst_folder#"~/"} ;; esac
 fst_place=$fst_folder/fishtools-bundle-$fst_hash
+fst_drafts=$fst_folder/fishtools-bundle-part.$(uname -n)
+fst_clear_drafts
 fst_is_intact || fst_fetch || exit
 touch -c "$fst_place" 2>/dev/null
 printf '\nFishtools bundle ready\n'

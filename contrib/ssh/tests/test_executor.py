@@ -1,7 +1,9 @@
 """What is particular to `runOn: ssh.host`. tests/remote has what holds for every executor."""
 
+import os
 import shlex
 import shutil
+import subprocess
 
 import pytest
 from tests.remote.driving import call, during, outputs, pids_in, set_up, wait_for_the_end_of, write
@@ -149,3 +151,19 @@ def test_a_server_that_cannot_take_the_bundle_says_why_and_keeps_nothing(
         said = failure(fst.run(write(fst, call("far:where", on("odd")))))
         assert said.startswith('Cannot start a worker on "odd"') and message in said
         assert bundles(server) == []
+
+
+def test_a_worker_clears_the_upload_that_a_killed_session_left(fleet):
+    fst, _, full = fleet
+    with subprocess.Popen(["true"]) as ended:
+        pass
+    folder, here = full.home / ".cache/fishtools/workers", os.uname().nodename
+    owners = (f"{here}.{ended.pid}", f"{here}.{os.getpid()}", f"elsewhere.{ended.pid}")
+    drafts = [folder / f"fishtools-bundle-part.{owner}.abcdef" for owner in owners]
+    for draft in drafts:
+        (draft / "new").mkdir(parents=True)
+    fst.close()
+    outputs(fst.run(write(fst, call("far:where", on("full")))))
+    assert [draft.exists() for draft in drafts] == [False, True, True]
+    for draft in drafts[1:]:
+        shutil.rmtree(draft)

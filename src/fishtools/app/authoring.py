@@ -10,6 +10,7 @@ from typing import Any
 
 from fishtools_sdk import Plugin, __version__
 from fishtools_sdk._errors import DeclarationError
+from fishtools_sdk.files import work_folder
 
 from ..errors import Failure, Problem, Refused
 from ..files import replace_file
@@ -79,8 +80,8 @@ def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
         hint = 'Name the plugin\'s folder, or start one with "fst plugin new NAME".'
         raise Refused(Problem("has no pyproject.toml", str(folder), hint=hint))
     try:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-            scratch, store = Path(name), Store(Path(name, "packages"))
+        with work_folder(Path(tempfile.gettempdir())) as scratch:
+            store = Store(scratch / "packages")
             store.folder.mkdir()
             wheel = uv.build_wheel(folder, scratch / "built")
             locked, origin, _, _ = fetch(str(wheel), scratch, store, scratch, uv)

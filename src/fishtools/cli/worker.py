@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import os
-import shutil
 import signal
 import sys
 import tempfile
 import threading
 import time
 import traceback
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NoReturn
+
+from fishtools_sdk.files import work_folder
 
 from .startup import hide_unasked_imports
 
@@ -55,15 +56,15 @@ class _Pipes:
                 rest = rest[os.write(self._output, rest) :]
 
 
-def _exit(folder: Path, faults: list[str]) -> NoReturn:
+def _exit(cleanup: ExitStack, faults: list[str]) -> NoReturn:
     """At once, since a call that was abandoned may still hold a thread. Watchers end what is left running."""
-    shutil.rmtree(folder, ignore_errors=True)
+    cleanup.close()
     with suppress(OSError):
         os.write(2, "\n".join(faults).encode(errors="backslashreplace"))
     os._exit(1 if faults else 0)
 
 
-async def _serve(pipes: _Pipes, folder: Path) -> list[str]:
+async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
     from fishtools_sdk import __version__
 
     from ..app.remote.serving import Worker
@@ -93,7 +94,7 @@ async def _serve(pipes: _Pipes, folder: Path) -> list[str]:
         loop.call_soon_threadsafe(ended.set)
         time.sleep(_BLOCKED_SECONDS)
         if not ended.is_set():
-            _exit(folder, ["A plugin blocked the worker, so its services were not disposed"])
+            _exit(cleanup, ["A plugin blocked the worker, so its services were not disposed"])
 
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(ended.set))
     threading.Thread(target=listen, daemon=True).start()
@@ -105,12 +106,14 @@ async def _serve(pipes: _Pipes, folder: Path) -> list[str]:
 def main() -> NoReturn:
     pipes = _Pipes()
     hide_unasked_imports()
-    folder = Path(tempfile.mkdtemp(prefix="fishtools-worker-")).resolve()
+    cleanup = ExitStack()
+    folder = cleanup.enter_context(work_folder(Path(tempfile.gettempdir()).resolve())) / "fishtools-worker"
+    folder.mkdir()
     try:
-        faults = asyncio.new_event_loop().run_until_complete(_serve(pipes, folder))
+        faults = asyncio.new_event_loop().run_until_complete(_serve(pipes, folder, cleanup))
     except BaseException:
         faults = [traceback.format_exc(limit=-3)]
-    _exit(folder, faults)
+    _exit(cleanup, faults)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from fishtools_sdk.files import draft_in
+
 from ..errors import Problem, Refused
 from ..install.bundle import MANIFEST_FILE, SETTINGS_CHECK, bundle_id, file_hash, running
 from .archive import unpack, write_archive
@@ -34,27 +36,24 @@ def write_bundle(
     files[MANIFEST_FILE] = Entry.of_bytes(manifest)
     top = f"{contents.name}-{target.name}"
     archive = out / f"{top}{target.archive_suffix}"
-    staged = out / f".{os.urandom(6).hex()}.tmp"
     smoke_test = smoke_test and target.runs_here(contents.minimum_system().get("glibc"))
     progress.report("archive", f"Writing {archive.name}")
     try:
         out.mkdir(parents=True, exist_ok=True)
-        with staged.open("xb") as file:
-            write_archive(file, moved(files, top), target, progress)
-            file.flush()
-            os.fsync(file.fileno())
-        if smoke_test:
-            progress.report("test", "Testing the bundle")
-            with store.scratch() as scratch:
-                _smoke_test(unpack(staged, Path(scratch)), contents, progress)
-        written = {"archiveSize": staged.stat().st_size, "sha256": file_hash(staged)}
-        progress.check()
-        staged.replace(archive)
+        with draft_in(out) as staged:
+            with staged.open("xb") as file:
+                write_archive(file, moved(files, top), target, progress)
+                file.flush()
+                os.fsync(file.fileno())
+            if smoke_test:
+                progress.report("test", "Testing the bundle")
+                with store.scratch() as scratch:
+                    _smoke_test(unpack(staged, scratch), contents, progress)
+            written = {"archiveSize": staged.stat().st_size, "sha256": file_hash(staged)}
+            progress.check()
+            staged.replace(archive)
     except OSError as error:
         raise Refused(f"Cannot write {error.filename or archive}: {error.strerror}") from None
-    finally:
-        if os.path.lexists(staged):
-            staged.unlink()
     return {"archive": str(archive), **written, "bundleId": bundle_id(manifest), "smokeTested": smoke_test}
 
 

@@ -117,7 +117,7 @@ class Contents:
         """Get the runtime and the libraries, and compile the code. With `or_notice`, what is out of reach stays so."""
         donors = [running] if (running := bundle.running()) else []
         if self._options.runtime:
-            scratch = Path(self._cleanup.enter_context(self._store.scratch()))
+            scratch = self._cleanup.enter_context(self._store.scratch())
             donors.insert(0, open_donor(self._options.runtime, scratch, self.target))
         wheels = Wheels(self._catalog, self._options.find_links)
         supply = Supply(self.target, self._store, wheels, progress, donors)

@@ -86,7 +86,7 @@ def prepare_runtime(
     """Fill `root` with runtime/ and its licences. `compiler` is asked if the runtime cannot run here."""
     runtime = root / "runtime"
     with store.scratch() as scratch:
-        packages = fetch_packages(target, Path(scratch), Conda(store, progress))
+        packages = fetch_packages(target, scratch, Conda(store, progress))
         library = runtime / target.standard_library
         for name, path in files_under(packages["python"] / target.standard_library):
             if _is_used(name):

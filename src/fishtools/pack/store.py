@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import json
 import os
-import shutil
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from fishtools_sdk.files import DRAFTS_PREFIX, work_folder
 
 from ..cache import digest
 from ..errors import Problem, Refused
@@ -45,13 +45,15 @@ class Store:
     def __init__(self, cache: Path) -> None:
         self._folder = cache / "parts"
 
-    def scratch(self) -> tempfile.TemporaryDirectory[str]:
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            return tempfile.TemporaryDirectory(prefix=".", dir=self._folder, ignore_cleanup_errors=True)
-        except OSError as error:
-            message = f"Cannot write in the cache {self._folder}: {error.strerror}"
-            raise Refused(Problem(message, hint=f"Set {CACHE_VARIABLE} to another folder.")) from None
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with ExitStack() as stack:
+            try:
+                folder = stack.enter_context(work_folder(self._folder))
+            except OSError as error:
+                message = f"Cannot write in the cache {self._folder}: {error.strerror}"
+                raise Refused(Problem(message, hint=f"Set {CACHE_VARIABLE} to another folder.")) from None
+            yield folder
 
     def place(self, name: str, key: str) -> Path:
         return self._folder / f"{name}-{digest(_recipe(), key)[:16]}"
@@ -61,7 +63,7 @@ class Store:
         if found := _read(place):
             return found
         with self.scratch() as scratch:
-            staged = Path(scratch, "new")
+            staged = scratch / "new"
             staged.mkdir()
             facts = prepare(staged) or {}
             hashes = {name: Entry.of_file(path).hash for name, path in files_under(staged)}
@@ -69,17 +71,19 @@ class Store:
             # Another process may have finished the same part meanwhile, and be reading it.
             with suppress(OSError):
                 if place.exists() and not _read(place):
-                    place.rename(Path(scratch, "damaged"))
+                    place.rename(scratch / "damaged")
                 staged.rename(place)
         if found := _read(place):
             return found
         raise Refused(Problem(f"The cached {name} cannot be replaced", hint=f"Delete {place}."))
 
     def forget_unused(self) -> None:
-        with suppress(OSError):
+        """Also clears the work of killed packs, as opening any work folder here does."""
+        with suppress(OSError), work_folder(self._folder) as bin:
             for place in self._folder.iterdir():
-                if place.stat().st_mtime < time.time() - _UNUSED_SECONDS:
-                    shutil.rmtree(place, ignore_errors=True)
+                is_unused = place.stat().st_mtime < time.time() - _UNUSED_SECONDS
+                if is_unused and not place.name.startswith(DRAFTS_PREFIX):
+                    place.rename(bin / place.name)
 
 
 def _read(place: Path) -> tuple[Files, Mapping[str, Any]] | None:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Set
 from contextlib import suppress
 from pathlib import Path
 
+from fishtools_sdk.files import draft_in
+
 from ..errors import Problem, Refused
 from ..files import replace_file
 from ..install.bundle import LINK_PREFIX, Bundle, file_hash
@@ -219,12 +221,11 @@ def _copy(source: Path, path: Path) -> None:
     import shutil
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(".delivering.tmp")
-    staged.unlink(missing_ok=True)
-    if source.is_symlink():
-        staged.symlink_to(os.readlink(source))
-    else:
-        shutil.copyfile(source, staged)
-        # The bundle's own modes may have been made read-only.
-        staged.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
-    staged.replace(path)
+    with draft_in(path.parent) as staged:
+        if source.is_symlink():
+            staged.symlink_to(os.readlink(source))
+        else:
+            shutil.copyfile(source, staged)
+            # The bundle's own modes may have been made read-only.
+            staged.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+        staged.replace(path)

@@ -10,6 +10,7 @@ from fishtools.documents.nodes import node_of
 from fishtools.pack.closure import closure_of
 from fishtools.pack.collecting import links_as_copies
 from fishtools.pack.environments import Environments
+from fishtools.pack.leaks import known_secrets
 from fishtools.pack.parts import Entry
 from fishtools.pack.plugins import PluginFiles
 from fishtools.pack.request import Choices
@@ -232,7 +233,10 @@ def test_a_credential_inside_a_plain_setting_stays_out(root, trainer, text, is_p
     configure(root, f"{{mirror: '{text.format(projects.SECRET)}'}}")
     packed = PackedSettings(catalog_of(root), ["trainer"], {})
     assert (projects.SECRET in packed.content.decode()) == is_packed
-    assert packed.secrets.get(projects.SECRET) == (None if is_packed else "trainer.mirror")
+    plugins = open_project(root).runtime.read_plugins()
+    assert known_secrets(plugins.catalog, plugins.layers).get(projects.SECRET) == (
+        None if is_packed else "trainer.mirror"
+    )
 
 
 async def test_a_file_that_holds_a_known_secret_is_refused(root, trainer):

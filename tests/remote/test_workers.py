@@ -105,6 +105,17 @@ def test_the_user_hears_once_of_a_private_file_that_a_folder_goes_without(piped)
     assert told == [f"{private} is not sent to workers: it may hold secrets or run records"]
 
 
+def test_a_worker_is_sent_no_file_of_logins_and_none_that_holds_a_secret_setting(piped):
+    piped.write("workflows/site/logins", "db.test:5432:app:app:plain\n")
+    piped.write("workflows/site/page", "")
+    listing = write(piped, call("std:exec", ON, argv=["ls", "-A", {"$file": "site"}]))
+    assert outputs(piped.run(listing))["s0"]["stdout"] == "page\n"
+    piped.write("workflows/site/page", f"Log in with {TOKEN}")
+    assert "holds the secret far.token" in failure(piped.run(listing))
+    named = write(piped, call("std:read_file", ON, path={"$file": "site/logins"}))
+    assert "holds keys or logins" in failure(piped.run(named))
+
+
 def test_a_file_that_an_earlier_step_changed_is_sent_again(piped):
     piped.write("workflows/data.txt", "old")
     file = {"$file": "data.txt"}

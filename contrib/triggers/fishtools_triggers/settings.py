@@ -48,7 +48,7 @@ class Entry:
     """
 
     workflow: str
-    inputs: dict[str, Any] = attrs.Factory(dict)
+    inputs: Annotated[dict[str, Any], Schema({"x-inputsOf": "workflow"})] = attrs.Factory(dict)
     inputs_from: dict[str, Fact] = attrs.Factory(dict)
     cron: str | None = None
     timezone: str | None = None

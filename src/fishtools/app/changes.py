@@ -34,6 +34,7 @@ class Change:
         self._original = self.content = project.read_file()
         self._saved = read_secrets(project)
         self.secrets: dict[str, Any] = json.loads(json.dumps(self._saved))
+        self.secret_places = read_secrets(project, "places")
         self.before = self.after = Catalog(project, parse_settings(self.content), self._faked)
         # The plugins whose code is replaced or removed.
         self.replaced: list[str] = []
@@ -92,6 +93,10 @@ class Change:
     def _write_secrets(self, secrets: dict[str, Any]) -> None:
         if secrets != self._saved:
             saved = {"formatVersion": SECRETS_FORMAT_VERSION, "plugins": secrets}
+            if places := {
+                id: places for id, places in self.secret_places.items() if places and id in secrets
+            }:
+                saved["places"] = places
             self._project.state_folder()
             replace_file(self._project.secrets_file, json.dumps(saved, indent=2).encode(), private=True)
             self._saved = secrets

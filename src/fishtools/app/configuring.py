@@ -10,10 +10,11 @@ from typing import Any
 from .. import values
 from ..documents.editing import REMOVE, node_at
 from ..documents.nodes import Mapping as MappingNode
-from ..documents.nodes import Node, node_of
+from ..documents.nodes import Node, Scalar, node_of
 from ..errors import Problem, Refused, suggest
 from ..files import absolute
-from ..install.config import Variable, leaves, project_layers, read_partial
+from ..install.config import Layer, Variable, leaves, project_layers, read_partial, saved_places
+from ..install.secret_settings import settings_shape
 from ..schema.preparing import paths_where
 from ..schema.shape import Shape
 from .changes import Change, Edit, installed_manifest
@@ -45,6 +46,8 @@ def stage_config(
     saved = change.secrets.setdefault(plugin, {})
     edits: list[Edit] = []
     layers = project_layers(change.before.project, change.before.settings, change.secrets)
+    asked = (Layer("", change.before.project.root, {plugin: node}) for node in nodes)
+    shape = settings_shape(change.before, manifest, [*layers, *asked])
     present = {
         values.dotted(path): path for layer in layers for path in _paths(layer.plugins.get(plugin), ())
     }
@@ -61,12 +64,15 @@ def stage_config(
         if node is not nodes[0]:
             value = _from_root(value, field, Path.cwd(), change.before.project.root)
         secret = not isinstance(value, Variable) and value is not None and _holds_secret(shape, path, value)
-        _put(saved, path, _as_written(value) if secret else REMOVE)
+        _put(saved, path, _as_saved(value, field, node_at(node, path)) if secret else REMOVE)
         # Where no schema speaks yet, 3.10 must not become 3.1.
         kept = node_at(node, path) if path and field.types is None else _as_written(value)
         edits.append(((*base, *path), REMOVE if secret else kept))
     if not saved:
         del change.secrets[plugin]
+    change.secret_places[plugin] = [
+        list(place) for place in saved_places(saved, shape, ()) if any(type(key) is int for key in place)
+    ]
     change.edit(edits)
 
 
@@ -94,6 +100,13 @@ def _holds_secret(shape: Shape, path: values.Path, value: Any) -> bool:
     for key in reversed(path):
         value = {key: value}
     return bool(paths_where(value, shape, lambda shape: shape.secret))
+
+
+def _as_saved(value: Any, shape: Shape, node: Node | None) -> Any:
+    """Where no schema speaks yet, the PIN 0042 must not become 42."""
+    if shape.types is None and isinstance(node, Scalar) and node.text != values.as_text(value):
+        return node.text
+    return _as_written(value)
 
 
 def _as_written(value: Any) -> Any:

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
+from fishtools_sdk.credentials import without_credentials
+
 from ..documents.nodes import Mapping, Scalar
 from ..errors import Problem, Refused
 from ..install.catalog import Catalog
 from ..install.config import Variable, merged, read_partial
+from ..install.secret_settings import settings_shape
 from ..runlog.masking import MASK
 from ..schema.preparing import with_defaults
+from ..schema.recognising import is_named_secret
 from ..schema.shape import Shape
+from ..values import Path
 from ..workflow.library import Library
 from .changes import installed_manifest
 from .gate import Gate, is_up
@@ -48,18 +53,21 @@ def shown_config(plugins: PluginSet, id: str) -> dict[str, Any]:
     for layer in plugins.layers:
         if id in layer.plugins:
             settings = merged(settings, read_partial(layer.plugins[id], manifest, layer.label)[0] or {})
-    shown: dict[str, Any] = _shown(with_defaults(settings, manifest.config), manifest.config)
+    shape = settings_shape(plugins.catalog, manifest, plugins.layers)
+    shown: dict[str, Any] = _shown(with_defaults(settings, shape), shape, ())
     return shown
 
 
-def _shown(value: Any, shape: Shape) -> Any:
+def _shown(value: Any, shape: Shape, path: Path) -> Any:
     if isinstance(value, Variable):
         return {"$env": value.name}
-    if shape.secret and value is not None:
+    if value is not None and (shape.secret or is_named_secret(path, value, shape)):
         return MASK
     if type(value) is dict:
-        return {name: _shown(item, shape.field(name)) for name, item in value.items()}
-    return [_shown(item, shape.item(at)) for at, item in enumerate(value)] if type(value) is list else value
+        return {name: _shown(item, shape.field(name), (*path, name)) for name, item in value.items()}
+    if type(value) is list:
+        return [_shown(item, shape.item(at), (*path, at)) for at, item in enumerate(value)]
+    return without_credentials(value) if type(value) is str else value
 
 
 def service_entries(catalog: Catalog, gate: Gate) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ from ..errors import Problem, Refused
 from ..install import bundle
 from ..pack.building import refuse_unfit_folder, write_bundle
 from ..pack.contents import Contents
+from ..pack.leaks import known_secrets, private_files
 from ..pack.progress import OnProgress, Progress
 from ..pack.request import Request, available_targets, read_request
 from ..pack.store import Store, user_cache
@@ -95,17 +96,14 @@ class Packer:
                 problems += _with_chains(refusal.problems, plugins, library, path)
         if problems:
             raise Refused(*problems)
-        # The project's layers of settings are followed by that of `--config`.
-        private = [
-            path.resolve() for path in (request.out, *(Path(layer.label) for layer in plugins.layers[2:]))
-        ]
         return Contents(
             plugins.catalog,
             [each.plan for each in planned],
             [service for each in planned for service in each.services],
             request.options,
             self.store,
-            private,
+            known_secrets(plugins.catalog, plugins.layers),
+            [request.out.resolve(), *private_files(plugins.layers)],
         )
 
 

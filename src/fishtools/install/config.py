@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +13,9 @@ from ..documents.nodes import Mapping, Node, Scalar, is_empty, line_at, node_of
 from ..errors import Problem, Refused, suggest
 from ..manifest import Manifest
 from ..project import PROJECT_FILE, Project, Settings
-from ..schema.preparing import Preparer, with_defaults
-from ..schema.reading import Reader, Report, is_data
+from ..schema.marking import ANY_KEY, with_secrets
+from ..schema.preparing import Preparer, paths_where, with_defaults
+from ..schema.reading import Reader, Report, is_data, untyped
 from ..schema.shape import Shape
 
 SECRETS_LABEL = ".fishtools/secrets.json"
@@ -27,6 +28,8 @@ class Layer(NamedTuple):
     label: str
     base: Path
     plugins: dict[str, Node]
+    # Only the saved secrets have these: by plugin, the places inside lists that were saved as secret.
+    secret_places: dict[str, Any] | None = None
 
 
 class Variable(NamedTuple):
@@ -35,14 +38,15 @@ class Variable(NamedTuple):
     name: str
 
 
-def read_secrets(project: Project) -> dict[str, Any]:
+def read_secrets(project: Project, part: str = "plugins") -> dict[str, Any]:
+    """By plugin, its saved settings, or with "places" the secret places inside those that are lists."""
     try:
         saved = json.loads(project.secrets_file.read_bytes())
         if saved["formatVersion"] != SECRETS_FORMAT_VERSION:
             raise Refused(
                 Problem("was written by a newer Fishtools", SECRETS_LABEL, hint="Upgrade Fishtools.")
             )
-        return dict(saved["plugins"])
+        return dict(({"places": {}} | saved)[part])
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -53,7 +57,8 @@ def read_secrets(project: Project) -> dict[str, Any]:
 def project_layers(project: Project, settings: Settings, secrets: dict[str, Any]) -> list[Layer]:
     written = {id: entry.config for id, entry in settings.plugins.items() if entry.config}
     saved = {id: node_of(settings) for id, settings in secrets.items()}
-    return [Layer(PROJECT_FILE, project.root, written), Layer(SECRETS_LABEL, project.root, saved)]
+    places = read_secrets(project, "places") if secrets else {}
+    return [Layer(PROJECT_FILE, project.root, written), Layer(SECRETS_LABEL, project.root, saved, places)]
 
 
 def file_layer(path: Path, label: str, installed: Iterable[str]) -> Layer:
@@ -71,6 +76,33 @@ def file_layer(path: Path, label: str, installed: Iterable[str]) -> Layer:
             )
         )
     return Layer(label, path.parent, node.entries)
+
+
+def with_saved_secrets(manifest: Manifest, layers: Iterable[Layer]) -> Shape:
+    """A setting that was saved as a secret stays one, whatever a later version of its plugin calls it."""
+    shape, places = manifest.config, list[values.Path]()
+    for layer in layers:
+        if layer.secret_places is not None and manifest.id in layer.plugins:
+            noted = layer.secret_places.get(manifest.id, [])
+            places += saved_places(untyped(layer.plugins[manifest.id]), shape, noted)
+    return with_secrets(shape, (_in_every_entry(place, shape) for place in places))
+
+
+def saved_places(saved: Any, shape: Shape, noted: Iterable[Sequence[Any]]) -> Iterator[values.Path]:
+    """The secrets among saved settings. A list is saved whole, so the secret places inside it are `noted`."""
+    marked = paths_where(saved, with_secrets(shape, map(tuple, noted)), lambda shape: shape.secret)
+    for path, _, _ in leaves(saved, shape, ()):
+        yield from [place for place in marked if place[: len(path)] == path[: len(place)]] or [path]
+
+
+def _in_every_entry(place: values.Path, shape: Shape) -> values.Path:
+    """The password of one host stands for that of any, so it stays secret when its host is renamed."""
+    general: list[str | int] = []
+    for key in place[:-1]:
+        inner = shape.item(key) if isinstance(key, int) else shape.field(key)
+        general.append(ANY_KEY if key not in shape.names and inner.names else key)
+        shape = inner
+    return (*general, *place[-1:])
 
 
 class ConfigReader(Reader):
@@ -111,7 +143,7 @@ def resolve_config(
     manifest: Manifest, layers: list[Layer], on_secret: Callable[[Any], None]
 ) -> dict[str, Any]:
     """The complete, valid config. Raises Refused with every problem."""
-    shape, problems = manifest.config, []
+    shape, problems = with_saved_secrets(manifest, layers), []
     settings: dict[str, Any] = {}
     given = [(layer, layer.plugins[manifest.id]) for layer in layers if manifest.id in layer.plugins]
     if not given and not shape.names:
@@ -128,6 +160,8 @@ def resolve_config(
     if problems:
         raise Refused(*problems)
     settings = dict(Preparer(layers[0].base, on_secret)(settings, shape))
+    if given:
+        _tell_other_secrets(settings, shape, given, on_secret)
     if mismatch := shape.mismatch(settings):
         places = [(layer.label, *line_at(node, mismatch.path)) for layer, node in given]
         label, line, _ = max(reversed(places), key=lambda place: place[2], default=(PROJECT_FILE, 0, False))
@@ -136,6 +170,20 @@ def resolve_config(
             Problem(f"plugin {manifest.id}: {mismatch.at('the setting')}", label, line or None, hint)
         )
     return settings
+
+
+def _tell_other_secrets(
+    settings: dict[str, Any], shape: Shape, given: list[tuple[Layer, Node]], on_secret: Callable[[Any], None]
+) -> None:
+    """Those that are plain to see, and the saved ones as they were saved, even if now a path or overridden."""
+    from fishtools_sdk.credentials import is_distinctive
+
+    from ..schema.recognising import plain_secrets
+
+    on_secret([text for _, text in plain_secrets(settings, shape) if is_distinctive(text)])
+    for layer, node in given:
+        if layer.secret_places is not None:
+            Preparer(None, on_secret, defaults=False)(untyped(node), shape)
 
 
 def without_overridden(node: Node, above: list[Node]) -> Node:

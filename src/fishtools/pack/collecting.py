@@ -8,8 +8,11 @@ from collections.abc import Callable, Collection
 from fnmatch import fnmatch
 from pathlib import Path
 
+from fishtools_sdk.files import DRAFTS_PREFIX
+
 from ..errors import Problem, Refused
 from ..project import PROJECT_FILE
+from .credential_files import holds_libraries, is_credential_file, refuse_credentials
 from .parts import Entry, Files
 
 _CACHES = (
@@ -22,17 +25,21 @@ _CACHES = (
     ".svn",
     ".tox",
     ".fishtools",
+    f"{DRAFTS_PREFIX}*",
 )
-_PRIVATE = (".env", ".env.*", ".envrc", ".netrc", ".ssh", ".aws", PROJECT_FILE)
 
 
 class Collector:
-    """`private` are real paths that must stay out. `left_out` names what a reader might have expected in."""
+    """`private` are real paths that must stay out. `left_out` names what a reader might have expected in.
+
+    `libraries` are folders of other people's code, whose keys and logins are test data.
+    """
 
     def __init__(self, root: Path, private: Collection[Path] = ()) -> None:
         self.root = Path(os.path.realpath(root))
         self.files: Files = {}
         self.left_out: list[Path] = []
+        self.libraries: set[Path] = set()
         self._private = private
 
     def add(self, path: Path, wanted: Callable[[Path], bool] = lambda path: True) -> None:
@@ -47,6 +54,8 @@ class Collector:
                 Problem("holds settings or state of this machine, so it cannot be packed", str(place))
             )
         try:
+            if place != self.root and place.is_dir():
+                refuse_credentials(place)
             self._add_tree(place, wanted)
         except OSError as error:
             raise Refused(Problem(f"cannot be packed: {error.strerror}", error.filename)) from None
@@ -73,6 +82,7 @@ class Collector:
             path = pending.pop()
             if path.is_file():
                 if self._name(path) not in self.files:
+                    refuse_credentials(path, by_content=self._is_users(path))
                     self.files[self._name(path)] = Entry.of_file(path)
             elif not path.is_dir():
                 path.stat()
@@ -80,6 +90,8 @@ class Collector:
             elif path not in entered:
                 entered.add(path)
                 children = [child for child in path.iterdir() if not _is_cache(child) and wanted(child)]
+                if holds_libraries(path):
+                    self.libraries.update(filter(Path.is_dir, children))
                 if not any(path.iterdir()) and path != self.root:
                     self.files[self._name(path)] = Entry(None)
                 for child in children:
@@ -88,9 +100,15 @@ class Collector:
                     else:
                         pending.append(self._link(child) if child.is_symlink() else child)
 
+    def _is_users(self, path: Path) -> bool:
+        return self.libraries.isdisjoint(path.parents)
+
     def _is_private(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))
-        named = any(fnmatch(name, pattern) for name in (path.name, real.name) for pattern in _PRIVATE)
+        named = any(
+            each.name == PROJECT_FILE or is_credential_file(each, by_content=self._is_users(each))
+            for each in {path, real}
+        )
         in_state = real.is_relative_to(self.root) and ".fishtools" in real.relative_to(self.root).parts
         is_record = (path / "events.jsonl").is_file() and (path / "run.md").is_file()
         return named or in_state or is_record or real in self._private

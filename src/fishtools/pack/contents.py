@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -29,12 +29,16 @@ from .settings import PackedSettings
 from .store import Store
 from .supply import PARTS_FILE, Supply, describe_parts, intact_files, open_donor
 from .tool import tool_part
+from .written_secrets import refuse_written_secrets
 
 WEB_PLUGIN = "web"
 
 
 class Contents:
-    """Use it in a `with`. A plan may be a single call's. `private` are files and folders that must stay out."""
+    """Use it in a `with`. A plan may be a single call's.
+
+    No packed file may hold one of the `secrets`. `private` are files and folders that must stay out.
+    """
 
     def __init__(
         self,
@@ -43,6 +47,7 @@ class Contents:
         services: Iterable[str],
         options: Options,
         store: Store,
+        secrets: Mapping[str, str],
         private: Collection[Path] = (),
     ) -> None:
         self._catalog, self._options, self._store = catalog, options, store
@@ -50,6 +55,7 @@ class Contents:
         self.target = target = options.target
         self.name = options.name or plans[0].workflow.id.translate(str.maketrans(":/", "--"))
         extra = {WEB_PLUGIN: "the web page"} if options.web and WEB_PLUGIN in catalog.installed else {}
+        refuse_written_secrets(plans)
         self.closure = closure_of(
             catalog, plans, services, extra | dict.fromkeys(options.extra, "--with"), private
         )
@@ -75,7 +81,7 @@ class Contents:
             name: entry for part in (self._workflows, *sources) for name, entry in (part.files or {}).items()
         }
         refuse_unfit_names(users, target)
-        refuse_secrets(users, self._settings.secrets)
+        refuse_secrets(users, secrets)
         self._notices = [
             *needs.platform_notices((catalog.manifests[id] for id in ids), target),
             *self.closure.notices,

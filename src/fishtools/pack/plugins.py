@@ -17,6 +17,7 @@ from ..install import official
 from ..install.catalog import Catalog
 from ..install.environments import declared_environments
 from .collecting import Collector
+from .credential_files import refuse_credentials
 from .environments import Environment
 from .parts import Entry, Files, moved
 from .tool import package_files
@@ -106,6 +107,8 @@ class PluginFiles:
             self.environment_folders,
         )
 
+        collector.libraries.update(collector.root / posixpath.relpath(name, base) for name in chosen)
+
         def name_of(path: Path) -> str:
             return f"{base}/{path.relative_to(collector.root).as_posix()}"
 
@@ -125,6 +128,7 @@ class PluginFiles:
         if top.is_dir():
             collector.add(collector.root, is_code)
         else:
+            refuse_credentials(top)
             collector.files[top.name] = Entry.of_file(top)
         for name in declared:
             if os.path.lexists(path := collector.root / posixpath.relpath(name, base)):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,37 +12,26 @@ from ..documents.editing import edit_yaml
 from ..errors import Refused
 from ..files import absolute
 from ..install.catalog import Catalog
-from ..install.config import Variable, leaves, read_partial, read_secrets
-from ..manifest import Manifest
+from ..install.config import Variable, leaves, project_layers, read_partial, read_secrets
+from ..install.secret_settings import settings_shape
 from ..project import FORMAT_VERSION, PROJECT_FILE, Timeouts
-from ..schema.preparing import paths_where
+from ..schema.recognising import plain_secrets
 from ..schema.shape import Shape
-from ..workflow.bindings import values_at
+from .credential_files import private_key_in
 from .needs import Need
 
 _LEFT_OUT: Any = object()
-# What plain text can hold of a secret. The one group that matches is that part.
-_CREDENTIAL = re.compile(
-    r"""
-    ://[^/\s:@]*:([^/\s]+)@                                           # a URL's password
-    | https?://([^/\s:@]+):?@                                         # a token in its user's place
-    | [?&;][\w-]*(?:token|secret|api[_-]?key|signature)=([^&;\s]+)    # or in its query
-    | [?&]sig=([^&\s]+)
-    | (?:^|[?&;\s])(?:password|pwd)\s*=\s*([^&;\s]+)                  # a connection string's password
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
 _TIMEOUT_KEYS = ("grace", "serviceStart", "serviceDispose", "maintenance")
 
 
 class PackedSettings:
-    """`environments` are the choices to write, by plugin. `secrets` are values that no packed file may hold."""
+    """`environments` are the choices to write, by plugin."""
 
     def __init__(self, catalog: Catalog, plugins: Iterable[str], environments: Mapping[str, Any]) -> None:
         self._root = catalog.project.root
         self.needs: list[Need] = []
-        self.secrets: dict[str, str] = {}
         saved, settings = read_secrets(catalog.project), catalog.settings
+        layers = project_layers(catalog.project, settings, saved)
         edits: list[tuple[values.Path, Any]] = [(("formatVersion",), FORMAT_VERSION)]
         for id in plugins:
             entry = settings.plugins.get(id)
@@ -52,21 +40,18 @@ class PackedSettings:
                 config, problems = read_partial(entry.config, catalog.manifests[id], PROJECT_FILE)
                 if problems:
                     raise Refused(*problems)
-            if packed := self._plugin(catalog.manifests[id], config or {}, saved.get(id, {})):
+            shape = settings_shape(catalog, catalog.manifests[id], layers)
+            if packed := self._plugin(id, shape, config or {}, saved.get(id, {})):
                 edits.append((("plugins", id, "config"), packed))
             if environments.get(id):
                 edits.append((("plugins", id, "environments"), environments[id]))
-        for id, manifest in catalog.manifests.items():
-            for path in paths_where(saved.get(id), manifest.config, lambda shape: shape.secret):
-                self._keep_out((id, *path), list(values_at(saved.get(id), tuple(map(str, path)))))
         edits.append((("logs", "keepRuns"), settings.keep_runs))
         for key, length, default in zip(_TIMEOUT_KEYS, settings.timeouts, Timeouts(), strict=True):
             if length != default:
                 edits.append((("timeouts", key), f"{length:f}".rstrip("0").rstrip(".") + "s"))
         self.content = edit_yaml(b"", PROJECT_FILE, edits)
 
-    def _plugin(self, manifest: Manifest, config: dict[str, Any], saved: dict[str, Any]) -> Any:
-        id, shape = manifest.id, manifest.config
+    def _plugin(self, id: str, shape: Shape, config: dict[str, Any], saved: dict[str, Any]) -> Any:
         for path, _, _ in leaves(saved, shape, ()):
             self._need("secret", (id, *path), "is saved on the builder, and is not packed")
         packed = self._value(config, shape, (id,), secret=False)
@@ -83,8 +68,6 @@ class PackedSettings:
         if isinstance(value, Variable):
             message = f"the variable {value.name}, for the setting {values.dotted(path)}"
             self.needs.append(Need("variable", value.name, message))
-            if secret:
-                self._keep_out(path, os.environ.get(value.name))
             return {"$env": value.name}
         if type(value) is dict:
             fields = {
@@ -96,9 +79,8 @@ class PackedSettings:
                 self._value(item, shape.item(at), (*path, at), secret=secret) for at, item in enumerate(value)
             ]
             return _LEFT_OUT if any(item is _LEFT_OUT for item in items) else items
-        credentials = [found[found.lastindex or 0] for found in _CREDENTIAL.finditer(str(value))]
-        if value is not None and (secret or credentials):
-            self._keep_out(path, [value, *credentials])
+        is_plain_to_see = any(plain_secrets(value, shape, path)) or private_key_in(str(value))
+        if value is not None and (secret or is_plain_to_see):
             self._need("secret", path, f"is written in {PROJECT_FILE}, and is not packed")
             return _LEFT_OUT
         return self._path(value, path) if shape.is_path and type(value) is str and value else value
@@ -120,17 +102,3 @@ class PackedSettings:
     def _need(self, kind: str, path: values.Path, why: str) -> None:
         name = values.dotted(path)
         self.needs.append(Need(kind, name, f"the {kind} {name}, which {why}"))
-
-    def _keep_out(self, path: values.Path, value: Any) -> None:
-        for text in _strings(value):
-            # A plain short word, such as "postgres", would be found in files that do not mean it.
-            if len(text) >= (16 if text.isalpha() else 8):
-                self.secrets[text] = values.dotted(path)
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)

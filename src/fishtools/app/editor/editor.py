@@ -153,10 +153,11 @@ class Editor:
         return draft.summary()
 
     def open_settings(self, plugin: str) -> Json:
-        manifest = installed_manifest(self._plugins().catalog, checked_text(plugin, "plugin"))
-        draft = self._kept(("settings", plugin), lambda: SettingsDraft(self._app.project, manifest))
+        catalog = self._plugins().catalog
+        manifest = installed_manifest(catalog, checked_text(plugin, "plugin"))
+        draft = self._kept(("settings", plugin), lambda: SettingsDraft(catalog, manifest.id))
         if not draft.dirty:
-            draft.reload(manifest)
+            draft.reload(catalog)
         return draft.summary()
 
     # Working on a draft
@@ -198,7 +199,7 @@ class Editor:
                 settings, unset = found.changes()
                 if settings or unset:
                     await self._app.configure_plugin(found.name, settings, unset=list(map(dotted, unset)))
-                found.reload(installed_manifest(self._plugins().catalog, found.name))
+                found.reload(self._plugins().catalog)
             case _:
                 raise Refused("A run's inputs are not saved")
         return found.summary()

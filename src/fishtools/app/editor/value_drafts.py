@@ -10,12 +10,15 @@ from ... import values
 from ...documents.editing import means_the_same, new_node, node_at, numbered, parts, put, remove, text_at
 from ...documents.nodes import Mapping, Node
 from ...errors import Problem
+from ...install.catalog import Catalog
 from ...install.config import project_layers, read_secrets
-from ...manifest import Manifest
-from ...project import Project
+from ...install.secret_settings import settings_shape
+from ...schema.marking import with_secrets
 from ...schema.preparing import paths_where
-from ...schema.reading import Reader
+from ...schema.reading import Reader, untyped
+from ...schema.recognising import plain_secrets
 from ...schema.shape import Shape
+from ..changes import installed_manifest
 from .checking import paths_of, placed
 from .drafts import Draft, Json
 from .fields import Field, members
@@ -107,18 +110,19 @@ class SettingsDraft(Draft):
 
     kind = "settings"
 
-    def __init__(self, project: Project, manifest: Manifest) -> None:
-        self._project = project
-        super().__init__(manifest.id, new_node({}))
-        self.reload(manifest)
+    def __init__(self, catalog: Catalog, plugin: str) -> None:
+        super().__init__(plugin, new_node({}))
+        self.reload(catalog)
 
-    def reload(self, manifest: Manifest) -> None:
-        project, root = self._project, new_node({})
-        for layer in project_layers(project, project.settings(project.read_file()), read_secrets(project)):
+    def reload(self, catalog: Catalog) -> None:
+        manifest, root = installed_manifest(catalog, self.name), new_node({})
+        layers = project_layers(catalog.project, catalog.settings, read_secrets(catalog.project))
+        for layer in layers:
             if isinstance(node := layer.plugins.get(self.name), Mapping):
                 root = _overlaid(root, numbered(node))
+        shape = settings_shape(catalog, manifest, layers)
         with self.lock:
-            self.shape = manifest.config
+            self.shape = with_secrets(shape, (path for path, _ in plain_secrets(untyped(root), shape)))
             self.start_from(root)
 
     def _fields(self, root: Node) -> list[Field]:

@@ -12,6 +12,7 @@ from ...install.bundle import bundle_id
 from ...install.catalog import Catalog
 from ...pack.building import write_bundle
 from ...pack.contents import Contents
+from ...pack.leaks import known_secrets, private_files
 from ...pack.progress import Progress
 from ...pack.request import Options
 from ...pack.store import Store
@@ -29,20 +30,22 @@ def worker_bundle(
     for its_target, its_ids, bundle in made:
         if its_target == target and its_ids.issuperset(ids) and bundle.archive.exists():
             return bundle
-    bundle = _pack(plugins.catalog, ids, target, store, progress)
+    bundle = _pack(plugins, ids, target, store, progress)
     made.append((target, set(ids), bundle))
     return bundle
 
 
 def _pack(
-    catalog: Catalog, plugins: list[str], target_name: str, store: Store, progress: Progress
+    plugins: PluginSet, ids: list[str], target_name: str, store: Store, progress: Progress
 ) -> WorkerBundle:
     """It holds no workflow and no config, so that editing those does not call for another."""
+    catalog = plugins.catalog
     settings, target = catalog.settings, find_target(target_name)
     entries = {id: entry._replace(config=None) for id, entry in settings.plugins.items()}
     bare = Catalog(catalog.project, settings._replace(plugins=entries, keep_runs=None), catalog.faked)
-    options = Options(target, "worker", read_only=True, web=False, extra=tuple(plugins))
-    with Contents(bare, [], [], options, store) as contents:
+    options = Options(target, "worker", read_only=True, web=False, extra=tuple(ids))
+    secrets = known_secrets(catalog, plugins.layers)
+    with Contents(bare, [], [], options, store, secrets, private_files(plugins.layers)) as contents:
         contents.fetch(progress)
 
         def write(folder: Path) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from ...install.catalog import Catalog
 from ...pack.closure import closure_of
 from ...pack.collecting import Collector
 from ...pack.environments import Environments
+from ...pack.leaks import known_secrets, private_files, refuse_secrets
 from ...pack.parts import Entry, Files, files_under
 from ...pack.plugins import PluginFiles
 from ...pack.request import Choices
@@ -60,15 +61,17 @@ def _files_in(part: object) -> Iterable[str]:
             yield from _files_in(item)
 
 
-def workflow_files(root: Path, path: str) -> Collector:
+def workflow_files(plugins: PluginSet, root: Path, path: str) -> Collector:
     """A `$file`, as a bundle would have it."""
-    collector = Collector(root)
+    collector = Collector(root, private_files(plugins.layers))
     add_with_imports(collector, Path(path))
+    refuse_secrets(collector.files, known_secrets(plugins.catalog, plugins.layers))
     return collector
 
 
-def plugin_code(catalog: Catalog, id: str, *, is_bundled: bool) -> tuple[Files, AddPlugin]:
+def plugin_code(plugins: PluginSet, id: str, *, is_bundled: bool) -> tuple[Files, AddPlugin]:
     """A worker has the official plugins already, and in a bundle the others too."""
+    catalog = plugins.catalog
     manifest, origin = catalog.manifests[id].data, catalog.installed[id].origin
     assert origin
     if is_bundled:
@@ -80,7 +83,8 @@ def plugin_code(catalog: Catalog, id: str, *, is_bundled: bool) -> tuple[Files, 
         return {}, AddPlugin(manifest, None, False, libraries)
     plugin = PluginFiles(catalog, id, Environments(catalog, [id], OWN, Choices()).chosen)
     if plugin.is_source:
-        files = plugin.snapshot()
+        files = plugin.snapshot(private_files(plugins.layers))
+        refuse_secrets(files, known_secrets(catalog, plugins.layers))
     else:
         files = plugin.of_wheel(
             {f"app/{name}": Entry.of_file(path) for name, path in files_under(Path(origin.site))}

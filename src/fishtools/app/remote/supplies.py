@@ -142,7 +142,7 @@ class Supplies:
                 files, order = await self._once(
                     (plugin, is_bundled),
                     lambda id=plugin: asyncio.to_thread(  # type: ignore[misc]
-                        parcels.plugin_code, self._plugins.catalog, id, is_bundled=is_bundled
+                        parcels.plugin_code, self._plugins, id, is_bundled=is_bundled
                     ),
                 )
                 await link.post_files(files)
@@ -160,7 +160,9 @@ class Supplies:
                 continue
             found = await self._once(
                 key,
-                lambda path=path: asyncio.to_thread(parcels.workflow_files, self._root, path),  # type: ignore[misc]
+                lambda path=path: asyncio.to_thread(  # type: ignore[misc]
+                    parcels.workflow_files, self._plugins, self._root, path
+                ),
             )
             files = found.files
             while found.left_out:

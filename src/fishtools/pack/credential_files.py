@@ -117,12 +117,12 @@ def _text(content: bytes) -> str:
 def _credentials(text: str, suffix: str) -> Iterator[tuple[str, int]]:
     if "PRIVATE KEY" in text or suffix in _SCRIPTS + _SETTINGS:
         yield from (("a private key", key.start()) for key in _PRIVATE_KEY.finditer(text))
-    if suffix in _SCRIPTS + _SETTINGS:
-        yield from (("an access token", token.start()) for token in _ISSUED_TOKEN.finditer(text))
-        yield from (("a login", offset) for offset in _logins(text))
     # A large JSON file is data, whose fields may be called anything.
     if suffix in _SETTINGS and len(text) <= _LARGEST_KEY_FILE:
         yield from ((f'a value for "{found[1]}"', found.start()) for found in _settings(text))
+    if suffix in _SCRIPTS + _SETTINGS:
+        yield from (("an access token", token.start()) for token in _ISSUED_TOKEN.finditer(text))
+        yield from (("a login", offset) for offset in _logins(text))
 
 
 def _looks_real(secret: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import given
@@ -26,6 +27,7 @@ from fishtools.app.remote import dispatch
 from fishtools.app.remote.transfer import with_paths, write_piece
 from fishtools.app.remote.wire import Frames, Piece, frame
 from fishtools.errors import CleanupFailed, Failure
+from fishtools.testing import Harness
 
 ON = "pipes.child"
 PIPES = {"path": str(HERE / "pipes.py")}
@@ -114,6 +116,28 @@ def test_a_worker_is_sent_no_file_of_logins_and_none_that_holds_a_secret_setting
     assert "holds the secret far.token" in failure(piped.run(listing))
     named = write(piped, call("std:read_file", ON, path={"$file": "site/logins"}))
     assert "holds keys or logins" in failure(piped.run(named))
+
+
+def test_a_worker_masks_a_setting_that_is_secret_without_its_schema_saying_so(tmp_path):
+    code = """
+import attrs
+from fishtools_sdk import Plugin, Step
+
+@attrs.frozen
+class Settings:
+    password: str
+
+plugin = Plugin("plain", config=Settings)
+
+@plugin.action
+def backwards(config: Settings, step: Step) -> dict:
+    return {"text": step.mask(config.password)[::-1]}
+"""
+    fst = Harness(tmp_path)
+    with fst._runner, closing(fst):
+        plain = {"path": str(fst.write("plain.py", code)), "config": {"password": "by-name-8855"}}
+        set_up(fst, pipes=PIPES, plain=plain)
+        assert outputs(fst.run(write(fst, call("plain:backwards", ON))))["s0"] == {"text": "***"}
 
 
 def test_a_file_that_an_earlier_step_changed_is_sent_again(piped):

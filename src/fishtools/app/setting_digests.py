@@ -16,6 +16,7 @@ from fishtools_sdk.credentials import is_secret_name, without_credentials
 
 from ..cache import digest
 from ..graphs import reachable
+from ..install.config import with_saved_secrets
 from ..schema.shape import Shape
 from .plugin_set import PluginSet
 
@@ -26,7 +27,8 @@ _PLACE_OPTION = r"(?i)(?:^|[\s;?&])(host|hostaddr|server|port|dbname|database|se
 
 def setting_digests(plugins: PluginSet, plugin: str) -> dict[str, str]:
     """One for each setting, and for each named connection."""
-    shape, entry = plugins.catalog.manifests[plugin].config, plugins.catalog.settings.plugins.get(plugin)
+    shape = with_saved_secrets(plugins.catalog.manifests[plugin], plugins.layers)
+    entry = plugins.catalog.settings.plugins.get(plugin)
     given = plugins.loaded_config[plugin] if plugin in plugins.loaded else plugins.config(plugin)
     settings = _public(given, shape, plugins.catalog.project.root) or {}
     if entry and entry.environments:

@@ -72,7 +72,7 @@ async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
     from .streams import catch_plugin_output
 
     loop, worker = asyncio.get_running_loop(), Worker(folder, pipes.write)
-    catch_plugin_output(worker.mask)
+    catch_plugin_output(worker.mask, has_screen=False)
     ended, room = asyncio.Event(), threading.Semaphore(_CHUNKS_AHEAD)
     faults: list[str] = []
 

@@ -14,7 +14,7 @@ from ..errors import Problem, Refused
 from ..schema.marking import with_secrets
 from ..schema.recognising import is_named_secret
 from ..schema.shape import ANY, Shape
-from ..workflow.plan import CallWorkflow, Format, Plan, Ref, Workflow, own_parts, walk
+from ..workflow.plan import CallWorkflow, Format, Plan, Ref, Respelt, Workflow, own_parts, walk
 
 _BOUND = "${BOUND}"
 
@@ -77,6 +77,8 @@ def _literals(part: Any, shape: Shape, path: values.Path, *, is_secret: bool) ->
         case Ref(_, default):
             for fallback in default:
                 yield from _literals(fallback, shape, path, is_secret=is_secret)
+        case Respelt(_, as_written):
+            yield from _literals(as_written, shape, path, is_secret=is_secret)
         case Format(pieces):
             text = "".join(_BOUND if isinstance(piece, Ref) else piece for piece in pieces)
             if _BOUND not in text:

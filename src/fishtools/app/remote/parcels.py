@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...install.catalog import Catalog
 from ...pack.closure import closure_of
@@ -16,10 +16,12 @@ from ...pack.plugins import PluginFiles
 from ...pack.request import Choices
 from ...pack.scripts import add_with_imports
 from ...pack.targets import OWN
+from ...schema.preparing import Preparer
 from ...workflow.placement import actions_of, steps_below, workflows_below
-from ...workflow.plan import File, Plan, Step, own_parts, single_call
+from ...workflow.plan import Plan, Step, files_in, own_parts, single_call
 from ..plugin_set import PluginSet
 from .run_files import spelt_out
+from .transfer import texts_in
 from .wire import AddPlugin, Configure
 
 
@@ -42,7 +44,7 @@ def parcel_of(step: Step, plan: Plan, catalog: Catalog) -> Parcel:
     templates = [*map(own_parts, steps[1:]), *(workflow.outputs for workflow in workflows.values())]
     return Parcel(
         Plan("", workflows, tuple(actions), {}, {}, ()),
-        list(dict.fromkeys(_files_in(templates))),
+        list(dict.fromkeys(file.path for file in files_in(templates))),
         list(spelt_out(templates)),
         plugins_for(actions, catalog),
         *catalog.needs(actions),
@@ -51,14 +53,6 @@ def parcel_of(step: Step, plan: Plan, catalog: Catalog) -> Parcel:
 
 def plugins_for(actions: Iterable[str], catalog: Catalog) -> list[str]:
     return list(closure_of(catalog, [single_call(action) for action in actions]).plugins)
-
-
-def _files_in(part: object) -> Iterable[str]:
-    if isinstance(part, File):
-        yield part.path
-    elif isinstance(part, dict | list | tuple):
-        for item in part.values() if isinstance(part, dict) else part:
-            yield from _files_in(item)
 
 
 def workflow_files(plugins: PluginSet, root: Path, path: str) -> Collector:
@@ -95,3 +89,10 @@ def plugin_code(plugins: PluginSet, id: str, *, is_bundled: bool) -> tuple[Files
 def plugin_config(plugins: PluginSet, id: str) -> Configure:
     entry = plugins.catalog.settings.plugins.get(id)
     return Configure(id, plugins.config(id), entry.environments if entry else {})
+
+
+def unmarked_texts(plugins: PluginSet, id: str) -> set[str]:
+    """The texts in a plugin's config that its schema does not mark as secret."""
+    marked: list[Any] = []
+    config = Preparer(None, marked.append)(plugins.config(id), plugins.catalog.manifests[id].config)
+    return set(texts_in(config)) - set(texts_in(marked))

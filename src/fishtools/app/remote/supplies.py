@@ -31,6 +31,8 @@ _LONG_WAIT = 2
 class _Site(NamedTuple):
     parcel: parcels.Parcel
     order: AddSite
+    # The settings of its plugins that a worker would not know to be secret, if they are.
+    settings: str
 
 
 class Supplies:
@@ -109,7 +111,8 @@ class Supplies:
         if names_run_dir:
             loan = self.run_files.lend(call.about["callPath"], text, site.parcel.run_files)
             await link.post_files(loan.files, run, number)
-        secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in text]
+        sent = f"{text}\0{site.settings}"
+        secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in sent]
         order = StartCall(
             *(run, number, site.order.site, lane, call.inputs, call.about, call.run["status"], call.reused),
             *(call.secret_sources, secrets, files, names_run_dir),
@@ -133,7 +136,8 @@ class Supplies:
                 parcel.plugins,
                 parcel.services,
             )
-            self._sites[id(step)] = _Site(parcel, order)
+            settings = (text for id in parcel.plugins for text in parcels.unmarked_texts(self._plugins, id))
+            self._sites[id(step)] = _Site(parcel, order, "\0".join(settings))
         return self._sites[id(step)]
 
     async def _send_plugins(self, link: Link, parcel: parcels.Parcel, is_bundled: bool) -> None:

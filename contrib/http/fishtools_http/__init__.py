@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fishtools_sdk import ActionError, AsText, Inject, LoggedByName, Plugin, Schema, __version__
 from fishtools_sdk.connections import Connections, choose
+from fishtools_sdk.files import Destination
 
 from .outputs import Downloaded, Response
 from .settings import Connection, Settings
@@ -107,7 +107,7 @@ async def request(
 @plugin.action(examples=[{"url": "https://example.org/data.tar.gz", "path": "data/data.tar.gz"}])
 async def download(
     url: str,
-    path: Path,
+    path: Destination,
     clients: Clients,
     sha256: Annotated[str, Schema(pattern="^[0-9A-Fa-f]{64}$")] | None = None,
     query: Fields | None = None,
@@ -121,14 +121,16 @@ async def download(
 
     Args:
         url: A full URL, or a path below the connection's base_url.
-        path: The file to write.
+        path: The file to write. In a folder, or with a final slash, the file gets the URL's last name.
         sha256: What the file's SHA-256 must be.
         query: Parameters to add to the URL.
         headers: Headers to send. Only their names are recorded.
         timeout: The seconds to wait for a connection, and for each part of the answer.
         connection: A name from the config.
     """
-    from .downloads import fetch
+    from .downloads import fetch, file_for
 
     send = partial((await clients.get(connection)).send, "GET", url, query=query, timeout=timeout)
-    return await fetch(send, repr((connection, url, query)), _header_texts(headers), path, sha256)
+    return await fetch(
+        send, repr((connection, url, query)), _header_texts(headers), file_for(path, url), sha256
+    )

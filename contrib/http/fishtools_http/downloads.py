@@ -4,14 +4,16 @@ import asyncio
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Self
+from urllib.parse import unquote
 
 import attrs
 import httpx
 
 from fishtools_sdk import ActionError
 from fishtools_sdk.downloads import staged
+from fishtools_sdk.files import names_folder
 
 from .client import shown
 from .outputs import Downloaded
@@ -148,6 +150,16 @@ class _Transfer:
         return self._sha256 in (None, self._part.digest.hexdigest())
 
 
+def file_for(destination: str, url: str) -> Path:
+    """In a folder, the name comes from the URL that was asked for, so that no server chooses it."""
+    if not names_folder(destination):
+        return Path(destination)
+    name = unquote(re.sub(r"^[^/?#]*//[^/?#]*|[?#].*", "", url.strip()).rpartition("/")[2])
+    if name in ("", ".", "..") or "\0" in name or PureWindowsPath(name).name != name:
+        raise ActionError(f'{destination} is a folder, and "url" ends in no file name. Give one in "path".')
+    return Path(destination, name)
+
+
 async def fetch(
     send: Send, source: str, headers: Mapping[str, str], path: Path, sha256: str | None
 ) -> Downloaded:
@@ -166,10 +178,8 @@ async def fetch(
                 async with send(headers=headers | transfer.next_headers()) as response:
                     whole = await transfer.take(response)
         except (ActionError, asyncio.CancelledError) as error:
-            if not (transfer and transfer.can_continue):
-                raise
-            kept = part.keep(transfer.name)
-            if isinstance(error, asyncio.CancelledError):
+            kept = transfer and transfer.can_continue and part.keep(transfer.name)
+            if not kept or isinstance(error, asyncio.CancelledError):
                 raise
             message = f"{error.message}. The next try continues from the {part.size:,} bytes kept in {kept}"
             raise ActionError(message, error.details, retry_after=error.retry_after) from None

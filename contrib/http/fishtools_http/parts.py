@@ -19,7 +19,8 @@ class Part:
 
     def __init__(self, draft: Path, target: Path) -> None:
         self._draft = draft
-        self._prefix = f"download-{_short_hash(os.path.basename(os.path.realpath(target)))}-"
+        self._target = Path(os.path.realpath(target))
+        self._prefix = f"download-{_short_hash(self._target.name)}-"
         self.size = 0
         self.digest = hashlib.sha256()
 
@@ -40,9 +41,13 @@ class Part:
             while block := await asyncio.to_thread(file.read, 1 << 22):
                 self.digest.update(block)
 
-    def keep(self, version: str) -> Path:
-        flush(self._draft)
-        return self._draft.replace(self._kept_path(version))
+    def keep(self, version: str) -> Path | None:
+        """Where it is kept. The draft for a pipe or a device lies in a temporary folder, and is not."""
+        if self._draft.parent.parent == self._target.parent:
+            with suppress(OSError):
+                flush(self._draft)
+                return self._draft.replace(self._kept_path(version))
+        return None
 
     def clear(self) -> None:
         os.truncate(self._draft, 0)

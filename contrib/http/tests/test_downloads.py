@@ -214,3 +214,13 @@ def test_a_download_starts_three_times_at_most(fst, site):
 
 def test_a_range_that_was_asked_for_is_saved_alone(fst, relay):
     assert saved(fst, download(fst, relay.url, headers={"Range": "bytes=10-19"})) == OLD[10:20]
+
+
+def test_a_download_into_a_folder_is_named_after_the_url_that_was_asked_for(fst, site):
+    site.pages["/files/my%20data.csv"] = 302, {"Location": "/other-name"}, b""
+    for path in ("out/", "out"):
+        result = download(fst, f"{site.url}/files/my%20data.csv?from=a/b#c", path=path)
+        assert output(result)["path"] == str(fst.root / "out/my data.csv")
+    for nameless in ("", "/files/", "/..%2Fescape", "/%2E%2E", "/a%5Cb"):
+        assert "ends in no file name" in failure(download(fst, site.url + nameless, path="out/"))
+    assert os.listdir(fst.root / "out") == ["my data.csv"]

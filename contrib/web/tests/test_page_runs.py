@@ -65,7 +65,7 @@ def test_refused_resume_offers_its_ways_on(web, visit):
         ("may have undone", "--keep", 1),
         ("already resumed", "--from make --again", 0),
     ):
-        page = visit(f"runs/{failed}")
+        page = visit(f"runs/{failed}", tolerated="422")
         expect_states(page, run="failed")
         (web.root / "gate").touch()
         press(page, "Resume")

@@ -57,7 +57,9 @@ def logs(
     if not as_json and (read_summary(folder) or {}).get("status") == "interrupted":
         from .resume_hint import resume_hint
 
-        err.line(f"\nThis run was interrupted.\n{resume_hint(invocation, folder, runs_dir)}")
+        err.line(
+            f"\nThis run was interrupted.\n{resume_hint(invocation, folder, runs_dir, just_ended=False)}"
+        )
 
 
 def _list(runs: list[dict[str, Any]], as_json: bool) -> None:

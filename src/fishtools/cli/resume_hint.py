@@ -19,12 +19,16 @@ from .context import Invocation, can_ask
 _WINDOWS = sys.platform == "win32"
 
 
-def resume_hint(invocation: Invocation, folder: Path, runs_dir: str | None) -> str:
+def resume_hint(
+    invocation: Invocation, folder: Path, runs_dir: str | None, *, just_ended: bool = True
+) -> str:
     try:
         config = next(read_events(folder), {}).get("configFile")
         app = App(config=config, runs_dir=runs_dir)
         plugins = app.runtime.read_plugins()
-        secrets, refusal = foresee_resume(plugins, app.history, folder.name, app.runtime.config)
+        secrets, refusal = foresee_resume(
+            plugins, app.history, folder.name, app.runtime.config, just_ended=just_ended
+        )
     except Refused as impossible:
         return harmless(f"It cannot be resumed: {impossible.problems[0]}")
     running = bundle.running()

@@ -56,7 +56,7 @@ def test_step_that_changed_things_with_a_result_that_is_made_anew_is_not_repeate
 def test_work_that_partly_lasts_is_neither_repeated_nor_reused_unasked(ledger):
     old = fail_at(ledger, "load[1]", LOADS.replace("with: {", "with: { partly: true,"))
     ledger.close()
-    assert refusal(ledger, old, "a part of its work in the ledger's memory") == ["--from 'load[0]'", "--keep"]
+    assert refusal(ledger, old, "a part of its work in the ledger's memory") == ["--from load", "--keep"]
     notes.failures["gate"] = 1
     assert values(resume(ledger, resume(ledger, old, keep=True))) == [20, 3]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import attrs
 
 from ...errors import Problem, Refused
-from ...workflow.recorded import Changes, Objection
+from ...workflow.recorded import Changes, Objection, holders
 from ...workflow.reuse import Reuse, plan_reuse
 from ..file_digests import file_key
 from ..launching import definitions
@@ -86,7 +86,7 @@ class Judge:
                 if starts == way.start_at:
                     return []
                 way = attrs.evolve(way, start_at=starts)
-            return [attrs.evolve(way, start_at=tuple(reuse.starts))]
+            return [attrs.evolve(way, start_at=_shortened(reuse))]
         return []
 
     def _changed_settings(self, reuse: Reuse) -> Iterator[Objection]:
@@ -112,3 +112,14 @@ class Judge:
         """An action that the workflow no longer has belongs to a step that has changed anyway."""
         actions = [action] if action and action in self._plan.actions else []
         return self._catalog.needs(actions, [executor] if executor else [])[0]
+
+
+def _shortened(reuse: Reuse) -> tuple[str, ...]:
+    """A `foreach` of which nothing is reused is named once, not by each of its items."""
+    in_use = {holder for path in reuse.calls for holder in holders(path)}
+
+    def shortened(start: str) -> str:
+        loops = (holder for holder in holders(start) if start.startswith(f"{holder}["))
+        return next((loop for loop in loops if loop not in in_use), start)
+
+    return tuple(dict.fromkeys(map(shortened, reuse.starts)))

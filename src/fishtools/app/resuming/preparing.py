@@ -68,7 +68,7 @@ def prepare_resume(
 
 
 def foresee_resume(
-    plugins: PluginSet, history: History, run_id: str, config: Path | None
+    plugins: PluginSet, history: History, run_id: str, config: Path | None, *, just_ended: bool
 ) -> tuple[list[str], ResumeRefused | None]:
     """The secret inputs that a plain resume in a new process would need, and the refusal that it would meet.
 
@@ -76,8 +76,9 @@ def foresee_resume(
     """
     old = _open(plugins, history, run_id, Way(), config, lambda id: False)
     secrets = list(map(dotted, unmasked(old.started, "inputs")[1]))
+    repeat = None if just_ended else earlier_resume(old.folder)
     try:
-        Judge(plugins, _planned(plugins, old), old, (), config).reuse(Way(), earlier_resume(old.folder))
+        Judge(plugins, _planned(plugins, old), old, (), config).reuse(Way(), repeat)
     except ResumeRefused as refusal:
         return secrets, refusal
     return secrets, None

@@ -45,7 +45,7 @@ def _has_begun(folder: Path) -> bool:
         return True
     with suppress(Refused):
         events = read_events(folder)
-        needed = next(events).get("copiedEvents", 0)
+        needed: int = next(events).get("copiedEvents", 0)
         return sum(bool(event.get("reused")) for event in events) >= needed
     return True
 

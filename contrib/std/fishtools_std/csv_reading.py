@@ -84,9 +84,12 @@ def read_table(
 def _rows(text: str, label: str, delimiter: str, first_line: int, quoting: bool | None) -> Iterator[Row]:
     """The rows that hold something."""
     lines = islice(io.StringIO(text.rstrip("\x1a"), newline=""), first_line - 1, None)
-    style = csv.QUOTE_NONE if quoting is False else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        lines, delimiter=delimiter, quoting=style, strict=True, skipinitialspace=delimiter != " "
+        lines,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if quoting is False else csv.QUOTE_MINIMAL,
+        strict=True,
+        skipinitialspace=delimiter != " ",
     )
     line = first_line
     try:

@@ -128,6 +128,24 @@ def test_files_copied_to_a_final_slash_go_into_that_folder(fst):
     assert "Not a directory" in fst.call("std:copy", {"source": "a", "destination": "b/"}).error["message"]
 
 
+def test_slash_that_a_shell_completes_after_a_folder_is_dropped_from_an_input(fst):
+    fst.write(
+        "pack.yaml",
+        """
+        schemaVersion: 1
+        id: pack
+        inputs: { type: object, properties: { data: { type: string, format: path } } }
+        steps:
+          - id: pack
+            action: std:archive
+            with: { source: { $ref: inputs.data }, path: { $format: "{inputs.data}.tar" } }
+        """,
+    )
+    fst.write("data/a", "a")
+    assert fst.run("pack.yaml", {"data": "data/"}).status == "succeeded"
+    assert (fst.root / "data.tar").is_file()
+
+
 @pytest.mark.parametrize(
     ("action", "inputs"),
     [

@@ -140,7 +140,7 @@ def read_inputs(
         inputs = _overlay(inputs, path, next(values_at(value, path)), shape)
     inputs = _fill_missing(inputs, shape, given, again)
     _note_secret_instances(given.values, on_secret)
-    inputs = dict(Preparer(start_dir, on_secret)(inputs, shape))
+    inputs = dict(Preparer(start_dir, on_secret, typed=earlier is None)(inputs, shape))
     if mismatch := shape.mismatch(inputs):
         line, in_file = nodes.line_at(file, mismatch.path) if file else (0, False)
         in_file = in_file and not any(path[:1] == mismatch.path[:1] for path, _ in typed)

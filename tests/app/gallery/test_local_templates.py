@@ -106,6 +106,7 @@ def test_merge_csv_joins_unlike_files_and_keeps_the_last_of_each_key(fst, use):
     run = use("merge-csv")
     fst.write("in/1.csv", "id,amount\n007,1.5\n008,2\n,9\n")
     (fst.root / "in/2.CSV").write_bytes("\ufeffAmount;ID;Note\r\n3,25;008;=1+1\r\n4;;\r\n".encode())
+    (fst.root / "in/latest.csv").symlink_to("1.csv")
     for _ in range(2):
         result = output(run(folder="in", output="in/all.csv", key="id", types={"amount": "number"}))
         assert result["duplicates"] == 1
@@ -228,6 +229,7 @@ def test_log_digest_groups_errors_and_counts_them_by_the_hour(fst, use):
     lines = ["10:01:00 ERROR job 1 timed out", "10:02:00 INFO fine", "12:30:00 ERROR job 27 timed out"]
     fst.write("logs/app.log", "".join(f"2024-05-01 {line}\n" for line in lines))
     (fst.root / "logs/app.log.1.gz").write_bytes(gzip.compress(b"2024-05-01 10:00:00 FATAL disk \xff\n"))
+    (fst.root / "logs/latest.log").symlink_to("app.log")
     result = output(run(folder="logs"))
     assert (result["errors"], result["first_hour"], result["errors_by_hour"]) == (
         3,

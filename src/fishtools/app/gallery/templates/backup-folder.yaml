@@ -61,6 +61,7 @@ steps:
     with:
       path: { $ref: inputs.destination }
       pattern: { $format: "{inputs.name}-2???????-??????-????????.tar.gz" }
+      links: skip
 
   # The new archive is known by its path, since a resumed run has another id. Later ones are never pruned.
   - id: surplus

@@ -11,10 +11,15 @@ with open(os.environ["FISHTOOLS_INPUT"]) as source:
 options = inputs["options"]
 key = options.get("key", "").casefold()
 
-headings, merged, files = {}, {}, []
+headings, merged, files, seen = {}, {}, [], set()
 for at, file in enumerate(inputs["files"]):
     name, sheet = file["path"], inputs["sheets"][at]
-    if os.path.realpath(os.path.join(options["folder"], name)) == os.path.realpath(options["output"]):
+    path = os.path.realpath(os.path.join(options["folder"], name))
+    # A link such as latest.csv is the same file again.
+    if path in seen:
+        continue
+    seen.add(path)
+    if path == os.path.realpath(options["output"]):
         if sheet["rows"] and SOURCE not in sheet["columns"]:
             sys.exit(f"The output would replace {name}, which is not an earlier merge")
         continue

@@ -63,7 +63,8 @@ def _claim_draft(folder: Path) -> tuple[Path, int]:
         drafts = folder / f"{DRAFTS_PREFIX}{_USER}{suffix}"
         draft = drafts / f"{_MACHINE_MARK}-{os.urandom(6).hex()}"
         with suppress(FileExistsError):
-            drafts.mkdir(0o700)
+            # On Windows a file would take a private folder's access list along to its place.
+            drafts.mkdir(0o777 if sys.platform == "win32" else 0o700)
         try:
             if (lock := _new_lock(drafts, f"{draft}{_LOCK}")) is None:
                 suffix = f"-{os.urandom(6).hex()}"

@@ -1,7 +1,10 @@
 """Files that arrive in parts, and take their place only when whole."""
 
 import asyncio
+import contextvars
+import threading
 from collections.abc import AsyncIterator
+from concurrent.futures import Future
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
@@ -17,7 +20,22 @@ async def staged(path: Path, mode: int = 0o666, *, private: bool = False) -> Asy
             draft = stack.enter_context(drafting(path, mode, private=private))
             yield draft
             await asyncio.to_thread(flush, draft)
-            # Writing to a pipe waits for its reader.
-            await asyncio.to_thread(stack.pop_all().close)
+            await _finish(stack.pop_all())
     except OSError as error:
         raise ActionError(f"Cannot write {path}: {error.strerror or error}", {"path": str(path)}) from None
+
+
+async def _finish(stack: ExitStack) -> None:
+    """In a daemon thread, since a pipe that nobody reads would keep any other kind, and so fst, from ending."""
+    done: Future[None] = Future()
+    done.set_running_or_notify_cancel()
+
+    def close() -> None:
+        try:
+            stack.close()
+            done.set_result(None)
+        except BaseException as error:
+            done.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(close,), daemon=True).start()
+    await asyncio.wrap_future(done)

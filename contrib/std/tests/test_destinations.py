@@ -1,12 +1,14 @@
 """Destinations that are not plain files: streams, mounts, and folders written with a final slash."""
 
 import os
+import signal
 import socket
 import subprocess
 import tarfile
+import time
 
 import pytest
-from tests.support.cli import FST, fst_process
+from tests.support.cli import FST, fst_process, start_fst, wait_until
 
 from fishtools.runlog.masking import MASK
 
@@ -80,6 +82,19 @@ def test_archive_goes_through_a_pipe_unharmed(fst):
     shell(fst, "cat pipe.tgz > got.tgz & fst call std:archive -i source=data -i path=pipe.tgz; wait")
     with tarfile.open(fst.root / "got.tgz") as got:
         assert got.extractfile("a").read().decode() == "é"
+
+
+def test_run_that_waits_for_the_reader_of_a_pipe_can_be_cancelled(fst):
+    os.mkfifo(fst.root / "pipe")
+    script = 'script=echo > "$FISHTOOLS_DRAFT"; touch written'
+    with start_fst("call", "std:shell", "-i", "creates=pipe", "-i", script, cwd=fst.root) as process:
+        try:
+            wait_until((fst.root / "written").exists)
+            time.sleep(0.5)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(20) == 130
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize("folder", ["--bind", "--ro-bind"])

@@ -23,7 +23,9 @@ is_error = re.compile(options["match"]).search
 
 counts, hours, examples = collections.Counter(), collections.Counter(), {}
 # A link such as latest.log is the same log again.
-logs = {os.path.realpath(os.path.join(options["folder"], file["path"])): file for file in inputs["files"]}
+logs = {}
+for file in inputs["files"]:
+    logs.setdefault(os.path.realpath(os.path.join(options["folder"], file["path"])), file)
 for path, file in logs.items():
     with OPENERS.get(file["suffix"], open)(path, "rt", encoding="utf-8-sig", errors="replace") as log:
         for number, line in enumerate(log, 1):

@@ -170,6 +170,14 @@ def _logins(text: str) -> Iterator[Credential]:
             yield Credential(start, start + len(token[1]), token[1])
 
 
+def _is_code(text: str, value: re.Match[str], *, spaced: bool) -> bool:
+    """With spaces around its =, a setting is one word that ends its line or precedes the next setting."""
+    if re.fullmatch(_CODE, value[0]):
+        return True
+    ends = re.compile(r" *+(?:[\r\n#;\"']|\Z|\w+ ?=)").match(text, value.end())
+    return spaced and (not ends or "(" in value[0] or is_secret_name(value[0]))
+
+
 def _settings(text: str) -> Iterator[Credential]:
     read_to = 0
     for match in re.finditer(_SETTING, text):
@@ -193,5 +201,5 @@ def _settings(text: str) -> Iterator[Credential]:
         pattern = r"""([^\s&#"'<>\\]+)""" if in_query else _VALUE
         if value := re.compile(pattern).match(text, match.end()):
             read_to, group = value.end(), value.lastindex or 0
-            if in_query or group < 4 or not re.fullmatch(_CODE, value[group]):
+            if in_query or group < 4 or not _is_code(text, value, spaced=written.endswith(" ")):
                 yield Credential(*value.span(group), value[group])

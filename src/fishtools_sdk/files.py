@@ -132,7 +132,3 @@ def _descriptor_link(path: Path) -> Path | None:
             break
         path = path.parent / os.readlink(path)
     return None
-
-
-def draft_name() -> str:
-    return f".fst-{os.urandom(6).hex()}.tmp"

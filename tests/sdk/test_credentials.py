@@ -43,6 +43,7 @@ def test_named_secrets_are_found_at_any_depth_but_not_their_placeholders():
         ("'https://h/?sv=1&sig=a%2Fb'", "'https://h/?sv=1&sig=***'", "a%2Fb"),
         ("host=db password=p&w user=me", "host=db password=*** user=me", "p&w"),
         ("host=db password = 'a \\' b' user=me", "host=db password = '***' user=me", "a \\' b"),
+        ("[client]\npassword = pw\n", "[client]\npassword = ***\n", "pw"),
         ("Server=db;PWD={a;b};UID=me", "Server=db;PWD={***};UID=me", "a;b"),
         ("AccountName=a;AccountKey=ab/c==;", "AccountName=a;AccountKey=***;", "ab/c=="),
         ("PGPASSWORD=pw psql", "PGPASSWORD=*** psql", "pw"),
@@ -66,6 +67,7 @@ def test_credential_is_found_in_a_text(text, shown, secret):
         "postgres://app:${PW}@db postgres://app:$PGPASSWORD@db postgres://app:{password}@db",
         "https://h/?max_tokens=5&page_token=abc&key=name PWD=/srv eos_token=</s> token=the",
         "connect(password=password, user=user) password = args.password if password == other",
+        "password = await ask(user)\nself.password = password\npasswd = read(prompt, stream)",
         'WHERE password = :password OR password = $1; PGPASSWORD="$PW" TOKEN=$(cat token) password=None',
     ],
 )

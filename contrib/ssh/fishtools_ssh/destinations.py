@@ -36,7 +36,18 @@ class Destination(NamedTuple):
 
 
 def resolve(name: str, config: Settings) -> Destination:
-    """Where a name leads. Its jump hosts are followed too, so that a loop among them is an error."""
+    """Where a name leads."""
+    try:
+        return _follow(name, config)
+    except ActionError:
+        # As a Secret, the login of a refused user:password@host is taken out of the step's input too.
+        if login := re.match(r"(?s)(?:ssh://)?([^:]*:(?!\d+,).+)@", name):
+            Secret(login[1])
+        raise
+
+
+def _follow(name: str, config: Settings) -> Destination:
+    """The jump hosts are followed too, so that a loop among them is an error."""
     route = [_resolve(name, config)]
     while jump := route[-1].jump:
         names = [destination.name for destination in route]
@@ -55,9 +66,7 @@ def _resolve(name: str, config: Settings) -> Destination:
     target = settings.host or last
     parts = _DESTINATION.fullmatch(target) or _DESTINATION.fullmatch(f"[{target}]")
     if not parts or int(parts["port"] or 0) > 65535 or (parts["address"] and target.count(":") < 2):
-        # People write passwords into destinations. As a Secret, one is taken out of the step's input too.
-        if login := re.match(r"(?s)(?:ssh://)?([^:]*:.+)@", settings.host or name):
-            Secret(login[1])
+        # It is not quoted: people write passwords into destinations.
         raise ActionError("An SSH connection must be a name from the config, or have the form user@host:port")
     host = parts["host"] or parts["address"]
     user = settings.user or parts["user"] or ()

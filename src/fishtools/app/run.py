@@ -170,7 +170,7 @@ class Run:
             errors = [*await self._calls.close(outcome.status), *await before_result()]
             known = {error["message"] for error in outcome.errors}
             outcome = outcome.after_cleanup(*(error_at(error) for error in errors if str(error) not in known))
-            return self._finish(self._engine.with_fatal(outcome), perf_counter() - started)
+            return await self._finish(self._engine.with_fatal(outcome), perf_counter() - started)
         finally:
             self.record.close()
             await after(self)
@@ -196,7 +196,7 @@ class Run:
         for type, fields in prepared.resumption.events if prepared.resumption else ():
             self.record.emit(type, fields)
 
-    def _finish(self, outcome: Outcome, seconds: float) -> RunResult:
+    async def _finish(self, outcome: Outcome, seconds: float) -> RunResult:
         closing: Event = {"durationMs": round(seconds * 1000, 3), "output": outcome.output or {}}
         extras = {"reason": outcome.reason, "error": outcome.error, "otherErrors": list(outcome.other_errors)}
         if outcome.output and self._engine.display:
@@ -205,8 +205,13 @@ class Run:
         self.record.emit(
             f"run.{outcome.status}", closing | {key: value for key, value in extras.items() if value}
         )
-        summary = self.record.summary()
         lost = self._engine.fatal if self._engine.fatal is not fatal else None
+        if self.record.has_late_secrets:
+            try:
+                await asyncio.to_thread(self.record.mask_again)
+            except OSError as error:
+                lost = error_at(self.record.failure(error))
+        summary = self.record.summary()
         try:
             self.record.write_result(_with_lost_record(summary, lost))
         except OSError as error:

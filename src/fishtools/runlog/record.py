@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 import structlog
 
 from fishtools_sdk.credentials import can_be_secret, is_secret_name, may_hold_secrets
-from fishtools_sdk.files import draft_name
+from fishtools_sdk.files import draft_in
 
 from ..errors import Failure
 from ..files import replace_file
@@ -82,25 +82,24 @@ class _AppendOnly:
     @contextmanager
     def redrafted(self) -> Iterator[IO[bytes]]:
         """A new file that takes this one's place if the block ends well. It has its lock before it has the name."""
-        draft = self._path.with_name(draft_name())
-        descriptors = [self._create(draft)]
-        try:
-            with open(descriptors[0], "r+b", closefd=False) as file:
-                yield file
-                file.flush()
-                if sys.platform == "win32":
-                    # Windows replaces no file that is open.
-                    with open(self.descriptor, "r+b", closefd=False) as own:
-                        file.seek(own.seek(0))
-                        own.writelines(file)
-                        own.truncate()
-                else:
-                    os.fsync(file.fileno())
-                    draft.replace(self._path)
-                    self.descriptor, descriptors[0] = descriptors[0], self.descriptor
-        finally:
-            os.close(descriptors[0])
-            draft.unlink(missing_ok=True)
+        with draft_in(self._path.parent) as draft:
+            spare = self._create(draft)
+            try:
+                with open(spare, "r+b", closefd=False) as file:
+                    yield file
+                    file.flush()
+                    if sys.platform == "win32":
+                        # Windows replaces no file that is open.
+                        with open(self.descriptor, "r+b", closefd=False) as own:
+                            file.seek(own.seek(0))
+                            own.writelines(file)
+                            own.truncate()
+                    else:
+                        os.fsync(spare)
+                        draft.replace(self._path)
+                        self.descriptor, spare = spare, self.descriptor
+            finally:
+                os.close(spare)
 
 
 class Record:
@@ -245,16 +244,28 @@ class Record:
         self.closed = True
         remasking = Remasking(self.folder / EVENTS, self.masker, self._masked)
         if remasking.survey():
-            self._rewrite(remasking.events())
+            try:
+                self._rewrite(remasking.events())
+            except OSError:
+                # The result and the screens can still do without them.
+                self._fold(remasking.events())
+                raise
 
     def _rewrite(self, events: Iterable[Event]) -> None:
-        progress = Progress()
-        markdown = RunMarkdown(progress)
         # A reader that has the old files open reads them to their end.
         with self._events.redrafted() as lines, self._page.redrafted() as page:
-            for event in events:
+
+            def write(event: Event, text: str) -> None:
                 lines.write(dump(event) + b"\n")
-                page.write(to_utf8(markdown.render(event, progress.apply(event))))
+                page.write(to_utf8(text))
+
+            self._fold(events, write)
+
+    def _fold(self, events: Iterable[Event], write: Callable[[Event, str], None] = lambda *_: None) -> None:
+        progress = Progress()
+        markdown = RunMarkdown(progress)
+        for event in events:
+            write(event, markdown.render(event, progress.apply(event)))
         self.progress.started, self.progress.steps, self._last = progress.started, progress.steps, event
 
     def failure(self, error: OSError) -> Failure:

@@ -29,7 +29,7 @@ class Remasking:
         self._masker = masker
         self._mask = mask
         # A secret may be cut across the chunks of a stream, so these count from the stream's start.
-        self._spans: dict[_Stream, deque[Span]] = defaultdict(deque)
+        self._spans: dict[_Stream, list[Span]] = defaultdict(list)
 
     def survey(self) -> bool:
         """Find the secrets in the streams, and tell whether any event has one."""
@@ -56,12 +56,13 @@ class Remasking:
     def events(self) -> Iterator[Event]:
         """The masked events, after `survey`."""
         lengths: dict[_Stream, int] = defaultdict(int)
+        waiting = defaultdict(deque, {stream: deque(spans) for stream, spans in self._spans.items()})
         ends_in_mask: dict[_Stream, bool] = defaultdict(bool)
         for _, event in self._read():
             if not (stream := _stream_of(event)):
                 yield self._masked(event)
                 continue
-            text, at, pending, spans = event["message"], lengths[stream], self._spans[stream], []
+            text, at, pending, spans = event["message"], lengths[stream], waiting[stream], []
             lengths[stream] = end = at + len(text)
             while pending and pending[0][0] < end:
                 spans.append(pending.popleft())

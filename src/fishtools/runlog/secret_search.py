@@ -16,8 +16,8 @@ Span = tuple[int, int]
 
 # A line of a multi-line secret is masked alone too, unless it is so short that it says nothing.
 _SHORTEST_LINE = 8
-# A lower-case word or a number up to this length is masked only where it stands alone: "test" is not in "latest".
-_LONGEST_WEAK = 5
+# A short word or number is masked only where it stands alone: "test" is not in "latest".
+_WEAK = "[a-z]{1,8}|[0-9]{1,5}"
 _SHORTEST_BASE64 = 6
 # A longer spelling is looked for in pieces, which bounds what a stream holds back.
 _LONGEST_NEEDLE = 256
@@ -84,7 +84,7 @@ class SecretSearch:
     def add(self, secret: str) -> None:
         bare = secret.strip()
         lines = {line for line in map(str.strip, secret.splitlines()) if len(line) >= _SHORTEST_LINE}
-        if len(bare) <= _LONGEST_WEAK and re.fullmatch("[a-z]+|[0-9]+", bare):
+        if re.fullmatch(_WEAK, bare):
             self._weak.add(bare)
             secret = bare
         spellings = {secret} | lines
@@ -124,7 +124,8 @@ class SecretSearch:
         view = Unescaped(text[skipped:cut])
         if (start := self._needles.first_unfinished(view.text)) < len(view.text):
             cut = skipped + view.source(start)[0]
-        return min(cut, self._needles.first_unfinished(text))
+        # Most texts have no escapes, and need no second look.
+        return cut if view.text == text else min(cut, self._needles.first_unfinished(text))
 
     def _spans(self, text: str) -> list[Span]:
         found, weak = [], []

@@ -55,6 +55,8 @@ def unescaped(text: str) -> str:
 
 def first_unfinished_escape(text: str) -> int:
     """Where an escape starts that more text could lengthen, or else the text's length."""
+    if text.endswith("\n"):
+        return len(text)
     match = re.compile(_UNFINISHED).search(text, max(0, len(text) - _LONGEST_ESCAPE))
     return match.start() if match else len(text)
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from fishtools_sdk.credentials import is_secret_name
+
 from ..documents.nodes import Mapping, Node, Scalar, is_empty
 from ..schema.preparing import mentions
 from ..schema.reading import Reader, describe_types
@@ -160,7 +162,7 @@ class _TemplateReader(Reader):
             self._bindings.use_as_text(list(binding.parts))
         elif not self._operand and any(mentions(part, "x-asText") for part, _ in shape.parts):
             self._bindings.use_as_text(binding)
-        if self._secret:
+        if self._secret or _is_named_secret(path, given, shape):
             self._bindings.secret_refs += refs_in(binding)
         elif isinstance(binding, Ref) and not self._operand and shape.names:
             self._bindings.secret_refs += [Ref((*binding.path, *inner)) for inner in secret_fields(shape)]
@@ -216,6 +218,12 @@ def _meant_binding(key: str) -> str | None:
     word = key.lstrip("$")[:20].lower()
     near = (binding for binding in BINDING_KEYS if shortened(binding[1:]) & shortened(word))
     return {"env": "$env", "fmt": "$format", "defs": None}.get(word, next(near, None))
+
+
+def _is_named_secret(path: Path, given: Shape, receiver: Shape) -> bool:
+    """Whether text goes to a name such as PGPASSWORD. Unlike a secret field, such a name takes a literal too."""
+    is_text = given.may_fit(_TEXT) and not given.is_path and not receiver.is_path
+    return bool(path) and is_secret_name(str(path[-1])) and is_text
 
 
 def secret_fields(shape: Shape, depth: int = 4) -> list[tuple[str, ...]]:

@@ -133,6 +133,7 @@ def _step(actions: Sequence[Action], executors: Mapping[str, Shape]) -> dict[str
         "retry": (_closed(retry, "attempts"), "Try a failed call again."),
         "timeout": (_DURATION, "The limit for each attempt."),
         "allowFailure": (_YES_OR_NO, "Go on if this step fails."),
+        "secret": (_YES_OR_NO, "Keep all that this step gives out of records and screens."),
         "runOn": (_run_on(executors), "Hand each call to this executor, to run on another machine."),
     }
     inputs = [

@@ -195,6 +195,8 @@ class Engine:
         elif type(body) is CallWorkflow:
             about["workflow"] = self._plan.workflows[body.path].id
         opening = {**about, "kind": _KINDS[type(body)], "hash": step.hash}
+        if step.secret:
+            opening["secret"] = True
         if index is not None:
             opening["index"] = index
         elif step.title or step.depends_on:

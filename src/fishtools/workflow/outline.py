@@ -110,6 +110,7 @@ def step_text(step: Step) -> str:
         step.retry and f"{step.retry.attempts} attempts",
         step.timeout and f"timeout {step.timeout:g} s",
         step.allow_failure and "may fail",
+        step.secret and "secret",
         step.run_on
         and f"on {step.run_on.service}"
         + f" {_short(template_text(step.run_on.options))}" * bool(step.run_on.options),

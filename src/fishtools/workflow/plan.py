@@ -122,6 +122,8 @@ class Step(NamedTuple):
     timeout: float | None = None
     allow_failure: bool = False
     run_on: RunOn | None = None
+    # Its output, and that of every call inside it, is a secret.
+    secret: bool = False
 
 
 class Workflow(NamedTuple):

@@ -24,6 +24,8 @@ _KNOWN_AS = {
     "params": "with",
     "inputs": "with",
     "continueOnError": "allowFailure",
+    "no_log": "secret",
+    "sensitive": "secret",
 }
 
 

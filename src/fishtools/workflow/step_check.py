@@ -48,6 +48,7 @@ STEP_KEYS = (
     "timeout",
     "allowFailure",
     "runOn",
+    "secret",
 )
 MAX_GROUP_CONCURRENCY = 32
 MAX_FOREACH_CONCURRENCY = 1024
@@ -163,6 +164,7 @@ class StepChecker:
             timeout=source.duration(entries, "timeout", positive=True),
             allow_failure=source.option(entries, "allowFailure", _BOOLEAN, False),
             run_on=run_on if isinstance(body, CallAction | CallWorkflow) else None,
+            secret=source.option(entries, "secret", _BOOLEAN, False),
         )
         self._visible.finished[id] = result
         source.step = outer
@@ -191,7 +193,7 @@ class StepChecker:
             trusted = "with" in entries or (isinstance(node, Mapping) and len(entries) == len(node.entries))
             call = self._call_action if kind == "action" else self._call_workflow
             return call(value, given if trusted else None)
-        for key in ("with", "foreach", "runOn", *(("retry", "timeout") if kind == "stop" else ())):
+        for key in ("with", "foreach", "runOn", *(("retry", "timeout", "secret") if kind == "stop" else ())):
             if key in entries:
                 hint = "Move the steps into a sub-workflow, and call that." if kind != "stop" else ""
                 source.report(entries[key].line, f'"{key}" does not go with "{kind}"', hint)
@@ -327,4 +329,6 @@ def _hash(step: Step) -> str:
     body = step.body
     target = body.action if isinstance(body, CallAction) else getattr(body, "as_written", type(body).__name__)
     definition = [target, plan.as_source(plan.own_parts(step)), step.allow_failure]
+    # Only if set, so that the hashes in older records still match.
+    definition += ["secret"] * step.secret
     return digest(json.dumps(definition, sort_keys=True))[:16]

@@ -113,10 +113,12 @@ def test_every_kind_of_step_and_option_can_be_built_and_run(bench):
     draft.add("std:fail", into="/finally")
     draft.do("set", "fail", "with", "message", text="no")
     draft.pick("fail", ("allowFailure",), "true")
+    draft.pick("fail", ("secret",), "true")
     assert draft.view()["problems"] == []
     draft.save()
     result = bench.run("demo")
     assert (result.status, result.reason) == ("stopped", "Nothing more to do")
+    assert [event["stepId"] for event in bench.events(result) if event.get("secret")] == ["fail"]
 
 
 def test_steps_without_a_usable_id_can_still_be_fixed(bench):

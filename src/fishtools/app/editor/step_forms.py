@@ -53,6 +53,9 @@ _RETRY = _fields(
 )
 _TIMEOUT = Shape(_text("The most time that one attempt may take.", **_DURATION))
 _ALLOW_FAILURE = Shape({"type": "boolean", "default": False, "description": "Go on even if this step fails."})
+_SECRET = Shape(
+    {"type": "boolean", "default": False, "description": "Keep all that it gives out of records and screens."}
+)
 _RUN_ON = "A service that carries out the calls elsewhere, such as one of the ssh or dask plugin."
 _DEPENDS_ON = Shape(
     {
@@ -120,6 +123,7 @@ def step_fields(row: Row, inputs: Shape, executors: dict[str, Shape], *, in_para
         field(("retry",), "Retry", _RETRY, hidden=row.kind == "stop"),
         field(("timeout",), "Timeout", _TIMEOUT, hidden=row.kind == "stop"),
         field(("allowFailure",), "May fail", _ALLOW_FAILURE, hidden=row.kind == "stop"),
+        field(("secret",), "Secret", _SECRET, hidden=row.kind == "stop"),
         _run_on(row.node, executors)._replace(hidden=not calls),
         field(("title",), "Title", _TITLE),
         field(("id",), "Id", _STEP_ID, required=True),

@@ -135,13 +135,18 @@ def _summary(row: Row) -> str:
     return ""
 
 
+def _is_yes(node: Node) -> bool:
+    return text_at(node).lower() in ("true", "yes", "on")
+
+
 _NOTES: dict[str, Callable[[Node], str]] = {
     "dependsOn": lambda node: f"after {value_text(node).strip('[]')}",
     "when": lambda node: f"only if {condition_text(node)}",
     "foreach": lambda node: f"for each of {value_text(node_at(node, ('items',)))}",
     "retry": lambda node: f"{text_at(node, 'attempts')} attempts",
     "timeout": lambda node: f"timeout {text_at(node)}",
-    "allowFailure": lambda node: "may fail" * (text_at(node).lower() in ("true", "yes", "on")),
+    "allowFailure": lambda node: "may fail" * _is_yes(node),
+    "secret": lambda node: "secret" * _is_yes(node),
     "runOn": lambda node: f"on {text_at(node) or text_at(node, 'service')}",
 }
 

@@ -64,6 +64,10 @@ class Step(Protocol):
         """Whether the call has been asked to end. A plain `def` action should poll it."""
 
     @property
+    def interrupted(self) -> bool:
+        """Whether the user has interrupted the run, as by Ctrl-C. Programs should then get INT before TERM."""
+
+    @property
     def grace(self) -> float:
         """The seconds that a cancelled call has for its clean-up."""
 

@@ -41,14 +41,15 @@ class Run:
     def __init__(self, folder, grace=0.3):
         self.folder = folder
         self.grace = Grace(grace)
-        self.processes = Processes(self.grace)
+        self.interrupted = False
+        self.processes = Processes(self.grace, lambda: self.interrupted)
         self.close = self.processes.close
 
     async def exec(self, argv, *, on_chunk=None, **options):
         self.recorder = Recorder(on_chunk)
         defaults = dict.fromkeys(["env", "stdin", "timeout", "detach", "encoding"])
         return await self.processes.run(
-            argv, capture=self.recorder, **{"cwd": self.folder, **defaults, **options}
+            argv, capture=self.recorder, **{"cwd": self.folder, "call_path": "step", **defaults, **options}
         )
 
     async def sh(self, script, **options):

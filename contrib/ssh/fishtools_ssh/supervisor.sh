@@ -3,7 +3,7 @@
 #
 # Standard input is a lifeline. When it ends, because the call was cancelled, the connection was lost or fst
 # was killed, the watcher ends the command's whole tree. That takes no second session, which a server at its
-# MaxSessions would refuse.
+# MaxSessions would refuse. If the line INT comes first, the user has interrupted the run.
 
 # A line "pid parent group state" for each process.
 fst_table() {
@@ -30,13 +30,32 @@ fst_tree() {
         }'
 }
 
+# Those of some processes that do not ignore INT, as background jobs do. Without /proc, all of them.
+fst_hearing() {
+    for fst_pid; do
+        grep -q '^SigIgn:.*[2367abef]$' "/proc/$fst_pid/status" || echo "$fst_pid"
+    done
+}
+
+# Sends INT, and waits for those that hear it, for most of the grace period.
+fst_interrupt() {
+    fst_heard=$(fst_hearing $fst_left)
+    kill -INT $fst_left
+    while [ -n "$fst_heard" ] && [ "$(date +%s)" -le $((fst_deadline - 1 - fst_grace / 5)) ]; do
+        sleep 0.1 || sleep 1
+        fst_left=$(fst_tree "$fst_left")
+        fst_heard=$(printf '%s\n' $fst_left $fst_heard | sort | uniq -d)
+    done
+}
+
 fst_watch() {
     read -r fst_line
     trap '' TERM
     fst_watcher=$(exec sh -c 'echo $PPID')
     fst_left=$(fst_tree)
-    kill -TERM $fst_left
     fst_deadline=$(($(date +%s) + fst_grace))
+    [ "$fst_line" != INT ] || fst_interrupt
+    kill -TERM $fst_left
     while [ -n "$fst_left" ] && [ "$(date +%s)" -le "$fst_deadline" ]; do
         sleep 0.1 || sleep 1
         fst_left=$(fst_tree "$fst_left")

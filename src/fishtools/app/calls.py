@@ -41,6 +41,14 @@ class Log(Recorder, Protocol):
 
 
 class RunCalls:
+    # Whether the user has interrupted the run, so that its programs get INT before TERM.
+    interrupted = False
+
+    @classmethod
+    def interrupt_all(cls) -> None:
+        """Ctrl-C is ending this process, and so is an interrupt for each run that is cancelled from here on."""
+        cls.interrupted = True
+
     def __init__(
         self,
         plan: Plan,
@@ -67,7 +75,7 @@ class RunCalls:
     def processes(self) -> Processes:
         from ..process.service import Processes
 
-        return Processes(self.grace)
+        return Processes(self.grace, lambda: self.interrupted)
 
     @cached_property
     def scope(self) -> ServiceScope:
@@ -158,8 +166,10 @@ class RunCalls:
     async def close(self, outcome: ScopeOutcome) -> list[Exception]:
         """End what the run left behind: on workers, then its background processes, then its services."""
         errors = await self._dispatcher.close(outcome) if "_dispatcher" in self.__dict__ else []
-        if "processes" in self.__dict__:
-            await self.processes.close()
+        if "processes" in self.__dict__ and (leftovers := await self.processes.close()):
+            from ..process.leftovers import warning_about
+
+            self.record.emit("log", warning_about(leftovers))
         return [*errors, *await self.scope.close(outcome)] if "scope" in self.__dict__ else errors
 
 

@@ -79,6 +79,10 @@ class RunStep:
         return self.calls.grace.seconds
 
     @property
+    def interrupted(self) -> bool:
+        return self.calls.interrupted
+
+    @property
     def workflow(self) -> WorkflowView:
         return self.calls.view_of(self.call_path)
 
@@ -178,6 +182,7 @@ class RunStep:
             detach=None if detach is None else absolute(detach, self.start_dir),
             encoding=encoding,
             capture=lambda stream: self.capture(stream, encoding=encoding, on_output=on_output),
+            call_path=self.call_path,
         )
 
     def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:

@@ -11,7 +11,7 @@ import os
 import resource
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -64,8 +64,6 @@ def _set_limit(pid: int, limit: tuple[int, int]) -> None:
             resource.prlimit(pid, _RLIMIT_LOCKS, limit)
 
 
-def read_marks(environ: bytes, limits: bytes) -> set[int]:
-    """The marks in a process's `environ` and `limits` files."""
-    listed = (b"\0" + environ).partition(f"\0{VARIABLE}=".encode())[2].partition(b"\0")[0].split()
-    limit = limits.partition(b"Max file locks")[2].split(maxsplit=1)[:1]
-    return {int(word) for word in listed + limit if word.isdigit() and len(word) < 20}
+def marks_in(variables: Mapping[str, str], lock_limit: str) -> set[int]:
+    words = [*variables.get(VARIABLE, "").split(), lock_limit]
+    return {int(word) for word in words if word.isdecimal() and len(word) < 20}

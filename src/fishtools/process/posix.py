@@ -6,19 +6,25 @@ import asyncio
 import os
 import subprocess
 from contextlib import ExitStack, suppress
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from ..cancellation import Grace
 from .exits import exit_of
 from .launch import Launch
+from .leftovers import Leftover
 from .marks import marks_for_a_run, start_marked
 from .output import STREAMS, Output
 from .pipes import Reader, Writer, open_pipe
-from .tree import Census, Tree, group_exists
+from .tree import Tree, group_exists
 from .watcher import Watcher
+
+if TYPE_CHECKING:
+    from .census import Census, Process
 
 # How long to keep killing. What is left by then is stuck in the kernel, or is another user's.
 _KILL_SECONDS = 1.0
+# How much of the grace period a process gets to answer INT, before it is sent TERM.
+_INTERRUPT_SHARE = 0.8
 _CENSUS_INTERVAL = 0.02
 _GROUP_CHECK_INTERVAL = 1.0
 
@@ -86,7 +92,8 @@ class Children:
         self._loop = asyncio.get_running_loop()
         self._grace = grace
         self._marks = marks_for_a_run()
-        self._unused_marks = iter(self._marks)
+        # Each call's path and leader, in the order of their marks.
+        self._calls: list[tuple[str, int]] = []
         self._watcher = Watcher(self._marks, grace.seconds)
         # Leaders of the groups that may have members: running calls, and those that left something behind.
         self._running: set[int] = set()
@@ -95,9 +102,11 @@ class Children:
         self._next_census: asyncio.Future[Census] | None = None
         self._rest_until = 0.0
 
-    def start(self, launch: Launch, output: Output) -> Child:
-        child = Child(launch, next(self._unused_marks), output)
+    def start(self, launch: Launch, output: Output, call_path: str) -> Child:
+        child = Child(launch, self._marks[len(self._calls)], output)
+        self._calls.append((call_path, child.pid))
         self._running.add(child.pid)
+        self._watcher.note_groups(self._running, self._left_behind)
         return child
 
     def release(self, child: Child) -> None:
@@ -107,6 +116,7 @@ class Children:
         if group_exists(child.pid):
             self._left_behind.add(child.pid)
             self._check_groups_later()
+        self._watcher.note_groups(self._running, self._left_behind)
 
     def _check_groups_later(self) -> None:
         if self._left_behind and not self._group_check:
@@ -115,31 +125,56 @@ class Children:
     def _forget_empty_groups(self) -> None:
         # In a long run, an empty group's number would come round to a stranger.
         self._left_behind = set(filter(group_exists, self._left_behind))
+        self._watcher.note_groups(self._running, self._left_behind)
         self._group_check = None
         self._check_groups_later()
 
-    async def end(self, child: Child) -> None:
-        await self._end(Tree(range(child.mark, child.mark + 1), [child.pid]))
+    async def end(self, child: Child, interrupt: bool) -> None:
+        await self._end(Tree(range(child.mark, child.mark + 1), [child.pid]), interrupt)
 
-    async def close(self) -> None:
-        await self._end(Tree(self._marks, self._running | self._left_behind))
+    async def close(self, interrupt: bool) -> list[Leftover]:
+        found: list[Process] = []
+        if not self._watcher.sees_only_strangers:
+            found = await self._end(Tree(self._marks, self._running | self._left_behind), interrupt)
         if self._group_check:
             self._group_check.cancel()
         self._watcher.dismiss()
+        return self._with_their_calls(found) if found else []
 
-    async def _end(self, tree: Tree) -> None:
-        await self._stop(tree)
+    def _with_their_calls(self, found: list[Process]) -> list[Leftover]:
+        paths = {leader: path for path, leader in self._calls}
+        for process in found:
+            for mark in filter(self._marks.__contains__, process.marks):
+                paths[process.pid] = self._calls[self._marks.index(mark)][0]
+        leftovers = []
+        for process in found:
+            relatives = (process.pid, process.session, process.parent)
+            path = paths[process.pid] = next((paths[pid] for pid in relatives if pid in paths), "?")
+            leftovers.append(Leftover(process.pid, process.name, path))
+        return leftovers
+
+    async def _end(self, tree: Tree, interrupt: bool) -> list[Process]:
+        """Returns the processes that were alive."""
+        is_alive, found = tree.refresh(await self._census()), tree.members
+        if is_alive:
+            await self._stop(tree, interrupt)
         # As a container's first process, fst inherits its children's orphans.
         for zombie in tree.zombies:
             if zombie.parent == os.getpid() and zombie.pid not in self._running:
                 with suppress(ChildProcessError):
                     os.waitpid(zombie.pid, os.WNOHANG)
+        return found
 
-    async def _stop(self, tree: Tree) -> None:
-        if not tree.refresh(await self._census()):
-            return
+    async def _stop(self, tree: Tree, interrupt: bool) -> None:
+        began = self._loop.time()
+        deadline = began + self._grace.seconds
+        if interrupt:
+            tree.interrupt()
+            patience = began + self._grace.seconds * _INTERRUPT_SHARE
+            while tree.is_handling_interrupt and self._loop.time() < patience and not self._grace.over.done():
+                if not tree.refresh(await self._census()):
+                    return
         tree.terminate()
-        deadline = self._loop.time() + self._grace.seconds
         if not tree.refresh(await self._census()):
             return
         # For a process that left its group between the census and the signal.

@@ -9,19 +9,22 @@ import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from fishtools_sdk import ActionError, Capture, ProcessResult
 
 from ..cancellation import Grace, settle
 from .exits import reap_later
 from .launch import Launch, cannot_start, prepare
+from .leftovers import Leftover
 from .output import Output
 
 if sys.platform == "win32":
     from .windows import Child, Children, start_detached
 else:
     from .posix import Child, Children, start_detached
+
+T = TypeVar("T")
 
 _KILLED = -9
 # A helper such as `tee` may write just after the process has exited, so open pipes get a moment more. In
@@ -31,8 +34,11 @@ _LAST_OUTPUT_TURN = 0.02
 
 
 class Processes:
-    def __init__(self, grace: Grace) -> None:
+    """`interrupted` tells whether the user has interrupted the run. Processes then get INT before TERM."""
+
+    def __init__(self, grace: Grace, interrupted: Callable[[], bool]) -> None:
         self._grace = grace
+        self._interrupted = interrupted
         self._children: Children | None = None
         self._writing: set[Child] = set()
         self._closed = False
@@ -48,6 +54,7 @@ class Processes:
         detach: Path | None,
         encoding: str | None,
         capture: Callable[[str], Capture],
+        call_path: str,
     ) -> ProcessResult:
         launch = prepare(argv, cwd, env, stdin, encoding)
         if self._closed:
@@ -58,14 +65,14 @@ class Processes:
             if detach is not None:
                 return _detach(launch, detach)
             children = self._children = self._children or Children(self._grace)
-            child = children.start(launch, Output(capture))
+            child = children.start(launch, Output(capture), call_path)
         except OSError as error:
             raise cannot_start(launch, error) from error
         output = child.output
         self._writing.add(child)
         output.complete.add_done_callback(lambda _: self._writing.discard(child))
         try:
-            in_time = await _supervise(children, child, timeout)
+            in_time = await _supervise(children, child, timeout, self._interrupted)
         finally:
             children.release(child)
             stdout, stderr = output.finish()
@@ -76,16 +83,15 @@ class Processes:
             return ProcessResult(code, stdout, stderr, "timeout", child.pid)
         return ProcessResult(code, stdout, stderr, "signalled" if code < 0 else "exited", child.pid)
 
-    async def close(self) -> None:
-        """End everything that the run's calls left running."""
+    async def close(self) -> list[Leftover]:
+        """End everything that the run's calls left running, and say what that was."""
         self._closed = True
         children, self._children = self._children, None
-        if children:
-            await _to_the_end(self._close(children))
+        return await _to_the_end(self._close(children)) if children else []
 
-    async def _close(self, children: Children) -> None:
+    async def _close(self, children: Children) -> list[Leftover]:
         try:
-            await children.close()
+            return await children.close(self._interrupted())
         finally:
             writing = list(self._writing)
             await asyncio.gather(*map(_last_output, writing))
@@ -93,7 +99,9 @@ class Processes:
                 child.close_output()
 
 
-async def _supervise(children: Children, child: Child, timeout: float | None) -> bool:
+async def _supervise(
+    children: Children, child: Child, timeout: float | None, interrupted: Callable[[], bool]
+) -> bool:
     """Wait for the process, and end its tree if the wait is cut short. Returns False on a timeout."""
     broken = child.output.broken
     outcomes: list[asyncio.Future[Any]] = [child.exited, broken]
@@ -102,15 +110,15 @@ async def _supervise(children: Children, child: Child, timeout: float | None) ->
         if child.exited in done:
             await _last_output(child)
     except asyncio.CancelledError:
-        await _to_the_end(_end(children, child))
+        await _to_the_end(_end(children, child, interrupted()))
         raise
     if not done or broken.done():
-        await _to_the_end(_end(children, child))
+        await _to_the_end(_end(children, child, interrupt=False))
     return bool(done)
 
 
-async def _end(children: Children, child: Child) -> None:
-    await children.end(child)
+async def _end(children: Children, child: Child, interrupt: bool) -> None:
+    await children.end(child, interrupt)
     await asyncio.wait([child.exited], timeout=0.25)
     await _last_output(child)
 
@@ -122,7 +130,7 @@ async def _last_output(child: Child) -> None:
             await asyncio.wait([child.output.complete], timeout=_LAST_OUTPUT_TURN)
 
 
-async def _to_the_end(work: Coroutine[Any, Any, None]) -> None:
+async def _to_the_end(work: Coroutine[Any, Any, T]) -> T:
     """Finish the work even if this task is cancelled meanwhile, and only then pass the cancellation on."""
     task = asyncio.create_task(work)
     with ExitStack() as stack:
@@ -133,9 +141,10 @@ async def _to_the_end(work: Coroutine[Any, Any, None]) -> None:
 
             stack.enter_context(CancelScope(shield=True))
         cancelled = await settle(task)
-    task.result()
+    result = task.result()
     if cancelled:
         raise asyncio.CancelledError
+    return result
 
 
 def _detach(launch: Launch, log: Path) -> ProcessResult:

@@ -4,70 +4,14 @@ from __future__ import annotations
 
 import os
 import signal
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from .marks import read_marks
+from .linux import ignores_interrupts
 
-
-class Process(NamedTuple):
-    pid: int
-    parent: int
-    group: int
-    session: int
-    started: int
-    dead: bool
-
-
-class Census:
-    """The processes no older than a given one, at one moment. It is empty where there is no /proc."""
-
-    def __init__(self, oldest_pid: int) -> None:
-        self.by_pid: dict[int, Process] = {}
-        self.by_parent: dict[int, list[Process]] = defaultdict(list)
-        self.by_session: dict[int, list[Process]] = defaultdict(list)
-        self.by_mark: dict[int, list[Process]] = defaultdict(list)
-        oldest = _describe(oldest_pid)
-        self.available = oldest is not None
-        if oldest is None:
-            return
-        seen: set[str] = set()
-        # A process may fork and exit between the listing and the reading, so list again for its child.
-        for _ in range(4):
-            names = {name for name in os.listdir("/proc") if name.isdigit()} - seen
-            if not names:
-                break
-            seen |= names
-            for process in map(_describe, map(int, names)):
-                if process and process.started >= oldest.started:
-                    self._add(process)
-
-    def _add(self, process: Process) -> None:
-        self.by_pid[process.pid] = process
-        self.by_parent[process.parent].append(process)
-        self.by_session[process.session].append(process)
-        for mark in read_marks(_read(process.pid, "environ"), _read(process.pid, "limits")):
-            self.by_mark[mark].append(process)
-
-
-def _read(pid: int, name: str) -> bytes:
-    try:
-        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
-            return file.read()
-    except (FileNotFoundError, ProcessLookupError, PermissionError):
-        return b""
-
-
-def _describe(pid: int) -> Process | None:
-    # The fields follow the program's name, which may itself hold spaces and brackets.
-    fields = _read(pid, "stat").rpartition(b")")[2].split()
-    if not fields:
-        return None
-    # A process whose first thread has ended looks like a zombie while its other threads go on.
-    dead = fields[0] in b"ZX" and int(fields[17]) <= 1
-    return Process(pid, int(fields[1]), int(fields[2]), int(fields[3]), int(fields[19]), dead)
+if TYPE_CHECKING:
+    from .census import Census, Process
 
 
 def group_exists(group: int) -> bool:
@@ -86,6 +30,7 @@ class Tree:
         self._leaders = set(leaders)
         self._groups: set[int] = set()
         self._members: dict[int, Process] = {}
+        self._interrupted: set[int] = set()
         self._terminated: set[int] = set()
         self.zombies: list[Process] = []
 
@@ -115,9 +60,25 @@ class Tree:
         roots += (process for leader in self._leaders for process in census.by_session[leader])
         # An earlier member may have lost the parent that linked it to us.
         for known in self._members.values():
-            if (process := census.by_pid.get(known.pid)) and process.started == known.started:
+            if (process := census.by_pid.get(known.pid)) and process.handle == known.handle:
                 roots.append(process)
         return roots
+
+    @property
+    def members(self) -> list[Process]:
+        return sorted(self._members.values(), key=lambda process: process.pid)
+
+    def interrupt(self) -> None:
+        """Send INT to every member, as Ctrl-C in a terminal would."""
+        # Asked first, since a handler may ignore further interrupts while it cleans up.
+        self._interrupted = {pid for pid in self._members if not ignores_interrupts(pid)}
+        _send(self._targets(), signal.SIGINT)
+        _send(self._targets(), signal.SIGCONT)
+
+    @property
+    def is_handling_interrupt(self) -> bool:
+        """Whether a process that heard the interrupt is alive. Without a census, any may have."""
+        return not self._members or not self._interrupted.isdisjoint(self._members)
 
     def terminate(self) -> None:
         """Send TERM to each group and loner that has not had it."""

@@ -9,42 +9,77 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-from .tree import Census, Tree
+from .linux import process_entries
+from .tree import Tree
+
+if TYPE_CHECKING:
+    from .census import Census
 
 _MAX_GRACE = 1.0
-_PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-_SWEEP = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import sweep; sweep(*sys.argv[2:])"
+_SWEEP = f"import sys; sys.path += sys.argv[1:3]; from {__name__} import sweep; sweep(*sys.argv[3:])"
+# The last line that fst sent lists the process groups to end.
+_WAIT = 'groups=; while read -r line; do groups=$line; done; exec "$@" $groups'
+
+
+def _import_root(package: str) -> str:
+    spec = find_spec(package)
+    assert spec and spec.origin
+    return os.path.dirname(os.path.dirname(spec.origin))
 
 
 class Watcher:
     def __init__(self, marks: range, grace: float) -> None:
-        arguments = [_PACKAGES, str(marks.start), str(marks.stop), str(min(grace, _MAX_GRACE))]
+        roots = map(_import_root, ("fishtools", "psutil"))
+        arguments = [*roots, str(marks.start), str(marks.stop), str(min(grace, _MAX_GRACE))]
         python = [sys.executable, "-I", "-S", "-B", "-c", _SWEEP, *arguments]
         self._shell = subprocess.Popen(
-            ["/bin/sh", "-c", 'read -r _; exec "$@"', "fst-watcher", *python],
+            ["/bin/sh", "-c", _WAIT, "fst-watcher", *python],
+            bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cwd="/",
             start_new_session=True,
         )
+        # What ran before the run's first process cannot be the run's.
+        self._strangers = process_entries()
+
+    @property
+    def sees_only_strangers(self) -> bool:
+        """Whether it is certain that nothing of the run is alive, so that no tree need be searched."""
+        # Twice, since a process may fork and exit while the list is read.
+        return bool(self._strangers) and process_entries() | process_entries() <= self._strangers
 
     def census(self) -> Census:
-        """All that the run may have started, which is whatever came after the watcher."""
-        return Census(self._shell.pid)
+        """All that the run may have started."""
+        from .census import Census
+
+        return Census(pid for pid, _ in self._strangers & process_entries())
+
+    def note_groups(self, *groups: Iterable[int]) -> None:
+        """Without /proc the watcher may find no marks, so it is told of the process groups."""
+        if not self._strangers and self._shell.stdin:
+            with suppress(BrokenPipeError):
+                self._shell.stdin.write(" ".join(map(str, set[int]().union(*groups))).encode() + b"\n")
 
     def dismiss(self) -> None:
         with self._shell:
             self._shell.kill()
 
 
-def sweep(first_mark: str, end_mark: str, grace: str) -> None:
-    tree = Tree(range(int(first_mark), int(end_mark)))
-    tree.refresh(Census(os.getpid()))
+def sweep(first_mark: str, end_mark: str, grace: str, *groups: str) -> None:
+    from .census import Census
+
+    tree = Tree(range(int(first_mark), int(end_mark)), map(int, groups))
+    tree.refresh(Census())
     tree.terminate()
     kill_from = time.monotonic() + float(grace)
-    while tree.refresh(Census(os.getpid())) and time.monotonic() < kill_from + 5:
+    while tree.refresh(Census()) and time.monotonic() < kill_from + 5:
         if time.monotonic() >= kill_from:
             tree.kill()
         time.sleep(0.05)

@@ -17,6 +17,7 @@ assert sys.platform == "win32"
 from ..cancellation import Grace
 from .exits import exit_of
 from .launch import Launch
+from .leftovers import Leftover
 from .output import STREAMS, Output
 from .windows_command import command_line
 from .windows_job import Job
@@ -113,12 +114,13 @@ class Children:
     """Windows has no signal that asks a hidden process to end, so there is no grace period to wait for."""
 
     def __init__(self, grace: Grace) -> None:
-        self._jobs: set[Job] = set()
+        # Each job's call path.
+        self._jobs: dict[Job, str] = {}
         self._left_behind: set[Job] = set()
 
-    def start(self, launch: Launch, output: Output) -> Child:
+    def start(self, launch: Launch, output: Output, call_path: str) -> Child:
         child = Child(launch, output)
-        self._jobs.add(child.job)
+        self._jobs[child.job] = call_path
         return child
 
     def release(self, child: Child) -> None:
@@ -128,15 +130,31 @@ class Children:
         for job in [job for job in self._left_behind if job.is_empty()]:
             job.close()
             self._left_behind.discard(job)
-            self._jobs.discard(job)
+            del self._jobs[job]
 
-    async def end(self, child: Child) -> None:
+    async def end(self, child: Child, interrupt: bool) -> None:
         await _end([child.job])
 
-    async def close(self) -> None:
+    async def close(self, interrupt: bool) -> list[Leftover]:
+        found = [
+            Leftover(pid, name, call_path)
+            for job, call_path in self._jobs.items()
+            for pid in job.process_ids()
+            # Windows adds a console host to each job, which may outlast the program by a moment.
+            if (name := _name_of(pid)) not in ("", "conhost.exe")
+        ]
         await _end(list(self._jobs))
         for job in self._jobs:
             job.close()
+        return found
+
+
+def _name_of(pid: int) -> str:
+    import psutil
+
+    with suppress(psutil.Error):
+        return psutil.Process(pid).name()
+    return ""
 
 
 async def _end(jobs: Collection[Job]) -> None:

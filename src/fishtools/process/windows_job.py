@@ -10,6 +10,7 @@ from typing import Any
 assert sys.platform == "win32"
 
 _BASIC_ACCOUNTING = 1
+_PROCESS_IDS = 3
 _EXTENDED_LIMITS = 9
 _KILL_ON_JOB_CLOSE = 0x2000
 _TERMINATE_SET_QUOTA_AND_RESUME = 0x0001 | 0x0100 | 0x0800
@@ -36,6 +37,10 @@ class _Accounting(ctypes.Structure):
         ("active", wintypes.DWORD),
         ("terminated", wintypes.DWORD),
     )
+
+
+class _ProcessIds(ctypes.Structure):
+    _fields_ = (("assigned", wintypes.DWORD), ("listed", wintypes.DWORD), ("ids", ctypes.c_size_t * 1024))
 
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -78,6 +83,14 @@ class Job:
             )
         )
         return not counts.active
+
+    def process_ids(self) -> list[int]:
+        found = _ProcessIds()
+        # With more processes than there is room for, the call fails but still fills the list.
+        _kernel.QueryInformationJobObject(
+            self._handle, _PROCESS_IDS, ctypes.byref(found), ctypes.sizeof(found), None
+        )
+        return list(found.ids[: found.listed])
 
     def kill(self) -> None:
         if self._handle:

@@ -122,6 +122,7 @@ class StartCall(NamedTuple):
 class CancelCall(NamedTuple):
     run: str
     call: int
+    interrupted: bool = False
 
 
 class ForceRun(NamedTuple):

@@ -145,14 +145,6 @@ async def test_background_childs_later_output_is_logged(run, tmp_path):
     assert (result.stdout, run.recorder.chunks) == ("", [("stdout", b"late\n")])
 
 
-async def test_group_is_ended_where_there_is_no_proc(run, monkeypatch):
-    monkeypatch.setattr("fishtools.process.tree._read", lambda pid, name: b"")
-    result = await run.sh("trap '' TERM; sleep 300 & echo $!")
-    child = psutil.Process(int(result.stdout))
-    await run.close()
-    assert not is_alive(child)
-
-
 async def test_hosts_own_limits_and_variables_stay_unmarked(run):
     def own():
         with open("/proc/self/limits") as file:

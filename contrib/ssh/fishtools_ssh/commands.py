@@ -130,7 +130,7 @@ async def run_command(
         raise ActionError(f"The command or its input cannot be encoded: {error}") from None
     streams = [MarkedStream(token, step.capture(name, encoding=encoding)) for name in ("stdout", "stderr")]
     try:
-        code = await _supervise(server, script, _Call(*streams), step.grace)
+        code = await _supervise(server, script, _Call(*streams), step)
     finally:
         stdout, stderr = (stream.capture.close() for stream in streams)
     if code is None:
@@ -147,7 +147,7 @@ async def run_command(
     return finish(ProcessResult(code, stdout, stderr).as_output(), parse, failure)
 
 
-async def _supervise(server: Server, script: bytes, call: _Call, grace: float) -> int | None:
+async def _supervise(server: Server, script: bytes, call: _Call, step: Step) -> int | None:
     """The exit code, or None if the connection ended first."""
 
     def start() -> Awaitable[tuple[asyncssh.SSHClientChannel[bytes], object]]:
@@ -160,8 +160,10 @@ async def _supervise(server: Server, script: bytes, call: _Call, grace: float) -
             await call.over.wait()
         except asyncio.CancelledError:
             with suppress(OSError):
+                if step.interrupted:
+                    channel.write(b"INT\n")
                 channel.write_eof()
-                await asyncio.wait_for(call.over.wait(), max(grace - 0.5, 0))
+                await asyncio.wait_for(call.over.wait(), max(step.grace - 0.5, 0))
             raise
         finally:
             channel.abort()

@@ -122,6 +122,11 @@ class Run:
             self._engine.force.request()
             self._calls.grace.end()
 
+    def interrupt(self) -> None:
+        """Cancel as Ctrl-C does: the run's programs get INT before TERM."""
+        self._calls.interrupted = True
+        self.cancel()
+
     def cancel_once(self) -> None:
         if not self.cancelled:
             self.cancel()
@@ -145,7 +150,9 @@ class Run:
         except asyncio.CancelledError:
             import anyio
 
-            self.cancel_once()
+            # This is how Ctrl-C arrives under asyncio.run.
+            if not self.cancelled:
+                self.interrupt()
             with anyio.CancelScope(shield=True):
                 await settle(self._task)
             raise

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from ..app.application import App
+from ..app.calls import RunCalls
 from ..errors import Refused
 from .streams import err
 
@@ -49,6 +50,8 @@ class Signals:
 
     def _receive(self, number: int, frame: object) -> None:
         self._count += 1
+        if number == signal.SIGINT:
+            RunCalls.interrupt_all()
         if self._count > 2:
             # The way out when a plugin blocks the loop. The process watcher ends what was started.
             import os

@@ -25,7 +25,8 @@ def ignores_interrupts(pid: int) -> bool:
 
 
 def _word_after(label: bytes, pid: int, name: str) -> str:
-    with suppress(FileNotFoundError, ProcessLookupError, PermissionError, IndexError):
+    try:
         with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
             return file.read().partition(label)[2].split()[0].decode()
-    return ""
+    except (FileNotFoundError, ProcessLookupError, PermissionError, IndexError):
+        return ""

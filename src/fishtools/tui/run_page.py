@@ -171,7 +171,7 @@ class RunPage(Page):
             self.say(
                 "" if run.cancelled else "Stopping. Press s again to stop waiting for its steps.", "yellow"
             )
-            run.cancel()
+            run.interrupt()
             self.bench.typeahead.release()
             await run.wait()
             self.say("")

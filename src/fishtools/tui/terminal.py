@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from ..app.application import App
+from ..app.calls import RunCalls
 from .workbench import Workbench
 
 CANCELLED = 130
@@ -70,6 +71,7 @@ class _Signals:
         self, loop: asyncio.AbstractEventLoop, workbench: Workbench, restore: Callable[[], None]
     ) -> None:
         self.count = 0
+        self.is_terminated = False
         self._loop = loop
         self._workbench = workbench
         self._restore = restore
@@ -79,6 +81,7 @@ class _Signals:
 
     def _receive(self, number: int, frame: object) -> None:
         self.count += 1
+        self.is_terminated |= number != signal.SIGINT
         if self.count > 2:
             self._restore()
             os._exit(CANCELLED)
@@ -92,10 +95,12 @@ class _Signals:
         self._workbench.exit()
 
 
-async def _live(workbench: Workbench, terminal: TextIO) -> None:
+async def _live(workbench: Workbench, terminal: TextIO, signals: _Signals) -> None:
     try:
         await workbench.run_async()
     finally:
+        if not signals.is_terminated:
+            RunCalls.interrupt_all()
         if count := len(workbench.project.runtime.runs):
             with suppress(OSError):
                 print(
@@ -121,7 +126,7 @@ def open_workbench() -> int:
         workbench = Workbench(project)
         signals = _Signals(loop, workbench, _restorer(terminal))
         try:
-            loop.run_until_complete(_live(workbench, terminal))
+            loop.run_until_complete(_live(workbench, terminal, signals))
         finally:
             loop.set_exception_handler(lambda loop, context: None)
             loop.close()

@@ -193,7 +193,7 @@ class _Call:
                 self._task.cancel()
             return
         visit, number = self._away
-        visit.link.post(CancelCall(self._record.run_id, number))
+        visit.link.post(CancelCall(self._record.run_id, number, self._dispatcher.calls.interrupted))
         # Once it has answered, the worker keeps the time: a sub-workflow's `finally` may take long.
         self._give_up_after(self._dispatcher.calls.grace.seconds + _ANSWER_SECONDS, unless_heard=True)
 

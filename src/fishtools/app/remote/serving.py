@@ -49,8 +49,8 @@ class Worker:
         match order:
             case wire.StartCall():
                 self._runs[order.run].start(order)
-            case wire.CancelCall(run, call):
-                self._runs[run].cancel(call)
+            case wire.CancelCall(run, call, interrupted):
+                self._runs[run].cancel(call, interrupted)
             case wire.ForceRun(run):
                 self._runs[run].force()
             case wire.CloseRun(run, outcome):

@@ -167,7 +167,8 @@ class WorkerRun:
         cancel = Cancel()
         self._running[order.call] = asyncio.create_task(self._serve(order, cancel)), cancel
 
-    def cancel(self, call: int) -> None:
+    def cancel(self, call: int, interrupted: bool) -> None:
+        self._calls.interrupted |= interrupted
         if call in self._running:
             self._running[call][1].request()
             self.report("cancelling", call)

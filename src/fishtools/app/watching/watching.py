@@ -62,7 +62,7 @@ class Watching:
         if (run := self._app.runtime.runs.get(summary["runId"])) is None:
             message = f"The run {summary['runId']} belongs to another process"
             raise Refused(Problem(message, hint="Stop it where it was started."))
-        run.cancel()
+        run.interrupt()
 
     async def events(self, run_id: str, after: int = 0) -> AsyncGenerator[tuple[int, list[bytes]], None]:
         path = await self._app.runtime.offload(lambda: self._folder(run_id) / EVENTS)

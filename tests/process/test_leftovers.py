@@ -43,20 +43,17 @@ def test_nothing_is_said_of_a_child_that_has_ended_or_was_ended_by_a_timeout(fst
 
 def test_a_run_that_leaves_nothing_does_not_import_psutil(fst):
     # Alone in a process namespace, since any new process on the machine has to be looked at.
-    alone = [
-        "bwrap",
-        "--dev-bind",
-        "/",
-        "/",
-        "--unshare-pid",
-        "--proc",
-        "/proc",
-        sys.executable,
-        "-v",
-        *FST[1:],
-    ]
-    done = subprocess.run([*alone, "run", workflow(fst, shell("true"))], cwd=fst.root, capture_output=True)
-    assert b"removing fishtools.process.posix" in done.stderr and b"removing psutil" not in done.stderr
+    alone = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", sys.executable, "-c"]
+    code = """
+import asyncio, sys, fishtools
+async def main():
+    async with fishtools.open_project(".") as app:
+        for script in ("true", "sleep 300 &"):
+            print((await app.call("std:shell", {"script": script})).status, "psutil" in sys.modules)
+asyncio.run(main())
+"""
+    said = subprocess.check_output([*alone, code], cwd=fst.root, text=True)
+    assert said == "succeeded False\nsucceeded True\n"
 
 
 @pytest.mark.parametrize("ending", ["true", "kill -9 $PPID; sleep 300"], ids=["at its end", "when killed"])

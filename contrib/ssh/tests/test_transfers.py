@@ -5,7 +5,7 @@ import stat
 
 import pytest
 from tests.servers.driving import failure, interfere, output, workflow
-from tests.servers.sshd import needs_sshd
+from tests.servers.sshd import Sshd, needs_sshd
 from tests.support.cli import fst_process, start_fst, wait_until
 
 pytestmark = needs_sshd
@@ -150,3 +150,13 @@ def test_a_download_to_stdout_reaches_it(fst, sshd):
 def test_a_file_that_reports_no_size_is_read_to_its_end(fst, sshd):
     output(fst.call("ssh:download", {"source": "/proc/version", "destination": "version"}))
     assert (fst.root / "version").read_text().startswith("Linux")
+
+
+def test_an_upload_writes_a_file_that_is_mounted(fst, tmp_path):
+    outside, inside = fst.write("outside", "old and longer"), fst.write("etc/inside", "")
+    mounted = f"sftp bwrap --dev-bind / / --bind {outside} {inside} /usr/lib/openssh/sftp-server"
+    with Sshd(tmp_path / "sshd", Subsystem=mounted) as server:
+        fst.add("ssh", {"connections": {"default": server.connection}})
+        output(fst.call("ssh:upload", {"source": str(fst.write("a", "new")), "destination": str(inside)}))
+        fst.close()
+    assert (outside.read_text(), os.listdir(inside.parent)) == ("new", ["inside"])

@@ -276,15 +276,16 @@ def test_a_killed_worker_process_fails_its_call_by_name_and_only_retry_repeats_i
 
 
 def test_a_new_worker_clears_the_files_of_one_that_was_killed(far):
-    name = write(far.fst, call("far:where", far.on))
-    far.fst.close()
-    pid = outputs(far.fst.run(name))["s0"]["pid"]
-    os.kill(pid, 9)
-    wait_for_the_end_of([pid])
+    everywhere = {"foreach": {"items": list(range(8)), "concurrency": 8}}
+    name = write(far.fst, call("far:where", far.on, seconds=0.3) | everywhere)
+    pids = {item["pid"] for item in outputs(far.fst.run(name))["s0"]}
+    for pid in pids:
+        os.kill(pid, 9)
+    wait_for_the_end_of(pids)
     far.fst.close()
     left = set(far.disk.rglob("fishtools-worker"))
     outputs(far.fst.run(name))
-    assert left and not all(folder.exists() for folder in left)
+    assert left and not any(folder.exists() for folder in left)
 
 
 def test_closing_the_project_ends_the_workers_and_removes_their_files(far):

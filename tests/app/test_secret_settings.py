@@ -124,3 +124,9 @@ def test_a_triggers_secret_input_is_saved_apart_as_it_was_typed(triggered):
     fst_json("plugin", "config", "triggers", "triggers.hourly.inputs.pin=0042", cwd=triggered)
     assert "pin" not in (triggered / "fishtools.yaml").read_text()
     assert '"pin": "0042"' in (triggered / ".fishtools/secrets.json").read_text()
+
+
+def test_a_triggers_inputs_are_packed_as_they_are_spelt(triggered):
+    fst_json("plugin", "config", "triggers", "triggers.hourly.inputs.site=08", cwd=triggered)
+    packed = PackedSettings(open_project(triggered).runtime.read_plugins().catalog, ["triggers"], {})
+    assert b"site: 08\n" in packed.content

@@ -109,7 +109,6 @@ class Change:
             return
         project, old, text = self._project, self.before.lock, self._lock.text()
         for name, wheel in self.wheels.items():
-            (project.root / name).parent.mkdir(parents=True, exist_ok=True)
             replace_file(project.root / name, wheel.read_bytes())
         if text and text != written_lock(project):
             if self.content != self._original:

@@ -34,7 +34,7 @@ _STAGES = ("check", "runtime", "libraries", "archive", "test")
 
 def store_for(project: Project) -> Store:
     # A bundle writes nowhere but in its workspace.
-    return Store(project.state / "pack" if bundle.running() else user_cache())
+    return Store(project.state_folder("pack") if bundle.running() else user_cache())
 
 
 class Packer:

@@ -20,6 +20,8 @@ from ..schema.shape import Shape
 
 SECRETS_LABEL = ".fishtools/secrets.json"
 SECRETS_FORMAT_VERSION = 1
+# On a mapping of a workflow's inputs, it names the setting beside it that gives the workflow.
+INPUTS_OF = "x-inputsOf"
 
 
 class Layer(NamedTuple):
@@ -115,9 +117,17 @@ class ConfigReader(Reader):
             partial=True,
         )
         self._environ = environ
+        self._inputs: set[values.Path] = set()
+
+    def respelt(self, node: Scalar, value: Any, path: values.Path) -> Any:
+        """A workflow's inputs are read again from the document, by that workflow's schema."""
+        is_input = any(path[:length] in self._inputs for length in range(len(path)))
+        return value if is_input else super().respelt(node, value, path)
 
     def value(self, node: Node, shape: Shape, path: values.Path) -> Any:
         if not (isinstance(node, Mapping) and "$env" in node.entries):
+            if shape.keyword(INPUTS_OF):
+                self._inputs.add(path)
             return super().value(node, shape, path)
         name = node.entries["$env"]
         if len(node.entries) > 1 or not isinstance(name, Scalar) or not name.text:

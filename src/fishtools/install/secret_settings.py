@@ -15,13 +15,10 @@ from ..schema.marking import ANY_KEY, with_secrets
 from ..schema.preparing import mentions
 from ..schema.reading import untyped
 from ..schema.shape import Shape
-from .config import Layer, merged, with_saved_secrets
+from .config import INPUTS_OF, Layer, merged, with_saved_secrets
 
 if TYPE_CHECKING:
     from .catalog import Catalog
-
-# On a mapping of a workflow's inputs, it names the setting beside it that gives the workflow.
-INPUTS_OF = "x-inputsOf"
 
 
 def settings_shape(catalog: Catalog, manifest: Manifest, layers: Sequence[Layer]) -> Shape:

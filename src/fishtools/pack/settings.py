@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from .. import values
-from ..documents.editing import edit_yaml
+from ..documents.editing import edit_yaml, node_at
+from ..documents.nodes import Node, Scalar
 from ..errors import Refused
 from ..files import absolute
 from ..install.catalog import Catalog
@@ -43,6 +44,8 @@ class PackedSettings:
             shape = settings_shape(catalog, catalog.manifests[id], layers)
             if packed := self._plugin(id, shape, config or {}, saved.get(id, {})):
                 edits.append((("plugins", id, "config"), packed))
+                spelt = _spellings(packed, entry.config if entry else None, ())
+                edits += [(("plugins", id, "config", *path), node) for path, node in spelt]
             if environments.get(id):
                 edits.append((("plugins", id, "environments"), environments[id]))
         edits.append((("logs", "keepRuns"), settings.keep_runs))
@@ -102,3 +105,12 @@ class PackedSettings:
     def _need(self, kind: str, path: values.Path, why: str) -> None:
         name = values.dotted(path)
         self.needs.append(Need(kind, name, f"the {kind} {name}, which {why}"))
+
+
+def _spellings(value: Any, node: Node | None, path: values.Path) -> Iterator[tuple[values.Path, Node]]:
+    """Numbers as they were written. A trigger's input 3.10 may yet be read as text."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _spellings(item, node_at(node, (key,)), (*path, key))
+    elif type(value) in (int, float) and isinstance(node, Scalar) and node.text != values.as_text(value):
+        yield path, node

@@ -124,6 +124,7 @@ def infer_types(
         ]
         return settle(oids)
 
+    # Where the server refuses a set of types: say what lists and mappings are, leave all to it, say everything.
     attempts: list[Callable[[], PGresult]] = [
         lambda: settle(literal),
         lambda: settle([each.natural if each.is_literal or each.is_container else _OPEN for each in givens]),
@@ -141,4 +142,5 @@ def infer_types(
             if error.sqlstate not in _WRONG_TYPE | _UNDECIDED:
                 raise
             refusals.append(error)
-    raise next((error for error in refusals if error.sqlstate not in _UNDECIDED), refusals[0])
+    # The later attempts' errors are about fst's guesses, and not about the SQL.
+    raise refusals[1] if givens and refusals[0].sqlstate in _UNDECIDED else refusals[0]

@@ -89,6 +89,7 @@ async def test_workflows_are_copied_renamed_and_deleted(folder):
 async def test_a_template_opens_in_the_editor(folder):
     async with folder.opened() as user:
         await user.enter("/templates")
+        await user.until(lambda: user.bench.screen.rows.current)
         name = user.bench.screen.rows.current["name"]
         await user.press("enter", "enter")
         await user.sees(f"Fishtools {name} ✓", "Steps")

@@ -1,5 +1,7 @@
 """The Windows bundle, packed on Linux and run under Wine, from a path with a space and Chinese characters."""
 
+import json
+
 import psutil
 import pytest
 from tests.pack.rooms import Wine
@@ -41,6 +43,15 @@ def test_a_timeout_kills_the_process_tree(wine, tmp_path):
     assert len(list(tmp_path.glob("started-*"))) == 3
     lines = (" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"]))
     assert not [line for line in lines if "tree.py" in line and str(tmp_path) in line.replace("\\", "/")]
+
+
+def test_a_background_process_that_ends_with_the_run_is_named(wine, tmp_path):
+    wine.env.pop("PYTHONHOME")
+    python = wine.path(wine.bundle / "runtime/python.exe")
+    code = "import subprocess, sys; subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(60)'])"
+    (tmp_path / "input.json").write_text(json.dumps({"argv": [python, "-c", code]}))
+    done = wine.run("call", "std:exec", "--input", "input.json", cwd=tmp_path)
+    assert "Ended with the run: python.exe (process" in done.stderr
 
 
 def test_doctor_passes(wine):

@@ -20,7 +20,7 @@ from .launch import Launch
 from .leftovers import Leftover
 from .output import STREAMS, Output
 from .windows_command import command_line
-from .windows_job import Job
+from .windows_job import Job, program_of
 
 _CREATE_SUSPENDED = 0x4
 _HIDDEN = subprocess.CREATE_NO_WINDOW
@@ -141,20 +141,12 @@ class Children:
             for job, call_path in self._jobs.items()
             for pid in job.process_ids()
             # Windows adds a console host to each job, which may outlast the program by a moment.
-            if (name := _name_of(pid)) not in ("", "conhost.exe")
+            if (name := program_of(pid)) not in ("", "conhost.exe")
         ]
         await _end(list(self._jobs))
         for job in self._jobs:
             job.close()
         return found
-
-
-def _name_of(pid: int) -> str:
-    import psutil
-
-    with suppress(psutil.Error):
-        return psutil.Process(pid).name()
-    return ""
 
 
 async def _end(jobs: Collection[Job]) -> None:

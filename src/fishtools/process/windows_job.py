@@ -13,6 +13,7 @@ _BASIC_ACCOUNTING = 1
 _PROCESS_IDS = 3
 _EXTENDED_LIMITS = 9
 _KILL_ON_JOB_CLOSE = 0x2000
+_QUERY_LIMITED_INFORMATION = 0x1000
 _TERMINATE_SET_QUOTA_AND_RESUME = 0x0001 | 0x0100 | 0x0800
 
 
@@ -52,6 +53,17 @@ def _checked(result: Any) -> Any:
     if not result:
         raise ctypes.WinError(ctypes.get_last_error())
     return result
+
+
+def program_of(pid: int) -> str:
+    """The program's file name, or "" if the process is gone. psutil's `name` fails under Wine."""
+    process = wintypes.HANDLE(_kernel.OpenProcess(_QUERY_LIMITED_INFORMATION, False, pid))
+    if not process:
+        return ""
+    path = ctypes.create_unicode_buffer(32768)
+    _kernel.QueryFullProcessImageNameW(process, 0, path, ctypes.byref(wintypes.DWORD(len(path))))
+    _kernel.CloseHandle(process)
+    return str(path.value).rpartition("\\")[2]
 
 
 class Job:

@@ -1,4 +1,4 @@
-"""A cache of parsed and checked data. A stale, damaged or unwritable entry is only a miss."""
+"""A cache of parsed and checked data. A stale, damaged, unwritable or other user's entry is only a miss."""
 
 from __future__ import annotations
 
@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from fishtools_sdk import __version__, _version
-
-from .files import replace_file
+from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, user_id, write_shared
 
 # An entry can build these modules' data classes and nothing else, so it cannot run code.
 _DATA_MODULES = {"fishtools.documents.nodes", "fishtools.project", "fishtools.workflow.plan"}
@@ -48,7 +47,7 @@ class _DataOnly(pickle.Unpickler):
 
 
 class Cache:
-    """One entry per name, so it does not grow as files change. With no folder, it keeps nothing."""
+    """One entry per name and user, so it does not grow as files change. With no folder, it keeps nothing."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -57,8 +56,8 @@ class Cache:
         if self._folder is None:
             return None
         try:
-            content = (self._folder / digest(name)[:32]).read_bytes()
-            if content[:64].decode() == digest(_tool(), key, content[64:]):
+            content = _read_own(self._folder / _file_name(name))
+            if content[:64].decode() == digest(_tool(), name, key, content[64:]):
                 return _DataOnly(io.BytesIO(content[64:])).load()
         except Exception:
             pass
@@ -70,13 +69,27 @@ class Cache:
         with suppress(OSError, RecursionError):
             payload = pickle.dumps(value, protocol=5)
             make_state_folder(self._folder.parent)
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            content = digest(_tool(), key, payload).encode() + payload
-            replace_file(self._folder / digest(name)[:32], content, private=True, durable=False)
+            make_shared_folder(self._folder)
+            content = digest(_tool(), name, key, payload).encode() + payload
+            write_shared(self._folder / _file_name(name), content, private=True)
+
+
+def _file_name(name: str) -> str:
+    return digest(str(user_id()), name)[:32]
+
+
+def _read_own(path: Path) -> bytes:
+    """Nothing, if another user could have written the file: anyone can forge a plan and its checksum."""
+    if sys.platform == "win32":
+        return path.read_bytes()
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        status = os.fstat(file.fileno())
+        return file.read() if status.st_uid == user_id() and not status.st_mode & 0o022 else b""
 
 
 def make_state_folder(folder: Path) -> None:
-    """Make .fishtools/, which keeps itself out of git."""
+    """Make .fishtools/, which keeps itself out of git, for the project's owner and group."""
+    refuse_foreign_links(folder)
     if not (folder / ".gitignore").exists():
-        folder.mkdir(exist_ok=True)
-        replace_file(folder / ".gitignore", b"*\n", durable=False)
+        make_shared_folder(folder, 0o777, repair=False)
+        write_shared(folder / ".gitignore", b"*\n")

@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 import os
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from fishtools_sdk.files import drafting, flush
+from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, share
 
 from .errors import Problem, Refused
 from .values import MAX_BYTES
 
 
 def replace_file(path: Path, content: bytes, *, private: bool = False, durable: bool = True) -> None:
-    """Write a file so that a reader, or a crash, sees all of it or none. Its mode and any link to it stay."""
-    with drafting(path, private=private) as draft:
+    """Write a file so that a reader, or a crash, sees all of it or none. Its mode and any link to it stay.
+
+    A new file, unless it is `private`, is shared with the owner and the other writers of its folder.
+    """
+    refuse_foreign_links(path, *path.parents)
+    for folder in reversed([folder for folder in path.parents if not folder.exists()]):
+        make_shared_folder(folder, 0o777, repair=False)
+    is_shared = not (private or os.path.lexists(path) or sys.platform == "win32")
+    with ExitStack() as afterwards, drafting(path, private=private) as draft:
         draft.write_bytes(content)
         if durable:
             flush(draft)
+        if is_shared:
+            afterwards.callback(share, afterwards.enter_context(draft.open("rb")).fileno(), path.parent)
 
 
 def read_limited(path: Path, label: str) -> bytes:

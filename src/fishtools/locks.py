@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from fishtools_sdk.sharing import open_shared
+
 if sys.platform == "win32":
     import msvcrt
 
@@ -44,8 +46,11 @@ def open_for_writing(path: Path) -> int:
 
 
 def try_lock(path: Path) -> int | None:
-    """A descriptor that holds the lock until it is closed, or None if another holds it."""
-    descriptor = open_for_writing(path)
+    """A descriptor that holds the lock until it is closed, or None if another holds it.
+
+    Everyone who may write in its folder can take the lock, and see that it is held.
+    """
+    descriptor = open_shared(path)
     if _try(descriptor, shared=False):
         return descriptor
     os.close(descriptor)
@@ -61,7 +66,7 @@ def lock_new(path: Path) -> int:
 
 def is_locked(path: Path) -> bool:
     try:
-        descriptor = os.open(path, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
     except OSError:
         return False
     try:

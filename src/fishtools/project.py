@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
+
+from fishtools_sdk.sharing import make_shared_folder, user_id
 
 from .cache import Cache, digest, make_state_folder
 from .documents import parse
@@ -94,7 +97,7 @@ class Project:
         self.state = root / ".fishtools"
         self.runs = self.state / "runs"
         self.packages = self.state / "packages"
-        self.secrets_file = self.state / "secrets.json"
+        self._first_secrets = self.state / "secrets.json"
         self.cache = Cache(self.state / "cache")
 
     @classmethod
@@ -110,10 +113,25 @@ class Project:
         return cls.chosen() if cls.chosen else cls.find(start)
 
     def state_folder(self, name: str = "") -> Path:
-        """A private folder under .fishtools/, made if need be."""
+        """A folder under .fishtools/, made if need be. Only those who may write in the project can enter it."""
         make_state_folder(self.state)
-        (self.state / name).mkdir(mode=0o700, exist_ok=True)
-        return self.state / name
+        return make_shared_folder(self.state / name) if name else self.state
+
+    @property
+    def secrets_file(self) -> Path:
+        """Saved secrets are private, so a user who cannot read the first user's gets a file of their own."""
+        own = self.state / f"secrets-{user_id()}.json"
+        is_closed = os.path.exists(self._first_secrets) and not os.access(self._first_secrets, os.R_OK)
+        return own if is_closed or os.path.exists(own) else self._first_secrets
+
+    def notices(self) -> list[str]:
+        """What a run should say of the project before it starts."""
+        if (own := self.secrets_file) == self._first_secrets or own.exists():
+            return []
+        return [
+            "The secrets in .fishtools/secrets.json are another user's, and cannot be read. "
+            'Save your own with "fst plugin config".'
+        ]
 
     def read_file(self) -> bytes:
         return read_limited(self.file, PROJECT_FILE) if self.file.exists() else b""

@@ -135,6 +135,9 @@ class Watching(Protocol):
     def summary(self, run_id: str) -> Json:
         """A listing's entry, with `title`, `file`, `resumedFrom`, `secretInputs` and `stoppable`."""
 
+    def unreadable(self) -> str | None:
+        """What the listing of runs leaves out because it is other users', in words."""
+
     def stop(self, run_id: str) -> None:
         """Cancel a run of this process. A second call ends its grace period."""
 
@@ -191,7 +194,7 @@ class Facilities(Protocol):
     def config(self) -> Configured: ...
 
     def state_folder(self) -> Path:
-        """The plugin's private folder in this project."""
+        """The plugin's folder in this project, which its users share. Write there with `fishtools_sdk.sharing`."""
 
     def try_lock(self, name: str) -> BinaryIO | None:
         """A lock among the project's processes, held until it is closed or this one dies. None if it is taken."""

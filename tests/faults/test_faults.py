@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -136,3 +137,38 @@ def test_output_that_doubles_at_every_step_stops_at_the_limit_under_a_cap(fst):
     capped = ["sh", "-c", 'ulimit -d 800000; ulimit -t 20; exec "$@"', "sh", *FST]
     done = subprocess.run([*capped, "run", "main"], cwd=fst.root, capture_output=True, text=True)
     assert done.returncode == 1 and "limit of 16 MiB" in done.stderr
+
+
+FULL = 'echo "formatVersion: 1" > fishtools.yaml; "$@" call std:set -i value=1 >/dev/null 2>&1\n'
+FILL = "cat /dev/zero > filler 2>/dev/null\n"
+
+
+def test_maintenance_starts_and_ends_on_a_full_disk(tmp_path):
+    change = '"$@" --maintenance plugin config sql connections.a.path=a.db'
+    script = f'"$@" maintenance on --timeout 20; echo is $?; "$@" maintenance off; echo is $?; {change}; echo is $?'
+    done = sandboxed(tmp_path, ["--size", "1000000", "--tmpfs", tmp_path], FULL + FILL + script)
+    assert re.findall(r"is (\d)", done.stdout) == ["0", "0", "2"], done.stderr
+    assert "No space left on device" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_maintenance_on_a_full_disk_waits_for_another_hosts_run_and_not_for_an_idle_host(tmp_path):
+    (small := tmp_path / "small").mkdir()
+    host = """
+import asyncio, fishtools
+async def main():
+    async with fishtools.open_project(".", runs_dir="../runs") as app:
+        await app.call("std:shell", dict(script="touch ../busy; until [ -e ../go ]; do sleep 0.05; done"))
+        open("../idle", "w").close()
+        await asyncio.sleep(100)
+asyncio.run(main())
+"""
+    (tmp_path / "host.py").write_text(host)
+    script = """
+        "$1" ../host.py & until [ -e ../busy ]; do sleep 0.05; done
+        "$@" maintenance on --timeout 0.3; echo is $?
+        touch ../go; until [ -e ../idle ]; do sleep 0.05; done
+        "$@" maintenance on --timeout 20; echo is $?; kill $!
+        """
+    done = sandboxed(small, ["--size", "1000000", "--tmpfs", small], FULL + FILL + script)
+    assert re.findall(r"is (\d)", done.stdout) == ["2", "0"], done.stderr
+    assert "as when the disk is full" in done.stderr

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
+
+from fishtools_sdk.sharing import open_shared, write_shared
 
 from . import clock
 
@@ -84,10 +87,8 @@ class Ledger:
         memories = self._others | self.memories
         triggers = {name: attrs.asdict(memory, recurse=False) for name, memory in memories.items()}
         state = {"formatVersion": FORMAT_VERSION, "reloading": reloading, "triggers": triggers}
-        staged = self._folder / f"{STATE}.tmp"
         try:
-            staged.write_text(json.dumps(state))
-            staged.replace(self._folder / STATE)
+            write_shared(self._folder / STATE, json.dumps(state).encode())
             self.fault = None
         except OSError as error:
             self.fault = f"Triggers cannot keep their state in {self._folder}: {error.strerror}"
@@ -98,7 +99,7 @@ class Ledger:
         entry = {"time": clock.stamp(clock.now()), "trigger": trigger, "event": event, **details}
         history = self._folder / HISTORY
         with suppress(OSError):
-            with history.open("a") as file:
+            with open(open_shared(history, os.O_WRONLY | os.O_APPEND), "a") as file:
                 file.write(json.dumps(entry) + "\n")
             if history.stat().st_size > HISTORY_BYTES:
                 history.replace(self._folder / OLDER_HISTORY)

@@ -22,6 +22,7 @@ from ..install.uv import Uv
 from ..manifest import differences
 from ..project import LOCK_FILE, PROJECT_FILE
 from ..workflow.library import Library
+from .access import access_problems
 from .commands import command_clashes
 from .installing import outdated_in_lock
 from .planning import plan_workflow
@@ -101,9 +102,7 @@ def _installer() -> Iterable[str]:
 
 
 def _project(catalog: Catalog) -> Iterator[str]:
-    project = catalog.project
-    if not os.access(folder := project.state if project.state.exists() else project.root, os.W_OK):
-        yield f"{folder} cannot be written, so runs need --runs-dir, and plugins cannot change"
+    yield from access_problems(catalog.project)
     yield from command_clashes(catalog).values()
 
 

@@ -14,7 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..files import replace_file
+from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, write_shared
+
 from ..locks import is_locked, lock_new
 from ..project import Project
 from ..runlog.record import Record, timestamp
@@ -57,6 +58,7 @@ class Notes:
                     wishes.read_bytes()
                 )
                 if wanted and len(os.listdir(inbox)) < MOST_NOTES:
+                    refuse_foreign_links(inbox, *inbox.parents[:2])
                     self._open[inbox] = lock_new(inbox / self._about["runId"])
         for descriptor in self._open.values():
             with suppress(OSError):
@@ -67,13 +69,13 @@ class Inbox:
     """A listener's side. It goes on filling while no process reads it."""
 
     def __init__(self, project: Project, listener: str, workflows: Iterable[str]) -> None:
-        self._folder = project.state_folder(FOLDER) / listener
-        self._folder.mkdir(exist_ok=True)
-        replace_file(Path(f"{self._folder}.json"), dump(sorted(workflows)), durable=False)
+        self._folder = make_shared_folder(project.state_folder(FOLDER) / listener)
+        write_shared(Path(f"{self._folder}.json"), dump(sorted(workflows)))
 
     def take(self) -> list[dict[str, Any]]:
         """The runs that have ended since the last call, in the order of their starts."""
         ended = []
+        refuse_foreign_links(self._folder, *self._folder.parents[:2])
         for name in os.listdir(self._folder):
             note = self._folder / name
             # An empty note is about to be locked.

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
+from fishtools_sdk.sharing import make_shared_folder
+
 from ..cache import digest
 from ..locks import try_lock
 from .configured import Configured
@@ -31,9 +33,7 @@ class Facilities:
         return Configured(self._runtime.plugins or self._runtime.read_plugins(), self._plugin)
 
     def state_folder(self) -> Path:
-        folder = self._runtime.project.state_folder("state") / self._name
-        folder.mkdir(mode=0o700, exist_ok=True)
-        return folder
+        return make_shared_folder(self._runtime.project.state_folder("state") / self._name)
 
     def try_lock(self, name: str) -> BinaryIO | None:
         descriptor = try_lock(self.state_folder() / f"{digest(name)[:16]}.lock")

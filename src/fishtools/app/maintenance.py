@@ -10,9 +10,11 @@ from typing import Any
 
 import anyio
 
+from fishtools_sdk.sharing import open_shared
+
 from ..errors import CleanupFailed, Problem, Refused
 from ..locks import try_lock
-from .gate import READING, is_up
+from .gate import is_up
 from .hosting import Hosting
 from .run import current_run
 from .runtime import Runtime
@@ -111,6 +113,9 @@ class Maintenance:
             self._depth -= 1
             if not self._depth:
                 if self._descriptor is not None:
+                    # An empty lock file can be shared with a group that the project gets later.
+                    with suppress(OSError):
+                        os.ftruncate(self._descriptor, 0)
                     os.close(self._descriptor)
                     self._descriptor = None
                 await self._resume()
@@ -126,7 +131,7 @@ class Maintenance:
         was_on = self._gate.flag.exists()
         try:
             self._runtime.project.state_folder()
-            self._gate.flag.touch()
+            os.close(open_shared(self._gate.flag, os.O_RDONLY))
         except OSError as error:
             raise Refused(f"Cannot write {self._gate.flag}: {error.strerror}") from None
         try:
@@ -137,8 +142,10 @@ class Maintenance:
             raise
 
     async def switch_off(self) -> None:
-        with suppress(FileNotFoundError):
-            self._gate.flag.unlink()
+        try:
+            self._gate.flag.unlink(missing_ok=True)
+        except OSError as error:
+            raise Refused(f"Cannot remove {self._gate.flag}: {error.strerror}") from None
         if not self._depth:
             await self._resume()
 
@@ -167,7 +174,7 @@ class Maintenance:
         self._runtime.flush_states()
         # After each change, a live host looks for services to start. That passes in a moment.
         with anyio.move_on_after(_READING_SECONDS):
-            while any(holder.endswith(READING) for holder in self._gate.holders()):
+            while self._gate.has_reading_host:
                 await anyio.sleep(_POLL_SECONDS)
         if holders := self._gate.holders():
             hint = (

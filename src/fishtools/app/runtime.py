@@ -125,14 +125,14 @@ class Runtime:
 
     async def _refresh(self) -> None:
         old, new = self.plugins, self.read_plugins()
-        self.notices = []
+        self.notices = self.project.notices()
         if old is new:
             return
         if old is not None:
             faults = await self.offload(lambda: new.catalog.faults)
             if broken := [plugin for plugin in old.loaded if plugin in faults]:
                 reason = f"{broken[0]} is unavailable: {faults[broken[0]][0]}"
-                self.notices = [f"Still using the plugins as they were, because {reason}"]
+                self.notices.append(f"Still using the plugins as they were, because {reason}")
                 return
             for error in await self._close(self._scope):
                 self.notices.append(old.masker.text(str(error)))

@@ -63,7 +63,6 @@ def write_new(path: Path, content: bytes) -> bool:
     if path.is_symlink() or path.exists():
         return False
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, content)
     except OSError as error:
         raise Refused(f"Cannot write {path}: {error.strerror}") from None

@@ -38,7 +38,7 @@ def logs(
     """
     app = App(runs_dir=runs_dir)
     if run_id is None and not follow:
-        return _list(app.runs(), as_json)
+        return _list(app.runs(), app.history.unreadable(), as_json)
     summary = app.history.find(run_id or "last")
     folder = Path(summary["runDir"])
     try:
@@ -62,7 +62,9 @@ def logs(
         )
 
 
-def _list(runs: list[dict[str, Any]], as_json: bool) -> None:
+def _list(runs: list[dict[str, Any]], unreadable: str | None, as_json: bool) -> None:
+    if unreadable:
+        err.line(unreadable)
     if as_json:
         return out.json(runs)
     rows = [
@@ -78,7 +80,8 @@ def _list(runs: list[dict[str, Any]], as_json: bool) -> None:
     ]
     headings = ("Run", "Workflow", "Status", "Started (UTC)", "Time", "Trigger")
     shown = None if any(run["trigger"] for run in runs) else -1
-    out.table(headings[:shown], [row[:shown] for row in rows], "No runs yet.")
+    if rows or not unreadable:
+        out.table(headings[:shown], [row[:shown] for row in rows], "No runs yet.")
 
 
 def _is_running(folder: Path) -> bool:

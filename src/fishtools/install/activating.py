@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links
+
 from ..errors import Failure
 from ..host.importing import add_site, added_sites, is_inside, remove_site
 from ..locks import lock_new
@@ -94,7 +96,8 @@ class Lease:
         # In a project that cannot be written, nothing is deleted either.
         with suppress(OSError):
             if self._descriptor is None:
-                self._file.parent.mkdir(exist_ok=True)
+                refuse_foreign_links(*self._file.parents[1:3])
+                make_shared_folder(self._file.parent, 0o777)
                 self._descriptor = lock_new(self._file)
             # Readers take the first line, so what is left of a longer one does no harm.
             os.lseek(self._descriptor, 0, os.SEEK_SET)

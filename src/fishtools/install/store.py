@@ -18,7 +18,9 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
 
-from ..cache import digest
+from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, share_tree
+
+from ..cache import digest, make_state_folder
 from ..host.importing import Origin
 from ..locks import is_locked
 from .lock import Lock, LockedPlugin
@@ -54,13 +56,17 @@ class Store:
         """A folder on the same disk, which goes afterwards, or at the next sweep if this process is killed."""
         import tempfile
 
-        self.folder.mkdir(parents=True, exist_ok=True)
+        refuse_foreign_links(self.folder.parent)
+        if not self.folder.parent.exists():
+            make_state_folder(self.folder.parent)
+        make_shared_folder(self.folder, 0o777)
         with tempfile.TemporaryDirectory(
             prefix="scratch", dir=self.folder, ignore_cleanup_errors=True
         ) as name:
             yield Path(name)
 
     def put(self, staged: Path, folder: Path) -> None:
+        share_tree(staged, self.folder)
         if folder.exists():
             self._discard(folder)
         staged.rename(folder)
@@ -80,6 +86,7 @@ class Store:
         """Delete what neither this lock nor a live process uses. Only one change at a time may call this."""
         if not self.folder.is_dir():
             return
+        refuse_foreign_links(self.folder.parent, self.folder, self.leases)
         used = [self.library_folder(lock).name, *map(plugin_folder_name, lock.plugins.values())]
         used += [name for lease in self.live_leases() for name in lease["folders"]]
         # Another Python's folders for the same lock stay too.

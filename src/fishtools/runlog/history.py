@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,12 +12,15 @@ from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any
 
+from fishtools_sdk.sharing import owner_of, refuse_foreign_links
+
 from ..errors import Problem, Refused, suggest
 from ..locks import is_locked
 from ..project import Project
 from .progress import Event
 from .record import EVENTS, FORMAT_VERSION, MARKDOWN, RESULT, timestamp
 
+_RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
 _WORTH_CACHING = 100
 # The coarsest that a file system keeps times.
 _CLOCK_TICK_NS = 2 * 10**9
@@ -136,6 +140,27 @@ class History:
         summaries = filter(None, found.values())
         return sorted(summaries, key=lambda summary: (summary["startedAt"], summary["runId"]), reverse=True)
 
+    def unreadable(self) -> str | None:
+        """What `runs` leaves out because this user may not read it, in words."""
+        try:
+            closed = self._closed_folders()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            return f"The runs in {self.folder} cannot be read: {error.strerror}."
+        if not closed:
+            return None
+        count = "1 run is" if len(closed) == 1 else f"{len(closed)} runs are"
+        return f"{count} not shown: private to {', '.join(sorted(set(map(owner_of, closed))))}."
+
+    def _closed_folders(self) -> list[Path]:
+        with os.scandir(self.folder) as entries:
+            return [
+                Path(entry)
+                for entry in entries
+                if not os.access(entry, os.X_OK) and _RUN_ID.fullmatch(entry.name) and os.path.lexists(entry)
+            ]
+
     def find(self, run_id: str) -> dict[str, Any]:
         """A run by its id, by a part of it that no other has, or as `last`."""
         if run_id.replace("-", "").isalnum() and (exact := self._own_summary(self.folder / run_id)):
@@ -146,7 +171,14 @@ class History:
             return matching[0]
         if matching:
             raise Refused(f'"{run_id}" is part of {len(matching)} run ids. Give more of it')
-        hint = suggest(run_id, (run["runId"] for run in runs[:5])) or "This project has no runs there."
+        with suppress(OSError):
+            for closed in self._closed_folders():
+                if run_id in closed.name:
+                    raise Refused(
+                        f"The run {closed.name} cannot be read: it is private to {owner_of(closed)}"
+                    )
+        hint = self.unreadable() or suggest(run_id, (run["runId"] for run in runs[:5]))
+        hint = hint or "This project has no runs there."
         raise Refused(Problem(f'There is no run "{run_id}" in {self.folder}', hint=hint))
 
     def prune(self, keep: int, newest: str) -> None:
@@ -159,6 +191,7 @@ class History:
             folder = Path(run["runDir"])
             # result.json goes last, so a run that is half pruned never looks interrupted.
             with suppress(OSError):
+                refuse_foreign_links(folder)
                 for name in (MARKDOWN, EVENTS, RESULT):
                     (folder / name).unlink(missing_ok=True)
                 folder.rmdir()

@@ -31,6 +31,10 @@ class Browser(Page):
         self._loads = 0
         self._detailed: object = None
 
+    @property
+    def when_empty(self) -> str:
+        return self.EMPTY
+
     def load(self) -> list[Any]:
         raise NotImplementedError
 
@@ -70,7 +74,7 @@ class Browser(Page):
             self._loads -= 1
         if self.is_attached:
             key = key or (self.rows.current and self.rows.current[self.KEY])
-            self.rows.empty = self.EMPTY
+            self.rows.empty = self.when_empty
             self.rows.show(entries, lambda entry: entry[self.KEY] == key)
             self.redraw_title()
             self.on_rows_moved()

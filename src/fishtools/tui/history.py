@@ -46,14 +46,21 @@ class RunsPage(Browser):
         super().__init__("Logs" if records else "Runs")
         self._records = records
         self._kept: int | None = None
+        self._unreadable: str | None = None
 
     def load(self) -> list[Any]:
         self._kept = self.project.editor.keep_runs()
+        self._unreadable = self.project.history.unreadable()
         return sorted(self.project.runs(), key=lambda run: run["status"] != "running")
+
+    @property
+    def when_empty(self) -> str:
+        return self._unreadable or self.EMPTY
 
     def standing(self) -> Text:
         kept = f"the last {self._kept}" if self._kept else "all"
-        return styled((f"{counted(len(self.rows.items), 'run')} · keeping {kept}", "dim"))
+        hidden = f" · {self._unreadable}" if self._unreadable and self.rows.items else ""
+        return styled((f"{counted(len(self.rows.items), 'run')} · keeping {kept}{hidden}", "dim"))
 
     def draw(self, entry: Any, width: int) -> Text:
         by = f" (by {entry['trigger']['name']})" if entry.get("trigger") else ""

@@ -120,6 +120,10 @@ async def download(call: Call) -> Json:
     )
 
 
+async def unreadable(call: Call) -> Json:
+    return {"notice": await blocking(call.app.watching.unreadable)}
+
+
 async def retention(call: Call) -> Json:
     return {"keepRuns": await blocking(call.app.editor.keep_runs)}
 
@@ -146,6 +150,7 @@ ENDPOINTS = [
     Endpoint("GET", "runs/{run}/presentation", presentation, {"step?": str}),
     Endpoint("GET", "runs/{run}/file", file, {"path": str}),
     Endpoint("POST", "runs/{run}/download", download, {"path": str}),
+    Endpoint("GET", "unreadable-runs", unreadable),
     Endpoint("GET", "retention", retention),
     Endpoint("PUT", "retention", set_retention, {"keepRuns?": int}, changes=True),
 ]

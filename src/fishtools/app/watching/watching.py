@@ -55,6 +55,9 @@ class Watching:
             "stoppable": summary["status"] == "running" and summary["runId"] in self._app.runtime.runs,
         }
 
+    def unreadable(self) -> str | None:
+        return self._app.history.unreadable()
+
     def stop(self, run_id: str) -> None:
         summary = self._app.history.find(run_id)
         if summary["status"] != "running":

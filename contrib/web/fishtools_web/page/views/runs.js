@@ -23,6 +23,8 @@ async function editRetention() {
 export default async function show(root, { signal }) {
   /** @type {RunEntry[]} */
   let runs = [];
+  /** @type {string | null} */
+  let unreadable = null;
   const filter = { text: "", status: STATUSES[0] ?? "", shown: PAGE };
   const change = (/** @type {Partial<typeof filter>} */ changes) => {
     Object.assign(filter, changes);
@@ -44,7 +46,7 @@ export default async function show(root, { signal }) {
       root,
       pageHeading(
         "Runs",
-        "From this page, the command line and triggers alike.",
+        `From this page, the command line and triggers alike. ${unreadable ?? ""}`.trim(),
         searchBox("Filter runs", (text) => change({ text: text.toLowerCase() })),
         select("Status", STATUSES, filter.status, (status) => change({ status })),
         !project.readOnly && button("Retention", editRetention, { icon: "settings" }),
@@ -58,7 +60,7 @@ export default async function show(root, { signal }) {
               found.slice(0, filter.shown).map(row),
             )
           : empty(
-              runs.length ? "No run matches" : "No runs yet",
+              runs.length ? "No run matches" : unreadable ? "No runs that you can read" : "No runs yet",
               runs.length ? "Try another filter." : "Run a workflow, and it appears here.",
             ),
       ),
@@ -67,7 +69,7 @@ export default async function show(root, { signal }) {
     );
   };
   const load = async () => {
-    runs = await get("runs");
+    [runs, { notice: unreadable }] = await Promise.all([get("runs"), get("unreadable-runs")]);
     draw();
   };
   await poll(load, 2000, signal);

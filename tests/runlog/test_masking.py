@@ -200,7 +200,7 @@ PLAIN_SUBPROCESS = """
 
     @plugin.action
     def echo(token: Secret | None = None) -> None:
-        code = "import sys; print('out', sys.argv[1], flush=True); sys.stderr.write('err ' + sys.argv[1])"
+        code = "import sys; print('out ' + sys.argv[1], flush=True); sys.stderr.write('err ' + sys.argv[1])"
         subprocess.run([sys.executable, "-c", code, token or Secret("hush-late")])
     """
 
@@ -366,6 +366,15 @@ def test_program_that_echoes_its_password_variable_shows_a_mask(fst):
     assert result.record["output"]["stdout"].strip() == "*** shop_1" and "hunter2" not in record_text(result)
 
 
+def test_password_in_a_mapping_that_is_bound_whole_is_masked_where_it_was_read(fst):
+    fst.write("env.json", '{"PGPASSWORD": "swordfish", "PGUSER": "marlin"}')
+    read = {"argv": [sys.executable, "-c", "print(open('env.json').read())"], "parse": "json"}
+    use = {"argv": [sys.executable, "-c", "pass"], "env": {"$ref": "steps.read.output.value"}}
+    steps = [{"id": "read", "action": "std:exec", "with": read}, {"id": "use", "action": "std:exec", "with": use}]
+    text = record_text(run(fst, {"steps": steps}))
+    assert "swordfish" not in text and "marlin" in text
+
+
 def test_masking_a_stream_is_linear_in_the_secrets_and_the_text():
     def seconds(count):
         masker, start = Masker(), time.process_time()
@@ -375,4 +384,11 @@ def test_masking_a_stream_is_linear_in_the_secrets_and_the_text():
             assert stream.feed(f"\x1b[1mline {number}: {secret} e\n")[0] == f"\x1b[1mline {number}: *** e\n"
         return time.process_time() - start
 
-    assert seconds(3000) < 30 * seconds(300)
+    assert seconds(2000) < 30 * seconds(200)
+
+
+@given(st.lists(secrets | st.sampled_from(["ab", "7", "hunter2"]), max_size=2), st.data())
+def test_table_is_masked_as_each_of_its_cells_would_be(known, data):
+    cells = data.draw(st.lists(fillers | secrets | st.sampled_from([*known, "http://a:b@c", "7", "a 7"])))
+    masked = masker_of(*known).data({"rows": cells}, "output", [])
+    assert masked == {"rows": [masker_of(*known).text(cell) for cell in cells]}

@@ -15,7 +15,10 @@ from fishtools_sdk.credentials import (
     first_unfinished_credential,
     is_distinctive,
     is_secret_name,
+    may_hold_secrets,
 )
+
+from ..values import encode
 
 if TYPE_CHECKING:
     from .secret_search import SecretSearch, Span
@@ -100,9 +103,9 @@ class Masker:
             self.active = True
             self.on_active()
 
-    def recognise(self, secret: str) -> None:
-        """Take a value that only looks like a secret for one, unless that would eat ordinary text."""
-        if self._recognised < _MOST_RECOGNISED and _is_telling(secret) and secret not in self.secrets:
+    def recognise(self, secret: str, *, sure: bool = False) -> None:
+        """Take a value that looks like a secret for one. Unless `sure`, not if that would eat ordinary text."""
+        if self._recognised < _MOST_RECOGNISED and (sure or _is_telling(secret)) and secret not in self.secrets:
             self._recognised += 1
             self.add(secret)
 
@@ -133,7 +136,7 @@ class Masker:
         return covered(text, spans) if spans else text
 
     def data(self, value: Any, path: str, altered: list[str]) -> Any:
-        """A masked copy. The path of each changed value, and of a mapping with a changed key, joins `altered`."""
+        """The value, masked. `altered` gets the path of each changed value, or of a changed key's mapping."""
         kind = type(value)
         if kind is dict:
             return self._mapping(value, path, altered)
@@ -148,9 +151,9 @@ class Masker:
 
     def _mapping(self, mapping: dict[str, Any], path: str, altered: list[str]) -> dict[str, Any]:
         masked: dict[str, Any] = {}
-        is_input = path.startswith("input")
+        is_input, has_fields = path.startswith("input"), "." not in path
         for key, item in mapping.items():
-            shown = self._key(key, is_field="." not in path)
+            shown = self._key(key, is_field=has_fields)
             if MASK in shown:
                 altered.append(path)
                 if shown != key and (shown in masked or shown in mapping):
@@ -158,9 +161,17 @@ class Masker:
             if type(item) is str and is_secret_name(key) and self._is_named(key, item, is_input):
                 masked[shown] = MASK
                 altered.append(f"{path}.{shown}")
+            elif has_fields and type(item) in (dict, list) and self._is_clean(encode(item)):
+                masked[shown] = item
             else:
                 masked[shown] = self.data(item, f"{path}.{shown}", altered)
         return masked
+
+    def _is_clean(self, encoded: str) -> bool:
+        """One search of a table's JSON is far faster than one of each cell. Without escapes, it finds the same."""
+        if self._numbers or "\\" in encoded or MASK in encoded or may_hold_secrets(encoded):
+            return False
+        return not (self._search and self._search.spans(encoded))
 
     def _key(self, key: str, *, is_field: bool) -> str:
         if is_field and key.replace("_", "").isalpha() and not is_distinctive(key.replace("_", "")):
@@ -168,12 +179,12 @@ class Masker:
         return key if key in self.names else self.text(key)
 
     def _is_named(self, name: str, text: str, is_input: bool) -> bool:
-        """Whether the text under a secret's name is one. In results, a "token" may well be a piece of a word."""
+        """Whether the text under a secret's name is one. A "token" may well be a piece of a word."""
         if not can_be_secret(text):
             return False
         if not is_input and (not _is_telling(text) or (name == "token" and not re.search(r"\d|.{16}", text))):
             return False
-        self.recognise(text)
+        self.recognise(text, sure=is_input and name != "token")
         return True
 
 
@@ -182,7 +193,8 @@ def covered(text: str, spans: list[Span], *, continued: bool = False) -> str:
 
     A span may start before the text. `continued` says that its mask has been written then.
     """
-    pieces, shown_from = [], 0
+    pieces: list[str] = []
+    shown_from = 0
     for start, end in sorted(spans):
         if start >= shown_from or not (pieces or continued):
             pieces += [text[shown_from : max(start, 0)], MASK]

@@ -172,7 +172,7 @@ class Record:
             return value
         for name, item in value.items():
             if type(item) is str and is_secret_name(name) and can_be_secret(item):
-                self.masker.recognise(item)
+                self.masker.add(item)
         return dict.fromkeys(value, Masked(MASK))
 
     def _masked_whole(self, event: Event) -> Event:

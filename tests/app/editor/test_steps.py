@@ -3,6 +3,7 @@ import json
 import pytest
 
 from fishtools.errors import Refused
+from fishtools.runlog.history import read_events
 
 
 def two_steps(bench):
@@ -118,7 +119,7 @@ def test_every_kind_of_step_and_option_can_be_built_and_run(bench):
     draft.save()
     result = bench.run("demo")
     assert (result.status, result.reason) == ("stopped", "Nothing more to do")
-    assert [event["stepId"] for event in bench.events(result) if event.get("secret")] == ["fail"]
+    assert [event["stepId"] for event in read_events(result.run_dir) if event.get("secret")] == ["fail"]
 
 
 def test_steps_without_a_usable_id_can_still_be_fixed(bench):

@@ -56,7 +56,9 @@ def test_sample_settings_fit_their_plugin(text):
         assert node is None or read_partial(node, manifest, id)[1] == []
 
 
-@pytest.mark.parametrize("page", ["getting-started", "workflows", "services", "resuming", "python"])
+@pytest.mark.parametrize(
+    "page", ["getting-started", "workflows", "services", "resuming", "secrets", "python"]
+)
 def test_examples_do_what_the_page_says(page, tmp_path):
     assert follow(DOCS / f"{page}.md", tmp_path) > 0
 

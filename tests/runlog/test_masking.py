@@ -370,7 +370,10 @@ def test_password_in_a_mapping_that_is_bound_whole_is_masked_where_it_was_read(f
     fst.write("env.json", '{"PGPASSWORD": "swordfish", "PGUSER": "marlin"}')
     read = {"argv": [sys.executable, "-c", "print(open('env.json').read())"], "parse": "json"}
     use = {"argv": [sys.executable, "-c", "pass"], "env": {"$ref": "steps.read.output.value"}}
-    steps = [{"id": "read", "action": "std:exec", "with": read}, {"id": "use", "action": "std:exec", "with": use}]
+    steps = [
+        {"id": "read", "action": "std:exec", "with": read},
+        {"id": "use", "action": "std:exec", "with": use},
+    ]
     text = record_text(run(fst, {"steps": steps}))
     assert "swordfish" not in text and "marlin" in text
 

@@ -105,7 +105,11 @@ class Masker:
 
     def recognise(self, secret: str, *, sure: bool = False) -> None:
         """Take a value that looks like a secret for one. Unless `sure`, not if that would eat ordinary text."""
-        if self._recognised < _MOST_RECOGNISED and (sure or _is_telling(secret)) and secret not in self.secrets:
+        if (
+            self._recognised < _MOST_RECOGNISED
+            and (sure or _is_telling(secret))
+            and secret not in self.secrets
+        ):
             self._recognised += 1
             self.add(secret)
 

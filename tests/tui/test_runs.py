@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from tests.support.cli import wait_until
 from tests.support.workflows import run
 from textual import events
 
@@ -76,6 +77,19 @@ async def test_a_refused_resume_offers_its_ways_on(folder):
         await user.sees("may have undone", "--from a", "--keep")
         await user.press("up", "enter")
         await user.sees("reused", "needy succeeded")
+
+
+async def test_a_run_is_resumed_from_the_chosen_step(folder):
+    folder.workflow("once", 'steps: [{id: a, action: "std:write_file", with: {path: x, text: new}}]')
+    async with folder.opened() as user:
+        await user.enter("/run once")
+        await user.sees("once succeeded")
+        (folder.root / "x").unlink()
+        await user.press("ctrl+r", "R")
+        await user.sees("Run a again")
+        await user.press("y")
+        await user.sees("once succeeded")
+        await asyncio.to_thread(wait_until, (folder.root / "x").exists)
 
 
 def test_reused_items_stand_under_the_steps_that_hold_them(fst):

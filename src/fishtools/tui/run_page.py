@@ -35,6 +35,7 @@ class RunPage(Page):
         Binding("slash,f", "filter", "Filter", tooltip="Show only one call path"),
         Binding("s", "stop", "Stop", tooltip="Stop the run; a second Stop ends its grace period"),
         Binding("r", "resume", "Resume", tooltip="Continue from the step that did not finish"),
+        Binding("R", "resume_from", "Resume from this step", show=False),
         Binding("v", "raw", "JSON", tooltip="Show values as JSON, or by their shape"),
         Binding("m", "record", "run.md"),
     ]
@@ -158,6 +159,7 @@ class RunPage(Page):
             "inspect": self._view == 0 and self.rows.current is not None,
             "stop": self._watched.is_live,
             "resume": self._watched.progress.status in ("failed", "cancelled", "interrupted"),
+            "resume_from": self._view == 0 and self.rows.current is not None and not self._watched.is_live,
             "raw": self._view == 1,
         }
         return applies.get(action, True)
@@ -179,6 +181,13 @@ class RunPage(Page):
     @flow
     async def action_resume(self) -> None:
         await self.bench.launcher.resume(self._folder.name)
+
+    @flow
+    async def action_resume_from(self) -> None:
+        path = self.rows.current.state.call_path
+        question = Confirm("Resume", f"Run {path} again, and the steps that follow it?", "Resume")
+        if await self.bench.ask(question):
+            await self.bench.launcher.resume(self._folder.name, [path])
 
     def action_record(self) -> None:
         from .history import RecordPage

@@ -137,3 +137,15 @@ def test_run_begun_on_staging_is_not_resumed_on_production(ledger, age):
     with pytest.raises(Refused, match='another value of the setting "bank"'):
         asyncio.run(with_config("production", lambda app: app.resume(old.run_id)))
     assert asyncio.run(with_config("staging", lambda app: app.resume(old.run_id))).status == "succeeded"
+
+
+def test_setting_that_a_finished_finally_used_calls_for_its_whole_workflow(ledger):
+    inner = (
+        "steps: [{ id: a, action: std:set, with: { value: 1 } }]\nfinally: [{ id: z, action: ledger:look }]"
+    )
+    write_workflow(ledger, inner, "inner")
+    old = fail_at(
+        ledger, "gate", "steps: [{ id: sub, workflow: inner.yaml }, { id: gate, action: ledger:look }]"
+    )
+    configure(ledger, bank="production")
+    assert refusal(ledger, old, '"sub/z"') == ["--from sub", "--keep"]

@@ -6,7 +6,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from tests.support import notes
 from tests.support.resuming import configure, cut_after, resume
@@ -15,6 +15,13 @@ from tests.support.workflows import ref, statuses, write_workflow
 from fishtools import Refused
 
 UNLESS_SUCCEEDED = {"left": ref("run.status"), "op": "ne", "right": "succeeded"}
+# A refusal for one reason would hide a wrong reuse for another, so most examples keep to one theme.
+ACTIONS = {
+    "volatile": ("load", "load", "pay", "pay", "look"),
+    "edits": ("pay", "pay", "look"),
+    "finally": ("pay", "pay", "look"),
+    "all": ("load", "pay", "look"),
+}
 FINAL_STEPS = [
     [],
     [{"id": "bye", "action": "ledger:look"}],
@@ -23,7 +30,8 @@ FINAL_STEPS = [
 
 
 class Drawer:
-    def __init__(self, draw):
+    def __init__(self, draw, theme):
+        self.theme = theme
         self.draw, self.ids, self.files, self.leaves = draw, itertools.count(), {}, []
 
     def pick(self, *choices):
@@ -38,7 +46,7 @@ class Drawer:
         self.files[id] = {
             "inputs": {"type": "object", "properties": {"x": {"default": 3}}},
             "steps": steps,
-            "finally": self.pick(*FINAL_STEPS),
+            "finally": self.pick(*FINAL_STEPS[: 3 if self.theme in ("finally", "all") else 2]),
             "outputs": {step["id"]: ref(f"steps.{step['id']}.output", None) for step in steps},
         }
 
@@ -57,7 +65,7 @@ class Drawer:
 
     def step(self, visible, depth):
         step = {"id": (id := f"s{next(self.ids)}")}
-        kind = self.pick("pay", "load", "look", *(("workflow", "parallel", "branch") if depth else ()))
+        kind = self.pick(*ACTIONS[self.theme], *(("workflow", "parallel", "branch") if depth else ()))
         if self.pick(False, False, False, False, True):
             step["when"] = self.condition(visible)
         if kind == "parallel":
@@ -65,7 +73,7 @@ class Drawer:
         if kind == "branch":
             sides = {side: self.sequence(visible, depth - 1) for side in ("then", "else")}
             return step | {"branch": {"condition": self.condition(visible), **sides}}
-        value = self.pick(0, ref("inputs.x"), *(ref(f"steps.{id}.output", 2) for id in visible))
+        value = self.pick(*(ref(f"steps.{id}.output", 2) for id in visible), ref("inputs.x"))
         if self.pick(False, False, True):
             step["foreach"] = {"items": self.pick([0, 1], [0, 1, 2], []), "concurrency": self.pick(1, 2)}
             value = [value, ref("item")]
@@ -83,10 +91,10 @@ class Drawer:
 
 @st.composite
 def projects(draw):
-    drawer = Drawer(draw)
+    drawer = Drawer(draw, draw(st.sampled_from(["volatile", *ACTIONS])))
     drawer.workflow("main", 2)
     drawer.files["main"]["steps"].append({"id": "all", "action": "ledger:loaded"})
-    return drawer.files, drawer.leaves
+    return drawer.files, drawer.leaves if drawer.theme in ("edits", "all") else []
 
 
 def paid():
@@ -113,7 +121,7 @@ def uncut(fst):
 
 
 class Story:
-    """One run, and those that resume it."""
+    """One run, and those that resume it. `leaves` are the steps that may be edited."""
 
     def __init__(self, fst, files, leaves, data):
         self.fst, self.files, self.leaves, self.draw = fst, files, leaves, data.draw
@@ -136,8 +144,8 @@ class Story:
         self.fst.close()
 
     def edit(self, turn):
-        what = self.draw(st.sampled_from([None, None, "step", "file", "setting"]))
-        if what == "step" and self.leaves:
+        what = self.leaves and self.draw(st.sampled_from(["step", "step", "file", "setting", None]))
+        if what == "step":
             self.draw(st.sampled_from(self.leaves))["with"]["value"] = f"edit {turn}"
             self.write()
         elif what == "file":
@@ -158,7 +166,8 @@ class Story:
         return resume(self.fst, old, start_at=redo["from"], on_event=self.watch)
 
 
-@settings(max_examples=120)
+# Shrinking a story would outlast the test's time limit.
+@settings(max_examples=80, phases=[Phase.generate])
 @given(project=projects(), data=st.data())
 def test_resumed_run_ends_like_an_uncut_one_or_is_refused_with_a_way_on(ledger, project, data):
     for folder in ("workflows", ".fishtools/runs"):
@@ -171,8 +180,8 @@ def test_resumed_run_ends_like_an_uncut_one_or_is_refused_with_a_way_on(ledger, 
     ledger.close()
     notes.clear()
     old, edited = None, None
-    for turn in range(data.draw(st.integers(1, 2)), -1, -1):
-        killed = turn and data.draw(st.booleans())
+    for turn in range(data.draw(st.sampled_from([2, 1, 3])), -1, -1):
+        killed = turn and data.draw(st.sampled_from([False, False, True]))
         notes.failures.clear()
         if turn and not killed:
             notes.failures |= {data.draw(st.sampled_from(calls[::-1])): 1, "all": 1}

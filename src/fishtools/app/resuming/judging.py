@@ -106,7 +106,9 @@ class Judge:
                 for plugin in needs[use]:
                     for name in used_by(self._settings.get(plugin, []), connection)[:1]:
                         message = f'step "{path}" ran with another value of the setting "{name}" of {plugin}'
-                        yield Objection(Problem(message), (path,))
+                        # A `finally` step runs again only with its workflow.
+                        start = [call for call in holders(path) if call in reuse.steps][-1]
+                        yield Objection(Problem(message), (start,))
 
     def _plugins_behind(self, action: str | None, executor: str | None) -> list[str]:
         """An action that the workflow no longer has belongs to a step that has changed anyway."""

@@ -17,7 +17,7 @@ from timing import Command, program, report, report_ratio, side_by_side
 from fishtools.app.application import App
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.app.gallery.scoring import LABELLED, PARAPHRASES, labelled_project, misses
+from tests.gallery.scoring import LABELLED, PARAPHRASES, labelled_project, misses
 
 ENTRIES = 1000
 

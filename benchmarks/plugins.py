@@ -10,7 +10,7 @@ from pathlib import Path
 from timing import Command, program, report, report_ratio, side_by_side
 
 from fishtools import open_project
-from fishtools.app.authoring import new_plugin
+from fishtools.changes.authoring import new_plugin
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.wheels import plugin_wheel

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .app.application import App, open_project
-    from .app.run import RunResult
     from .errors import CleanupFailed, Problem, Refused
+    from .runs.run import RunResult
 
 __all__ = ["App", "CleanupFailed", "Problem", "Refused", "RunResult", "open_project"]
 
 _HOMES = {
     "App": "app.application",
     "open_project": "app.application",
-    "RunResult": "app.run",
+    "RunResult": "runs.run",
     "CleanupFailed": "errors",
     "Problem": "errors",
     "Refused": "errors",

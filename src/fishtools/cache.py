@@ -16,7 +16,7 @@ from fishtools_sdk import __version__, _version
 from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, user_id, write_shared
 
 # An entry can build these modules' data classes and nothing else, so it cannot run code.
-_DATA_MODULES = {"fishtools.documents.nodes", "fishtools.project", "fishtools.workflow.plan"}
+_DATA_MODULES = {"fishtools.documents.nodes", "fishtools.project", "fishtools.workflow.language.plan"}
 
 
 def digest(*parts: bytes | str) -> str:
@@ -32,7 +32,13 @@ def digest(*parts: bytes | str) -> str:
 def _tool() -> str:
     """The version, and for builds that share one, the state of the code that fills the cache."""
     here = Path(__file__).parent
-    folders = (here, here / "documents", here / "schema", here / "workflow", Path(_version.__file__).parent)
+    folders = (
+        here,
+        here / "documents",
+        here / "schema",
+        *(here / "workflow" / name for name in ("", "language", "check")),
+        Path(_version.__file__).parent,
+    )
     files = (entry for folder in folders for entry in os.scandir(folder) if entry.name.endswith(".py"))
     stamps = sorted(f"{entry.name}{entry.stat().st_size} {entry.stat().st_mtime_ns}" for entry in files)
     return digest(__version__, sys.version, *stamps)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fishtools_sdk import Plugin
 
     from .app.application import App
-    from .app.run import RunResult
+    from .runs.run import RunResult
 
 T = TypeVar("T")
 
@@ -119,7 +119,7 @@ class Harness:
         return self.wait(run)
 
     def events(self, result: RunResult, type: str | None = None) -> list[dict[str, Any]]:
-        from .runlog.history import read_events
+        from .records.history import read_events
 
         return [event for event in read_events(result.run_dir) if type in (None, event["type"])]
 

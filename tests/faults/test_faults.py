@@ -10,13 +10,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from tests.app.test_changes import STORE
+from tests.changes.test_changes import STORE
 from tests.support.cli import FST, fst_json, start_fst, wait_until
 from tests.support.processes import processes_in
 from tests.support.workflows import write_workflow
 
 from fishtools import open_project
-from fishtools.runlog.history import read_events
+from fishtools.records.history import read_events
 
 JOB = """
     steps:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-STARTERS = Path(__file__).parents[2] / "src/fishtools/app"
+STARTERS = Path(__file__).parents[2] / "src/fishtools"
 NPU_TABLE = b"""\
 +------------------------------------------------------------------------------+
 | npu-smi 24.1.0                   Version: 24.1.0                             |
@@ -37,7 +37,7 @@ def _project():
 
 
 def _check(content, name):
-    from fishtools.workflow.check import Checker
+    from fishtools.workflow.check.checker import Checker
     from fishtools.workflow.library import Library
 
     _, project, catalog = _project()
@@ -58,7 +58,7 @@ def json_workflow(data):
 
 def references(data):
     from fishtools.errors import Failure
-    from fishtools.workflow.bindings import resolve
+    from fishtools.workflow.language.bindings import resolve
 
     text = data.decode(errors="surrogateescape")
     for key in ("$ref", "$format", "$file"):

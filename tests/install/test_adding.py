@@ -9,7 +9,7 @@ from tests.support.cli import fst_json
 from tests.support.wheels import library_wheel, plugin_code, plugin_wheel, write_wheel
 
 from fishtools import Refused
-from fishtools.app.authoring import new_plugin
+from fishtools.changes.authoring import new_plugin
 from fishtools.install.distributions import requirements_of
 
 PYPROJECT = """

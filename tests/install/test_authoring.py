@@ -10,7 +10,7 @@ from tests.support.manual import DOCS, REPOSITORY, fences, follow
 from uv import find_uv_bin
 
 from fishtools import Refused
-from fishtools.app.authoring import new_plugin
+from fishtools.changes.authoring import new_plugin
 from fishtools.install.distributions import record_hash
 from fishtools_sdk._manifest import describe
 

@@ -6,9 +6,9 @@ from tests.support.workflows import run, write_workflow
 
 from fishtools.errors import Failure
 from fishtools.values import same
-from fishtools.workflow.bindings import resolve
-from fishtools.workflow.conditions import holds
-from fishtools.workflow.plan import AllOf, AnyOf, Compare, Not, Ref
+from fishtools.workflow.language.bindings import resolve
+from fishtools.workflow.language.conditions import holds
+from fishtools.workflow.language.plan import AllOf, AnyOf, Compare, Not, Ref
 
 keys = st.sampled_from(["a", "b", "$ref", "$format", "default", "名"])
 data = st.recursive(

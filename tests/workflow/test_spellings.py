@@ -4,7 +4,7 @@ import pytest
 from tests.support.workflows import problems, run, write_workflow
 
 from fishtools import Refused
-from fishtools.app.inputs import Given
+from fishtools.runs.inputs import Given
 
 SHOW = "action: std:set, with: { value: { $format: 'python{%s}' } }"
 ECHO = """

@@ -1,4 +1,4 @@
-"""What is particular to Dask. tests/remote has what holds for every executor."""
+"""What is particular to Dask. tests/runs/remote has what holds for every executor."""
 
 import asyncio
 import ipaddress
@@ -9,7 +9,7 @@ import socket
 import psutil
 import pytest
 from distributed import Client
-from tests.remote.driving import call, during, outputs, pids_in, said, set_up, wait_for_the_end_of, write
+from tests.runs.remote.driving import call, during, outputs, pids_in, said, set_up, wait_for_the_end_of, write
 from tests.servers.dask import DaskCluster, needs_bwrap
 from tests.servers.driving import failure
 from tests.servers.listening import wait_until

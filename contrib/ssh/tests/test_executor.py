@@ -1,4 +1,4 @@
-"""What is particular to `runOn: ssh.host`. tests/remote has what holds for every executor."""
+"""What is particular to `runOn: ssh.host`. tests/runs/remote has what holds for every executor."""
 
 import os
 import shlex
@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from tests.remote.driving import call, during, outputs, pids_in, set_up, wait_for_the_end_of, write
+from tests.runs.remote.driving import call, during, outputs, pids_in, set_up, wait_for_the_end_of, write
 from tests.servers.dask import needs_bwrap
 from tests.servers.driving import failure
 from tests.servers.sshd import Sshd, needs_sshd

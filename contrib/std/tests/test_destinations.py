@@ -10,7 +10,7 @@ import time
 import pytest
 from tests.support.cli import FST, fst_process, start_fst, wait_until
 
-from fishtools.runlog.masking import MASK
+from fishtools.records.masking import MASK
 
 LOG = "old line\n" * 1000
 

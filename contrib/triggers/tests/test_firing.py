@@ -9,7 +9,7 @@ from tests.support.cli import FST
 from tests.support.services import until
 
 from fishtools import open_project
-from fishtools.app import endings
+from fishtools.runs import endings
 from fishtools_triggers import ledger
 
 pytestmark = pytest.mark.anyio

@@ -14,28 +14,28 @@ from ..files import absolute
 from ..install.bundle import is_read_only, refuse_if_read_only
 from ..manifest import APP_SERVICE
 from ..project import Project
+from ..runs.inputs import Given
+from ..runs.launching import Listener, launch, prepare_call, prepare_workflow
+from ..runs.planning import Planned, plan_workflow
+from ..runs.run import Prepared, Run, RunResult
+from ..runtime.plugin_set import PluginSet
+from ..runtime.runtime import Runtime
 from ..workflow.library import Library
-from .inputs import Given
-from .launching import Listener, launch, prepare_call, prepare_workflow
-from .planning import Planned, plan_workflow
-from .plugin_set import PluginSet
-from .run import Prepared, Run, RunResult
-from .runtime import Runtime
 
 if TYPE_CHECKING:
     from fishtools_sdk import Application, Ui
 
+    from ..changes.change import Change
+    from ..changes.maintenance import Maintenance
+    from ..editor import Editor
+    from ..gallery import Gallery
     from ..install.uv import Uv
-    from ..runlog.history import History
-    from .changes import Change
-    from .editor import Editor
-    from .facilities import Facilities
-    from .gallery import Gallery
-    from .hosted import HostedCommand
-    from .hosting import Hosting
-    from .maintenance import Maintenance
+    from ..records.history import History
+    from ..runs.facilities import Facilities
+    from ..runs.long_commands import HostedCommand
+    from ..runtime.autostart import Hosting
+    from ..watch import Watching
     from .packing import Packer
-    from .watching import Watching
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -80,7 +80,7 @@ class App:
 
     async def __aenter__(self) -> Self:
         if not self.runtime.one_shot and self._hosting is None:
-            from .hosting import Hosting
+            from ..runtime.autostart import Hosting
 
             self._hosting = Hosting(self.runtime, autostart=self._autostart)
             await self._hosting.autostart()
@@ -93,7 +93,7 @@ class App:
         """Cancel the runs in flight, and dispose every service. Raises CleanupFailed if a dispose fails."""
         try:
             if self._hosted:
-                from .hosted import stop_all
+                from ..runs.long_commands import stop_all
 
                 await stop_all(self._hosted)
         finally:
@@ -141,8 +141,8 @@ class App:
         on_event: Listener | None = None,
     ) -> Run:
         """`start_at`, `keep` and `again` are `--from`, `--keep` and `--again`."""
-        from .resuming.preparing import prepare_resume
-        from .resuming.ways import Way
+        from ..runs.resuming.preparing import prepare_resume
+        from ..runs.resuming.ways import Way
 
         way = Way((start_at,) if isinstance(start_at, str) else tuple(start_at or ()), keep, again)
         given, config = _given(inputs), self.runtime.config
@@ -156,7 +156,7 @@ class App:
         self, name: str, inputs: Inputs = None, *, ui: Ui | None = None, on_event: Listener | None = None
     ) -> Run | HostedCommand:
         """Start a plugin's command. Without `ui`, its prompts fail. One that hosts has no record or events."""
-        from .commands import find_command, prepare_command
+        from ..runs.commands import find_command, prepare_command
 
         given = _given(inputs)
 
@@ -166,7 +166,7 @@ class App:
         command = await self.runtime.offload(lambda: find_command(self.runtime.read_plugins().catalog, name))
         if not command["hosts"]:
             return await self._launch(name, prepare, on_event)
-        from .hosted import start_hosted
+        from ..runs.long_commands import start_hosted
 
         hosted = await start_hosted(self.runtime, name, prepare, ui)
         self._hosted = [*(other for other in self._hosted if not other.done), hosted]
@@ -174,7 +174,7 @@ class App:
 
     def check_command(self, name: str, inputs: Inputs = None) -> dict[str, Any]:
         """A command's complete inputs. Raises Refused as starting it would, but imports and starts nothing."""
-        from .commands import prepare_command
+        from ..runs.commands import prepare_command
 
         return prepare_command(self.runtime.read_plugins(), name, _given(inputs), self.start_dir, None).inputs
 
@@ -212,7 +212,7 @@ class App:
 
     def dry_run(self, workflow: StrPath, inputs: Inputs = None) -> dict[str, Any]:
         """Check a workflow and its inputs, and describe what a run would use. Nothing is imported or run."""
-        from .previews import dry_run
+        from ..runs.dry_run import dry_run
 
         plugins = self.runtime.read_plugins()
         return dry_run(
@@ -259,7 +259,7 @@ class App:
 
     def commands(self) -> list[dict[str, Any]]:
         """The plugins' commands: `name`, `description`, `plugin`, `hosts`, `input` (a schema), `available`."""
-        from .commands import command_entries
+        from ..runs.commands import command_entries
 
         return command_entries(self.runtime.read_plugins().catalog)
 
@@ -285,7 +285,7 @@ class App:
 
     @cached_property
     def history(self) -> History:
-        from ..runlog.history import History
+        from ..records.history import History
 
         return History(self.project, self._runs_dir)
 
@@ -295,21 +295,21 @@ class App:
     @cached_property
     def watching(self) -> Watching:
         """The events, step states and results of any run."""
-        from .watching import Watching
+        from ..watch import Watching
 
         return Watching(self)
 
     @cached_property
     def editor(self) -> Editor:
         """Drafts of workflows, and forms."""
-        from .editor import Editor
+        from ..editor import Editor
 
         return Editor(self)
 
     @cached_property
     def gallery(self) -> Gallery:
         """Templates, and search."""
-        from .gallery import Gallery
+        from ..gallery import Gallery
 
         return Gallery(self)
 
@@ -321,7 +321,7 @@ class App:
 
     def facilities(self, plugin: str) -> Facilities:
         """State, locks, the ends of runs and places in config, for a service that starts runs by itself."""
-        from .facilities import Facilities
+        from ..runs.facilities import Facilities
 
         return Facilities(self.runtime, plugin)
 
@@ -329,7 +329,7 @@ class App:
 
     @cached_property
     def maintenance_mode(self) -> Maintenance:
-        from .maintenance import Maintenance
+        from ..changes.maintenance import Maintenance
 
         return Maintenance(self.runtime, lambda: self._hosting)
 
@@ -339,7 +339,7 @@ class App:
 
     async def _change(self, stage: Callable[[Change], T]) -> tuple[T, list[str]]:
         """What `stage` returned, and the notices of the change."""
-        from .changes import Change
+        from ..changes.change import Change
 
         refuse_if_read_only()
         async with self.maintenance_mode.changing():
@@ -380,7 +380,7 @@ class App:
         One with the same id is replaced. Returns its catalog entry, with `notices` for the user. Without
         `libraries`, a source or official plugin must find its libraries beside Fishtools, as in a test.
         """
-        from .installing import stage_add
+        from ..changes.plugins import stage_add
         from .listings import plugin_entry
 
         uv = self._uv(find_links, offline, index_url)
@@ -394,7 +394,7 @@ class App:
 
     async def remove_plugin(self, plugin: str) -> list[str]:
         """Remove a plugin with its config and its own libraries. Returns the workflow files that still use it."""
-        from .installing import stage_remove
+        from ..changes.plugins import stage_remove
         from .listings import workflows_using
 
         await self._change(lambda change: stage_remove(change, plugin))
@@ -409,7 +409,7 @@ class App:
         index_url: str | None = None,
     ) -> dict[str, Any]:
         """Install what the lock names, and lock what it lacks. With `locked`, the lock may not change."""
-        from .installing import stage_sync
+        from ..changes.plugins import stage_sync
 
         uv = self._uv(find_links, offline, index_url)
         report, notices = await self._change(lambda change: stage_sync(change, uv, locked=locked))
@@ -425,7 +425,7 @@ class App:
         index_url: str | None = None,
     ) -> Path:
         """Build a plugin's wheel, with its manifest inside, by default into its dist/ folder."""
-        from .authoring import build_plugin
+        from ..changes.authoring import build_plugin
 
         source = absolute(folder, self.start_dir)
         target = source / "dist" if out is None else absolute(out, self.start_dir)
@@ -447,7 +447,7 @@ class App:
         unset: Sequence[str] = (),
     ) -> None:
         """Lay settings over a plugin's config. `assignments` are NAME=VALUE, and `unset` dotted names."""
-        from .configuring import stage_config
+        from ..changes.settings import stage_config
 
         await self._change(lambda change: stage_config(change, plugin, settings or {}, assignments, unset))
 

@@ -10,23 +10,23 @@ from typing import Any
 
 from fishtools_sdk import __version__
 
+from ..changes.plugins import outdated_in_lock
 from ..errors import Failure, Refused
 from ..install import bundle, official
 from ..install.bundle import SETTINGS_CHECK
 from ..install.catalog import Catalog
 from ..install.distributions import altered_files, host_distributions, own_libraries, unmet_requirements
-from ..install.filling import library_damage, plugin_damage, wheel_fault
+from ..install.locked_packages import library_damage, plugin_damage, wheel_fault
 from ..install.locking import host_conflicts
 from ..install.store import PLATFORM
 from ..install.uv import Uv
 from ..manifest import differences
 from ..project import LOCK_FILE, PROJECT_FILE
+from ..runs.commands import command_clashes
+from ..runs.planning import plan_workflow
+from ..runtime.plugin_set import PluginSet
 from ..workflow.library import Library
 from .access import access_problems
-from .commands import command_clashes
-from .installing import outdated_in_lock
-from .planning import plan_workflow
-from .plugin_set import PluginSet
 
 _SYNC = 'Run "fst plugin sync"'
 _MOST_FILES = 5

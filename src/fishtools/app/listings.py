@@ -6,21 +6,21 @@ from typing import Any
 
 from fishtools_sdk.credentials import without_credentials
 
+from ..changes.change import installed_manifest
 from ..documents.nodes import Mapping, Scalar
 from ..errors import Problem, Refused
 from ..install.catalog import Catalog
 from ..install.config import Variable, merged, read_partial
 from ..install.secret_settings import settings_shape
-from ..runlog.masking import MASK
+from ..records.masking import MASK
+from ..runtime.autostart import starts_by_itself
+from ..runtime.plugin_set import PluginSet
+from ..runtime.presence import Gate, is_up
 from ..schema.preparing import with_defaults
 from ..schema.recognising import is_named_secret
 from ..schema.shape import Shape
 from ..values import Path
 from ..workflow.library import Library
-from .changes import installed_manifest
-from .gate import Gate, is_up
-from .hosting import starts_by_itself
-from .plugin_set import PluginSet
 
 
 def plugin_entry(catalog: Catalog, id: str) -> dict[str, Any]:
@@ -143,7 +143,7 @@ def autostart_problems(plugins: PluginSet, gate: Gate) -> list[str]:
 
 def workflows_using(library: Library, plugin: str) -> list[str]:
     """The files with a step that calls one of a plugin's actions."""
-    from ..workflow.step_check import step_nodes
+    from ..workflow.check.steps import step_nodes
 
     using = []
     for entry in library.entries():

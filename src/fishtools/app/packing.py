@@ -17,12 +17,12 @@ from ..pack.progress import OnProgress, Progress
 from ..pack.request import Request, available_targets, read_request
 from ..pack.store import Store, user_cache
 from ..project import Project
-from ..workflow.check import Checker
+from ..runs.planning import Planned, plan_workflow
+from ..runtime.plugin_set import PluginSet
+from ..workflow.check.checker import Checker
+from ..workflow.check.source import Source
+from ..workflow.check.steps import Callee
 from ..workflow.library import Library
-from ..workflow.source import Source
-from ..workflow.step_check import Callee
-from .planning import Planned, plan_workflow
-from .plugin_set import PluginSet
 
 if TYPE_CHECKING:
     from .application import App

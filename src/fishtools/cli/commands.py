@@ -10,11 +10,11 @@ from typing import Any
 import click
 
 from ..app.application import App
-from ..app.editor.describing import type_name
-from ..app.inputs import Given
-from ..app.run import RunResult
+from ..editor.describing import type_name
 from ..errors import Refused, suggest
-from ..runlog.progress import Event
+from ..records.progress import Event
+from ..runs.inputs import Given
+from ..runs.run import RunResult
 from ..schema.shape import Shape
 from ..values import as_text
 from .console import Console

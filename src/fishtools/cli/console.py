@@ -7,9 +7,9 @@ import os
 import time
 from typing import Any
 
-from ..runlog.failures import explanation, trail
-from ..runlog.progress import CLOSING, Event, Progress, StepState
-from ..runlog.text import duration, harmless
+from ..records.failures import explanation, trail
+from ..records.progress import CLOSING, Event, Progress, StepState
+from ..records.text import duration, harmless
 from .streams import Stream
 
 _COLOURS = {

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import click
 
 from ..app.application import App
-from ..app.calls import RunCalls
 from ..errors import Refused
+from ..runs.calls import RunCalls
 from .streams import err
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..app.editor.describing import described_fields
+from ..editor.describing import described_fields
 from ..schema.shape import Shape
 from .streams import out
 

@@ -12,9 +12,9 @@ import click
 
 from ..app.application import App
 from ..errors import Problem, Refused
-from ..runlog.history import read_summary
-from ..runlog.record import MARKDOWN, RESULT
-from ..runlog.text import duration, harmless
+from ..records.history import read_summary
+from ..records.record import MARKDOWN, RESULT
+from ..records.text import duration, harmless
 from .context import Invocation, complete_run, json_option, pass_invocation, runs_dir_option
 from .streams import err, out
 

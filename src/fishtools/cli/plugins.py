@@ -14,9 +14,9 @@ from typing import Any
 import click
 
 from ..app.application import App
-from ..app.inputs import refuse_repeats
 from ..errors import Problem, Refused, suggest
 from ..files import shown
+from ..runs.inputs import refuse_repeats
 from ..schema.shape import Shape
 from ..values import as_text, encode
 from .context import Invocation, complete_plugin, json_option, pass_invocation
@@ -213,7 +213,7 @@ def sync(invocation: Invocation, /, locked: bool, as_json: bool, **index: Any) -
 )
 def new(name: str, directory: str | None) -> None:
     """Write a working plugin, with a test, to start from."""
-    from ..app.authoring import new_plugin
+    from ..changes.authoring import new_plugin
 
     folder = Path(directory or name.rpartition("/")[2])
     for path in new_plugin(name, folder):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from ..errors import Failure
-from ..runlog.text import harmless
+from ..records.text import harmless
 from .console import Console
 from .streams import Stream, err
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from ..runlog.drawing import terminal_lines
-from ..runlog.presentation import present
+from ..records.drawing import terminal_lines
+from ..records.presentation import present
 from .streams import Stream
 
 _STYLES: dict[str, dict[str, Any]] = {

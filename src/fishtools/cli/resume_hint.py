@@ -8,12 +8,12 @@ import sys
 from pathlib import Path
 
 from ..app.application import App
-from ..app.resuming.preparing import foresee_resume
-from ..app.resuming.ways import Way
 from ..errors import Refused
 from ..install import bundle
-from ..runlog.history import read_events
-from ..runlog.text import harmless
+from ..records.history import read_events
+from ..records.text import harmless
+from ..runs.resuming.preparing import foresee_resume
+from ..runs.resuming.ways import Way
 from .context import Invocation, can_ask
 
 _WINDOWS = sys.platform == "win32"

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import click
 
 from ..app.application import App
-from ..app.inputs import Given
-from ..app.run import Run, RunResult
+from ..runs.inputs import Given
+from ..runs.run import Run, RunResult
 from ..values import as_text
 from .console import Console
 from .context import (

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
-from ..app.scaffolding import init_project
+from ..changes.scaffolding import init_project
 from .streams import out
 
 

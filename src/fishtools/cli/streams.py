@@ -14,9 +14,9 @@ import click
 
 from fishtools_sdk import files
 
-from ..app.stray_output import catch
-from ..runlog.masking import Masker, StreamMasker
-from ..runlog.text import harmless
+from ..records.masking import Masker, StreamMasker
+from ..records.text import harmless
+from ..runs.stray_output import catch
 
 
 class Stream:
@@ -67,7 +67,7 @@ class Stream:
         )
 
     def table(self, headings: Sequence[str], rows: Sequence[Sequence[object]], empty: str = "") -> None:
-        from ..runlog.drawing import display_width
+        from ..records.drawing import display_width
 
         if not rows:
             return self.line(empty) if empty else None

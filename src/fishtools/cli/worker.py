@@ -67,8 +67,8 @@ def _exit(cleanup: ExitStack, faults: list[str]) -> NoReturn:
 async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
     from fishtools_sdk import __version__
 
-    from ..app.remote.serving import Worker
-    from ..app.remote.wire import GREETING
+    from ..runs.remote.wire import GREETING
+    from ..runs.remote.worker.server import Worker
     from .streams import catch_plugin_output
 
     loop, worker = asyncio.get_running_loop(), Worker(folder, pipes.write)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import click
 
-from ..app import scaffolding
 from ..app.application import App
+from ..changes import scaffolding
 from ..errors import Refused
 from ..files import shown
 from ..schema.shape import Shape
 from ..workflow import outline
-from ..workflow.plan import as_source
+from ..workflow.language.plan import as_source
 from .context import complete_workflow, completer, config_option, json_option
 from .fields import show_fields
 from .finding import needs_note

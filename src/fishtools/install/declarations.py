@@ -52,10 +52,10 @@ def _preset_faults(action: Action) -> Iterator[str]:
         return
     from pathlib import Path
 
-    from ..workflow.binding_check import Bindings
-    from ..workflow.condition_check import Conditions
-    from ..workflow.source import Source
-    from ..workflow.visibility import Finished, Visibility
+    from ..workflow.check.bindings import Bindings
+    from ..workflow.check.conditions import Conditions
+    from ..workflow.check.source import Source
+    from ..workflow.check.visibility import Finished, Visibility
 
     names = set()
     for preset in action.data["presets"]:

@@ -13,8 +13,8 @@ from urllib.parse import parse_qs
 from ..errors import Failure
 from . import official
 from .distributions import HOST_NAMES, installed_in, modules_of, normal, parse_requirement, requirements_of
-from .filling import plugin_damage, unpack, wheel_hash
 from .lock import LockedPlugin
+from .locked_packages import plugin_damage, unpack, wheel_hash
 from .sources import ENTRY_POINT_GROUP
 from .store import Store
 from .uv import Uv, run_program

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..errors import Failure
 from .distributions import installed_in, normal, parse_requirement, requirements_of, unmet_requirements
-from .filling import fill_libraries, library_damage
 from .lock import Library, Lock, LockedPlugin
+from .locked_packages import fill_libraries, library_damage
 from .resolving import resolve
 from .sources import declared_project
 from .store import PLATFORM, Store

@@ -47,7 +47,7 @@ def _started(value: Any, shape: Shape, path: values.Path) -> Iterator[tuple[valu
 
 def _secret_inputs(catalog: Catalog, workflow: str, base: Path) -> Iterator[values.Path]:
     from ..schema.meta import read_schema
-    from ..workflow.check import Checker
+    from ..workflow.check.checker import Checker
     from ..workflow.library import Library
 
     library = Library(catalog.project)

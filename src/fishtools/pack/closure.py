@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ..errors import Problem, Refused
 from ..install.catalog import Catalog
+from ..workflow.language.plan import Plan
 from ..workflow.library import Library
 from ..workflow.outline import action_uses
-from ..workflow.plan import Plan
 from .collecting import Collector
 from .parts import Files
 from .scripts import add_with_imports

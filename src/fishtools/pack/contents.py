@@ -13,7 +13,7 @@ from ..errors import Refused
 from ..install import bundle
 from ..install.catalog import Catalog
 from ..project import PROJECT_FILE
-from ..workflow.plan import Plan
+from ..workflow.language.plan import Plan
 from . import needs, pins, requirements
 from .archive import refuse_unfit_names
 from .closure import closure_of, imported_plugins

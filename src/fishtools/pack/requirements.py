@@ -11,7 +11,7 @@ from ..errors import Problem, Refused
 from ..install import bundle, official
 from ..install.catalog import Catalog
 from ..install.distributions import HOST_NAMES, normal
-from ..install.filling import wheel_fault
+from ..install.locked_packages import wheel_fault
 from ..project import LOCK_FILE
 from . import pins
 from .parts import Part

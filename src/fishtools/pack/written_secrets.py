@@ -14,7 +14,7 @@ from ..errors import Problem, Refused
 from ..schema.marking import with_secrets
 from ..schema.recognising import is_named_secret
 from ..schema.shape import ANY, Shape
-from ..workflow.plan import CallWorkflow, Format, Plan, Ref, Respelt, Workflow, own_parts, walk
+from ..workflow.language.plan import CallWorkflow, Format, Plan, Ref, Respelt, Workflow, own_parts, walk
 
 _BOUND = "${BOUND}"
 

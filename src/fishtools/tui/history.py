@@ -13,8 +13,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from ..errors import Problem, Refused
-from ..runlog.record import MARKDOWN
-from ..runlog.text import duration
+from ..records.record import MARKDOWN
+from ..records.text import duration
 from .browser import Browser
 from .dialogs import Ask
 from .lines import Line, Piece, counted, fitted, paragraph, split, state, styled

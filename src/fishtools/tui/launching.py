@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from fishtools_sdk import ActionError
 
-from ..app.inputs import Given, refuse_repeats
-from ..app.resuming.ways import ResumeRefused, Way
-from ..app.run import Run
 from ..errors import Problem, Refused
+from ..runs.inputs import Given, refuse_repeats
+from ..runs.resuming.ways import ResumeRefused, Way
+from ..runs.run import Run
 from .dialogs import Ask, Choice, Confirm, Dialog, Pick
 from .form_pages import InputsPage
 from .lines import paragraph

@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 from rich.text import Text
 
-from ..runlog.text import harmless
+from ..records.text import harmless
 
 STATES = {
     "running": ("●", "cyan"),
@@ -140,8 +140,8 @@ def result(value: Any, display: Any = None, margin: str = "", *, raw: bool = Fal
     """A value drawn by its shape, or as JSON."""
 
     def draw(width: int) -> Iterator[Line]:
-        from ..runlog.drawing import terminal_lines
-        from ..runlog.presentation import present
+        from ..records.drawing import terminal_lines
+        from ..records.presentation import present
 
         if raw:
             yield from json_lines(value, margin)

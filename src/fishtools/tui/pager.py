@@ -16,7 +16,7 @@ from textual.binding import Binding, BindingType
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ..runlog.text import harmless
+from ..records.text import harmless
 from .lines import Line, Piece, styled
 
 WHEEL_ROWS = 3

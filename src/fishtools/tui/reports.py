@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
-from ..runlog.drawing import terminal_lines
-from ..runlog.presentation import present
+from ..records.drawing import terminal_lines
+from ..records.presentation import present
 from .browser import Browser
 from .lines import STATES, Line, heading, result, styled
 from .page import flow, in_thread

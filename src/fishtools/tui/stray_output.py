@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..app.stray_output import catch
+from ..runs.stray_output import catch
 
 # Takes a text and whether it is a warning. It may be called from any thread.
 Sink = Callable[[str, bool], None]

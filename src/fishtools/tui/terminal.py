@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from ..app.application import App
-from ..app.calls import RunCalls
+from ..runs.calls import RunCalls
 from .workbench import Workbench
 
 CANCELLED = 130

@@ -14,11 +14,11 @@ from typing import Any
 
 from rich.text import Text
 
-from ..runlog import failures
-from ..runlog.history import read_summary
-from ..runlog.progress import CLOSING, Event, Progress, StepState
-from ..runlog.record import EVENTS
-from ..runlog.text import duration, harmless
+from ..records import failures
+from ..records.history import read_summary
+from ..records.progress import CLOSING, Event, Progress, StepState
+from ..records.record import EVENTS
+from ..records.text import duration, harmless
 from ..values import as_text
 from .lines import STATES, Line, Piece, fitted, paragraph, result, split, state, styled
 

@@ -27,7 +27,7 @@ from .typeahead import Typeahead
 from .watching import Watched
 
 if TYPE_CHECKING:
-    from ..app.run import Run
+    from ..runs.run import Run
     from .launching import Launcher
 
 _TICK_SECONDS = 0.1

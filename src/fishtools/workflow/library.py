@@ -16,7 +16,7 @@ from ..errors import Problem, Refused, suggest
 from ..files import absolute, read_limited, shown
 from ..project import Project
 from ..values import MAX_BYTES
-from .plan import Plan
+from .language.plan import Plan
 
 SUFFIXES = (".yaml", ".yml", ".json")
 

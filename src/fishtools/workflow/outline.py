@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .plan import (
+from .language.plan import (
     AllOf,
     AnyOf,
     Branch,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import Problem
 from ..graphs import reachable
 from ..manifest import APP_SERVICE, Action, Service
-from .plan import CallAction, CallWorkflow, Step, Workflow, children, walk
+from .language.plan import CallAction, CallWorkflow, Step, Workflow, children, walk
 
 
 class Site(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .plan import Ref, Step, Template, Workflow, children, refs_in, walk
+from .language.plan import Ref, Step, Template, Workflow, children, refs_in, walk
 
 
 def refs_feeding(template: Template, path: tuple[str, ...]) -> list[Ref]:

@@ -1,0 +1,195 @@
+"""Maintenance mode, and the locks under which plugins and config change."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from fishtools_sdk.sharing import open_shared
+
+from ..errors import CleanupFailed, Problem, Refused
+from ..locks import try_lock
+from ..runs.run import current_run
+from ..runs.step import RUN_ID_VARIABLE
+from ..runtime.autostart import Hosting
+from ..runtime.presence import is_up
+from ..runtime.runtime import Runtime
+
+_POLL_SECONDS = 0.02
+_READING_SECONDS = 10
+
+
+class Maintenance:
+    def __init__(self, runtime: Runtime, hosting: Callable[[], Hosting | None]) -> None:
+        self._runtime = runtime
+        self._gate = runtime.gate
+        self._hosting = hosting
+        self._depth = 0
+        self._descriptor: int | None = None
+        self._entering = anyio.Lock()
+
+    def status(self) -> dict[str, Any]:
+        self._runtime.flush_states()
+        flag, maintainer = self._gate.flag.exists(), self._gate.maintainer()
+        return {
+            "on": flag or bool(maintainer),
+            "flag": flag,
+            "heldBy": maintainer,
+            "holders": self._gate.holders(),
+        }
+
+    def _timeout(self, timeout: float | None) -> float:
+        if timeout is not None:
+            return timeout
+        project = self._runtime.project
+        return project.settings(project.read_file()).timeouts.maintenance
+
+    def _refuse_inside_a_run(self) -> None:
+        run, parent = current_run.get(), os.environ.get(RUN_ID_VARIABLE)
+        parent_is_live = parent and any(
+            run["id"] == parent for host in self._gate.hosts() for run in host["runs"]
+        )
+        if (run and run.id in self._runtime.runs) or parent_is_live:
+            raise Refused("Maintenance cannot start from inside a run, since it would wait for that run")
+
+    async def _lock(self, path: Path, timeout: float, waiting_for: str) -> int:
+        try:
+            self._runtime.project.state_folder()
+            with anyio.move_on_after(timeout):
+                while (descriptor := try_lock(path)) is None:
+                    await anyio.sleep(_POLL_SECONDS)
+                return descriptor
+        except OSError as error:
+            raise Refused(f"Cannot write in {path.parent}: {error.strerror}") from None
+        raise Refused(f"Gave up after {timeout:g} s of waiting for {waiting_for}")
+
+    async def _drain(self, timeout: float) -> None:
+        """Wait for this host's runs, dispose its services, and wait for every other host to do the same."""
+        runtime, hosting = self._runtime, self._hosting()
+        deadline = anyio.current_time() + timeout
+        with anyio.CancelScope(deadline=deadline):
+            await runtime.drain()
+        if not runtime.has_runs:
+            if hosting:
+                hosting.forget_started()
+            with anyio.CancelScope(shield=True):
+                errors = await runtime.dispose()
+            if errors:
+                assert runtime.plugins
+                raise CleanupFailed(runtime.plugins.masker.text("; ".join(map(str, errors))))
+        runtime.flush_states()
+        while holders := self._gate.holders():
+            if anyio.current_time() >= deadline:
+                hint = "Still held by " + "; ".join(holders)
+                raise Refused(Problem(f"Maintenance did not start within {timeout:g} s", hint=hint))
+            await anyio.sleep(_POLL_SECONDS)
+
+    def _pause_hosting(self, paused: bool) -> None:
+        # So that a failed dispose reaches whoever asked for maintenance.
+        if hosting := self._hosting():
+            hosting.paused = paused
+
+    @asynccontextmanager
+    async def held(self, timeout: float | None = None) -> AsyncIterator[None]:
+        self._refuse_inside_a_run()
+        seconds = self._timeout(timeout)
+        self._depth += 1
+        try:
+            async with self._entering:
+                if self._descriptor is None:
+                    self._pause_hosting(True)
+                    self._descriptor = await self._lock(
+                        self._gate.maintenance_lock, seconds, "another's maintenance"
+                    )
+                    self._gate.sign(self._descriptor)
+                await self._drain(seconds)
+            yield
+        finally:
+            self._depth -= 1
+            if not self._depth:
+                if self._descriptor is not None:
+                    # An empty lock file can be shared with a group that the project gets later.
+                    with suppress(OSError):
+                        os.ftruncate(self._descriptor, 0)
+                    os.close(self._descriptor)
+                    self._descriptor = None
+                await self._resume()
+
+    async def _resume(self) -> None:
+        self._pause_hosting(False)
+        if hosting := self._hosting():
+            await hosting.autostart()
+
+    async def switch_on(self, timeout: float | None = None) -> None:
+        """Set the flag, which lasts until `switch_off`. If the hosts do not drain, it is as it was."""
+        self._refuse_inside_a_run()
+        was_on = self._gate.flag.exists()
+        try:
+            self._runtime.project.state_folder()
+            os.close(open_shared(self._gate.flag, os.O_RDONLY))
+        except OSError as error:
+            raise Refused(f"Cannot write {self._gate.flag}: {error.strerror}") from None
+        try:
+            await self._drain(self._timeout(timeout))
+        except BaseException:
+            if not was_on:
+                self._gate.flag.unlink(missing_ok=True)
+            raise
+
+    async def switch_off(self) -> None:
+        try:
+            self._gate.flag.unlink(missing_ok=True)
+        except OSError as error:
+            raise Refused(f"Cannot remove {self._gate.flag}: {error.strerror}") from None
+        if not self._depth:
+            await self._resume()
+
+    @asynccontextmanager
+    async def changing(self) -> AsyncIterator[None]:
+        """Changes take turns. Stage and check a change inside this, and write it inside `switching`."""
+        descriptor = await self._lock(self._gate.change_lock, self._timeout(None), "another change")
+        try:
+            await self._refuse_if_held()
+            yield
+        finally:
+            os.close(descriptor)
+
+    @asynccontextmanager
+    async def switching(self, replaced: str | None = None) -> AsyncIterator[None]:
+        """No run starts, and none is in flight, while this is open. `replaced` is a plugin whose code goes."""
+        descriptor = await self._lock(self._gate.switch_lock, 10, "another change")
+        try:
+            await self._refuse_if_held()
+            self._refuse_if_resident(replaced)
+            yield
+        finally:
+            os.close(descriptor)
+
+    async def _refuse_if_held(self) -> None:
+        self._runtime.flush_states()
+        # After each change, a live host looks for services to start. That passes in a moment.
+        with anyio.move_on_after(_READING_SECONDS):
+            while self._gate.has_reading_host:
+                await anyio.sleep(_POLL_SECONDS)
+        if holders := self._gate.holders():
+            hint = (
+                'Use maintenance mode, which waits for runs and disposes services: "fst --maintenance ...".'
+            )
+            raise Refused(
+                Problem(f"Plugins and config cannot change while in use by {'; '.join(holders)}", hint=hint)
+            )
+
+    def _refuse_if_resident(self, plugin: str | None) -> None:
+        for host in self._gate.hosts():
+            for name, service in host["services"].items():
+                if service["resident"] and service["plugin"] == plugin and is_up(service):
+                    where = f"process {host['pid']} ({host['command']})"
+                    message = (
+                        f"{plugin} cannot be removed or replaced while its service {name} runs in {where}"
+                    )
+                    raise Refused(Problem(message, hint="Stop that process first."))

@@ -1,0 +1,195 @@
+"""Stages adding, removing and syncing plugins."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from fishtools_sdk.credentials import without_credentials
+
+from ..documents.editing import REMOVE
+from ..errors import Failure, Problem, Refused, suggest
+from ..files import absolute
+from ..install import official
+from ..install.adding import describe_checked, fetch, keep_manifest, official_candidate, prepare
+from ..install.building import shipped_manifest
+from ..install.catalog import Catalog, kept_manifest
+from ..install.distributions import official_requirements
+from ..install.lock import LockedPlugin
+from ..install.locked_packages import fill_plugin, plugin_damage, wheel_fault
+from ..install.locking import Locking, host_conflicts, source_needs
+from ..install.uv import Uv
+from ..manifest import Manifest
+from ..project import LOCK_FILE
+from ..runs.commands import command_clashes
+from .change import Change, Edit, installed_manifest
+
+
+@contextmanager
+def _refusing(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (Failure, OSError) as error:
+        raise Refused(f"{without_credentials(what)}: {error}") from None
+
+
+def stage_add(change: Change, source: str, start_dir: Path, uv: Uv, *, libraries: bool = True) -> str:
+    """Returns the plugin's id. Without `libraries`, a source or official plugin uses those beside Fishtools."""
+    if source in official.BUILT_IN or (source in official.OPTIONAL and change.before.packed(source)):
+        if source not in change.before.installed:
+            raise Refused(f"{source} was not added: it is not part of this installation")
+        return source
+    id = _stage_source(change, source, start_dir, uv, libraries)
+    change.refuse_new_faults(id)
+    change.refuse_unfit_config(installed_manifest(change.after, id))
+    clashes = command_clashes(change.after)
+    if mine := [clashes[name] for name in change.after.manifests[id].data["commands"] if name in clashes]:
+        raise Refused(*(f"{id} was not changed: {clash}" for clash in mine))
+    return id
+
+
+def _stage_source(change: Change, source: str, start_dir: Path, uv: Uv, libraries: bool = True) -> str:
+    catalog, store = change.after, change.after.store
+    with _refusing(f"{source} was not added"):
+        if source in official.OPTIONAL:
+            candidate = official_candidate(source)
+        else:
+            candidate = fetch(source, start_dir, store, change.scratch(), uv)
+        if not libraries and not candidate.origin.site:
+            candidate = candidate._replace(locked=LockedPlugin())
+        if libraries or candidate.origin.path:
+            manifest, lock = prepare(candidate, catalog, store, Locking(store, catalog.lock, uv))
+            id = manifest.id
+        else:
+            id, lock = source, catalog.lock
+    places = {
+        "path": candidate.path and _portable(candidate.path, catalog.project.root),
+        "package": candidate.locked.package,
+    }
+    edits: list[Edit] = [] if id in catalog.settings.plugins else [(("plugins", id), {})]
+    edits += [(("plugins", id, key), place) for key, place in places.items() if place]
+    edits += [(("plugins", id, key), REMOVE) for key, place in places.items() if not place]
+    if candidate.wheel:
+        change.wheels[candidate.locked.package] = candidate.wheel
+    change.edit(edits, lock)
+    change.replaced.append(id)
+    return id
+
+
+def _portable(path: Path, root: Path) -> str:
+    """Relative where the two have a folder in common, so that they can move together."""
+    real = Path(os.path.realpath(path.parent), path.name)
+    shared = real.anchor == root.anchor and len(Path(os.path.commonpath([real, root])).parts) > 1
+    return Path(os.path.relpath(real, root)).as_posix() if shared else real.as_posix()
+
+
+def stage_remove(change: Change, plugin: str) -> None:
+    catalog = change.before
+    if plugin not in catalog.installed:
+        raise Refused(
+            Problem(f'The plugin "{plugin}" is not installed', hint=suggest(plugin, catalog.settings.plugins))
+        )
+    if plugin in official.BUILT_IN:
+        raise Refused(f"The plugin {plugin} is built in, so it cannot be removed")
+    if catalog.packed(plugin):
+        hint = "Add another with the same id to replace it."
+        raise Refused(
+            Problem(f"The plugin {plugin} is part of this bundle, so it cannot be removed", hint=hint)
+        )
+    old = catalog.lock
+    staying = [id for id in old.plugins if id != plugin and id in catalog.installed]
+    needing = [
+        id for id, manifest in catalog.manifests.items() if plugin in manifest.dependencies and id != plugin
+    ]
+    needing += [id for id in staying if id not in needing and plugin in old.subset([id]).plugins]
+    if needing:
+        raise Refused(
+            Problem(f"The plugin {plugin} is needed by {', '.join(needing)}", hint="Remove those first.")
+        )
+    lock = old.subset(staying)
+    if catalog.libraries:
+        with _refusing(f"{plugin} was not removed"):
+            Locking(catalog.store, old, Uv()).install(lock)
+    change.edit([(("plugins", plugin), REMOVE)], lock)
+    change.secrets.pop(plugin, None)
+    change.replaced.append(plugin)
+
+
+def wanted_in_lock(catalog: Catalog) -> dict[str, LockedPlugin | None]:
+    """What each plugin asks of the lock as things are now. None is a package that it does not have yet."""
+    wanted: dict[str, LockedPlugin | None] = {}
+    for id, entry in catalog.settings.plugins.items():
+        locked = catalog.lock.plugins.get(id, LockedPlugin())._replace(needs=())
+        if entry.package:
+            wanted[id] = locked if locked.package == entry.package else None
+        elif catalog.installed.get(id) and not catalog.installed[id].origin:
+            wanted[id] = LockedPlugin() if locked.package else locked
+        elif entry.path:
+            with _refusing(f"The plugin {id} cannot be locked"):
+                wanted[id] = source_needs(absolute(entry.path, catalog.project.root))
+        elif id in official.OPTIONAL and not catalog.packed(id):
+            wanted[id] = LockedPlugin(requirements=official_requirements(id))
+    return wanted
+
+
+def outdated_in_lock(catalog: Catalog) -> list[str]:
+    """The plugins for which the lock and the project disagree."""
+    wanted = wanted_in_lock(catalog)
+    locked = {id: plugin._replace(needs=()) for id, plugin in catalog.lock.plugins.items()}
+    return [id for id in wanted | locked if wanted.get(id, LockedPlugin()) != locked.get(id, LockedPlugin())]
+
+
+def stage_sync(change: Change, uv: Uv, *, locked: bool) -> dict[str, Any]:
+    """Install what the lock names, repairing what is damaged. With `locked`, the lock may not change."""
+    before, root, store = change.before, change.before.project.root, change.before.store
+    if locked and (outdated := outdated_in_lock(before)):
+        hint = 'Run "fst plugin sync" without --locked.'
+        raise Refused(Problem(f"is out of date for {', '.join(outdated)}", LOCK_FILE, hint=hint))
+    wanted = wanted_in_lock(before)
+    installed = []
+    for id, plugin in wanted.items():
+        if plugin and plugin.package:
+            with _refusing(f"The plugin {id} was not installed"):
+                if plugin_damage(store, plugin):
+                    fill_plugin(store, plugin, root, uv)
+                    installed.append(id)
+                elif fault := wheel_fault(plugin, root):
+                    raise Failure(fault)
+    locking = Locking(store, before.lock, uv)
+    with _refusing("The libraries were not installed"):
+        lock = locking.lock({id: plugin for id, plugin in wanted.items() if plugin}, repair=True)
+        if conflicts := list(host_conflicts(store, lock)):
+            raise Failure("; ".join(conflicts))
+    if locked and lock.text() != before.lock.text():
+        raise Refused(Problem("was made for another platform", LOCK_FILE, hint="Sync without --locked."))
+    change.edit([], lock)
+    for id in (id for id, plugin in wanted.items() if plugin is None):
+        package = str(before.settings.plugins[id].package)
+        if (found := _stage_source(change, package, root, uv)) != id:
+            raise Refused(f'{package} is the plugin "{found}", but the project lists it as "{id}"')
+        installed.append(id)
+    _keep_manifests(change.after)
+    change.edit([], change.after.lock)
+    change.replaced += [id for id in installed if id not in change.replaced]
+    return {
+        "plugins": installed,
+        "libraries": [f"{library.name} {library.version}" for library in locking.fetched],
+        "lockChanged": change.after.lock.text() != before.lock.text(),
+        "unavailable": change.after.faults,
+    }
+
+
+def _keep_manifests(catalog: Catalog) -> None:
+    """A plugin that cannot be imported here stays installed, and is listed with its reason."""
+    for id in catalog.lock.plugins:
+        origin = catalog.installed[id].origin
+        if origin and origin.site and not kept_manifest(origin.site):
+            with suppress(Failure):
+                shipped = shipped_manifest(Path(origin.site))
+                keep_manifest(
+                    origin,
+                    Manifest(shipped) if shipped else describe_checked(catalog, origin, catalog.libraries),
+                )

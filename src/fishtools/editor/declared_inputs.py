@@ -1,0 +1,118 @@
+"""A workflow's inputs, as people think of them. In the file they are a JSON Schema."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..documents.editing import items_at, new_node, node_at, put, put_items, remove, text_at
+from ..documents.nodes import Node, Scalar
+from ..schema.meta import read_schema
+from ..schema.preparing import mentions
+from ..schema.shape import ANY, Shape
+from ..workflow.check.checker import WORKFLOW_KEYS
+
+PROPERTIES = ("inputs", "properties")
+KINDS: dict[str, dict[str, Any]] = {
+    "secret": {"type": "string", "writeOnly": True},
+    "path": {"type": "string", "format": "path"},
+    "choice": {"type": "string", "enum": []},
+    "text": {"type": "string"},
+    "whole number": {"type": "integer"},
+    "number": {"type": "number"},
+    "true or false": {"type": "boolean"},
+    "list of text": {"type": "array", "items": {"type": "string"}},
+    "list": {"type": "array"},
+    "mapping": {"type": "object"},
+    "anything": {},
+}
+
+_REQUIRED = ("inputs", "required")
+_ORDER = (*WORKFLOW_KEYS, "type", "required", "properties")
+_KEPT = ("title", "description")
+_KIND = Shape({"type": "string", "enum": list(KINDS), "x-form": "aspect"})
+_IS_REQUIRED = Shape(
+    {"type": "boolean", "x-form": "aspect", "description": "Whether a run must be given it."}
+)
+_HELP = Shape({"type": "string", "description": "Shown to whoever starts a run."})
+
+
+def shape_of(schema: Node | None) -> Shape:
+    read = schema and read_schema(schema, lambda *_: None)
+    return Shape(read) if read else ANY
+
+
+def kind_of(schema: Node | None) -> str:
+    def has(keyword: str, value: Any) -> bool:
+        if isinstance(value, dict):
+            return bool(text_at(schema, keyword, "type") == value["type"])
+        if isinstance(value, list):
+            return node_at(schema, (keyword,)) is not None
+        return text_at(schema, keyword).lower() == str(value).lower()
+
+    if has("writeOnly", True):
+        return "secret"
+    return next(kind for kind, keywords in KINDS.items() if all(has(*pair) for pair in keywords.items()))
+
+
+def aspects(schema: Node | None, *, required: bool) -> Iterator[tuple[str, str, Shape, Node | None]]:
+    """The key, label, shape and value of each thing that can be said of an input."""
+    kind = kind_of(schema)
+    yield "$kind", "kind", _KIND, Scalar(kind, False, 0)
+    yield "$required", "required", _IS_REQUIRED, Scalar(str(required).lower(), True, 0)
+    yield "description", "help", _HELP, node_at(schema, ("description",))
+    if kind == "choice":
+        yield "enum", "choices", Shape.of_items(Shape.of_type("string")), node_at(schema, ("enum",))
+    default = node_at(schema, ("default",))
+    if kind != "secret" or default:
+        shape = shape_of(schema and remove(remove(schema, ("default",)), ("description",)))
+        yield "default", "default", shape if shape.parts else Shape(KINDS[kind]), default
+
+
+def required_names(root: Node) -> list[str]:
+    return [text_at(item) for item in items_at(root, *_REQUIRED)]
+
+
+def set_required(root: Node, name: str, required: bool) -> Node:
+    if required == (name in required_names(root)):
+        return root
+    items = [item for item in items_at(root, *_REQUIRED) if text_at(item) != name]
+    items += [new_node(name)] * required
+    return put_items(root, _REQUIRED, items, _ORDER) if items else remove(root, _REQUIRED)
+
+
+def set_kind(root: Node, name: str, kind: str) -> Node:
+    """What was said of the old kind, such as a minimum or a default, goes with it."""
+    old = node_at(root, (*PROPERTIES, name))
+    if kind == kind_of(old):
+        return root
+    schema = new_node(KINDS[kind])
+    for key in _KEPT:
+        if kept := node_at(old, (key,)):
+            schema = put(schema, (key,), kept)
+    return put(root, (*PROPERTIES, name), schema)
+
+
+def declare(root: Node, name: str, schema: Node) -> Node:
+    """An input without a default is required, since reading a missing value fails a run."""
+    if node_at(root, ("inputs", "type")) is None:
+        root = put(root, ("inputs", "type"), new_node("object"), _ORDER)
+    root = put(root, (*PROPERTIES, name), schema, _ORDER[: -1 if name in _ORDER else None])
+    return set_required(root, name, node_at(schema, ("default",)) is None)
+
+
+def schema_like(shape: Shape, *, secret: bool) -> dict[str, Any]:
+    """The schema of an input that feeds a field of this shape."""
+    usable = isinstance(shape.schema, dict) and len(shape.parts) == 1 and not mentions(shape.schema, "$ref")
+    copied = shape.schema if usable else {}
+    schema = {key: value for key, value in copied.items() if not key.startswith("x-") and value is not None}
+    if types := sorted(
+        (shape.types or set()) - {"null"} - ({"integer"} if "number" in (shape.types or ()) else set())
+    ):
+        schema["type"] = types[0] if len(types) == 1 else types
+    if "enum" in schema:
+        schema["enum"] = [choice for choice in schema["enum"] if choice is not None]
+    if secret:
+        schema.pop("default", None)
+        schema["writeOnly"] = True
+    return schema

@@ -1,0 +1,97 @@
+"""Schemas and values in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..documents.editing import items_at, node_at, parts, text_at
+from ..documents.nodes import Mapping, Node, Scalar, Sequence
+from ..schema.preparing import mentions
+from ..schema.shape import Shape
+from ..values import as_text
+
+OPERATORS = {
+    "eq": "is",
+    "ne": "is not",
+    "gt": "is more than",
+    "gte": "is at least",
+    "lt": "is less than",
+    "lte": "is at most",
+    "contains": "contains",
+    "exists": "exists",
+}
+
+
+def type_name(shape: Shape) -> str:
+    if choices := shape.keyword("enum"):
+        return " | ".join(as_text(choice) for choice in choices if choice is not None)
+    kinds = set(shape.types or ()) - {"null"}
+    if kinds == {"array"} and shape.item().types and "array" not in (shape.item().types or ()):
+        return f"list of {type_name(shape.item())}"
+    names = {
+        "string": "secret" if shape.secret else "path" if shape.is_path else "text",
+        "array": "list",
+        "object": "mapping",
+    }
+    kinds -= {"integer"} if "number" in kinds else set()
+    return " | ".join(names.get(kind, kind) for kind in sorted(kinds)) or "any"
+
+
+def holds_secret(shape: Shape) -> bool:
+    return any(
+        mentions(part, "writeOnly") or ("$ref" in part and mentions(root, "writeOnly"))
+        for part, root in shape.parts
+    )
+
+
+def default_text(shape: Shape) -> str:
+    default = shape.keyword("default")
+    return "" if default is None or holds_secret(shape) else as_text(default)
+
+
+def about(shape: Shape) -> str:
+    return str(shape.keyword("description") or shape.keyword("title", ""))
+
+
+def described_fields(shape: Shape, depth: int = 2, prefix: str = "") -> Iterator[dict[str, Any]]:
+    """A schema's fields, with those inside them under dotted names."""
+    fields = {name: shape.field(name) for name in shape.names if not name.startswith("$")}
+    if not fields and prefix and shape.field("").names:
+        fields = {"NAME": shape.field("")}
+    for name, field in fields.items():
+        yield {
+            "name": prefix + name,
+            "type": type_name(field),
+            "required": name in shape.required,
+            "default": default_text(field),
+            "help": about(field),
+        }
+        if depth and not field.secret:
+            yield from described_fields(field, depth - 1, f"{prefix}{name}.")
+
+
+def value_text(node: Node | None) -> str:
+    if isinstance(node, Scalar):
+        return node.text if node.text or not node.plain else "null"
+    if isinstance(node, Sequence):
+        return "[" + ", ".join(map(value_text, node.items[:20])) + ", …" * (len(node.items) > 20) + "]"
+    for key in ("$ref", "$format", "$file"):
+        if text := text_at(node, key):
+            return text
+    return "{" + ", ".join(f"{key}: {value_text(item)}" for key, item in parts(node)) + "}" if node else ""
+
+
+def condition_text(node: Node | None) -> str:
+    if not isinstance(node, Mapping) or not node.entries:
+        return "(no condition yet)"
+    if "not" in node.entries:
+        return f"not ({condition_text(node.entries['not'])})"
+    for key, word in (("all", " and "), ("any", " or ")):
+        if key in node.entries:
+            return "(" + word.join(map(condition_text, items_at(node, key))) + ")"
+    left, right = (value_text(node_at(node, (side,))) for side in ("left", "right"))
+    op = text_at(node, "op")
+    if op == "exists":
+        return f"{left} {'does not exist' if right == 'false' else 'exists'}"
+    return f"{left} {OPERATORS.get(op, op)} {right}"

@@ -1,0 +1,144 @@
+"""What every draft has: a tree with its history, and a form over it."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+from .. import values
+from ..documents.nodes import Node
+from ..errors import Problem, Refused, suggest
+from . import field_edits, fields, options
+from .fields import Field
+from .options import Option
+from .requests import Operation
+
+Json = dict[str, Any]
+
+_UNDO_STEPS = 500
+FIELD_OPERATIONS = ("set", "unset", "add", "move", "rename")
+
+
+class Draft:
+    """Reading needs no lock: a reader takes `root` once, and that tree never changes."""
+
+    kind: ClassVar[str]
+    operations: ClassVar[tuple[str, ...]] = FIELD_OPERATIONS
+
+    def __init__(self, name: str, root: Node) -> None:
+        self.id = os.urandom(8).hex()
+        self.name = name
+        self.lock = threading.RLock()
+        self.revision = 0
+        self.start_from(root)
+
+    def start_from(self, root: Node) -> None:
+        self.root = self.saved = root
+        self._past: deque[Node] = deque(maxlen=_UNDO_STEPS)
+        self._future: list[Node] = []
+        self.revision += 1
+
+    @property
+    def dirty(self) -> bool:
+        return self.root is not self.saved
+
+    def summary(self) -> Json:
+        return {
+            "draft": self.id,
+            "kind": self.kind,
+            "name": self.name,
+            "revision": self.revision,
+            "dirty": self.dirty,
+            "canUndo": bool(self._past),
+            "canRedo": bool(self._future),
+        }
+
+    def apply(self, operation: Operation) -> Json:
+        with self.lock:
+            focus: Json = {"step": None, "path": None}
+            if operation.name == "undo" and self._past:
+                self._future.append(self.root)
+                self.root = self._past.pop()
+            elif operation.name == "redo" and self._future:
+                self._past.append(self.root)
+                self.root = self._future.pop()
+            elif operation.name in self.operations:
+                root, focus = self._edited(operation)
+                if root is not self.root:
+                    self._past.append(self.root)
+                    self._future.clear()
+                    self.root = root
+            elif operation.name not in ("undo", "redo"):
+                hint = suggest(operation.name, (*self.operations, "undo", "redo"))
+                raise Refused(Problem(f'"{operation.name}" is not an operation on this draft', hint=hint))
+            self.revision += 1
+            return self.summary() | focus
+
+    def _edited(self, operation: Operation) -> tuple[Node, Json]:
+        root, path = edit_field(self.root, fields.trail(self._fields(self.root), operation.path), operation)
+        return root, {"step": "", "path": list(path)}
+
+    def _fields(self, root: Node) -> list[Field]:
+        raise NotImplementedError
+
+    def _problems(self, root: Node) -> list[Json]:
+        raise NotImplementedError
+
+    def view(self, step: str, *, checked: bool) -> Json:
+        with self.lock:
+            root, summary = self.root, self.summary()
+        problems = self._problems(root)
+        return summary | {"checked": True, "problems": problems, "form": form(self._fields(root), problems)}
+
+    def options(self, step: str, path: values.Path) -> list[Option]:
+        field = fields.trail(self._fields(self.root), path)[-1]
+        return addressed(plain_options(field, ()), step, path)
+
+
+def edit_field(subject: Node, trail: list[Field], operation: Operation) -> tuple[Node, values.Path]:
+    field = trail[-1]
+    match operation.name:
+        case "set":
+            return field_edits.set_value(subject, field, field_edits.new_value(operation, field)), field.path
+        case "unset":
+            return field_edits.unset(subject, trail), field.path
+        case "add":
+            return field_edits.add(subject, field, operation)
+        case "move":
+            return field_edits.move(subject, field, operation.offset)
+        case "rename":
+            return field_edits.rename(subject, field, operation)
+    return field_edits.combine(subject, field, operation)
+
+
+def plain_options(field: Field, own: Iterable[Option]) -> Iterator[Option]:
+    yield from options.value_options(field)
+    yield from options.variable_option(field)
+    yield from own
+    yield from options.closing_options(field)
+
+
+def addressed(offers: Iterable[Option], step: str, path: values.Path) -> list[Option]:
+    return [
+        offer | {"operation": {"step": step, "path": list(path)} | offer["operation"]} for offer in offers
+    ]
+
+
+def form(top: list[Field], problems: list[Json]) -> Json:
+    """Each problem goes beside the nearest field that is listed, or else above the form."""
+    rows = {field.path: fields.as_json(field, depth) for field, depth in fields.listed(top)}
+    general: list[str] = []
+    for problem in problems:
+        path = tuple(problem["path"])
+        row = next((rows[path[:end]] for end in range(len(path), 0, -1) if path[:end] in rows), None)
+        text = problem["message"] + (f". {problem['hint']}" if problem["hint"] else "")
+        if row and row["mode"] == "unset" and text.endswith(" is required"):
+            text = "This is required."
+        elif row and row["kind"] == "condition" and text.startswith("a condition needs"):
+            text = "Pick a condition."
+        listed = row["problems"] if row else general
+        listed += [text] * (text not in listed)
+    return {"fields": list(rows.values()), "problems": general}

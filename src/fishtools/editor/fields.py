@@ -1,0 +1,258 @@
+"""A form: a tree of fields over a document, each with the shape that it must have."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from ..documents.editing import items_at, node_at, parts, text_at
+from ..documents.nodes import Mapping, Node, Scalar, Sequence
+from ..errors import Refused
+from ..records.masking import MASK
+from ..schema.scalars import scalar_value
+from ..schema.shape import ANY, Shape
+from ..values import Path, as_text, dotted
+from . import declared_inputs
+from .describing import OPERATORS, about, condition_text, default_text, holds_secret, type_name, value_text
+
+# The keyword by which the editor's own shapes ask for special treatment.
+ROLE = "x-form"
+CONDITION = Shape({ROLE: "condition"})
+
+_OPERAND = Shape({"description": "Text, a number, true or false. Quotes make it text."})
+_OPERATOR = Shape({"type": "string", "enum": list(OPERATORS), "x-labels": OPERATORS})
+_EXISTS = Shape({"type": "boolean", "default": True, "description": "Whether the value must be there."})
+_SCALARS = frozenset(("string", "integer", "number", "boolean"))
+_BINDINGS = {"workflow": ("$ref", "$format", "$file"), "settings": ("$env",), "": ()}
+
+
+class Field(NamedTuple):
+    """`path` starts at the form's subject. `context` says which bindings it may hold."""
+
+    path: Path
+    label: str
+    shape: Shape
+    node: Node | None
+    context: Literal["workflow", "settings", ""] = ""
+    required: bool = False
+    # An item of a list, or an entry under a name that the user chose.
+    entry: bool = False
+    # Listed only once it has a value.
+    hidden: bool = False
+    within_secret: bool = False
+    within_literal: bool = False
+
+    @property
+    def role(self) -> str:
+        return str(self.shape.keyword(ROLE, ""))
+
+    @property
+    def secret(self) -> bool:
+        return self.within_secret or self.shape.secret
+
+    @property
+    def literal(self) -> bool:
+        return self.within_literal or bool(self.shape.keyword("x-literal"))
+
+    @property
+    def types(self) -> frozenset[str]:
+        return (self.shape.types or _SCALARS | {"array", "object"}) - {"null"}
+
+    @property
+    def binding(self) -> str:
+        entries = self.node.entries if isinstance(self.node, Mapping) else {}
+        return next((key for key in _BINDINGS[self.context] if key in entries), "")
+
+    @property
+    def kind(self) -> str:
+        if self.role in ("condition", "input"):
+            return self.role
+        if self.secret:
+            return "secret"
+        if isinstance(self.node, Sequence) and not self.binding:
+            return "list"
+        if isinstance(self.node, Mapping) and not self.binding:
+            return "object"
+        if self.shape.keyword("enum"):
+            return "choice"
+        if self.types <= {"integer", "number"}:
+            return "number"
+        if self.types == {"string"}:
+            return "path" if self.shape.is_path else "text"
+        kinds = {"boolean": "boolean", "array": "list", "object": "object"}
+        return kinds.get(min(self.types), "any") if len(self.types) == 1 else "any"
+
+    @property
+    def typable(self) -> bool:
+        if self.secret:
+            return self.context != "workflow"
+        return bool(self.types & _SCALARS) and self.kind not in ("condition", "input", "choice", "boolean")
+
+    @property
+    def addable(self) -> str:
+        """What `add` needs here: "item", nothing but the call; "name", a name; or "" if it does not apply."""
+        if self.kind == "condition":
+            return "item" if joiner(self.node) else ""
+        if self.binding:
+            return ""
+        if self.kind == "list":
+            return "item"
+        free = self.shape.allows("\0", strict=True) or self.shape.keyword("patternProperties")
+        return "name" if self.kind == "object" and free else ""
+
+    def child(self, key: str | int, label: str, shape: Shape, **changes: Any) -> Field:
+        child = Field((*self.path, key), label, shape, node_at(self.node, (key,)), self.context)
+        return child._replace(within_secret=self.secret, within_literal=self.literal)._replace(**changes)
+
+
+def joiner(condition: Node | None) -> str:
+    return next((key for key in ("all", "any") if node_at(condition, (key,))), "")
+
+
+def members(parent: Field) -> Iterator[Field]:
+    """The fields of a mapping: those that its schema declares, then the others that it has."""
+    shape = parent.shape
+    for name in shape.names:
+        field = shape.field(name)
+        yield parent.child(name, field.keyword("title") or name, field, required=name in shape.required)
+    for key, _ in parts(parent.node):
+        if key not in shape.names:
+            # A setting that a plugin no longer declares may well have been a secret.
+            stray = parent.context == "settings" and not shape.allows(str(key), strict=True)
+            child = parent.child(key, str(key), shape.field(str(key)), entry=True, within_secret=stray)
+            yield child._replace(required=key in shape.required)
+
+
+def children(field: Field) -> Iterator[Field]:
+    if field.binding == "$ref":
+        yield field.child("default", "if missing", field.shape, hidden=True)
+    elif field.binding:
+        return
+    elif field.kind == "condition":
+        yield from _condition_parts(field)
+    elif field.kind == "input":
+        for key, label, shape, node in declared_inputs.aspects(field.node, required=field.required):
+            yield Field((*field.path, key), label, shape, node, required=key.startswith("$"))
+    elif field.kind == "list":
+        for index in range(len(items_at(field.node))):
+            yield field.child(index, f"{index + 1}.", field.shape.item(index), entry=True)
+    elif field.kind == "object":
+        yield from members(field)
+
+
+def _condition_parts(field: Field) -> Iterator[Field]:
+    node = field.node
+    if key := joiner(node):
+        for index, item in enumerate(items_at(node, key)):
+            label = {"all": "and", "any": "or"}[key] if index else "if"
+            yield Field((*field.path, key, index), label, CONDITION, item, "workflow", entry=True)
+    elif node_at(node, ("not",)):
+        yield field.child("not", "not", CONDITION, required=True)
+    elif list(parts(node)):
+        exists = text_at(node, "op") == "exists"
+        yield field.child("left", "value", _OPERAND, required=True)
+        yield field.child("op", "test", _OPERATOR, context="", required=True)
+        if exists:
+            yield field.child("right", "expected", _EXISTS, context="")
+        else:
+            yield field.child("right", "compared with", _OPERAND, required=True)
+
+
+def trail(fields: Iterable[Field], path: Path) -> list[Field]:
+    """The field at a path, after the fields that hold it."""
+    for field in fields:
+        if field.path == path:
+            return [field]
+        if field.path == path[: len(field.path)]:
+            return [field, *trail(children(field), path)]
+    raise Refused(f'There is no field "{dotted(path)}" in this form')
+
+
+def _is_open(field: Field) -> bool:
+    return field.node is not None or field.required or field.role in ("section", "inputs")
+
+
+def listed(fields: Iterable[Field], depth: int = 0) -> Iterator[tuple[Field, int]]:
+    """Fields as a form shows them. An optional mapping stays folded until it is filled in."""
+    for field in fields:
+        if field.node is not None or not field.hidden:
+            yield field, depth
+            # A schema may require itself.
+            if _is_open(field) and (field.node is not None or depth < 8):
+                yield from listed(children(field), depth + 1)
+
+
+def typed_text(field: Field) -> str:
+    """What one would type to get a scalar field's value."""
+    node = field.node
+    if not isinstance(node, Scalar) or field.secret:
+        return ""
+    if field.types == {"string"} or node.plain or not node.text:
+        return node.text
+    try:
+        ambiguous = node.text[:1] in ("[", "{", "'", '"') or scalar_value(node.text, ANY) != node.text
+    except ValueError:
+        ambiguous = True
+    return json.dumps(node.text, ensure_ascii=False) if ambiguous else node.text
+
+
+def _mode_and_text(field: Field) -> tuple[str, str]:
+    if field.node is None:
+        return "unset", ""
+    if not field.binding:
+        return "fixed", typed_text(field)
+    text = text_at(field.node, field.binding)
+    return field.binding[
+        1:
+    ], MASK if field.secret and field.binding == "$format" and "{" not in text else text
+
+
+def _shown(field: Field, mode: str, text: str) -> str:
+    if mode != "fixed":
+        return text
+    match field.kind:
+        case "secret":
+            return MASK
+        case "condition":
+            return condition_text(field.node)
+        case "input":
+            return declared_inputs.kind_of(field.node) + ", required" * field.required
+        case "list":
+            count = len(items_at(field.node))
+            return f"{count} item{'s' * (count != 1)}"
+        case "object":
+            return ""
+    return str(field.shape.keyword("x-labels", {}).get(text, text or value_text(field.node) or '""'))
+
+
+def as_json(field: Field, depth: int) -> dict[str, Any]:
+    mode, text = _mode_and_text(field)
+    private = field.secret or holds_secret(field.shape)
+    plain = not field.role or field.role == "duration"
+    return {
+        "path": list(field.path),
+        "depth": depth,
+        "label": field.label,
+        "kind": field.kind,
+        "type": type_name(field.shape) if plain else "",
+        "mode": mode,
+        "text": text,
+        "shown": _shown(field, mode, text),
+        "required": field.required and field.kind != "input",
+        "default": "" if private else default_text(field.shape),
+        "help": about(field.shape),
+        "examples": [] if private else [as_text(example) for example in field.shape.keyword("examples", ())],
+        "typable": field.typable,
+        "multiline": field.typable and not field.secret and (field.literal or "\n" in text),
+        "addable": field.addable,
+        "removable": field.node is not None and field.role != "id" and not is_aspect(field),
+        "movable": field.entry and isinstance(field.path[-1], int),
+        "renamable": field.entry and isinstance(field.path[-1], str),
+        "problems": [],
+    }
+
+
+def is_aspect(field: Field) -> bool:
+    """An input's kind, or whether it is required. Neither is one key of the file."""
+    return field.role == "aspect"

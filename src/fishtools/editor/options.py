@@ -1,0 +1,191 @@
+"""What can be picked for a field. Each option carries the operation that it stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from ..documents.editing import parts, text_at
+from ..install.declarations import preset_condition
+from ..schema.shape import ANY, Shape
+from ..values import as_text
+from .checking import Readable
+from .describing import about, type_name
+from .field_edits import can_bind
+from .fields import Field, is_aspect, joiner
+
+Option = dict[str, Any]
+
+_DEEPEST = 4
+
+
+class Source(NamedTuple):
+    path: str
+    shape: Shape
+
+    @property
+    def detail(self) -> str:
+        return "  ".join(filter(None, (type_name(self.shape), about(self.shape))))
+
+    @property
+    def is_opaque(self) -> bool:
+        """It may have parts that no schema names."""
+        return not self.shape.names and bool({"object", "array"} & (self.shape.types or {"object"}))
+
+
+def option(label: str, operation: dict[str, Any], detail: str = "", **ask: Any) -> Option:
+    """With `ask`, the UI has the user type a text, and adds it to the operation under `ask["key"]`."""
+    asked = {"text": "", "multiline": False, "inserts": []} | ask if ask else None
+    return {"label": label, "detail": detail, "operation": operation, "ask": asked}
+
+
+def _part_option(source: Source) -> Option:
+    prompt = "A field's name, or an item's number from 0"
+    return option(
+        f"{source.path}.…", {"op": "set", "ref": source.path}, "a part of it", key="inside", prompt=prompt
+    )
+
+
+def _parts_of(path: str, shape: Shape, depth: int) -> Iterator[Source]:
+    for name in shape.names if depth else ():
+        if not name.startswith("$") and "." not in name:
+            yield Source(f"{path}.{name}", shape.field(name))
+            yield from _parts_of(f"{path}.{name}", shape.field(name), depth - 1)
+    if depth and shape.item().names:
+        yield from _parts_of(f"{path}.0", shape.item(), depth - 1)
+
+
+def _remoteness(source: Source) -> tuple[bool, int]:
+    """Few want a field of a list's first item, or one that lies deep."""
+    return ".0." in source.path, source.path.count(".")
+
+
+def sources(readable: Readable) -> list[Source]:
+    """All that can be read, with the likeliest first: the item, the inputs, then the nearest step."""
+
+    def rank(root: tuple[str, ...]) -> int:
+        return {"item": 0, "index": 0, "inputs": 1, "output": 2, "run": 3, "status": 4}[root[-1]]
+
+    found: list[Source] = []
+    nearest_first = reversed(readable)
+    for root in sorted(nearest_first, key=lambda root: (rank(root), root == ("index",))):
+        path, shape = ".".join(root), readable[root]
+        found += sorted(_parts_of(path, shape, _DEEPEST), key=_remoteness)
+        if root[0] not in ("inputs", "run") and (shape.names or shape.allows("\0")):
+            found.append(Source(path, shape))
+    return found
+
+
+def value_options(field: Field) -> Iterator[Option]:
+    """Fixed values, and the shapes that a value may take."""
+    shape = field.shape
+    if field.secret or field.kind in ("condition", "input"):
+        return
+    labels = shape.keyword("x-labels", {})
+    choices = shape.keyword("enum") or ([True, False] if shape.types and "boolean" in shape.types else [])
+    for choice in choices:
+        if choice is not None:
+            yield option(labels.get(as_text(choice), as_text(choice)), {"op": "set", "value": choice})
+    for example in shape.keyword("examples", ()):
+        yield option(as_text(example), {"op": "set", "value": example}, "example")
+    if field.addable == "item":
+        yield option("Add an item", {"op": "add"})
+    if field.kind == "object" and field.node is None and shape.names and field.role != "section":
+        yield option("Fill in its fields", {"op": "add"})
+    if field.addable == "name":
+        noun = shape.keyword("x-noun", "an entry")
+        yield option(f"Add {noun}…", {"op": "add"}, key="name", prompt="Its name")
+    if ("array" in field.types and field.kind != "list") or (field.binding and field.kind == "list"):
+        yield option("A list", {"op": "set", "value": []})
+    if ("object" in field.types and field.kind != "object") or (field.binding and field.kind == "object"):
+        yield option("A mapping", {"op": "set", "value": {}})
+
+
+def variable_option(field: Field) -> Iterator[Option]:
+    if field.context == "settings" and (field.typable or field.kind in ("boolean", "choice")):
+        name = text_at(field.node, "$env")
+        yield option("An environment variable…", {"op": "set"}, key="env", prompt="Its name", text=name)
+
+
+def binding_options(field: Field, found: list[Source], files: Callable[[], list[str]]) -> Iterator[Option]:
+    if not can_bind(field):
+        return
+    fits: dict[int, bool] = {}
+    for source in found:
+        if id(source.shape) not in fits:
+            fits[id(source.shape)] = source.shape.may_fit(field.shape)
+    if field.role != "section":
+        yield option("Ask for it at the start", {"op": "ask"}, "a new input of the workflow")
+    if "string" in field.types and not field.shape.keyword("enum"):
+        yield option(
+            "Text with values in it…",
+            {"op": "set"},
+            "such as: Found {steps.list.output.count} files",
+            key="format",
+            prompt="Text, with values as {PATH}",
+            text="" if field.secret else text_at(field.node, "$format"),
+            multiline="\n" in text_at(field.node, "$format"),
+            inserts=[source.path for source in found],
+        )
+    if field.shape.is_path:
+        yield from (
+            option(name, {"op": "set", "file": name}, "a file beside the workflow") for name in files()
+        )
+    for source in found:
+        if fits[id(source.shape)]:
+            yield option(source.path, {"op": "set", "ref": source.path}, source.detail)
+        if source.is_opaque and field.role != "section":
+            yield _part_option(source)
+    if field.binding == "$ref" and not field.secret:
+        fallback = {"op": "set", "path": [*field.path, "default"]}
+        yield option("A value to use if it is missing…", fallback, key="text", prompt="The value")
+
+
+def _comparison(source: Source) -> dict[str, Any]:
+    """A complete condition to start from."""
+    left, types = {"$ref": source.path}, (source.shape.types or frozenset()) - {"null"}
+    if choices := source.shape.keyword("enum"):
+        return {"left": left, "op": "eq", "right": choices[0]}
+    for kinds, op, right in (
+        ({"boolean"}, "eq", True),
+        ({"string"}, "eq", ""),
+        ({"integer", "number"}, "eq", 0),
+    ):
+        if types and types <= kinds:
+            return {"left": left, "op": op, "right": right}
+    return {"left": left, "op": "exists"}
+
+
+def condition_options(
+    field: Field, found: list[Source], presets: list[tuple[str, dict[str, Any]]]
+) -> Iterator[Option]:
+    """`presets` pairs each preset with the path of the output that it is about."""
+    if joiner(field.node):
+        yield option("Add a condition", {"op": "add"})
+    if list(parts(field.node)):
+        for label, how in (("And another condition", "all"), ("Or another condition", "any")):
+            if how != joiner(field.node):
+                yield option(label, {"op": "combine", "how": how})
+        yield option("The opposite", {"op": "combine", "how": "not"})
+    for output, preset in presets:
+        condition = preset_condition(preset, "") | {"left": {"$ref": f"{output}.{preset['path']}"}}
+        yield option(preset["title"] or preset["name"], {"op": "set", "value": condition}, output)
+    for source in found:
+        yield option(source.path, {"op": "set", "value": _comparison(source)}, source.detail)
+        if source.is_opaque:
+            yield _part_option(source)
+
+
+def operand_choices(field: Field, condition: Field, found: list[Source]) -> Iterator[Option]:
+    """The values that the left side of a comparison can have."""
+    left = text_at(condition.node, "left", "$ref")
+    shape = next((source.shape for source in found if source.path == left), ANY)
+    if shape.keyword("enum") or type_name(shape) == "boolean":
+        yield from (offer for offer in value_options(field._replace(shape=shape)) if not offer["detail"])
+
+
+def closing_options(field: Field) -> Iterator[Option]:
+    if field.entry and isinstance(field.path[-1], str):
+        yield option("Rename…", {"op": "rename"}, key="name", prompt="Its name", text=field.path[-1])
+    if field.node is not None and field.role != "id" and not is_aspect(field):
+        yield option("Remove" if field.entry else "Clear", {"op": "unset"})

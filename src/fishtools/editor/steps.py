@@ -1,0 +1,171 @@
+"""The steps of a draft: finding, listing and placing them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from ..documents.editing import items_at, node_at, put_items, remove, text_at
+from ..documents.nodes import Mapping, Node
+from ..errors import Problem, Refused, suggest
+from ..values import MAX_DEPTH, Path
+from ..workflow.check.checker import WORKFLOW_KEYS
+from ..workflow.check.steps import KINDS
+from .describing import condition_text, value_text
+
+_LISTS = {"branch": ("then", "else"), "parallel": ("steps",)}
+_OPTIONAL_LISTS = ("else", "finally")
+
+
+class Row(NamedTuple):
+    """A step, or the heading of a list of steps. `parent` is the key of the row that holds it."""
+
+    key: str
+    path: Path
+    node: Node | None
+    kind: str
+    parent: str
+    depth: int
+
+    @property
+    def is_list(self) -> bool:
+        return self.kind == "list"
+
+
+def kind_of(step: Node) -> str:
+    entries = step.entries if isinstance(step, Mapping) else {}
+    return next((kind for kind in KINDS if kind in entries), "unknown")
+
+
+class Outline:
+    """A step's key is its id, and a list's is like "/steps" or "ID/then"."""
+
+    def __init__(self, root: Node) -> None:
+        self.root = root
+        self.rows: dict[str, Row] = {}
+        for name in ("steps", "finally"):
+            self._add_list("", (name,), node_at(root, (name,)), 0)
+
+    def _add_list(self, owner: str, path: Path, node: Node | None, depth: int) -> None:
+        heading = f"{owner}/{path[-1]}"
+        self.rows[heading] = Row(heading, path, node, "list", owner, depth)
+        for index, step in enumerate(items_at(node)):
+            id, kind = text_at(step, "id"), kind_of(step)
+            # A file that was written by hand may lack an id, or repeat one.
+            key = id if id and id not in self.rows and not {"/", "#"} & set(id) else f"#{step.line}"
+            self.rows[key] = Row(key, (*path, index), step, kind, heading, depth + 1)
+            for name in _LISTS.get(kind, ()):
+                self._add_list(key, (*path, index, kind, name), node_at(step, (kind, name)), depth + 2)
+
+    def row(self, key: str) -> Row:
+        if key not in self.rows:
+            raise Refused(Problem(f'There is no step "{key}"', hint=suggest(key, self.rows)))
+        return self.rows[key]
+
+    def step(self, key: str) -> Row:
+        if (row := self.row(key)).is_list:
+            raise Refused(f'"{key}" is a list of steps, not a step')
+        return row
+
+    def steps(self) -> Iterator[Row]:
+        return (row for row in self.rows.values() if not row.is_list)
+
+    def group_of(self, row: Row) -> Row | None:
+        return self.rows.get(self.rows[row.parent].parent)
+
+    def siblings(self, row: Row) -> list[Row]:
+        return [other for other in self.steps() if other.parent == row.parent and other is not row]
+
+    def key_of(self, step: Node) -> str:
+        return next(row.key for row in self.steps() if row.node and row.node.line == step.line)
+
+    def after(self, key: str) -> tuple[Path, int]:
+        """The list and the position that follow a row. After a heading comes the first step of its list."""
+        row = self.row(key)
+        return (row.path, 0) if row.is_list else (row.path[:-1], int(row.path[-1]) + 1)
+
+    def into(self, key: str) -> tuple[Path, int]:
+        """The end of a list, or of a group's first list."""
+        row = self.row(key)
+        if row.kind in _LISTS:
+            row = self.rows[f"{key}/{_LISTS[row.kind][0]}"]
+        elif not row.is_list:
+            raise Refused(f'The step "{key}" holds no steps')
+        return row.path, len(items_at(row.node))
+
+    def places(self, without: Row) -> list[str]:
+        """Every row that a step can be put after, from the top of the screen down."""
+        keys: list[str] = []
+        open_steps: list[Row] = []
+        for row in self.rows.values():
+            if row.path[: len(without.path)] == without.path and row is not without:
+                continue
+            while open_steps and open_steps[-1].depth >= row.depth:
+                keys.append(open_steps.pop().key)
+            if row.is_list:
+                keys.append(row.key)
+            else:
+                open_steps.append(row)
+        return keys + [row.key for row in reversed(open_steps)]
+
+
+def insert(root: Node, place: tuple[Path, int], step: Node) -> Node:
+    path, index = place
+    if len(path) > MAX_DEPTH - 16:
+        raise Refused(f"That would nest the file deeper than the limit of {MAX_DEPTH}")
+    items = items_at(root, *path)
+    return put_items(root, path, [*items[:index], step, *items[index:]], (*WORKFLOW_KEYS, "then", "else"))
+
+
+def take_out(root: Node, row: Row) -> Node:
+    only = len(items_at(root, *row.path[:-1])) == 1
+    return remove(root, row.path[:-1] if only and row.path[-2] in _OPTIONAL_LISTS else row.path)
+
+
+def _summary(row: Row) -> str:
+    match row.kind:
+        case "action" | "workflow":
+            return text_at(row.node, row.kind)
+        case "branch":
+            return f"if {condition_text(node_at(row.node, ('branch', 'condition')))}"
+        case "parallel":
+            return f"parallel, {text_at(row.node, 'parallel', 'concurrency') or 4} at a time"
+        case "stop":
+            return f"stop: {value_text(node_at(row.node, ('stop', 'reason')))}"
+    return ""
+
+
+def _is_yes(node: Node) -> bool:
+    return text_at(node).lower() in ("true", "yes", "on")
+
+
+_NOTES: dict[str, Callable[[Node], str]] = {
+    "dependsOn": lambda node: f"after {value_text(node).strip('[]')}",
+    "when": lambda node: f"only if {condition_text(node)}",
+    "foreach": lambda node: f"for each of {value_text(node_at(node, ('items',)))}",
+    "retry": lambda node: f"{text_at(node, 'attempts')} attempts",
+    "timeout": lambda node: f"timeout {text_at(node)}",
+    "allowFailure": lambda node: "may fail" * _is_yes(node),
+    "secret": lambda node: "secret" * _is_yes(node),
+    "runOn": lambda node: f"on {text_at(node) or text_at(node, 'service')}",
+}
+
+
+def as_json(row: Row, problems: int) -> dict[str, Any]:
+    entries = row.node.entries if isinstance(row.node, Mapping) else {}
+    if row.is_list:
+        label = "at once" if row.path[-2:] == ("parallel", "steps") else row.path[-1]
+    else:
+        label = text_at(entries.get("id"))
+    return {
+        "key": row.key,
+        "kind": row.kind,
+        "parent": row.parent,
+        "depth": row.depth,
+        "label": label,
+        "title": text_at(entries["title"]) if "title" in entries else "",
+        "summary": _summary(row),
+        "notes": [note for key in entries if key in _NOTES and (note := _NOTES[key](entries[key]))],
+        "dependsOn": list(map(text_at, items_at(entries["dependsOn"]))) if "dependsOn" in entries else [],
+        "problems": problems,
+    }

@@ -1,0 +1,145 @@
+"""Drafts of plain values: the inputs of a run, and the settings of a plugin."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .. import values
+from ..changes.change import installed_manifest
+from ..documents.editing import means_the_same, new_node, node_at, numbered, parts, put, remove, text_at
+from ..documents.nodes import Mapping, Node
+from ..errors import Problem
+from ..install.catalog import Catalog
+from ..install.config import project_layers, read_secrets
+from ..install.secret_settings import settings_shape
+from ..schema.marking import with_secrets
+from ..schema.preparing import paths_where
+from ..schema.reading import Reader, untyped
+from ..schema.recognising import plain_secrets
+from ..schema.shape import Shape
+from .checking import paths_of, placed
+from .drafts import Draft, Json
+from .fields import Field, members
+
+
+def _problems(reader: type[Reader], root: Node, shape: Shape) -> list[Json]:
+    problems: list[Problem] = []
+    reader(lambda line, message, hint: problems.append(Problem(message, None, line, hint)), "the input").read(
+        root, shape
+    )
+    paths = paths_of(root, {problem.line for problem in problems})
+    return [placed(problem, paths.get(problem.line, ()), "") for problem in problems]
+
+
+class InputsDraft(Draft):
+    """Without a workflow's `path`, `name` is an action or a /command.
+
+    The values last from one run to the next, but for secrets.
+    """
+
+    kind = "inputs"
+
+    def __init__(self, name: str, path: Path | None) -> None:
+        super().__init__(name, new_node({}))
+        self.path = path
+        self.shape = Shape()
+
+    def reshape(self, shape: Shape) -> None:
+        with self.lock:
+            if shape.schema != self.shape.schema:
+                self.shape = shape
+                self.start_from(new_node({}))
+
+    def _fields(self, root: Node) -> list[Field]:
+        return list(members(Field((), "", self.shape, root)))
+
+    def _problems(self, root: Node) -> list[Json]:
+        return _problems(Reader, root, self.shape)
+
+    def values(self) -> dict[str, Any]:
+        return dict(Reader(lambda *_: None, "").value(self.root, self.shape, ()))
+
+    def forget_secrets(self) -> None:
+        with self.lock:
+            root = self.root
+            for path in reversed(paths_where(self.values(), self.shape, lambda shape: shape.secret)):
+                root = remove(root, path) if path else new_node({})
+            self.start_from(root)
+
+
+class _Variable(dict[str, str]):
+    """`{$env: NAME}`, which stands for a value of any type, and so is not validated."""
+
+
+class _SettingsReader(Reader):
+    def value(self, node: Node, shape: Shape, path: values.Path) -> Any:
+        if name := text_at(node, "$env"):
+            return _Variable({"$env": name})
+        return super().value(node, shape, path)
+
+
+def _has_fields(node: Node | None) -> bool:
+    return isinstance(node, Mapping) and "$env" not in node.entries
+
+
+def _overlaid(lower: Node | None, upper: Node) -> Node:
+    if not (lower and _has_fields(lower) and _has_fields(upper)):
+        return upper
+    for key, item in parts(upper):
+        lower = put(lower, (key,), _overlaid(node_at(lower, (key,)), item))
+    return lower
+
+
+def _differences(
+    old: Node | None, new: Node | None, path: values.Path
+) -> Iterator[tuple[values.Path, Node | None]]:
+    if _has_fields(old) and _has_fields(new):
+        for key in dict(parts(old)) | dict(parts(new)):
+            yield from _differences(node_at(old, (key,)), node_at(new, (key,)), (*path, key))
+    elif old is None or new is None or not means_the_same(old, new):
+        if old is not None and (new is None or isinstance(old, Mapping)):
+            yield path, None
+        if new is not None:
+            yield path, new
+
+
+class SettingsDraft(Draft):
+    """Only what was changed is saved, so another's change to a different setting survives."""
+
+    kind = "settings"
+
+    def __init__(self, catalog: Catalog, plugin: str) -> None:
+        super().__init__(plugin, new_node({}))
+        self.reload(catalog)
+
+    def reload(self, catalog: Catalog) -> None:
+        manifest, root = installed_manifest(catalog, self.name), new_node({})
+        layers = project_layers(catalog.project, catalog.settings, read_secrets(catalog.project))
+        for layer in layers:
+            if isinstance(node := layer.plugins.get(self.name), Mapping):
+                root = _overlaid(root, numbered(node))
+        shape = settings_shape(catalog, manifest, layers)
+        with self.lock:
+            self.shape = with_secrets(shape, (path for path, _ in plain_secrets(untyped(root), shape)))
+            self.start_from(root)
+
+    def _fields(self, root: Node) -> list[Field]:
+        return list(members(Field((), "", self.shape, root, "settings")))
+
+    def _problems(self, root: Node) -> list[Json]:
+        problems = _problems(_SettingsReader, root, self.shape)
+        return [
+            problem | {"message": problem["message"].replace("input", "setting", 1)} for problem in problems
+        ]
+
+    def changes(self) -> tuple[dict[str, Any], list[values.Path]]:
+        """The settings to lay over the saved ones, and those to unset first."""
+        changed, unset = new_node({}), []
+        for path, node in _differences(self.saved, self.root, ()):
+            if node is None:
+                unset.append(path)
+            else:
+                changed = put(changed, path, node)
+        return _SettingsReader(lambda *_: None, "").value(changed, self.shape, ()), unset

@@ -1,0 +1,228 @@
+"""A workflow being edited: its file, its steps, and what its forms offer."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from .. import values
+from ..documents.editing import Document, items_at, node_at, text_at
+from ..documents.nodes import Mapping, Node
+from ..errors import Problem, Refused
+from ..files import read_limited
+from ..manifest import Action
+from ..project import Project
+from ..runtime.plugin_set import PluginSet
+from ..schema.shape import Shape
+from ..workflow.check.checker import executor_options, find_action
+from . import checking, fields, options, step_forms, steps, workflow_edits
+from .checking import DraftLibrary
+from .describing import described_fields
+from .drafts import FIELD_OPERATIONS, Draft, Json, addressed, form, plain_options
+from .fields import Field
+from .options import Option
+from .requests import Operation
+from .steps import Outline, Row
+from .workflow_files import WorkflowFiles, called_by, files_beside
+
+_YIELD_SECONDS = 0.1
+_UNKNOWN = Shape.of_type("object")
+
+
+class WorkflowDraft(Draft):
+    kind = "workflow"
+    operations = (*workflow_edits.STEP_OPERATIONS, *FIELD_OPERATIONS, "combine", "ask")
+
+    def __init__(self, project: Project, plugins: Callable[[], PluginSet], path: Path) -> None:
+        self._project = project
+        self._plugins = plugins
+        self.files = WorkflowFiles(project)
+        self.path = path
+        library = DraftLibrary(project, {})
+        self.folder = library.root
+        self.name = library.label(path)
+        super().__init__(self.name, self._load())
+        self._outline = Outline(self.root)
+
+    def _load(self) -> Node:
+        content = read_limited(self.path, self.name)
+        document = Document(content, self.name, checking.parsed)
+        if not isinstance(document.root, Mapping):
+            raise Refused(Problem("is not a workflow: it must be a mapping", self.name))
+        self._on_disk, self._document = content, document
+        return document.root
+
+    def reload(self) -> None:
+        with self.lock:
+            self.start_from(self._load())
+
+    def changed_on_disk(self) -> bool:
+        return not self.path.exists() or read_limited(self.path, self.name) != self._on_disk
+
+    def content(self, root: Node) -> bytes:
+        content = self._document.written(root)
+        if len(content) > values.MAX_BYTES:
+            raise Refused(Problem("would be over the limit of 16 MiB for a file", self.name))
+        return content
+
+    def save(self) -> None:
+        with self.lock:
+            if not self.dirty:
+                return self.reload() if self.changed_on_disk() else None
+        root = self.root
+        content = self.content(root)
+        with self.lock:
+            if self.changed_on_disk():
+                hint = "Discard your changes to load it, or save a copy to keep both."
+                raise Refused(
+                    Problem(
+                        "has changed on disk since it was opened, so it was not saved", self.name, hint=hint
+                    )
+                )
+            if content != self._on_disk:
+                self.files.replace(self.path, content)
+            self._on_disk, self.saved = content, root
+            self.revision += 1
+
+    def outline(self, root: Node) -> Outline:
+        outline = self._outline
+        if outline.root is not root:
+            outline = self._outline = Outline(root)
+        return outline
+
+    def action(self, name: str) -> Action | Problem:
+        return find_action(self._plugins().catalog, name)
+
+    def _interface(self, row: Row) -> tuple[Shape, Shape | None, str]:
+        """What a step's action or sub-workflow takes, what it gives, and what it says of itself."""
+        if row.kind == "action" and isinstance(action := self.action(text_at(row.node, "action")), Action):
+            return action.input, action.output, action.data["title"]
+        if row.kind == "workflow":
+            path = called_by(self.path, text_at(row.node, "workflow"))
+            library = DraftLibrary(self._project, {})
+            inside = path.is_relative_to(self.folder) and path != self.path and path.is_file()
+            if inside and (called := checking.callee(library, self._plugins().catalog, path)):
+                return called.inputs, called.outputs, called.workflow.title
+        return _UNKNOWN, None, ""
+
+    def fields(self, outline: Outline, step: str, inputs: Shape | None = None) -> list[Field]:
+        if not step:
+            return step_forms.workflow_fields(outline.root)
+        row = outline.step(step)
+        group = outline.group_of(row)
+        in_parallel = bool(group and group.kind == "parallel")
+        inputs = inputs or self._interface(row)[0]
+        return step_forms.step_fields(row, inputs, self._executors(), in_parallel=in_parallel)
+
+    def _executors(self) -> dict[str, Shape]:
+        return executor_options(self._plugins().catalog.services.values())
+
+    def _edited(self, operation: Operation) -> tuple[Node, Json]:
+        return workflow_edits.edited(self, self.outline(self.root), operation)
+
+    def _problems(self, root: Node) -> list[Json]:
+        plugins = self._plugins()
+        library = DraftLibrary(self._project, {self.path: root})
+        checker = checking.DraftChecker(library, plugins.catalog, lambda: self.root is root)
+        checker.check(self.path)
+        problems = checker.problems + plugins.config_problems(plugins.catalog.needs(checker.actions)[0])
+        return checking.workflow_problems(problems, self.outline(root), self.name)
+
+    def view(self, step: str, *, checked: bool) -> Json:
+        while True:
+            try:
+                return self._view(step, checked=checked)
+            except checking.Outdated:
+                # Leave the interpreter to whoever is drawing that edit.
+                time.sleep(_YIELD_SECONDS)
+
+    def _view(self, step: str, *, checked: bool) -> Json:
+        with self.lock:
+            root, summary = self.root, self.summary()
+        outline = self.outline(root)
+        problems = self._problems(root) if checked else []
+        counts = Counter(problem["step"] for problem in problems)
+        rows = [steps.as_json(row, counts.get(key, 0)) for key, row in outline.rows.items()]
+        return summary | {
+            "id": text_at(root, "id"),
+            "title": text_at(root, "title"),
+            "checked": checked,
+            "problems": problems,
+            "rows": rows,
+            "form": self.form(step if step in outline.rows else "", problems, root),
+        }
+
+    def form(self, step: str, problems: list[Json], root: Node) -> Json:
+        """A list's heading has an empty form, and the step "" stands for the workflow itself."""
+        outline = self.outline(root)
+        row = outline.row(step) if step else None
+        if row and row.is_list:
+            return {"step": step, "about": "", "gives": [], "fields": [], "problems": []}
+        inputs, output, about = self._interface(row) if row else (None, None, "")
+        own = [problem for problem in problems if problem["step"] == step or not (step or problem["step"])]
+        gives = list(described_fields(output, 1)) if output else []
+        return {"step": step, "about": about, "gives": gives} | form(self.fields(outline, step, inputs), own)
+
+    def options(self, step: str, path: values.Path) -> list[Option]:
+        outline = self.outline(self.root)
+        trail = fields.trail(self.fields(outline, step), path)
+        if trail[-1].role == "siblings":
+            offers = self._sibling_options(outline, outline.step(step), trail[-1])
+        elif trail[-1].role == "executor":
+            offers = self._executor_options(trail[-1])
+        else:
+            offers = plain_options(trail[-1], self._own_options(outline, step, trail))
+        return addressed(offers, step, path)
+
+    @staticmethod
+    def _sibling_options(outline: Outline, row: Row, field: Field) -> Iterator[Option]:
+        chosen = [text_at(item) for item in items_at(field.node)]
+        for sibling in outline.siblings(row):
+            if sibling.key not in chosen:
+                yield options.option(
+                    sibling.key, {"op": "set", "value": [*chosen, sibling.key]}, "wait for it"
+                )
+        yield from options.closing_options(field)
+
+    def _executor_options(self, field: Field) -> Iterator[Option]:
+        services = self._plugins().catalog.services
+        for name, shape in self._executors().items():
+            value = {"service": name} if shape.names or isinstance(field.node, Mapping) else name
+            yield options.option(name, {"op": "set", "value": value}, services[name].data["title"])
+        yield from options.closing_options(field)
+
+    def _own_options(self, outline: Outline, step: str, trail: list[Field]) -> Iterator[Option]:
+        field, catalog = trail[-1], self._plugins().catalog
+        if field.context != "workflow" or field.literal:
+            return
+        library = DraftLibrary(self._project, {self.path: outline.root})
+        id = text_at(outline.step(step).node, "id") if step else ""
+        readable = checking.readable_at(library, catalog, self.path, id)
+        if field.path[0] not in ("with", "runOn"):
+            readable = {root: shape for root, shape in readable.items() if root[0] not in ("item", "index")}
+        found = options.sources(readable)
+        if field.kind == "condition":
+            yield from options.condition_options(field, found, self._presets(outline, readable))
+            return
+        if field.path[-1] == "right" and trail[-2].kind == "condition":
+            yield from options.operand_choices(field, trail[-2], found)
+        yield from options.binding_options(field, found, lambda: files_beside(self.path))
+
+    def _presets(self, outline: Outline, readable: checking.Readable) -> list[tuple[str, dict[str, Any]]]:
+        presets = []
+        for row in reversed(list(outline.steps())):
+            if row.kind != "action" or node_at(row.node, ("foreach",)):
+                continue
+            action = self.action(text_at(row.node, "action"))
+            inner: list[str] = []
+            holder: Row | None = row
+            while holder and ("steps", holder.key, "output") not in readable:
+                inner.insert(0, holder.key)
+                holder = outline.group_of(holder)
+            if holder and isinstance(action, Action):
+                output = ".".join(("steps", holder.key, "output", *inner))
+                presets += [(output, preset) for preset in action.data["presets"]]
+        return presets

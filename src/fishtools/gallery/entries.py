@@ -1,0 +1,48 @@
+"""Workflows, templates and actions in the one form that finding gives."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ..install import official
+from ..install.catalog import Catalog
+
+_COMMANDS = {
+    "workflow": "fst run {name}",
+    "template": "fst workflow new {id} --template {name}",
+    "action": "fst call {name}",
+}
+
+
+def missing_plugins(plugins: list[str], catalog: Catalog) -> list[str]:
+    return [plugin for plugin in plugins if plugin not in catalog.installed]
+
+
+def searchable(kind: str, name: str, about: dict[str, Any]) -> dict[str, Any]:
+    from shlex import quote
+
+    # The command is for pasting into a shell, and a workflow that was never checked can have any id.
+    plain = all(character.isalnum() or character in "_-.:@/" for character in name)
+    word = name if plain else quote(name)
+    return {
+        "kind": kind,
+        "name": name,
+        **{key: about[key] for key in ("title", "description", "tags")},
+        "missing": about.get("missing", []),
+        "command": _COMMANDS[kind].format(name=word, id=word.rpartition(":")[2] if plain else "ID"),
+    }
+
+
+def actions(catalog: Catalog) -> Iterator[dict[str, Any]]:
+    """Those of the installed plugins, and of the official ones that could be added."""
+    manifests = {id: manifest.data for id, manifest in catalog.manifests.items()}
+    for id in official.OPTIONAL:
+        if id not in manifests and (text := official.manifest_text(id)):
+            manifests[id] = json.loads(text)
+    for id, manifest in manifests.items():
+        missing = missing_plugins([id], catalog)
+        for name, action in manifest["actions"].items():
+            if not action["command"]:
+                yield searchable("action", f"{id}:{name}", action | {"missing": missing})

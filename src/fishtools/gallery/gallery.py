@@ -1,0 +1,122 @@
+"""The gallery's requests. Each takes and gives JSON."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..cache import digest
+from ..changes import scaffolding
+from ..documents import decode
+from ..errors import Problem, Refused, suggest
+from ..files import shown
+from ..install.catalog import Catalog
+from ..workflow.library import SUFFIXES
+from .entries import actions, missing_plugins, searchable
+from .ranking import Index, build_index, rank, vocabulary_key
+from .shelves import Template, all_templates, cache_of
+from .template_files import TemplateFiles
+
+if TYPE_CHECKING:
+    from ..app.application import App
+
+
+class Gallery:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._indexed: tuple[str, list[dict[str, Any]], Index] | None = None
+
+    def _catalog(self) -> Catalog:
+        return self._app.runtime.read_plugins().catalog
+
+    def templates(self) -> list[dict[str, Any]]:
+        """Every template, by field. No plugin is imported."""
+        catalog = self._catalog()
+        return [_entry(template, catalog) for template in all_templates(catalog)]
+
+    def template(self, name: str) -> dict[str, Any]:
+        """A template's entry, with its `text` and the names of the `files` that come with it."""
+        catalog = self._catalog()
+        template = _named(name, catalog)
+        files = TemplateFiles(template.path, template.label)
+        return _entry(template, catalog) | {
+            "text": decode(files.content, template.label),
+            "files": sorted(place.as_posix() for place in files.places().values()),
+        }
+
+    def create(self, id: str, template: str | None = None) -> dict[str, Any]:
+        """Write `workflows/ID.yaml`, and a template's other files in `workflows/ID/`. Nothing is overwritten."""
+        project = self._app.project
+        if self._app.read_only:
+            raise Refused("This project is read-only, so no workflow can be added to it")
+        scaffolding.check_new_id(id)
+        missing = []
+        if template is None:
+            written = scaffolding.new_workflow(project, id)
+        else:
+            catalog = self._catalog()
+            chosen = _named(template, catalog)
+            files, ids = TemplateFiles(chosen.path, chosen.label).renamed(id)
+            written = scaffolding.write_workflow(project, files, ids)
+            missing = missing_plugins(chosen.summary["plugins"], catalog)
+        labels = [shown(path, project.root) for path in written]
+        return {"id": id, "file": labels[0], "files": labels, "missing": missing}
+
+    def find(self, text: str, limit: int = 10, kinds: Collection[str] = ()) -> list[dict[str, Any]]:
+        """The workflows, templates and actions that suit a request, best first."""
+        entries, index = self._index()
+        ranked = [(at, score) for at, score in rank(index, text) if not kinds or entries[at]["kind"] in kinds]
+        # What matches far less than the best is noise.
+        return [
+            {**entries[at], "score": round(score, 2)}
+            for at, score in ranked[:limit]
+            if score >= ranked[0][1] / 4
+        ]
+
+    def _index(self) -> tuple[list[dict[str, Any]], Index]:
+        """Made anew only when a workflow file, a template or the set of plugins has changed."""
+        catalog, project = self._catalog(), self._app.project
+        templates = [_entry(template, catalog) for template in all_templates(catalog)]
+        others = [
+            *(searchable("template", entry["name"], entry) for entry in templates if not entry["problem"]),
+            *actions(catalog),
+        ]
+        key = digest(vocabulary_key(), repr(others), *_stamps(project.workflows))
+        indexed = self._indexed
+        if indexed is None or indexed[0] != key:
+            if (indexed := cache_of(project).get("find", key)) is None:
+                entries = [
+                    searchable("workflow", entry["id"], entry) for entry in self._app.workflows()
+                ] + others
+                indexed = key, entries, build_index(entries)
+                cache_of(project).put("find", key, indexed)
+            self._indexed = indexed
+        return indexed[1], indexed[2]
+
+
+def _stamps(root: Path) -> Iterator[str]:
+    """What tells that a workflow has changed, without reading it."""
+    for folder, _, names in os.walk(root):
+        for name in names:
+            if name.lower().endswith(SUFFIXES):
+                try:
+                    status = os.stat(f"{folder}/{name}")
+                except OSError:
+                    continue
+                yield f"{folder}/{name} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _entry(template: Template, catalog: Catalog) -> dict[str, Any]:
+    missing = missing_plugins(template.summary["plugins"], catalog)
+    return {"name": template.name, **template.summary, "source": template.source, "missing": missing}
+
+
+def _named(name: str, catalog: Catalog) -> Template:
+    templates = {template.name: template for template in all_templates(catalog)}
+    if name in templates:
+        return templates[name]
+    hint = suggest(name, templates)
+    listing = '"fst workflow templates" lists them, and "fst find TEXT" searches them.'
+    raise Refused(Problem(f'There is no template "{name}"', hint=hint if "?" in hint else listing))

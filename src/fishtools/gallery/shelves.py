@@ -1,0 +1,90 @@
+"""Where templates are: among the built-in files, and in the folders that plugins' manifests name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..cache import Cache, digest
+from ..errors import Refused
+from ..host.importing import Origin
+from ..install import official
+from ..install.catalog import Catalog
+from ..project import Project
+from ..workflow.library import SUFFIXES
+from .template_files import TemplateFiles, files_below
+
+BUILT_IN = Path(__file__).with_name("templates")
+
+
+class Template(NamedTuple):
+    name: str
+    source: str
+    path: Path
+    summary: dict[str, Any]
+
+    @property
+    def label(self) -> str:
+        return f"{self.path.name} (template {self.name})"
+
+
+def cache_of(project: Project) -> Cache:
+    """Only looking, in a folder that is no project, leaves nothing there."""
+    return project.cache if project.file.exists() else Cache(None)
+
+
+def all_templates(catalog: Catalog) -> list[Template]:
+    cache = cache_of(catalog.project)
+    known: dict[str, dict[str, Any]] = cache.get("templates", "") or {}
+    current, templates = {}, []
+    for name, source, path in _declared(catalog):
+        template = Template(name, source, path, {})
+        key = digest(name, *_stamps(path))
+        current[key] = known.get(key) or _summary(template)
+        templates.append(template._replace(summary=current[key]))
+    if current != known:
+        cache.put("templates", "", current)
+    return sorted(templates, key=lambda template: (template.summary["field"].casefold(), template.name))
+
+
+def _stamps(path: Path) -> Iterator[str]:
+    for file in (path, *files_below(path.with_suffix(""))):
+        if os.path.isfile(file):
+            status = file.stat()
+            yield f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _summary(template: Template) -> dict[str, Any]:
+    """One that cannot be read stays listed, with its problem."""
+    try:
+        summary = TemplateFiles(template.path, template.label).summary() | {"problem": None}
+    except Refused as refusal:
+        summary = {"title": "", "description": "", "tags": [], "plugins": [], "problem": str(refusal)}
+    return summary | {"field": summary["tags"][0] if summary["tags"] else template.source}
+
+
+def _declared(catalog: Catalog) -> Iterator[tuple[str, str, Path]]:
+    yield from ((path.stem, "built-in", path) for path in _workflows_in(BUILT_IN))
+    for id, manifest in catalog.manifests.items():
+        origin = catalog.installed[id].origin
+        if origin and manifest.data["templates"] and (folder := _folder_of(id, origin)):
+            for declared in manifest.data["templates"]:
+                place = folder / declared
+                for path in _workflows_in(place) if place.is_dir() else [place]:
+                    yield f"{id}:{path.stem}", id, path
+
+
+def _workflows_in(folder: Path) -> list[Path]:
+    return [
+        folder / name for name in sorted(os.listdir(folder)) if name.endswith(SUFFIXES) and name[0] != "."
+    ]
+
+
+def _folder_of(id: str, origin: Origin) -> Path | None:
+    """The folder of the plugin's module, where its resources are too."""
+    if origin.path is None:
+        return official.folder_of(id)
+    module = Path(origin.path, *origin.module.split(".")[1:])
+    return module if module.is_dir() else module.parent

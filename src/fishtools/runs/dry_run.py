@@ -1,0 +1,33 @@
+"""What `--dry-run` shows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..runtime.plugin_set import PluginSet
+from ..workflow.language.bindings import values_at
+from ..workflow.outline import tree, tree_lines
+from .run import Prepared
+
+
+def dry_run(plugins: PluginSet, prepared: Prepared) -> dict[str, Any]:
+    plan, catalog, masker = prepared.planned.plan, plugins.catalog, prepared.masker
+    # Those of the workers too.
+    needed, services = catalog.needs(plan.actions, plan.executors)
+    for path in plan.workflow.secrets.get("", ()):
+        masker.add(list(values_at(prepared.inputs, path)))
+    return {
+        "workflow": plan.workflow.id,
+        "file": plan.workflow.file,
+        "inputs": masker.data(prepared.inputs, "inputs", []),
+        "plan": list(tree_lines(tree(plan, with_inputs=True))),
+        "actions": list(plan.actions),
+        "plugins": [
+            {"id": id, "version": catalog.manifests[id].version, "source": catalog.installed[id].source}
+            for id in needed
+        ],
+        "services": [
+            {"name": name, "plugin": catalog.services[name].plugin, "scope": catalog.services[name].scope}
+            for name in services
+        ],
+    }

@@ -1,0 +1,137 @@
+"""Checks a run that a plugin's config describes, and places each fault in the file that holds it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from .. import values
+from ..documents import nodes
+from ..errors import Problem, Refused, suggest
+from ..install.config import ConfigReader, Layer, merged, without_overridden
+from ..runtime.plugin_set import PluginSet
+from ..schema.preparing import Preparer, with_defaults
+from ..schema.reading import Report
+from ..schema.shape import Shape
+from ..workflow.library import Library
+from .planning import Planned, plan_workflow
+
+
+class Configured:
+    """One plugin's settings as they are written. A setting is named by its path of keys."""
+
+    def __init__(self, plugins: PluginSet, plugin: str) -> None:
+        self._plugins = plugins
+        self._plugin = plugin
+        self._library = Library(plugins.catalog.project)
+
+    def _written(self, setting: values.Path) -> Iterator[tuple[Layer, nodes.Node]]:
+        """Lowest layer first."""
+        for layer in self._plugins.layers:
+            node = layer.plugins.get(self._plugin)
+            for key in setting:
+                node = node.entries.get(str(key)) if isinstance(node, nodes.Mapping) else None
+            if node is not None:
+                yield layer, node
+
+    def refusal(self, setting: values.Path, message: str, hint: str = "") -> Refused:
+        return Refused(self._problem(setting, message, hint))
+
+    def _problem(self, setting: values.Path, message: str, hint: str = "") -> Problem:
+        """At the setting's line or, if it is not written, at that of the nearest one around it."""
+        text = f'plugin {self._plugin}: the setting "{values.dotted(setting)}" {message}'
+        for length in range(len(setting), 0, -1):
+            for layer, _ in reversed(list(self._written(setting[:length]))):
+                line, _ = nodes.line_at(layer.plugins[self._plugin], setting[:length])
+                return Problem(text, layer.label, line or None, hint)
+        return Problem(text, hint=hint)
+
+    def _locate(self, setting: values.Path, name: str) -> Path:
+        bases = [layer.base for layer, _ in self._written(setting)] or [self._plugins.catalog.project.root]
+        try:
+            return self._library.locate(name, bases[-1])
+        except Refused as refusal:
+            raise self.refusal(setting, f'names no workflow: "{name}"', refusal.problems[0].hint) from None
+
+    def _plan(self, setting: values.Path, path: Path, *, config: bool) -> Planned:
+        try:
+            return plan_workflow(self._plugins, self._library, path, config=config)
+        except Refused as refusal:
+            raise Refused(
+                self._problem(setting, "names a workflow that cannot run"), *refusal.problems
+            ) from None
+
+    def workflow_id(self, setting: values.Path, name: str) -> str:
+        return self._plan(setting, self._locate(setting, name), config=False).plan.workflow.id
+
+    def run(
+        self,
+        setting: values.Path,
+        name: str,
+        inputs: values.Path,
+        *,
+        later: Mapping[str, tuple[values.Path, str]] | None = None,
+        partial: bool = False,
+    ) -> dict[str, Any]:
+        path = self._locate(setting, name)
+        planned = self._plan(setting, path, config=True)
+        workflow, later = planned.plan.workflow, later or {}
+        shape = Shape(workflow.inputs)
+        given = self._read(inputs, shape)
+        problems = [*self._later_problems(later, shape, given, workflow.id)]
+        complete = with_defaults(given, shape)
+        for key in given:
+            if mismatch := shape.field(key).mismatch(complete[key]):
+                problems.append(self._problem((*inputs, key, *mismatch.path), mismatch.requirement))
+        for key in () if partial else shape.required:
+            if key not in complete and key not in later:
+                problems.append(self._problem((*inputs, key), f"is required by {workflow.id}"))
+        if not (problems or partial or later) and (mismatch := shape.mismatch(complete)):
+            problems.append(self._problem((*inputs, *mismatch.path), mismatch.requirement))
+        if problems:
+            raise Refused(*problems)
+        # So that the first run starts as promptly as the others.
+        self._plugins.load(planned.plugins)
+        by_id = name == workflow.id and path.is_relative_to(self._library.root)
+        return {"id": workflow.id, "workflow": name if by_id else str(path), "inputs": given}
+
+    def _read(self, setting: values.Path, shape: Shape) -> dict[str, Any]:
+        """From the documents, so that the workflow's schema decides what an unquoted scalar is."""
+        given: dict[str, Any] = {}
+        problems = []
+        written = list(self._written(setting))
+        for position, (layer, node) in enumerate(written, 1):
+
+            def report(line: int, message: str, hint: str, label: str = layer.label) -> None:
+                problems.append(Problem(message, label, line or None, hint))
+
+            read = _InputsReader(report, self._plugin, setting).read(
+                without_overridden(node, [above for _, above in written[position:]]), shape
+            )
+            given = merged(given, Preparer(layer.base, self._plugins.masker.add, defaults=False)(read, shape))
+        if problems:
+            raise Refused(*problems)
+        return given
+
+    def _later_problems(
+        self, later: Mapping[str, tuple[values.Path, str]], shape: Shape, given: dict[str, Any], workflow: str
+    ) -> Iterator[Problem]:
+        for key, (setting, kind) in later.items():
+            types = shape.field(key).types
+            if not shape.allows(key, strict=True):
+                yield self._problem(setting, f"is not an input of {workflow}", suggest(key, shape.names))
+            elif key in given:
+                yield self._problem(setting, "sets an input that already has a value")
+            elif types and kind not in types:
+                takes = values.in_words(*types)
+                yield self._problem(setting, f"gives {values.in_words(kind)}, but {workflow} takes {takes}")
+
+
+class _InputsReader(ConfigReader):
+    def __init__(self, report: Report, plugin: str, setting: values.Path) -> None:
+        super().__init__(report, plugin)
+        self._setting = setting
+
+    def fault(self, line: int, path: values.Path, text: str, hint: str = "") -> None:
+        super().fault(line, (*self._setting, *path), text, hint)

@@ -1,0 +1,181 @@
+"""A run's inputs: schema defaults, then a file, then values given one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import documents, values
+from ..documents import nodes
+from ..errors import Problem, Refused, suggest
+from ..files import absolute
+from ..install.config import merged
+from ..schema.preparing import Preparer
+from ..schema.reading import Reader
+from ..schema.shape import Shape
+from ..workflow.language.bindings import values_at
+
+
+class Given(NamedTuple):
+    """`assignments` are NAME=VALUE, as typed. `ask` may supply a secret that is missing."""
+
+    values: Mapping[str, Any] | None = None
+    file: str | None = None
+    assignments: Sequence[str] = ()
+    ask: Callable[[str], str] | None = None
+
+
+def typed_node(text: str, shape: Shape, label: str) -> nodes.Node:
+    """A value from the command line. Only brackets, or quotes around all of it, make it more than a scalar."""
+    types = shape.types
+    listed = text[:1] in ("[", "{") and (types is None or bool(types & {"array", "object"}))
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" and text[0] not in text[1:-1]
+    if quoted:
+        return nodes.Scalar(text[1:-1], False, 0)
+    if listed:
+        try:
+            return documents.parse(values.to_utf8(text), label)
+        except Refused:
+            if types and "string" not in types:
+                raise
+    return nodes.Scalar(text, bool(text) or (types is not None and "string" not in types), 0)
+
+
+def assigned(
+    assignments: Iterable[str], shape: Shape, option: str
+) -> Iterable[tuple[tuple[str, ...], nodes.Node]]:
+    """Each NAME=VALUE as a path and a document. A dotted name reaches into a mapping."""
+    paths = []
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals or not name:
+            # Without its name, the text could be a secret.
+            known = f' for "{name}"' if name in shape.names else ""
+            raise Refused(Problem(f"a value is missing{known}", option, hint="Write NAME=VALUE."))
+        path = (name,) if name in shape.names else tuple(name.split("."))
+        field = shape
+        for key in path:
+            field = field.field(key)
+        paths.append(path)
+        yield path, typed_node(text, field, f"{option} {name}")
+    refuse_repeats(paths, option)
+
+
+def refuse_repeats(paths: Iterable[Sequence[str]], option: str | None = None) -> None:
+    """A later value may set one field of an earlier mapping, but may not take the place of an earlier value."""
+    taken: set[tuple[str, ...]] = set()
+    for path in map(tuple, paths):
+        if path in taken:
+            hint = "Give it once. A list is written [a, b]."
+            raise Refused(Problem(f'"{values.dotted(path)}" is given more than once', option, hint=hint))
+        taken.update(path[: end + 1] for end in range(len(path)))
+
+
+def nested(path: values.Path, node: nodes.Node) -> nodes.Node:
+    for key in map(str, reversed(path)):
+        node = nodes.Mapping({key: node}, {key: 0}, 0)
+    return node
+
+
+def _overlay(lower: Any, path: values.Path, value: Any, shape: Shape) -> Any:
+    """A copy with the value at a path. The other fields on the way stay, also those of a default."""
+    if not path:
+        return value
+    key, fields = str(path[0]), lower if type(lower) is dict else {}
+    return fields | {
+        key: _overlay(fields.get(key, shape.defaults.get(key)), path[1:], value, shape.field(key))
+    }
+
+
+def read_inputs(
+    given: Given,
+    shape: Shape,
+    start_dir: Path,
+    on_secret: Callable[[Any], None],
+    *,
+    earlier: dict[str, Any] | None = None,
+    ask_again: Iterable[tuple[str, ...]] = (),
+) -> dict[str, Any]:
+    """Complete and valid inputs, or Refused. `ask_again` are the places that `earlier` lacks, as masked."""
+    problems: list[Problem] = []
+    again = list(ask_again)
+    partial = {path[0] for path in again}
+
+    def read(node: nodes.Node, label: str, *, lines: bool) -> Any:
+        def report(line: int, message: str, hint: str) -> None:
+            problems.append(Problem(message, label, line if lines else None, hint))
+
+        return Reader(report, "the input", partial=True).read(node, shape)
+
+    file = documents.load(absolute(given.file, start_dir), given.file) if given.file else None
+    from_file = read(file, given.file, lines=True) if file and given.file else {}
+    typed = [
+        (path, read(nested(path, node), "-i", lines=False))
+        for path, node in assigned(given.assignments, shape, "-i")
+    ]
+    for path, _ in typed:
+        # A schema lets a nested mapping have more fields, but one typed here by name is a slip.
+        parent = reduce(Shape.field, path[:-1], shape)
+        if parent.allows(path[-1]) and len(path) > 1 and not parent.allows(path[-1], strict=True):
+            hint = suggest(path[-1], parent.names, f"{values.dotted(path[:-1])}.")
+            problems.append(Problem(f'the input "{values.dotted(path)}" is not known', "-i", hint=hint))
+    try:
+        direct = values.plain(given.values or {})
+    except values.NotJson as error:
+        raise Refused(error.at("inputs")) from None
+    if type(direct) is not dict:
+        raise Refused(f"inputs must be a mapping, not {values.in_words(values.kind_of(direct))}")
+    for name in direct:
+        if not shape.allows(name, strict=True):
+            problems.append(Problem(f'the input "{name}" is not known', hint=suggest(name, shape.names)))
+    if problems:
+        raise Refused(*problems)
+    inputs: dict[str, Any] = dict(earlier or {})
+    for name, value in (from_file | direct).items():
+        # A mapping that only brings a secret back must not lose the fields beside it.
+        inputs[name] = merged(inputs.get(name), value) if name in partial else value
+    for path, value in typed:
+        inputs = _overlay(inputs, path, next(values_at(value, path)), shape)
+    inputs = _fill_missing(inputs, shape, given, again)
+    _note_secret_instances(given.values, on_secret)
+    inputs = dict(Preparer(start_dir, on_secret, typed=earlier is None)(inputs, shape))
+    if mismatch := shape.mismatch(inputs):
+        line, in_file = nodes.line_at(file, mismatch.path) if file else (0, False)
+        in_file = in_file and not any(path[:1] == mismatch.path[:1] for path, _ in typed)
+        raise Refused(Problem(mismatch.at("the input"), *((given.file, line) if in_file else ())))
+    return inputs
+
+
+def _fill_missing(
+    inputs: dict[str, Any], shape: Shape, given: Given, again: list[tuple[str, ...]]
+) -> dict[str, Any]:
+    problems = []
+    for path in dict.fromkeys((*((name,) for name in shape.required), *again)):
+        if list(values_at(inputs, path)):
+            continue
+        name, field = values.dotted(path), reduce(Shape.field, path, shape)
+        if given.ask and (field.secret or path in again) and "string" in (field.types or ["string"]):
+            inputs = _overlay(inputs, path, given.ask(name), shape)
+        else:
+            why = "held a secret, so it must be given again" if path in again else "is required"
+            about = field.keyword("description") or field.keyword("title") or ""
+            hint = (
+                f"{about.rstrip('.')}. " * bool(about)
+                + f"Give it with -i {name}=VALUE, or in an --input file."
+            )
+            problems.append(Problem(f'the input "{name}" {why}', hint=hint))
+    if problems:
+        raise Refused(*problems)
+    return inputs
+
+
+def _note_secret_instances(value: Any, on_secret: Callable[[Any], None]) -> None:
+    from fishtools_sdk import Secret
+
+    if isinstance(value, Secret):
+        on_secret(value)
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            _note_secret_instances(item, on_secret)

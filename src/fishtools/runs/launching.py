@@ -1,0 +1,209 @@
+"""From a request to a run in flight: admit, check, load, open the record."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fishtools_sdk import Ui
+
+from ..cache import digest
+from ..errors import Problem, Refused
+from ..records.masking import Masker
+from ..records.progress import Event
+from ..records.record import Record, new_run_id
+from ..runtime.plugin_set import PluginSet
+from ..runtime.runtime import Runtime, keep_load_secrets
+from ..schema.preparing import paths_where
+from ..schema.shape import Shape
+from ..values import printable
+from ..workflow.language.plan import as_source
+from ..workflow.library import Library
+from .inputs import Given, read_inputs
+from .planning import Planned, plan_call, plan_workflow
+from .run import Prepared, Run
+
+if TYPE_CHECKING:
+    from .endings import Notes
+    from .resuming.resumption import Resumption
+    from .step import RunStep
+
+Listener = Callable[[Event], None]
+
+
+def input_shape(plugins: PluginSet, planned: Planned) -> Shape:
+    """A single call takes its action's inputs."""
+    workflow = planned.plan.workflow
+    if workflow.file:
+        return Shape(workflow.inputs)
+    plugin, _, name = workflow.id.rpartition(":")
+    return plugins.catalog.manifests[plugin].actions[name].input
+
+
+def definitions(plugins: PluginSet, planned: Planned) -> dict[str, Any]:
+    """What `resume` compares, beside each step's own hash."""
+    plan, catalog = planned.plan, plugins.catalog
+    final_steps: dict[str, list[str]] = {}
+    found: dict[str, Any] = {"finalSteps": final_steps}
+    for key, workflow in plan.workflows.items():
+        for step in workflow.final_steps:
+            final_steps.setdefault(workflow.id, []).append(step.id)
+        if key != plan.entry:
+            outputs = json.dumps(as_source(workflow.outputs), sort_keys=True)
+            found.setdefault("outputHashes", {})[workflow.file] = digest(outputs)[:16]
+    if plan.files:
+        from .file_digests import file_digests
+
+        found["fileHashes"] = file_digests(plan, catalog.project.root)
+    for plugin in catalog.needs(plan.actions, plan.executors)[0] if plan.executors else planned.plugins:
+        if plugins.has_settings(plugin):
+            from .setting_digests import setting_digests
+
+            found.setdefault("settingHashes", {})[plugin] = setting_digests(plugins, plugin)
+    return found
+
+
+def origin_of(planned: Planned, inputs: dict[str, Any], shape: Shape) -> dict[str, Any]:
+    """What `resume` needs to find the workflow again, and which inputs to log by name only."""
+    origin: dict[str, Any] = {"file": planned.plan.workflow.file or None}
+    if by_name := paths_where(inputs, shape, lambda shape: shape.logged_by_name):
+        origin["byName"] = by_name
+    return origin
+
+
+def _prepared(plugins: PluginSet, planned: Planned, given: Given, start_dir: Path) -> Prepared:
+    masker, shape = Masker(), input_shape(plugins, planned)
+    inputs = read_inputs(given, shape, start_dir, masker.add)
+    return Prepared(planned, inputs, masker, start_dir, origin_of(planned, inputs, shape))
+
+
+def prepare_workflow(
+    plugins: PluginSet, name: str, given: Given, start_dir: Path, trigger: Mapping[str, Any] | None = None
+) -> Prepared:
+    if trigger is not None and not isinstance(trigger.get("name"), str):
+        raise Refused('A run\'s trigger needs a "name"')
+    library = Library(plugins.catalog.project)
+    prepared = _prepared(
+        plugins, plan_workflow(plugins, library, library.locate(name, start_dir)), given, start_dir
+    )
+    if trigger is not None:
+        prepared.origin["trigger"] = printable(trigger)
+    return prepared
+
+
+def prepare_call(
+    plugins: PluginSet, action: str, given: Given, start_dir: Path, ui: Callable[[RunStep], Ui] | None = None
+) -> Prepared:
+    return _prepared(plugins, plan_call(plugins, action, command=ui is not None), given, start_dir)._replace(
+        ui=ui
+    )
+
+
+async def launch(
+    runtime: Runtime,
+    what: str,
+    prepare: Callable[[PluginSet], Prepared],
+    runs_dir: Path | None,
+    on_event: Listener | None,
+) -> Run:
+    run_id = new_run_id()
+    plugins = await runtime.admit(run_id, what)
+    held = ExitStack()
+
+    def prepare_and_load() -> Prepared:
+        prepared = prepare(plugins)
+        if runtime.config:
+            prepared.origin["configFile"] = str(runtime.config)
+        plugins.load(prepared.planned.plugins)
+        keep_load_secrets(plugins)
+        if not prepared.resumption:
+            prepared.origin.update(definitions(plugins, prepared.planned))
+        return prepared
+
+    async def before_result() -> list[Exception]:
+        # A host that ends with its run puts the disposal of its services into that run's record.
+        return await runtime.dispose(residents=True) if runtime.one_shot else []
+
+    async def after(run: Run) -> None:
+        try:
+            held.close()
+            if told := notes or _begin_notes(runtime, prepared, record):
+                told.end(record.progress.status)
+            if keep := plugins.catalog.settings.keep_runs:
+                from ..records.history import History
+
+                history = History(runtime.project, run.record.folder.parent)
+                await runtime.offload(lambda: history.prune(keep, run.id))
+        finally:
+            runtime.dismiss(run.id)
+
+    try:
+        prepared = await runtime.offload(prepare_and_load)
+        if prepared.resumption and (refuse_repeat := prepared.resumption.refuse_repeat):
+            from .resuming.repeats import claim
+
+            lock = await claim(prepared.resumption.folder, lambda: runtime.offload(refuse_repeat))
+            held.callback(os.close, lock)
+        if runtime.closed:
+            raise Refused("The project is closed")
+        prepared.masker.add(list(plugins.masker.secrets))
+        record = _open_record(runtime, run_id, runs_dir, prepared.masker)
+        if prepared.resumption:
+            prepared = prepared._replace(resumption=await _copy_files(runtime, prepared.resumption, record))
+    except BaseException:
+        held.close()
+        runtime.dismiss(run_id)
+        raise
+    record.listeners += [on_event] if on_event else []
+    notes = _begin_notes(runtime, prepared, record)
+    run = runtime.runs[run_id] = Run(
+        prepared,
+        plugins,
+        record,
+        runtime.app_scope,
+        runtime.note_state,
+        before_result,
+        after,
+        runtime.notices + (prepared.resumption.notices if prepared.resumption else []),
+    )
+    return run
+
+
+async def _copy_files(runtime: Runtime, resumption: Resumption, record: Record) -> Resumption:
+    try:
+        copied = await runtime.offload(lambda: resumption.copied_to(record.folder))
+        if runtime.closed:
+            raise Refused("The project is closed")
+        # A service may have made a secret meanwhile.
+        record.masker.add(list(runtime.plugins.masker.secrets) if runtime.plugins else [])
+        return copied
+    except BaseException as error:
+        import shutil
+
+        record.close()
+        shutil.rmtree(record.folder, ignore_errors=True)
+        if not isinstance(error, OSError):
+            raise
+        why = error.args[0][0][2] if isinstance(error, shutil.Error) else error
+        raise Refused(f"Cannot copy the files in {resumption.folder} for the new run: {why}") from None
+
+
+def _begin_notes(runtime: Runtime, prepared: Prepared, record: Record) -> Notes | None:
+    """In a project where no plugin has ever listened for the ends of runs, this costs one look."""
+    if not os.path.exists(runtime.project.state / "endings"):
+        return None
+    from .endings import Notes
+
+    return Notes(runtime.project, record, prepared.planned.plan.workflow.id, prepared.origin.get("trigger"))
+
+
+def _open_record(runtime: Runtime, run_id: str, runs_dir: Path | None, masker: Masker) -> Record:
+    try:
+        return Record(run_id, runs_dir or runtime.project.state_folder("runs"), masker)
+    except OSError as error:
+        message = f"Cannot write a run record in {runs_dir or runtime.project.runs}: {error.strerror}"
+        raise Refused(Problem(message, hint="Give another folder with --runs-dir.")) from None

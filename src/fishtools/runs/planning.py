@@ -1,0 +1,54 @@
+"""From a workflow's name to a checked plan with what it needs, through the cache."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import Problem, Refused
+from ..runtime.plugin_set import PluginSet
+from ..workflow.language.plan import Plan, single_call
+from ..workflow.library import Library
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    # What the run loads and may start here, which leaves out what only its workers use.
+    plugins: list[str]
+    services: list[str]
+
+
+def plan_workflow(plugins: PluginSet, library: Library, path: Path, *, config: bool = True) -> Planned:
+    """The whole check. Raises Refused with every problem. `config` is whether to check that of its plugins."""
+    catalog, name = plugins.catalog, f"plan {path}"
+    key = catalog.key + str(library.root)
+    problems: list[Problem] = library.id_clashes(path)
+    cached = catalog.project.cache.get(name, key)
+    if cached and library.is_current(cached[0]):
+        plan, needed, services, configured = cached
+    else:
+        from ..workflow.check.checker import Checker
+
+        checker = Checker(library, catalog)
+        plan = checker.check(path)
+        problems += sorted(checker.problems, key=lambda problem: (problem.file or "", problem.line or 0))
+        configured = catalog.needs(checker.actions, checker.executors)[0]
+        needed, services = catalog.needs(checker.local_actions, checker.executors)
+        if plan:
+            catalog.project.cache.put(name, key, (plan, needed, services, configured))
+    if problems := problems + plugins.config_problems(configured if config else ()):
+        raise Refused(*problems)
+    return Planned(plan, needed, services)
+
+
+def plan_call(plugins: PluginSet, action: str, *, command: bool = False) -> Planned:
+    """With `command`, the action may be a command's own function."""
+    if not command:
+        from ..workflow.check.checker import find_action
+
+        if isinstance(found := find_action(plugins.catalog, action), Problem):
+            raise Refused(found)
+    needed, services = plugins.catalog.needs([action])
+    if problems := plugins.config_problems(needed):
+        raise Refused(*problems)
+    return Planned(single_call(action), needed, services)

@@ -1,0 +1,1 @@
+"""The side of `runOn` that hands calls to workers."""

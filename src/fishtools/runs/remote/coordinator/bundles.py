@@ -1,0 +1,58 @@
+"""The bundle that makes a worker of a machine with nothing installed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from fishtools_sdk.executors import WorkerBundle
+
+from ....install.bundle import bundle_id
+from ....install.catalog import Catalog
+from ....pack.building import write_bundle
+from ....pack.contents import Contents
+from ....pack.leaks import known_secrets, private_files
+from ....pack.progress import Progress
+from ....pack.request import Options
+from ....pack.store import Store
+from ....pack.targets import find_target
+from ....runtime.plugin_set import PluginSet
+
+# The runs of a long-lived host share a bundle where they can, and with it the workers that run from it.
+_made: WeakKeyDictionary[PluginSet, list[tuple[str, set[str], WorkerBundle]]] = WeakKeyDictionary()
+
+
+def worker_bundle(
+    plugins: PluginSet, ids: list[str], target: str, store: Store, progress: Progress
+) -> WorkerBundle:
+    made = _made.setdefault(plugins, [])
+    for its_target, its_ids, bundle in made:
+        if its_target == target and its_ids.issuperset(ids) and bundle.archive.exists():
+            return bundle
+    bundle = _pack(plugins, ids, target, store, progress)
+    made.append((target, set(ids), bundle))
+    return bundle
+
+
+def _pack(
+    plugins: PluginSet, ids: list[str], target_name: str, store: Store, progress: Progress
+) -> WorkerBundle:
+    """It holds no workflow and no config, so that editing those does not call for another."""
+    catalog = plugins.catalog
+    settings, target = catalog.settings, find_target(target_name)
+    entries = {id: entry._replace(config=None) for id, entry in settings.plugins.items()}
+    bare = Catalog(catalog.project, settings._replace(plugins=entries, keep_runs=None), catalog.faked)
+    options = Options(target, "worker", read_only=True, web=False, extra=tuple(ids))
+    secrets = known_secrets(catalog, plugins.layers)
+    with Contents(bare, [], [], options, store, secrets, private_files(plugins.layers)) as contents:
+        contents.fetch(progress)
+
+        def write(folder: Path) -> dict[str, Any]:
+            write_bundle(contents, folder, store, progress, smoke_test=False)
+            return {}
+
+        files, _ = store.get("worker", bundle_id(contents.manifest(contents.files())), write)
+    (archive,) = files.values()
+    assert isinstance(archive.source, Path)
+    return WorkerBundle(archive.source, archive.hash, f"runtime/{target.python}")

@@ -1,0 +1,219 @@
+"""Hands a run's calls to their executors, and sees each through to its outcome."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from typing import Any
+
+from fishtools_sdk.executors import Channel, WorkerBundle
+
+from ....cancellation import LAST_CHANCE_SECONDS, Cancel, Interrupted, settle
+from ....errors import Failure
+from ....host.scope import Lease, failure_of
+from ....runtime.plugin_set import PluginSet
+from ....schema.preparing import Preparer
+from ....schema.shape import ANY, Shape
+from ....workflow.engine.calls import Handover
+from ....workflow.language.outcome import CANCELLED, Outcome, error_at, failed
+from ....workflow.language.plan import Plan
+from ...calls import RunCalls
+from ..wire import CancelCall, CloseRun, ForceRun
+from .link import link_to
+from .provisioning import Supplies
+from .visit import Flight, Visit
+
+# What a worker's answer may take, beyond the time that its work is allowed.
+_ANSWER_SECONDS = LAST_CHANCE_SECONDS + 2
+
+
+class Dispatcher:
+    def __init__(self, calls: RunCalls, plan: Plan, plugins: PluginSet) -> None:
+        self.calls = calls
+        self.supplies = Supplies(calls, plan, plugins)
+        self.numbers = itertools.count()
+        self._plugins = plugins
+        self._prepare = Preparer(calls.start_dir, calls.record.keep_secret)
+        self._shapes: dict[str, Shape] = {}
+        self._visits: dict[int, Visit] = {}
+
+    async def hand_over(self, handover: Handover) -> Outcome:
+        assert handover.step.run_on
+        service, about = handover.step.run_on.service, handover.about
+        scope = self.calls.step_scope()
+        with handover.cancel.child() as own:
+            lease = Lease(scope, [service], own)
+            try:
+                call = _Call(self, handover, self._options(service, handover.options), own)
+                await lease.ready()
+                outcome = await call.through(scope.value(service))
+            except Interrupted:
+                outcome = CANCELLED
+            except Exception as error:
+                outcome = failed(error, about["callPath"], about.get("action"))
+            finally:
+                broken = lease.broken
+                lease.release()
+        if broken and outcome.status == "cancelled":
+            outcome = failed(await failure_of(broken), about["callPath"], about.get("action"))
+        assert outcome.status != "skipped"
+        errors = await scope.close(outcome.status)
+        return (
+            outcome.after_cleanup(*(error_at(error, about["callPath"]) for error in errors))
+            if errors
+            else outcome
+        )
+
+    def _options(self, service: str, given: Any) -> Any:
+        if service not in self._shapes:
+            declared = self._plugins.catalog.services.get(service)
+            self._shapes[service] = Shape(declared.data["executor"]) if declared else ANY
+        options = self._prepare(given, self._shapes[service])
+        if mismatch := self._shapes[service].mismatch(options):
+            raise Failure(mismatch.at("The runOn option"))
+        return options
+
+    async def visit(self, channel: Channel, handover: Handover) -> Visit:
+        link = link_to(channel)
+        if id(link) not in self._visits:
+            await link.ready()
+        if id(link) not in self._visits:
+            self._visits[id(link)] = Visit(link, self.calls.record, self.supplies.run_files, handover.abort)
+            link.post(self.supplies.opening())
+        visit = self._visits[id(link)]
+        await asyncio.shield(visit.opened.future)
+        link.check()
+        return visit
+
+    async def close(self, outcome: str) -> list[Exception]:
+        """Have the workers end the run's background processes, and dispose its services."""
+        await self.supplies.close()
+        visits, timeouts = self._visits.values(), self._plugins.timeouts
+        for visit in visits:
+            visit.link.post(CloseRun(self.calls.record.run_id, outcome))
+        awaited = [visit for visit in visits if not visit.is_silent]
+        closing = asyncio.gather(*(visit.closed.future for visit in awaited))
+        await settle(
+            closing, self.calls.grace.over, timeout=timeouts.grace + timeouts.service_dispose, first=True
+        )
+        await settle(closing, timeout=_ANSWER_SECONDS)
+        for visit in awaited:
+            if not visit.closed.future.done():
+                visit.close_errors = [
+                    Failure(f"The worker {visit.link.name} did not answer when the run ended")
+                ]
+        for visit in visits:
+            visit.leave()
+        return [error for visit in visits for error in visit.close_errors]
+
+
+class _Call:
+    """The RemoteCall that an executor is given."""
+
+    def __init__(self, dispatcher: Dispatcher, handover: Handover, options: Any, cancel: Cancel) -> None:
+        self.options = options
+        self._dispatcher = dispatcher
+        self._handover = handover
+        self._cancel = cancel
+        self._record = dispatcher.calls.record
+        self._is_bundled = False
+        self._outcome: Outcome | None = None
+        self._away: tuple[Visit, int] | None = None
+        self._was_sent = False
+        self._timers: list[asyncio.TimerHandle] = []
+
+    async def through(self, executor: Any) -> Outcome:
+        if self._cancel.requested:
+            return CANCELLED
+        self._task = asyncio.create_task(executor.execute(self))
+        self._cancel.listen(self._interrupt)
+        self._handover.force.listen(self._force)
+        try:
+            await asyncio.wait([self._task])
+        finally:
+            self._cancel.forget(self._interrupt)
+            self._handover.force.forget(self._force)
+            self._task.cancel()
+            for timer in self._timers:
+                timer.cancel()
+        if self._task.cancelled() and self._cancel.requested:
+            return self._outcome or CANCELLED
+        if self._task.cancelled() or not (self._task.result() or self._outcome):
+            raise Failure("The executor ended without running the call")
+        assert self._outcome
+        return self._outcome
+
+    def notify(self, message: str) -> None:
+        self._record.emit("log", self._handover.about | {"message": message, "audience": "user"})
+
+    async def bundle(self, target: str) -> WorkerBundle:
+        assert self._handover.step.run_on
+        self._is_bundled = True
+        return await self._dispatcher.supplies.bundle(self._handover.step.run_on.service, target, self.notify)
+
+    async def run(self, channel: Channel, *, lane: str | None = None) -> bool:
+        if self._was_sent:
+            raise Failure('The executor tried to run a call twice. Only a step\'s "retry" may do that')
+        dispatcher, handover, about = self._dispatcher, self._handover, self._handover.about
+        visit, number = await dispatcher.visit(channel, handover), next(dispatcher.numbers)
+        order, loan = await dispatcher.supplies.order_for(
+            handover, number, visit, lane, is_bundled=self._is_bundled
+        )
+        visit.link.check()
+        flight = visit.flights[number] = Flight(about["callPath"], handover.abandon, loan)
+        self._away, self._was_sent = (visit, number), True
+        about["worker"] = channel.name
+        self._record.emit("step.dispatched", about)
+        visit.link.post(order)
+        try:
+            ended = await flight.ended
+        except asyncio.CancelledError:
+            visit.link.post(CancelCall(order.run, number))
+            visit.land(number, "cancelled", None)
+            raise
+        finally:
+            self._away = None
+        if flight.volatile:
+            about["volatile"] = flight.volatile
+        if isinstance(ended, Outcome) and ended.status == "cancelled" and not self._cancel.requested:
+            ended = Failure(
+                f"The worker {channel.name} was lost: it was told to stop", {"worker": channel.name}
+            )
+        if isinstance(ended, Failure):
+            visit.land(number, "failed", error_at(ended, about["callPath"]))
+            raise ended
+        visit.land(number, "cancelled", None)
+        self._outcome = ended or (CANCELLED if self._cancel.requested else None)
+        self._was_sent = self._outcome is not None
+        return self._was_sent
+
+    def _interrupt(self) -> None:
+        if self._away is None:
+            if not self._was_sent:
+                self._task.cancel()
+            return
+        visit, number = self._away
+        visit.link.post(CancelCall(self._record.run_id, number, self._dispatcher.calls.interrupted))
+        # Once it has answered, the worker keeps the time: a sub-workflow's `finally` may take long.
+        self._give_up_after(self._dispatcher.calls.grace.seconds + _ANSWER_SECONDS, unless_heard=True)
+
+    def _force(self) -> None:
+        if self._away:
+            self._away[0].link.post(ForceRun(self._record.run_id))
+            self._give_up_after(_ANSWER_SECONDS, unless_heard=False)
+
+    def _give_up_after(self, seconds: float, *, unless_heard: bool) -> None:
+        def give_up() -> None:
+            if self._away is None:
+                return
+            visit, flight = self._away[0], self._away[0].flights[self._away[1]]
+            if not (unless_heard and flight.heard_cancel):
+                visit.is_silent = True
+                flight.abandon(flight.path)
+                message = (
+                    f"The worker {visit.link.name} did not end the call in time. It may still be running"
+                )
+                action = self._handover.about.get("action")
+                flight.end(Outcome("cancelled", error=error_at(Failure(message), flight.path, action)))
+
+        self._timers.append(asyncio.get_running_loop().call_later(seconds, give_up))

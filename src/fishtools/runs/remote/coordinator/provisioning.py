@@ -1,0 +1,179 @@
+"""Gives each worker of a run what a call needs and it still lacks."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Coroutine, Hashable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from fishtools_sdk.executors import WorkerBundle
+
+from ....pack.progress import Progress
+from ....runtime.plugin_set import PluginSet
+from ....workflow.engine.calls import Handover
+from ....workflow.language.plan import CallAction, CallWorkflow, Plan, Step
+from ....workflow.library import Library
+from ....workflow.placement import actions_of, placed_steps, steps_below
+from ...calls import RunCalls
+from ..transfer import path_pattern, texts_in
+from ..wire import AddSite, OpenRun, StartCall, pack_plan
+from . import step_needs as parcels
+from .link import Link
+from .run_files import Loan, RunFiles
+from .visit import Visit
+
+T = TypeVar("T")
+
+_LONG_WAIT = 2
+
+
+class _Site(NamedTuple):
+    parcel: parcels.Parcel
+    order: AddSite
+    # The settings of its plugins that a worker would not know to be secret, if they are.
+    settings: str
+
+
+class Supplies:
+    def __init__(self, calls: RunCalls, plan: Plan, plugins: PluginSet) -> None:
+        self._calls = calls
+        self._plan = plan
+        self._plugins = plugins
+        self._record = calls.record
+        self._root = Library(plugins.catalog.project).root_of(Path(plan.entry))
+        self._file_paths = path_pattern(file.path for file in plan.files)
+        self.run_files = RunFiles(self._record.folder)
+        self._sites: dict[int, _Site] = {}
+        self._jobs: dict[Hashable, asyncio.Task[Any]] = {}
+
+    def opening(self) -> OpenRun:
+        record, start_dir = self._record, self._calls.start_dir
+        return OpenRun(
+            record.run_id, str(record.folder), str(start_dir), str(self._root), self._plugins.timeouts
+        )
+
+    async def close(self) -> None:
+        for job in self._jobs.values():
+            job.cancel()
+        await asyncio.gather(*self._jobs.values(), return_exceptions=True)
+
+    async def _once(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Share work among calls. One that is cancelled leaves it to the others, and a retry may try it anew."""
+        job = self._jobs.get(key)
+        if job is None or (job.done() and job.exception()):
+            job = self._jobs[key] = asyncio.create_task(work())
+        result: T = await asyncio.shield(job)
+        return result
+
+    async def bundle(self, service: str, target: str, notify: Callable[[str], None]) -> WorkerBundle:
+        from ....app.packing import in_thread, store_for
+        from .bundles import worker_bundle
+
+        catalog, workflows = self._plugins.catalog, self._plan.workflows
+
+        def pack(progress: Progress) -> WorkerBundle:
+            sites = (site.step for site in placed_steps(workflows, self._plan.entry)[1])
+            served = (step for step in sites if step.run_on and step.run_on.service == service)
+            actions = actions_of(inner for step in served for inner in steps_below(step, workflows))
+            plugins = parcels.plugins_for(actions, catalog)
+            return worker_bundle(self._plugins, plugins, target, store_for(catalog.project), progress)
+
+        async def announced() -> WorkerBundle:
+            timer = asyncio.get_running_loop().call_later(
+                _LONG_WAIT, notify, "Packing a bundle for the workers"
+            )
+            try:
+                return await in_thread(pack, (), None)
+            finally:
+                timer.cancel()
+
+        return await self._once((service, target), announced)
+
+    async def order_for(
+        self, call: Handover, number: int, visit: Visit, lane: str | None, *, is_bundled: bool
+    ) -> tuple[StartCall, Loan]:
+        """Send what the call needs. Returns the order that starts it, and what it has of the run's folder."""
+        link, run, site = visit.link, self._record.run_id, self._site(call.step)
+        if site.order.site not in visit.sites:
+            await self._send_plugins(link, site.parcel, is_bundled)
+            await self._send_files(call, visit, site, site.parcel.files)
+            if site.order.site not in visit.sites:
+                visit.sites.add(site.order.site)
+                link.post(site.order)
+        text = "\0".join(texts_in([call.inputs, *(outcome.output for outcome in call.reused.values())]))
+        files = {path: self._name_of(path) for path in self._file_paths.findall(text)}
+        await self._send_files(call, visit, site, list(files))
+        names_run_dir = not visit.shares_run_dir and (
+            str(self._record.folder) in text or bool(site.parcel.run_files)
+        )
+        loan = Loan({})
+        if names_run_dir:
+            loan = self.run_files.lend(call.about["callPath"], text, site.parcel.run_files)
+            await link.post_files(loan.files, run, number)
+        sent = f"{text}\0{site.settings}"
+        secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in sent]
+        order = StartCall(
+            *(run, number, site.order.site, lane, call.inputs, call.about, call.run["status"], call.reused),
+            *(call.secret_sources, secrets, files, names_run_dir),
+        )
+        return order, loan
+
+    def _name_of(self, path: str) -> str:
+        return Path(path).relative_to(self._root).as_posix()
+
+    def _site(self, step: Step) -> _Site:
+        if id(step) not in self._sites:
+            assert isinstance(step.body, CallAction | CallWorkflow)
+            parcel = parcels.parcel_of(step, self._plan, self._plugins.catalog)
+            order = AddSite(
+                self._record.run_id,
+                len(self._sites),
+                step.body._replace(inputs=None),
+                pack_plan(parcel.plan, self._name_of),
+                self._calls.view_from(step),
+                parcel.closure,
+                parcel.plugins,
+                parcel.services,
+            )
+            settings = (text for id in parcel.plugins for text in parcels.unmarked_texts(self._plugins, id))
+            self._sites[id(step)] = _Site(parcel, order, "\0".join(settings))
+        return self._sites[id(step)]
+
+    async def _send_plugins(self, link: Link, parcel: parcels.Parcel, is_bundled: bool) -> None:
+        async with link.supplying:
+            for plugin in [plugin for plugin in parcel.closure if plugin not in link.plugins]:
+                files, order = await self._once(
+                    (plugin, is_bundled),
+                    lambda id=plugin: asyncio.to_thread(  # type: ignore[misc]
+                        parcels.plugin_code, self._plugins, id, is_bundled=is_bundled
+                    ),
+                )
+                await link.post_files(files)
+                link.post(order)
+                link.plugins.add(plugin)
+            # A plugin that is only imported by another gets no config, and so none of its secrets.
+            for plugin in [plugin for plugin in parcel.plugins if plugin not in link.configured]:
+                link.post(parcels.plugin_config(self._plugins, plugin))
+                link.configured.add(plugin)
+
+    async def _send_files(self, call: Handover, visit: Visit, site: _Site, paths: list[str]) -> None:
+        """Each step reads them anew, since an earlier step may have written there."""
+        for path in paths:
+            if (key := (site.order.site, path)) in visit.named:
+                continue
+            found = await self._once(
+                key,
+                lambda path=path: asyncio.to_thread(  # type: ignore[misc]
+                    parcels.workflow_files, self._plugins, self._root, path
+                ),
+            )
+            files = found.files
+            while found.left_out:
+                message = f"{found.left_out.pop()} is not sent to workers: it may hold secrets or run records"
+                self._record.emit("log", call.about | {"message": message, "audience": "user"})
+            async with visit.link.supplying:
+                new = {name: entry for name, entry in files.items() if visit.files.get(name) != entry.hash}
+                await visit.link.post_files(new, self._record.run_id)
+                visit.files |= {name: entry.hash for name, entry in new.items()}
+                visit.named.add(key)

@@ -1,0 +1,98 @@
+"""What a worker needs for the calls of one step: the packer's closure of it, and its plugins' config."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ....install.catalog import Catalog
+from ....pack.closure import closure_of
+from ....pack.collecting import Collector
+from ....pack.environments import Environments
+from ....pack.leaks import known_secrets, private_files, refuse_secrets
+from ....pack.parts import Entry, Files, files_under
+from ....pack.plugins import PluginFiles
+from ....pack.request import Choices
+from ....pack.scripts import add_with_imports
+from ....pack.targets import OWN
+from ....runtime.plugin_set import PluginSet
+from ....schema.preparing import Preparer
+from ....workflow.language.plan import Plan, Step, files_in, own_parts, single_call
+from ....workflow.placement import actions_of, steps_below, workflows_below
+from ..transfer import texts_in
+from ..wire import AddPlugin, Configure
+from .run_files import spelt_out
+
+
+class Parcel(NamedTuple):
+    # Only the workflows that the step may enter.
+    plan: Plan
+    # The `$file`s that those name.
+    files: list[str]
+    # What they name in the run's folder.
+    run_files: list[str]
+    # The plugins whose code it needs, and those of them that it loads.
+    closure: list[str]
+    plugins: list[str]
+    services: list[str]
+
+
+def parcel_of(step: Step, plan: Plan, catalog: Catalog) -> Parcel:
+    steps, workflows = list(steps_below(step, plan.workflows)), workflows_below(step, plan.workflows)
+    actions = actions_of(steps)
+    templates = [*map(own_parts, steps[1:]), *(workflow.outputs for workflow in workflows.values())]
+    return Parcel(
+        Plan("", workflows, tuple(actions), {}, {}, ()),
+        list(dict.fromkeys(file.path for file in files_in(templates))),
+        list(spelt_out(templates)),
+        plugins_for(actions, catalog),
+        *catalog.needs(actions),
+    )
+
+
+def plugins_for(actions: Iterable[str], catalog: Catalog) -> list[str]:
+    return list(closure_of(catalog, [single_call(action) for action in actions]).plugins)
+
+
+def workflow_files(plugins: PluginSet, root: Path, path: str) -> Collector:
+    """A `$file`, as a bundle would have it."""
+    collector = Collector(root, private_files(plugins.layers))
+    add_with_imports(collector, Path(path))
+    refuse_secrets(collector.files, known_secrets(plugins.catalog, plugins.layers))
+    return collector
+
+
+def plugin_code(plugins: PluginSet, id: str, *, is_bundled: bool) -> tuple[Files, AddPlugin]:
+    """A worker has the official plugins already, and in a bundle the others too."""
+    catalog = plugins.catalog
+    manifest, origin = catalog.manifests[id].data, catalog.installed[id].origin
+    assert origin
+    if is_bundled:
+        return {}, AddPlugin(manifest, None, True, None)
+    libraries = None
+    if catalog.locked(id):
+        libraries = str(catalog.store.folder), catalog.lock, catalog.lock.subset([id])
+    if not origin.path:
+        return {}, AddPlugin(manifest, None, False, libraries)
+    plugin = PluginFiles(catalog, id, Environments(catalog, [id], OWN, Choices()).chosen)
+    if plugin.is_source:
+        files = plugin.snapshot(private_files(plugins.layers))
+        refuse_secrets(files, known_secrets(catalog, plugins.layers))
+    else:
+        files = plugin.of_wheel(
+            {f"app/{name}": Entry.of_file(path) for name, path in files_under(Path(origin.site))}
+        )
+    return files, AddPlugin(manifest, plugin.packed_origin(files), False, libraries)
+
+
+def plugin_config(plugins: PluginSet, id: str) -> Configure:
+    entry = plugins.catalog.settings.plugins.get(id)
+    return Configure(id, plugins.config(id), entry.environments if entry else {})
+
+
+def unmarked_texts(plugins: PluginSet, id: str) -> set[str]:
+    """The texts in a plugin's config that its schema does not mark as secret."""
+    marked: list[Any] = []
+    config = Preparer(None, marked.append)(plugins.config(id), plugins.catalog.manifests[id].config)
+    return set(texts_in(config)) - set(texts_in(marked))

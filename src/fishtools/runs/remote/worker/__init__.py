@@ -1,0 +1,1 @@
+"""The side of `runOn` that makes the calls."""

@@ -1,0 +1,85 @@
+"""The plugins of a worker: what its coordinator has sent, loaded when a call first needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ....errors import Failure, message_of
+from ....host.importing import Origin, bind, import_plugin
+from ....host.loaded import LoadedPlugin
+from ....install import bundle, official
+from ....install.catalog import Catalog
+from ....manifest import Manifest
+from ....project import Project, Settings, Timeouts
+from ....runtime.plugin_set import PluginSet
+from ....schema.preparing import Preparer
+from ..wire import AddPlugin, Configure
+
+
+class WorkerPlugins(PluginSet):
+    """Config stays in memory: `folder` gets only code."""
+
+    def __init__(self, folder: Path, timeouts: Timeouts) -> None:
+        super().__init__(Catalog(Project(folder), Settings({}, timeouts=timeouts)), [], "")
+        self.sent: dict[str, AddPlugin] = {}
+        self.configs: dict[str, Configure] = {}
+        self._folder = folder
+        self._bound: set[str] = set()
+
+    def load_for(self, closure: Iterable[str], plugins: Iterable[str]) -> None:
+        """Make the plugins of `closure` importable, and import `plugins`. Raises Failure."""
+        for id in [id for id in closure if id not in self._bound]:
+            _provide_libraries(id, self.sent[id])
+            bind(self._origin(id))
+            self._bound.add(id)
+        for id in [id for id in plugins if id not in self.loaded]:
+            manifest, (_, config, environments) = Manifest(self.sent[id].manifest), self.configs[id]
+            Preparer(None, self.masker.add, defaults=False)(config, manifest.config)
+            try:
+                declarations, folder = import_plugin(self._origin(id))
+                if declarations.version != manifest.version:
+                    raise Failure(f"it has version {declarations.version} there, and {manifest.version} here")
+                self.loaded[id] = LoadedPlugin(declarations, Path(folder), manifest, config)
+            except (Exception, SystemExit) as error:
+                raise Failure(
+                    f"The plugin {id} cannot be loaded on the worker: {message_of(error)}"
+                ) from error
+            self.loaded[id].environment_choices = environments
+            self._services |= manifest.services
+            self._actions |= {action.id: action for action in manifest.actions.values()}
+
+    def _origin(self, id: str) -> Origin:
+        root, fields = self._folder, self.sent[id].origin
+        if self.sent[id].is_bundled:
+            running = bundle.running()
+            if running is None or id not in running.plugins:
+                raise Failure(f"The worker does not run from a bundle that has the plugin {id}")
+            root, fields = running.root, running.plugins[id]["origin"]
+        if fields is None:
+            return Origin(official.module_of(id))
+        origin = Origin(**fields)
+        site = origin.site and str(root / origin.site)
+        return origin._replace(path=str(root / (origin.path or "")), site=site, modules=tuple(origin.modules))
+
+
+def _provide_libraries(id: str, plugin: AddPlugin) -> None:
+    """The project's own, if this machine sees them. Otherwise the worker's Python must have the same versions."""
+    if plugin.libraries is None:
+        return
+    from importlib import metadata
+
+    from ....install.activating import use_libraries
+    from ....install.store import Store
+
+    folder, lock, needed = plugin.libraries
+    use_libraries(Store(Path(folder)), lock, needed)
+    faults = []
+    for library in (library for library in needed.libraries_for() if not library.own):
+        found = next((each.version for each in metadata.distributions(name=library.name)), None)
+        if found != library.version:
+            faults.append(f"{library.name}=={library.version} (it has {found or 'none'})")
+    if faults:
+        raise Failure(
+            f"The plugin {id} needs these installed beside Fishtools on the worker: {', '.join(faults)}"
+        )

@@ -1,0 +1,279 @@
+"""One run on a worker: its calls go through the usual engine and host, and its record is the coordinator's."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import shutil
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fishtools_sdk import WorkflowView
+from fishtools_sdk._markers import secret_listener
+
+from ....cancellation import Cancel, settle
+from ....errors import Failure
+from ....pack.parts import Files
+from ....records.masking import Masker
+from ....values import dump
+from ....workflow.engine.engine import Engine
+from ....workflow.language.outcome import CANCELLED, Outcome, error_at, failed
+from ....workflow.language.plan import Plan
+from ...calls import RunCalls, read_only, record_service
+from ..transfer import listed, pieces, rewritten, with_paths
+from ..wire import AddSite, OpenRun, StartCall, frame, unpack_plan
+from .plugins import WorkerPlugins
+
+if TYPE_CHECKING:
+    from ....host.activation import Activation, ScopeOutcome
+    from ....host.scope import ServiceScope
+
+# How long a call waits behind others in its lane, before it is handed back.
+_PATIENCE = 0.1
+_NO_PLAN = Plan("", {}, (), {}, {}, ())
+
+
+class _Site(NamedTuple):
+    order: AddSite
+    engine: Engine
+    view: WorkflowView
+
+
+class _Call(NamedTuple):
+    number: int
+    run_dir: Path
+    view: WorkflowView
+
+
+class _TellingMasker(Masker):
+    """The coordinator masks all that it records, so it must hear of each secret first."""
+
+    def __init__(self, tell: Callable[[Any], None]) -> None:
+        super().__init__()
+        self._tell = tell
+
+    def add(self, value: Any) -> None:
+        known = len(self.secrets)
+        super().add(value)
+        if len(self.secrets) > known and not isinstance(value, dict | list):
+            self._tell(str.__str__(value) if isinstance(value, str) else value)
+
+
+class _Calls(RunCalls):
+    """Each call that was handed over has a folder and a view of its own, for all the steps inside it."""
+
+    @cached_property
+    def handed_over(self) -> dict[str, _Call]:
+        return {}
+
+    def around(self, call_path: str) -> _Call | None:
+        while call_path and call_path not in self.handed_over:
+            call_path = call_path.rpartition("/")[0]
+        return self.handed_over.get(call_path)
+
+    def _in_flight(self, call_path: str) -> _Call:
+        if call := self.around(call_path):
+            return call
+        raise Failure(f"The call {call_path} has ended")
+
+    def run_dir_of(self, call_path: str) -> Path:
+        return self._in_flight(call_path).run_dir
+
+    def view_of(self, call_path: str) -> WorkflowView:
+        return self._in_flight(call_path).view
+
+
+class WorkerRun:
+    """It stands in for the run's record. `own` is a private folder, and `write` may be called from any thread."""
+
+    def __init__(
+        self,
+        order: OpenRun,
+        own: Path,
+        plugins: WorkerPlugins,
+        app_scope: Callable[[], ServiceScope],
+        lanes: dict[str, asyncio.Lock],
+        write: Callable[[bytes], None],
+    ) -> None:
+        self.run_id = order.run
+        self.closed = False
+        self.services: set[str] = set()
+        self.workflows = own / "workflows"
+        self._order = order
+        self.folder = own
+        self._marker = own.parent.name.encode()
+        self._plugins = plugins
+        self._lanes = lanes
+        self._write = write
+        self.masker: Masker = _TellingMasker(lambda secret: self.report("secret", secret))
+        self.keep_secret = self.masker.add
+        self._start_dir = Path(order.start_dir if _is_folder_here(order.start_dir) else os.getcwd())
+        self._shares_run_dir = _is_folder_here(order.run_dir) and os.access(order.run_dir, os.W_OK)
+        self._calls = _Calls(
+            _NO_PLAN, plugins, self, self._start_dir, app_scope, self._own_service_changed, None
+        )
+        self._sites: dict[int, _Site] = {}
+        self._orders: dict[int, AddSite] = {}
+        self._running: dict[int, tuple[asyncio.Task[None], Cancel]] = {}
+        self._force = Cancel()
+        # Why a file that a call needs could not be written.
+        self.fault: Failure | None = None
+        self.report("opened", self._shares_run_dir)
+
+    def call_folder(self, call: int) -> Path:
+        return self.folder / f"call-{call}"
+
+    def emit(self, type: str, fields: dict[str, Any]) -> None:
+        if not self.closed:
+            call = self._calls.around(fields.get("callPath", ""))
+            self.report("event", call and call.number, type, fields)
+
+    def report(self, *report: Any, data: bytes = b"") -> None:
+        message = dump([self.run_id, *report])
+        if self._marker in message and report[0] in ("event", "ended"):
+            message = dump([self.run_id, *rewritten(report, self._as_at_home)])
+        self._write(frame(message, data))
+
+    @cached_property
+    def _own_paths(self) -> re.Pattern[str]:
+        return re.compile(re.escape(os.path.join(self.folder, "")) + r"(?:(workflows)|call-\d+)")
+
+    def _as_at_home(self, text: str) -> str:
+        """Paths of the copies here become those of the originals."""
+        order = self._order
+        return self._own_paths.sub(lambda found: order.workflow_root if found[1] else order.run_dir, text)
+
+    def add_site(self, order: AddSite) -> None:
+        self._orders[order.site] = order
+        self.services.update(order.services)
+
+    def _site(self, number: int) -> _Site:
+        if number not in self._sites:
+            order = self._orders[number]
+            try:
+                self._plugins.load_for(order.closure, order.plugins)
+            finally:
+                self.masker.add(list(self._plugins.masker.secrets))
+            plan = unpack_plan(order.plan, lambda name: str(self.workflows / name))
+            engine = Engine(plan, self._calls, self, self._start_dir, {})
+            self._force.listen(engine.force.request)
+            self._sites[number] = _Site(order, engine, read_only(order.view))
+        return self._sites[number]
+
+    def start(self, order: StartCall) -> None:
+        cancel = Cancel()
+        self._running[order.call] = asyncio.create_task(self._serve(order, cancel)), cancel
+
+    def cancel(self, call: int, interrupted: bool) -> None:
+        self._calls.interrupted |= interrupted
+        if call in self._running:
+            self._running[call][1].request()
+            self.report("cancelling", call)
+
+    def force(self, after: float = 0) -> None:
+        """Cancel every call with its `finally` steps, and cut the grace period short."""
+        for _, cancel in self._running.values():
+            cancel.request()
+        self._force.request()
+        self._calls.loop.call_later(after, self._calls.grace.end)
+
+    async def _serve(self, order: StartCall, cancel: Cancel) -> None:
+        path, lane = order.about["callPath"], None
+        if order.lane is not None:
+            lane = self._lanes[order.lane] = self._lanes.get(order.lane) or asyncio.Lock()
+        outcome = None
+        if lane is None or await _take_turn(lane):
+            try:
+                outcome = CANCELLED if cancel.requested else await self._perform(order, cancel)
+            except Exception as error:
+                outcome = failed(error, path, order.about.get("action"))
+            finally:
+                if lane:
+                    lane.release()
+        site = self._sites.get(order.site)
+        del self._running[order.call]
+        self._calls.handed_over.pop(path, None)
+        still_running = bool(site and site.engine.is_still_running(path))
+        self.report(
+            "ended", order.call, outcome and list(outcome), still_running, order.about.get("volatile")
+        )
+
+    async def _perform(self, order: StartCall, cancel: Cancel) -> Outcome:
+        secret_listener.set(self.keep_secret)
+        self.masker.add(order.secrets)
+        if self.fault:
+            raise self.fault
+        site, given = self._site(order.site), Files()
+        moves = {path: str(self.workflows / name) for path, name in order.files.items()}
+        run_dir = Path(self._order.run_dir) if self._shares_run_dir else self.call_folder(order.call)
+        if not self._shares_run_dir:
+            run_dir.mkdir(parents=True, exist_ok=True)
+            if order.names_run_dir:
+                moves[self._order.run_dir], given = str(run_dir), listed(run_dir, run_dir)
+        inputs, reused = order.inputs, order.reused
+        if moves:
+            inputs = with_paths(inputs, moves)
+            reused = {
+                path: done._replace(output=with_paths(done.output, moves)) for path, done in reused.items()
+            }
+        self._calls.handed_over[order.about["callPath"]] = _Call(order.call, run_dir, site.view)
+        run = {"id": self.run_id, "dir": str(run_dir), "status": order.status}
+        outcome = await site.engine.take_over(
+            site.order.body, inputs, run, order.about, reused, order.secret_sources, cancel
+        )
+        try:
+            if not self._shares_run_dir and (given or not _remove_if_empty(run_dir)):
+                await asyncio.to_thread(self._send_back, order.call, run_dir, given)
+        except OSError as error:
+            failure = Failure(f"Cannot send back {error.filename or run_dir}: {error.strerror}")
+            return outcome.after_cleanup(error_at(failure, order.about["callPath"]))
+        return outcome
+
+    def _send_back(self, call: int, folder: Path, given: Files) -> None:
+        try:
+            now = listed(folder, folder)
+            if removed := given.keys() - now.keys():
+                self.report("removed", call, list(removed))
+            written = {name: entry for name, entry in now.items() if given.get(name) != entry}
+            for piece, data in pieces(written):
+                self.report("file", call, list(piece), data=data)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _own_service_changed(self, activation: Activation) -> None:
+        record_service(self, activation)
+        crashed = activation.service.scope == "run" and activation.was_ready and activation.culprit
+        if crashed and activation.state == "failed":
+            self.report("crashed", str(activation.failure))
+
+    async def close(self, outcome: ScopeOutcome) -> None:
+        if self._running:
+            self.force(after=1)
+            await settle(*(task for task, _ in self._running.values()))
+        errors = await self._calls.close(outcome)
+        self.closed = True
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.report("closed", [str(error) for error in errors])
+
+
+def _is_folder_here(path: str) -> bool:
+    return os.path.isabs(path) and os.path.isdir(path) and os.access(path, os.X_OK)
+
+
+def _remove_if_empty(folder: Path) -> bool:
+    try:
+        folder.rmdir()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return True
+
+
+async def _take_turn(lane: asyncio.Lock) -> bool:
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            return await lane.acquire()
+    except TimeoutError:
+        return False

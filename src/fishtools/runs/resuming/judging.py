@@ -1,0 +1,127 @@
+"""Holds an old run against today's workflow, files and settings."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import attrs
+
+from ...errors import Problem, Refused
+from ...runtime.plugin_set import PluginSet
+from ...workflow.resume.recorded import Changes, Objection, holders
+from ...workflow.resume.reuse import Reuse, plan_reuse
+from ..file_digests import file_key
+from ..launching import definitions
+from ..planning import Planned
+from ..setting_digests import changed_settings, used_by
+from .old_run import OldRun
+from .ways import ResumeRefused, Way
+
+
+class Judge:
+    def __init__(
+        self, plugins: PluginSet, planned: Planned, old: OldRun, inputs: Collection[str], config: Path | None
+    ) -> None:
+        """`inputs` are those that have changed, and `config` is the file of `--config`."""
+        self._catalog, self._plan, self._old = plugins.catalog, planned.plan, old
+        now = self.definitions = definitions(plugins, planned)
+        then, root = old.started, plugins.catalog.project.root
+        outputs, files = then.get("outputHashes", {}), then.get("fileHashes")
+        self._changes = Changes(
+            inputs,
+            {file for file, hash in now.get("outputHashes", {}).items() if outputs.get(file, hash) != hash},
+            {
+                file.path
+                for file in planned.plan.files
+                if files and files.get(key := file_key(file.path, root)) != now["fileHashes"][key]
+            },
+            Path(then["startDir"]),
+        )
+        # A record may lack digests of a plugin's settings. Another config file is then the only sign.
+        same_file = then.get("configFile") == (config and str(config))
+        self._settings = {
+            plugin: changed_settings(
+                then.get("settingHashes", {}).get(plugin, digests if same_file else {}), digests
+            )
+            for plugin, digests in now.get("settingHashes", {}).items()
+        }
+        self._recorded = old.recorded(then.get("finalSteps", now["finalSteps"]), self._is_read_only)
+
+    def _is_read_only(self, id: str) -> bool:
+        plugin, _, name = id.rpartition(":")
+        manifest = self._catalog.manifest(plugin)
+        return bool(manifest and name in manifest.actions and manifest.actions[name].read_only)
+
+    def reuse(self, way: Way, repeat: Problem | None) -> Reuse:
+        """Raises Refused. `repeat` says that the run was resumed before."""
+        reuse = self._tried(way)
+        if not (reuse.objections or repeat):
+            return reuse
+        way = attrs.evolve(way, again=way.again or bool(repeat))
+        ways = [attrs.evolve(way, purpose="To run those steps again")] if reuse.objections else []
+        if any(each.yields_to_keep for each in reuse.objections):
+            ways.append(attrs.evolve(way, keep=True, purpose="If the finished steps still stand"))
+        accepted = [found for each in ways for found in self._completed(each)]
+        reasons = [*([repeat] if repeat else ()), *(each.problem for each in reuse.objections)]
+        raise ResumeRefused(
+            reasons, accepted if ways else [attrs.evolve(way, purpose="To resume it once more")]
+        )
+
+    def _tried(self, way: Way) -> Reuse:
+        """With only the objections that hold against this way."""
+        reuse = plan_reuse(self._plan, self._recorded, self._changes, way.start_at, keep=way.keep)
+        objections = [*reuse.objections, *self._changed_settings(reuse)]
+        return attrs.evolve(
+            reuse, objections=[it for it in objections if not (way.keep and it.yields_to_keep)]
+        )
+
+    def _completed(self, way: Way) -> list[Way]:
+        """The way with the starts that it needs to be accepted, if there are any such."""
+        with suppress(Refused):
+            while (reuse := self._tried(way)).objections:
+                redo = (path for objection in reuse.objections for path in objection.redo)
+                starts = tuple(dict.fromkeys((*way.start_at, *redo)))
+                if starts == way.start_at:
+                    return []
+                way = attrs.evolve(way, start_at=starts)
+            return [attrs.evolve(way, start_at=_shortened(reuse))]
+        return []
+
+    def _changed_settings(self, reuse: Reuse) -> Iterator[Objection]:
+        if not any(self._settings.values()):
+            return
+        needs: dict[tuple[str | None, str | None], list[str]] = {}
+        for path in reuse.calls:
+            step, action = reuse.steps.get(path), self._recorded[path].action
+            worker = self._old.closings.get(path, {}).get("worker")
+            executor = step.run_on.service if step and step.run_on and worker else None
+            given = self._old.openings[path].get("input", {})
+            # An executor names a worker for its connection.
+            uses = ((action, None), given.get("connection")), ((None, executor), worker)
+            for use, connection in uses:
+                if use not in needs:
+                    needs[use] = self._plugins_behind(*use)
+                for plugin in needs[use]:
+                    for name in used_by(self._settings.get(plugin, []), connection)[:1]:
+                        message = f'step "{path}" ran with another value of the setting "{name}" of {plugin}'
+                        # A `finally` step runs again only with its workflow.
+                        start = [call for call in holders(path) if call in reuse.steps][-1]
+                        yield Objection(Problem(message), (start,))
+
+    def _plugins_behind(self, action: str | None, executor: str | None) -> list[str]:
+        """An action that the workflow no longer has belongs to a step that has changed anyway."""
+        actions = [action] if action and action in self._plan.actions else []
+        return self._catalog.needs(actions, [executor] if executor else [])[0]
+
+
+def _shortened(reuse: Reuse) -> tuple[str, ...]:
+    """A `foreach` of which nothing is reused is named once, not by each of its items."""
+    in_use = {holder for path in reuse.calls for holder in holders(path)}
+
+    def shortened(start: str) -> str:
+        loops = (holder for holder in holders(start) if start.startswith(f"{holder}["))
+        return next((loop for loop in loops if loop not in in_use), start)
+
+    return tuple(dict.fromkeys(map(shortened, reuse.starts)))

@@ -1,0 +1,132 @@
+"""From a run's id to a run that goes on with it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from fishtools_sdk._volatile import is_alive
+
+from ...errors import Problem, Refused
+from ...files import absolute
+from ...records.history import History
+from ...records.masking import Masker
+from ...runtime.plugin_set import PluginSet
+from ...values import dotted, same
+from ...workflow.library import Library
+from ..inputs import Given, read_inputs
+from ..launching import input_shape, origin_of
+from ..planning import Planned, plan_call, plan_workflow
+from ..run import Prepared
+from .judging import Judge
+from .old_run import OldRun, unmasked
+from .repeats import earlier_resume
+from .resumption import Resumption
+from .ways import ResumeRefused, Way
+
+
+def prepare_resume(
+    plugins: PluginSet,
+    history: History,
+    run_id: str,
+    way: Way,
+    given: Given,
+    start_dir: Path,
+    config: Path | None,
+) -> Prepared:
+    old = _open(plugins, history, run_id, way, config, is_alive)
+    planned = _planned(plugins, old)
+    shape, masker = input_shape(plugins, planned), Masker()
+    known, secret = unmasked(old.started, "inputs")
+    inputs = read_inputs(given, shape, start_dir, masker.add, earlier=known, ask_again=secret)
+    changed = [
+        name
+        for name, value in _without(inputs, secret).items()
+        if name not in known or not same(value, known[name])
+    ]
+    judge = Judge(plugins, planned, old, changed, config)
+
+    def refuse_repeat() -> None:
+        if repeat := earlier_resume(old.folder):
+            judge.reuse(way, repeat)
+
+    try:
+        reuse = judge.reuse(way, None)
+    except ResumeRefused:
+        # That it was resumed already is the first thing to know.
+        if not way.again:
+            refuse_repeat()
+        raise
+    resumption = Resumption.of(old, reuse, None if way.again else refuse_repeat)
+    # Masked values are looked for even if this run has no secret of its own.
+    masker.active = masker.active or any("masked" in fields for _, fields in resumption.events)
+    origin = origin_of(planned, inputs, shape) | judge.definitions
+    origin |= {"resumedFrom": old.id, "copiedEvents": len(resumption.events), "cutSteps": resumption.cut}
+    return Prepared(planned, inputs, masker, Path(old.started["startDir"]), origin, resumption)
+
+
+def foresee_resume(
+    plugins: PluginSet, history: History, run_id: str, config: Path | None, *, just_ended: bool
+) -> tuple[list[str], ResumeRefused | None]:
+    """The secret inputs that a plain resume in a new process would need, and the refusal that it would meet.
+
+    Raises Refused if there is no way to resume.
+    """
+    old = _open(plugins, history, run_id, Way(), config, lambda id: False)
+    secrets = list(map(dotted, unmasked(old.started, "inputs")[1]))
+    repeat = None if just_ended else earlier_resume(old.folder)
+    try:
+        Judge(plugins, _planned(plugins, old), old, (), config).reuse(Way(), repeat)
+    except ResumeRefused as refusal:
+        return secrets, refusal
+    return secrets, None
+
+
+def _open(
+    plugins: PluginSet,
+    history: History,
+    run_id: str,
+    way: Way,
+    config: Path | None,
+    is_alive: Callable[[str], bool],
+) -> OldRun:
+    summary = history.find(run_id)
+    run_id, status = summary["runId"], summary["status"]
+    if status == "running":
+        raise Refused(f"The run {run_id} is still running")
+    if status in ("succeeded", "stopped") and not way.start_at:
+        message = f"The run {run_id} {status}, so there is nothing to resume"
+        raise Refused(Problem(message, hint="To repeat a part, give --from STEP."))
+    old = OldRun(summary, plugins.catalog.project.root, is_alive)
+    started = old.started
+    if not os.path.isdir(started["startDir"]):
+        raise Refused(f"The run {run_id} started in {started['startDir']}, which is gone")
+    if old.copied < started.get("copiedEvents", 0):
+        hint = f"Resume {started['resumedFrom']} instead."
+        raise Refused(Problem(f"The run {run_id} was cut before it had copied what it reuses", hint=hint))
+    # Without its settings, the rest of the run would quietly reach other servers and files.
+    if config is None and (used := started.get("configFile")):
+        hint = "Give that file again with --config."
+        raise Refused(Problem(f"The run {run_id} had settings from {used}", hint=hint))
+    return old
+
+
+def _planned(plugins: PluginSet, old: OldRun) -> Planned:
+    started, project = old.started, plugins.catalog.project
+    if not started["file"]:
+        return plan_call(plugins, started["workflow"])
+    library, path = Library(project), absolute(started["file"], project.root)
+    found = library.locate(str(path) if path.exists() else started["workflow"], path)
+    return plan_workflow(plugins, library, found)
+
+
+def _without(value: Any, places: list[tuple[str, ...]]) -> Any:
+    if type(value) is not dict:
+        return value
+    return {
+        name: _without(item, [place[1:] for place in places if place[:1] == (name,)])
+        for name, item in value.items()
+        if (name,) not in places
+    }

@@ -1,0 +1,249 @@
+"""One run, from its first event to result.json."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fishtools_sdk import Ui, __version__
+from fishtools_sdk._markers import secret_listener
+
+from ..cancellation import settle
+from ..errors import Failure
+from ..records.masking import Masker
+from ..records.progress import Event
+from ..records.record import FORMAT_VERSION, Record
+from ..runtime.plugin_set import PluginSet
+from ..workflow.engine.engine import Engine
+from ..workflow.language.outcome import Outcome, error_at, failed
+from .calls import RunCalls, record_service
+from .planning import Planned
+
+if TYPE_CHECKING:
+    from ..host.activation import Activation
+    from ..host.scope import ServiceScope
+    from .resuming.resumption import Resumption
+    from .step import RunStep
+
+current_run: contextvars.ContextVar[Run | None] = contextvars.ContextVar("current_run", default=None)
+
+
+class RunResult:
+    """How a run ended. `output` holds real values. `record` is result.json's object, with secrets masked."""
+
+    __slots__ = ("output", "record")
+
+    def __init__(self, output: dict[str, Any], record: dict[str, Any]) -> None:
+        self.output = output
+        self.record = record
+
+    @property
+    def status(self) -> str:
+        return str(self.record["status"])
+
+    @property
+    def error(self) -> dict[str, Any] | None:
+        error: dict[str, Any] | None = self.record["error"]
+        return error
+
+    @property
+    def reason(self) -> str | None:
+        reason: str | None = self.record["reason"]
+        return reason
+
+    @property
+    def run_id(self) -> str:
+        return str(self.record["runId"])
+
+    @property
+    def run_dir(self) -> Path:
+        return Path(self.record["runDir"])
+
+    def __repr__(self) -> str:
+        return f"RunResult(status={self.status!r}, output={self.record['output']!r}, error={self.error!r})"
+
+
+class Prepared(NamedTuple):
+    """All that a run needs, checked and loaded."""
+
+    planned: Planned
+    inputs: dict[str, Any]
+    masker: Masker
+    start_dir: Path
+    # More fields for run.started.
+    origin: dict[str, Any]
+    resumption: Resumption | None = None
+    ui: Callable[[RunStep], Ui] | None = None
+
+
+class Run:
+    """A run in flight. `before_result` may dispose services, and `after` lets go of what the run held."""
+
+    def __init__(
+        self,
+        prepared: Prepared,
+        plugins: PluginSet,
+        record: Record,
+        app_scope: Callable[[], ServiceScope],
+        note_state: Callable[[Activation, Masker], None],
+        before_result: Callable[[], Awaitable[list[Exception]]],
+        after: Callable[[Run], Awaitable[None]],
+        notices: list[str],
+    ) -> None:
+        plan = self.plan = prepared.planned.plan
+        self.id = record.run_id
+        self.workflow = plan.workflow.id
+        self.record = record
+        self.services = frozenset(prepared.planned.services)
+        self._prepared = prepared
+        self._note_state = note_state
+        self._plugins = plugins
+        self._calls = RunCalls(
+            plan, plugins, record, prepared.start_dir, app_scope, self._own_service_changed, prepared.ui
+        )
+        reused = prepared.resumption.outcomes if prepared.resumption else {}
+        self._engine = Engine(plan, self._calls, record, prepared.start_dir, reused)
+        self._cancellations = 0
+        self._crashed: Activation | None = None
+        record.on_broken = self._engine.abort
+        # A fresh context: a run that a step starts is not part of that step.
+        life = self._live(before_result, after, notices)
+        self._task = asyncio.create_task(life, name=f"run {self.id}", context=contextvars.Context())
+
+    def cancel(self) -> None:
+        """Ask the run to end. A second call ends its grace period, and its `finally` steps."""
+        self._cancellations += 1
+        self._engine.cancel.request()
+        if self._cancellations > 1:
+            self._engine.force.request()
+            self._calls.grace.end()
+
+    def interrupt(self) -> None:
+        """Cancel as Ctrl-C does: the run's programs get INT before TERM."""
+        self._calls.interrupted = True
+        self.cancel()
+
+    def cancel_once(self) -> None:
+        if not self.cancelled:
+            self.cancel()
+
+    @property
+    def cancelled(self) -> bool:
+        return bool(self._cancellations)
+
+    @property
+    def done(self) -> bool:
+        return self._task.done()
+
+    async def wait(self) -> RunResult:
+        """Giving up on this wait leaves the run alone."""
+        return await asyncio.shield(self._task)
+
+    async def own(self) -> RunResult:
+        """Wait as the run's owner: if this is cancelled, so is the run, and its record is completed first."""
+        try:
+            return await self.wait()
+        except asyncio.CancelledError:
+            import anyio
+
+            # This is how Ctrl-C arrives under asyncio.run.
+            if not self.cancelled:
+                self.interrupt()
+            with anyio.CancelScope(shield=True):
+                await settle(self._task)
+            raise
+
+    async def _live(
+        self,
+        before_result: Callable[[], Awaitable[list[Exception]]],
+        after: Callable[[Run], Awaitable[None]],
+        notices: list[str],
+    ) -> RunResult:
+        current_run.set(self)
+        secret_listener.set(self.record.keep_secret)
+        started = perf_counter()
+        try:
+            try:
+                self._announce(notices)
+                outcome = await self._engine.run(self._prepared.inputs, self.id, self.record.folder)
+            except Exception as error:
+                outcome = failed(error)
+            outcome = self._engine.with_fatal(outcome)
+            assert outcome.status != "skipped"
+            errors = [*await self._calls.close(outcome.status), *await before_result()]
+            known = {error["message"] for error in outcome.errors}
+            outcome = outcome.after_cleanup(*(error_at(error) for error in errors if str(error) not in known))
+            return await self._finish(self._engine.with_fatal(outcome), perf_counter() - started)
+        finally:
+            self.record.close()
+            await after(self)
+
+    def _announce(self, notices: list[str]) -> None:
+        prepared, workflow = self._prepared, self._prepared.planned.plan.workflow
+        self._engine.note_secrets(workflow, "", prepared.inputs)
+        loaded = self._plugins.loaded
+        opening = {
+            "formatVersion": FORMAT_VERSION,
+            "fishtools": __version__,
+            "project": str(self._plugins.catalog.project.root),
+            "runDir": str(self.record.folder),
+            "workflow": workflow.id,
+            "title": workflow.title,
+            "startDir": str(prepared.start_dir),
+            "plugins": {id: loaded[id].manifest.version for id in prepared.planned.plugins},
+            "inputs": prepared.inputs,
+        }
+        self.record.emit("run.started", opening | prepared.origin)
+        for notice in notices:
+            self.record.emit("log", {"level": "warning", "message": notice, "audience": "user"})
+        for type, fields in prepared.resumption.events if prepared.resumption else ():
+            self.record.emit(type, fields)
+
+    async def _finish(self, outcome: Outcome, seconds: float) -> RunResult:
+        closing: Event = {"durationMs": round(seconds * 1000, 3), "output": outcome.output or {}}
+        extras = {"reason": outcome.reason, "error": outcome.error, "otherErrors": list(outcome.other_errors)}
+        if outcome.output and self._engine.display:
+            closing["display"] = self._engine.display
+        fatal = self._engine.fatal
+        self.record.emit(
+            f"run.{outcome.status}", closing | {key: value for key, value in extras.items() if value}
+        )
+        lost = self._engine.fatal if self._engine.fatal is not fatal else None
+        if self.record.has_late_secrets:
+            try:
+                await asyncio.to_thread(self.record.mask_again)
+            except OSError as error:
+                lost = error_at(self.record.failure(error))
+        summary = self.record.summary()
+        try:
+            self.record.write_result(_with_lost_record(summary, lost))
+        except OSError as error:
+            lost = error_at(self.record.failure(error))
+        return RunResult(outcome.output or {}, _with_lost_record(summary, lost))
+
+    def _own_service_changed(self, activation: Activation) -> None:
+        crashed = activation.service.scope == "run" and activation.was_ready and activation.culprit
+        if crashed and (self._crashed is activation or not self._engine.fatal):
+            self._crashed = activation
+            # The error of a crashed task is known only once the service has ended.
+            known = activation.state == "failed" or activation.error
+            vague = Failure(f"The service {activation.service} failed")
+            self._engine.abort(activation.failure if known else vague, refining=True)
+        self._note_state(activation, self.record.masker)
+        self.service_changed(activation)
+
+    def service_changed(self, activation: Activation) -> None:
+        record_service(self.record, activation)
+
+
+def _with_lost_record(summary: dict[str, Any], error: dict[str, Any] | None) -> dict[str, Any]:
+    """A run whose record could not be completed has failed, even at its very end."""
+    if error is None or (summary["error"] or {}).get("message") == error["message"]:
+        return summary
+    if summary["error"]:
+        return summary | {"otherErrors": [*summary["otherErrors"], error]}
+    return summary | {"status": "failed", "error": error}

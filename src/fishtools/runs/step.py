@@ -1,0 +1,211 @@
+"""The `Step` that an action is given."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping, Sequence
+from contextvars import ContextVar
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fishtools_sdk import Capture, ProcessResult, ResolvedEnvironment, Volatile, WorkflowView
+
+from ..errors import Failure, suggest
+from ..files import absolute
+from ..host.loaded import LoadedPlugin
+from ..manifest import Action
+from ..values import printable
+
+if TYPE_CHECKING:
+    from .calls import RunCalls
+
+T = TypeVar("T")
+
+RUN_ID_VARIABLE = "FISHTOOLS_RUN_ID"
+# How many events a thread may have on their way to the loop before it must wait.
+_BACKLOG = 256
+# A key press takes a workbench dozens of turns of the loop.
+_SECONDS_BETWEEN_PAUSES = 0.0003
+
+current_step: ContextVar[RunStep | None] = ContextVar("current_step", default=None)
+
+
+class _Done:
+    def __await__(self) -> Generator[None, None, None]:
+        return
+        yield
+
+
+class _Pause:
+    """Lets the loop turn, so that an action that only prints can still be cancelled."""
+
+    def __await__(self) -> Generator[None, None, None]:
+        yield
+
+
+class RunStep:
+    def __init__(self, calls: RunCalls, plugin: LoadedPlugin, action: Action, about: dict[str, Any]) -> None:
+        self.calls = calls
+        self._plugin = plugin
+        self._action = action
+        self._about = about
+        self.cancelled = False
+        self._next_pause = 0.0
+        self._stray: dict[str, Capture] | None = None
+        self._waits: list[Callable[[], object]] | None = None
+        self._backlog: threading.Semaphore | None = None
+
+    @property
+    def run_id(self) -> str:
+        return self.calls.record.run_id
+
+    @property
+    def call_path(self) -> str:
+        return str(self._about["callPath"])
+
+    @property
+    def run_dir(self) -> Path:
+        return self.calls.run_dir_of(self.call_path)
+
+    @property
+    def start_dir(self) -> Path:
+        return self.calls.start_dir
+
+    @property
+    def grace(self) -> float:
+        return self.calls.grace.seconds
+
+    @property
+    def interrupted(self) -> bool:
+        return self.calls.interrupted
+
+    @property
+    def workflow(self) -> WorkflowView:
+        return self.calls.view_of(self.call_path)
+
+    @property
+    def environments(self) -> Mapping[str, ResolvedEnvironment]:
+        from ..runtime.environments import resolve_environments
+
+        return resolve_environments(self._plugin, self._action)
+
+    def interrupt(self) -> None:
+        self.cancelled = True
+        for cancel in list(self._waits or ()):
+            cancel()
+
+    def log(self, message: str, data: Any = None) -> Awaitable[None]:
+        return self._message({"message": str(message)}, data)
+
+    def print(self, message: str, data: Any = None) -> Awaitable[None]:
+        return self._message({"message": str(message), "audience": "user"}, data)
+
+    def _message(self, fields: dict[str, Any], data: Any) -> Awaitable[None]:
+        fields["message"] = str.__str__(fields["message"])
+        self._emit(fields if data is None else fields | {"data": printable(data)})
+        if (now := perf_counter()) < self._next_pause:
+            return _Done()
+        self._next_pause = now + _SECONDS_BETWEEN_PAUSES
+        return _Pause()
+
+    def _emit(self, fields: dict[str, Any]) -> None:
+        calls, event = self.calls, self._about | fields
+        if threading.get_ident() == calls.thread:
+            return calls.record.emit("log", event)
+        backlog = self._backlog = self._backlog or threading.Semaphore(_BACKLOG)
+
+        def deliver() -> None:
+            backlog.release()
+            calls.record.emit("log", event)
+
+        if not calls.record.closed:
+            backlog.acquire()
+            calls.loop.call_soon_threadsafe(deliver)
+
+    def mask(self, value: T) -> T:
+        masked: T = self.calls.record.masker.data(printable(value), "", [])
+        return masked
+
+    def leaves_work_in(self, state: Volatile, *, partly: bool = False) -> None:
+        states = self._about.get("volatile", {})
+        self._about["volatile"] = states | {state.id: {"name": state.name, "partly": partly}}
+
+    def resource(self, name: str) -> Path:
+        declared = self._plugin.declarations.resources
+        path = Path(os.path.normpath(self._plugin.folder / name))
+        if not any(path.is_relative_to(os.path.normpath(self._plugin.folder / entry)) for entry in declared):
+            hint = suggest(name, declared) or "List it in Plugin(resources=[...])."
+            raise Failure(f'The plugin {self._action.plugin} declares no resource "{name}". {hint}')
+        if not path.exists():
+            raise Failure(f'The resource "{name}" of the plugin {self._action.plugin} is missing: {path}')
+        return path
+
+    def capture(
+        self, stream: str, *, encoding: str | None = None, on_output: Callable[[str, str], None] | None = None
+    ) -> Capture:
+        from ..records.capture import StreamCapture
+
+        return StreamCapture(stream, self._emit, self.calls.record.masker, encoding, on_output)
+
+    def stray_output(self, stream: str, chunk: bytes) -> None:
+        """Log what the plugin wrote to sys.stdout or sys.stderr."""
+        self._stray = self._stray or {}
+        if stream not in self._stray:
+            self._stray[stream] = self.capture(stream)
+        self._stray[stream].feed(chunk)
+
+    def end(self) -> None:
+        while self._stray:
+            self._stray.popitem()[1].close()
+
+    async def run_process(
+        self,
+        argv: Sequence[str | os.PathLike[str]],
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str | None] | None = None,
+        stdin: str | bytes | None = None,
+        timeout: float | None = None,
+        encoding: str | None = None,
+        on_output: Callable[[str, str], None] | None = None,
+        detach: str | os.PathLike[str] | None = None,
+    ) -> ProcessResult:
+        return await self.calls.processes.run(
+            argv,
+            cwd=self.start_dir if cwd is None else absolute(cwd, self.start_dir),
+            env={RUN_ID_VARIABLE: self.run_id, **(env or {})},
+            stdin=stdin,
+            timeout=timeout,
+            detach=None if detach is None else absolute(detach, self.start_dir),
+            encoding=encoding,
+            capture=lambda stream: self.capture(stream, encoding=encoding, on_output=on_output),
+            call_path=self.call_path,
+        )
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        if threading.get_ident() == self.calls.thread:
+            coroutine.close()
+            raise Failure("step.wait is for a plain def action. In an async one, use await")
+
+        async def interruptible() -> T:
+            task = asyncio.current_task()
+            assert task
+            if self.cancelled:
+                coroutine.close()
+                raise asyncio.CancelledError
+            waits = self._waits = self._waits or []
+            waits.append(task.cancel)
+            try:
+                return await coroutine
+            finally:
+                waits.remove(task.cancel)
+
+        from concurrent.futures import CancelledError
+
+        try:
+            return asyncio.run_coroutine_threadsafe(interruptible(), self.calls.loop).result()
+        except CancelledError:
+            raise asyncio.CancelledError from None

@@ -1,0 +1,152 @@
+"""One generation of a project's plugins: their catalog, their config and the code that is loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import Failure, Problem, Refused
+from ..graphs import reachable
+from ..host.importing import Origin, bind, forget, import_plugin
+from ..host.loaded import Function, LoadedPlugin
+from ..install.catalog import Catalog
+from ..install.config import Layer, resolve_config
+from ..install.official import BUILT_IN
+from ..manifest import Action, Service
+from ..project import PROJECT_FILE, Timeouts
+from ..records.masking import Masker
+
+if TYPE_CHECKING:
+    from ..install.activating import Lease
+
+# The code of the commands that are hosting now. It stays importable from one set to the next.
+in_use: list[Origin | None] = []
+
+
+class PluginSet:
+    def __init__(self, catalog: Catalog, layers: list[Layer], key: str) -> None:
+        self.catalog = catalog
+        self.layers = layers
+        # Equal keys mean the same code and the same config.
+        self.key = key
+        self.loaded: dict[str, LoadedPlugin] = {}
+        # The settings that each of those was loaded with.
+        self.loaded_config: dict[str, dict[str, Any]] = {}
+        # Why the last import of a plugin failed.
+        self.import_faults: dict[str, str] = {}
+        # The secrets of config and of long-lived services, which every run must mask.
+        self.masker = Masker()
+        self._leased: dict[str, Lease] = {}
+        self._services: dict[str, Service] = {}
+        self._actions: dict[str, Action] = {}
+
+    @property
+    def timeouts(self) -> Timeouts:
+        return self.catalog.settings.timeouts
+
+    def config(self, plugin: str) -> dict[str, Any]:
+        manifest = self.catalog.manifest(plugin)
+        assert manifest
+        entry = self.catalog.settings.plugins.get(plugin)
+        if entry and entry.environments:
+            from .environments import choice_faults
+
+            if faults := list(choice_faults(manifest, entry.environments)):
+                raise Refused(
+                    *(Problem(f"plugin {plugin}: {fault}", PROJECT_FILE, entry.line) for fault in faults)
+                )
+        return resolve_config(manifest, self.layers, self.masker.add)
+
+    def has_settings(self, plugin: str) -> bool:
+        entry = self.catalog.settings.plugins.get(plugin)
+        given = any(plugin in layer.plugins for layer in self.layers) or (entry and entry.environments)
+        return bool(given or self.catalog.manifests[plugin].config.names)
+
+    def config_problems(self, plugins: Iterable[str]) -> list[Problem]:
+        problems: list[Problem] = []
+        for plugin in plugins:
+            try:
+                if plugin not in self.loaded:
+                    self.config(plugin)
+            except Refused as refusal:
+                problems += refusal.problems
+        return problems
+
+    def load(self, plugins: Iterable[str]) -> None:
+        """Import these plugins, and no others."""
+        missing = [plugin for plugin in plugins if plugin not in self.loaded]
+        for id, installed in self.catalog.installed.items() if missing else ():
+            if installed.origin and (not installed.origin.site or self.catalog.packed(id)):
+                bind(installed.origin)
+        for plugin in missing:
+            manifest, origin = self.catalog.manifest(plugin), self.catalog.installed[plugin].origin
+            assert manifest and origin
+            config = self.loaded_config[plugin] = self.config(plugin)
+            entry = self.catalog.settings.plugins.get(plugin)
+            try:
+                if entry:
+                    self._provide_packages(plugin)
+                declarations, folder = import_plugin(origin)
+                self.loaded[plugin] = LoadedPlugin(
+                    declarations, Path(folder), manifest, config, built_in=plugin in BUILT_IN
+                )
+                self.loaded[plugin].environment_choices = entry.environments if entry else {}
+            except (Exception, SystemExit) as error:
+                from ..install.describe import import_failure
+
+                message = self.masker.text(
+                    f"the plugin {plugin} cannot be loaded: {import_failure(error, origin)}"
+                )
+                self.import_faults[plugin] = message
+                hint = "" if isinstance(error, Failure) else '"fst doctor" checks its files and libraries.'
+                raise Refused(Problem(message, entry and PROJECT_FILE, entry and entry.line, hint)) from None
+            self.import_faults.pop(plugin, None)
+            self._services |= manifest.services
+            self._actions |= {action.id: action for action in manifest.actions.values()}
+
+    def _provide_packages(self, plugin: str) -> None:
+        """Make importable what is installed for a plugin and for those that it depends on."""
+        catalog = self.catalog
+
+        def dependencies(id: str) -> Iterable[str]:
+            manifest = catalog.manifest(id)
+            return manifest.dependencies if manifest else ()
+
+        if locked := [id for id in reachable([plugin], dependencies) if catalog.locked(id)]:
+            from ..install.activating import lease_of, use_libraries
+
+            needed = catalog.lock.subset(locked)
+            use_libraries(catalog.store, catalog.lock, needed)
+            for installed in (catalog.installed[id] for id in needed.plugins if id in catalog.installed):
+                if installed.origin and installed.origin.site:
+                    bind(installed.origin)
+                    self._leased[installed.origin.site] = lease = lease_of(catalog.store)
+                    lease.hold([Path(installed.origin.site).name])
+
+    def unload(self, keeping: Iterable[str]) -> None:
+        """Forget plugins' modules, even unchanged ones, which may have imported a changed one."""
+        kept = set(keeping)
+        for plugin, installed in self.catalog.installed.items():
+            if installed.origin and plugin not in kept and installed.origin not in in_use:
+                forget(installed.origin)
+                if lease := self._leased.pop(installed.origin.site, None):
+                    lease.release([Path(installed.origin.site).name])
+
+    def action(self, id: str) -> Action:
+        return self._actions[id]
+
+    def service(self, name: str) -> Service:
+        return self._services[name]
+
+    def provider(self, name: str) -> Function:
+        return self.loaded[self._services[name].plugin].function(name, provider=True)
+
+    def transactions(self, name: str) -> list[str]:
+        """The run services that can undo what is done through a service."""
+
+        def short_lived(name: str) -> bool:
+            return name in self._services and self._services[name].scope in ("run", "step")
+
+        used = reachable([name], lambda name: self._services[name].injects if short_lived(name) else ())
+        return [name for name in used if short_lived(name) and self._services[name].data["transactional"]]

@@ -1,0 +1,271 @@
+"""What is alive in this process: the current plugin set, its services, and the runs that use them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..cache import digest
+from ..cancellation import Waker, settle
+from ..errors import CleanupFailed, Refused
+from ..host.importing import load_secrets
+from ..install.catalog import Catalog
+from ..install.config import file_layer, project_layers, read_secrets
+from ..locks import is_locked
+from ..manifest import APP_SERVICE
+from ..project import Project
+from ..records.masking import Masker
+from ..values import encode
+from .plugin_set import PluginSet
+from .presence import Gate
+
+if TYPE_CHECKING:
+    from ..host.activation import Activation
+    from ..host.scope import ServiceScope
+    from ..runs.run import Run
+
+T = TypeVar("T")
+
+_PUBLISH_DELAY = 0.05
+
+
+def keep_load_secrets(plugins: PluginSet) -> None:
+    """Mask the secrets that plugins' own code made while it was loaded."""
+    plugins.masker.add([*load_secrets, *(plugin.secrets for plugin in list(plugins.loaded.values()))])
+
+
+class Runtime:
+    """`given` are objects that stand for services. A `one_shot` host runs once, and then ends."""
+
+    def __init__(
+        self, project: Project, config: Path | None, given: Mapping[str, object], *, one_shot: bool
+    ) -> None:
+        self.project = project
+        self.gate = Gate(project)
+        self.one_shot = one_shot
+        self.runs: dict[str, Run] = {}
+        self.closed = False
+        self.notices: list[str] = []
+        self.plugins: PluginSet | None = None
+        self.config = config
+        self._given = given
+        # Runs that are in flight or being prepared, by ticket.
+        self._admitted: dict[str, str] = {}
+        # Those that have been handed the current plugin set.
+        self._holding: set[str] = set()
+        self._drained: Waker | None = None
+        self._transition = asyncio.Lock()
+        self._residents: ServiceScope | None = None
+        self._scope: ServiceScope | None = None
+        self._states: dict[str, dict[str, Any]] = {}
+        self._states_json = "{}"
+        self._closing: asyncio.Task[list[Exception]] | None = None
+        self._publishing: asyncio.TimerHandle | None = None
+
+    def read_plugins(self) -> PluginSet:
+        """The plugins as the files have them now. It is the current set, if nothing has changed."""
+        content, secrets = self.project.read_file(), read_secrets(self.project)
+        settings = self.project.settings(content)
+        catalog = Catalog(self.project, settings, self._given.keys() - {APP_SERVICE})
+        layers = project_layers(self.project, settings, secrets)
+        if self.config:
+            layers.append(file_layer(self.config, str(self.config), catalog.ids()))
+        key = digest(catalog.key, content, repr(layers[1:]))
+        return self.plugins if self.plugins and self.plugins.key == key else PluginSet(catalog, layers, key)
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        """Do blocking work without stalling a long-lived host's other runs and its screen."""
+        if self.one_shot:
+            return work()
+        import anyio.to_thread
+
+        return await anyio.to_thread.run_sync(work)
+
+    async def admit(self, ticket: str, what: str) -> PluginSet:
+        """Count a run as in flight until `dismiss`, and return the plugin set that it will use."""
+        while True:
+            if self.closed:
+                raise Refused("The project is closed")
+            self._admitted[ticket] = what
+            self.publish()
+            if self.gate.in_maintenance:
+                self.dismiss(ticket)
+                raise self.gate.maintenance_refusal()
+            if not is_locked(self.gate.switch_lock):
+                break
+            self.dismiss(ticket)
+            await asyncio.sleep(0.02)
+        try:
+            async with self._transition:
+                # Runs that share services must share one set, so a change waits for a quiet moment.
+                if self.plugins is None or not self._holding:
+                    await self._refresh()
+                self._holding.add(ticket)
+        except BaseException:
+            self.dismiss(ticket)
+            raise
+        assert self.plugins
+        return self.plugins
+
+    def dismiss(self, ticket: str) -> None:
+        self._admitted.pop(ticket, None)
+        self._holding.discard(ticket)
+        self.runs.pop(ticket, None)
+        self.publish()
+        if self._drained and not self._admitted:
+            self._drained()
+
+    async def drain(self) -> None:
+        while self._admitted:
+            if self._drained is None or self._drained.future.done():
+                self._drained = Waker()
+            await asyncio.shield(self._drained.future)
+
+    async def _refresh(self) -> None:
+        old, new = self.plugins, self.read_plugins()
+        self.notices = self.project.notices()
+        if old is new:
+            return
+        if old is not None:
+            faults = await self.offload(lambda: new.catalog.faults)
+            if broken := [plugin for plugin in old.loaded if plugin in faults]:
+                reason = f"{broken[0]} is unavailable: {faults[broken[0]][0]}"
+                self.notices.append(f"Still using the plugins as they were, because {reason}")
+                return
+            for error in await self._close(self._scope):
+                self.notices.append(old.masker.text(str(error)))
+            staying = {service["plugin"] for service in self._states.values() if service["resident"]}
+            old.unload(staying)
+            if staying:
+                new.masker.add(list(old.masker.secrets))
+            self._states = {name: service for name, service in self._states.items() if service["resident"]}
+            self._publish_states()
+        self.plugins, self._scope = new, None
+        if self._residents:
+            self._residents.plugins = new
+
+    def app_scope(self) -> ServiceScope:
+        assert self.plugins
+        # A host also starts services outside any run.
+        keep_load_secrets(self.plugins)
+        if self._scope is None:
+            from ..host.scope import ServiceScope
+
+            self._residents = self._residents or ServiceScope(
+                "resident", None, self.plugins, self._changed, self._keep_secret, self._given
+            )
+            self._scope = self._residents.child("app", self._changed, self._keep_secret)
+        return self._scope
+
+    def mask(self, text: str) -> str:
+        """Mask every secret that this host knows, for text that belongs to no one run."""
+        for run in list(self.runs.values()):
+            text = run.record.masker.text(text)
+        return self.plugins.masker.text(text) if self.plugins else text
+
+    def _keep_secret(self, secret: Any) -> None:
+        assert self.plugins
+        for masker in (self.plugins.masker, *(run.record.masker for run in list(self.runs.values()))):
+            masker.add(secret)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._admitted or (self._scope and self._scope.is_up))
+
+    @property
+    def has_runs(self) -> bool:
+        return bool(self._admitted)
+
+    async def dispose(self, *, residents: bool = False) -> list[Exception]:
+        """Dispose the services, and return what went wrong."""
+        async with self._transition:
+            errors = await self._close(self._scope) + await self._close(
+                self._residents if residents else None
+            )
+        self._publish_states()
+        return errors
+
+    async def close(self, stop_hosting: Callable[[], Awaitable[None]] | None) -> None:
+        """Closing goes to its end even if the caller is cancelled. Only the first caller gets its errors."""
+        first = self._closing is None
+        self.closed = True
+        self._closing = self._closing or asyncio.create_task(self._shut_down(stop_hosting))
+        if self.one_shot:
+            await settle(self._closing)
+        else:
+            import anyio
+
+            with anyio.CancelScope(shield=True):
+                if await settle(self._closing) and not self._closing.result():
+                    raise asyncio.CancelledError
+        if first and (errors := self._closing.result()):
+            assert self.plugins
+            raise CleanupFailed(self.plugins.masker.text("; ".join(map(str, errors))))
+
+    async def _shut_down(self, stop_hosting: Callable[[], Awaitable[None]] | None) -> list[Exception]:
+        for run in list(self.runs.values()):
+            run.cancel_once()
+        await self.drain()
+        errors = await self.dispose(residents=True)
+        if stop_hosting:
+            await stop_hosting()
+        self.gate.withdraw()
+        return errors
+
+    @staticmethod
+    async def _close(scope: ServiceScope | None) -> list[Exception]:
+        if scope is None:
+            return []
+        errors: list[Exception] = list(await scope.close("succeeded"))
+        scope.reopen()
+        return errors
+
+    def note_state(self, activation: Activation, masker: Masker) -> None:
+        service = activation.service
+        reason = masker.text(str(activation.failure)) if activation.state == "failed" else None
+        resident = service.scope == "resident"
+        self._states[service.name] = {
+            "state": activation.state,
+            "reason": reason,
+            "plugin": service.plugin,
+            "resident": resident,
+        }
+        if activation.rows or activation.problems:
+            report = {"report": activation.rows, "problems": activation.problems}
+            self._states[service.name] |= masker.data(report, "", [])
+        activation.on_report = lambda: self.note_state(activation, masker)
+        # A thousand services starting must not write the file a thousand times.
+        if self._publishing is None:
+            self._publishing = asyncio.get_running_loop().call_later(_PUBLISH_DELAY, self._publish_states)
+
+    def _changed(self, activation: Activation) -> None:
+        assert self.plugins
+        self.note_state(activation, self.plugins.masker)
+        name = activation.service.name
+        runs = [run for run in self.runs.values() if name in run.services and not run.record.closed]
+        for run in runs:
+            run.service_changed(activation)
+        returned_by_close = activation.scope.outcome and activation.was_ready
+        if activation.state == "failed" and not runs and not returned_by_close:
+            import logging
+
+            for error in activation.errors:
+                logging.getLogger("fishtools").warning("%s", self.plugins.masker.text(str(error)))
+
+    def _publish_states(self) -> None:
+        if self._publishing:
+            self._publishing.cancel()
+        self._publishing = None
+        self._states_json = encode(self._states)
+        self.publish()
+
+    def flush_states(self) -> None:
+        if self._publishing:
+            self._publish_states()
+
+    def publish(self) -> None:
+        if not (self._closing and self._closing.done()):
+            runs = [{"id": ticket, "workflow": what} for ticket, what in self._admitted.items() if what]
+            self.gate.publish(self.is_busy, runs, self._states_json)

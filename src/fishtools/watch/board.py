@@ -1,0 +1,200 @@
+"""A run as rows and log lines to draw. The fold gives the states, and the plan the steps still to come."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from ..records.progress import CLOSING, Event, Progress, StepState
+from ..records.text import harmless
+from ..values import encode
+from ..workflow.language.plan import Branch, CallAction, CallWorkflow, Parallel, Plan, Step, children
+
+Row = dict[str, Any]
+
+_LONGEST_DATA = 2000
+
+
+class Board:
+    """Without a plan, a step has a row once it starts. What was inside a finished step is forgotten."""
+
+    def __init__(self, plan: Plan | None, after: int) -> None:
+        self._plan = plan
+        self._after = after
+        self._progress = Progress()
+        self._seq = 0
+        self._began = 0
+        self._rows: dict[str, Row] = {}
+        self._members: dict[str, list[str]] = {}
+        self._planned: dict[str, Step] = {}
+        self._changed: dict[str, Row] = {}
+        self._emptied: list[str] = []
+        self._logs: list[list[Any]] = []
+
+    def take(self, events: Iterable[Event]) -> dict[str, Any]:
+        """What these events change, if they come after `after`."""
+        for event in events:
+            self._apply(event)
+        changes = {"emptied": self._emptied, "steps": list(self._changed.values()), "logs": self._logs}
+        self._emptied, self._changed, self._logs = [], {}, []
+        return {"seq": max(self._seq, self._after)} | changes
+
+    def _apply(self, event: Event) -> None:
+        kind, self._seq = event["type"], event["seq"]
+        if self._seq > self._after and (line := _log_line(event)):
+            self._logs.append([event["time"], event.get("callPath", ""), line[0], harmless(line[1])])
+        if kind == "log":
+            return
+        state = self._progress.apply(event)
+        if kind == "run.started":
+            self._began = _milliseconds(event)
+            if self._plan:
+                self._expect_workflow(self._plan.entry, "")
+        elif state and kind in ("step.started", "step.skipped"):
+            self._open(state, event)
+        elif state and kind in CLOSING:
+            self._close(state)
+        elif state and kind == "step.retrying":
+            self._update(state.call_path, attempt=event["attempt"] + 1)
+            if state.kind != "action":
+                self._start_over(state.call_path)
+
+    def _update(self, path: str, **fields: Any) -> None:
+        if path not in self._rows:
+            self._members.setdefault(fields["parent"], []).append(path)
+        self._rows[path] = self._rows.get(path, {}) | fields
+        if self._seq > self._after:
+            self._changed[path] = self._rows[path]
+
+    def _close(self, state: StepState) -> None:
+        path = state.call_path
+        # Only states are drawn, and outputs can be large.
+        state.output = None
+        self._update(path, status=state.status, durationMs=state.duration_ms, allowed=state.allowed)
+        members = self._members.get(path, ())
+        if state.kind == "parallel" and any(self._rows[member]["dependsOn"] for member in members):
+            for member in self._progress.critical_path().intersection(members):
+                self._update(member, critical=True)
+        self._forget_inside(path)
+
+    def _forget_inside(self, parent: str) -> None:
+        for path in self._members.pop(parent, ()):
+            self._forget_inside(path)
+            for table in (self._rows, self._planned, self._progress.steps):
+                table.pop(path, None)
+
+    def _start_over(self, parent: str) -> None:
+        self._forget_inside(parent)
+        if self._seq > self._after:
+            self._emptied.append(parent)
+            self._changed = {
+                path: row for path, row in self._changed.items() if not path.startswith(f"{parent}/")
+            }
+        self._expect_inside(parent)
+
+    def _open(self, state: StepState, event: Event) -> None:
+        path, is_item = state.call_path, state.index is not None
+        parent = path.rpartition("[" if is_item else "/")[0]
+        self._update(
+            path,
+            callPath=path,
+            parent=parent,
+            kind=state.kind,
+            what=state.action or state.workflow or state.kind,
+            title=state.title,
+            dependsOn=state.depends_on or [],
+            items=state.items,
+            reused=state.reused,
+            status=state.status,
+            startMs=_milliseconds(event) - self._began,
+        )
+        if is_item and parent in self._planned:
+            self._planned[path] = self._planned[parent]._replace(foreach=None)
+        step = self._planned.get(path)
+        if step and state.status == "skipped":
+            self._skip(path, children(step))
+        elif step and isinstance(step.body, Branch) and "branch" in event:
+            self._skip(path, step.body.otherwise if event["branch"] == "then" else step.body.then)
+        elif step and state.kind == "workflow":
+            self._expect_inside(path)
+
+    def _skip(self, parent: str, steps: Iterable[Step]) -> None:
+        for step in steps:
+            if (path := f"{parent}/{step.id}") in self._rows:
+                self._update(path, status="skipped")
+                self._skip(path, children(step))
+
+    def _expect_workflow(self, key: str, parent: str) -> None:
+        assert self._plan
+        self._expect(self._plan.workflows[key].steps, parent, "")
+        self._expect(self._plan.workflows[key].final_steps, parent, "finally")
+
+    def _expect_inside(self, path: str) -> None:
+        match self._planned[path].body if path in self._planned else None:
+            case CallWorkflow(key):
+                self._expect_workflow(key, path)
+            case Branch(_, then, otherwise):
+                self._expect(then, path, "then")
+                self._expect(otherwise, path, "else")
+            case Parallel(steps):
+                self._expect(steps, path, "")
+
+    def _expect(self, steps: Iterable[Step], parent: str, side: str) -> None:
+        assert self._plan
+        for step in steps:
+            path = f"{parent}/{step.id}" if parent else step.id
+            match step.body:
+                case CallAction(what):
+                    kind = "action"
+                case CallWorkflow(key):
+                    kind, what = "workflow", self._plan.workflows[key].id
+                case body:
+                    kind = what = type(body).__name__.lower()
+            self._planned[path] = step
+            # A resumed run tells of the steps that it reuses before their sub-workflow starts.
+            if path in self._rows:
+                self._update(path, side=side)
+                continue
+            self._update(
+                path,
+                callPath=path,
+                parent=parent,
+                side=side,
+                kind="foreach" if step.foreach else kind,
+                what=what,
+                title=step.title,
+                dependsOn=list(step.depends_on),
+                status="pending",
+            )
+            # A sub-workflow's steps wait for its start: calls of calls can be exponentially many.
+            if kind != "workflow":
+                self._expect_inside(path)
+
+
+def _milliseconds(event: Event) -> int:
+    return round(datetime.fromisoformat(event["time"]).timestamp() * 1000)
+
+
+def _log_line(event: Event) -> tuple[str, str] | None:
+    """The kind and the text of an event that belongs in a log. Only a process's text may end mid-line."""
+    match event["type"]:
+        case "log" if "stream" in event:
+            return event["stream"], event["message"]
+        case "log":
+            kind = "print" if event.get("audience") == "user" else "log"
+            data = f"  {_cut(encode(event['data']))}" if "data" in event else ""
+            return "warning" if event["level"] == "warning" else kind, event["message"] + data
+        case "step.retrying":
+            attempt = f"Attempt {event['attempt']} of {event['attempts']} failed"
+            return "warning", f"{attempt}: {event['error']['message']}"
+        # The steps around a failure only point at it.
+        case "step.failed" if event["error"]["callPath"] == event["callPath"]:
+            return "error", event["error"]["message"]
+        case "service.failed":
+            return "error", event["error"]["message"]
+    return None
+
+
+def _cut(text: str) -> str:
+    return text[:_LONGEST_DATA] + "…" * (len(text) > _LONGEST_DATA)

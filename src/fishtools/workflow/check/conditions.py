@@ -1,0 +1,117 @@
+"""Reads conditions, each side of a comparison by the type of the other."""
+
+from __future__ import annotations
+
+from ...documents.nodes import Mapping, Node, Scalar, Sequence
+from ...errors import suggest
+from ...schema.reading import untyped
+from ...schema.scalars import respelling
+from ...schema.shape import ANY, Shape
+from ..language.bindings import OPERATORS, ORDERINGS
+from ..language.plan import AllOf, AnyOf, Compare, Condition, Not, Ref, Respelt, Template
+from .bindings import Bindings
+
+_TEXT = Shape.of_type("string")
+_NUMBER = Shape({"type": ["number", "null"]})
+_ORDERED = Shape({"type": ["number", "string"]})
+_BOOLEAN = Shape.of_type("boolean")
+_CONTAINER = Shape({"type": ["string", "array", "object"]})
+_OPERATOR_SIGNS = {
+    "==": "eq",
+    "=": "eq",
+    "!=": "ne",
+    ">": "gt",
+    ">=": "gte",
+    "<": "lt",
+    "<=": "lte",
+    "in": "contains",
+}
+
+
+class Conditions:
+    def __init__(self, bindings: Bindings) -> None:
+        self._bindings = bindings
+        self._source = bindings.source
+
+    def read(self, node: Node) -> Condition:
+        source = self._source
+        combined = next((key for key in ("all", "any", "not") if key in getattr(node, "entries", ())), None)
+        if combined is None:
+            return self._comparison(node)
+        inner = source.keys(node, "this condition", (combined,))[combined]
+        if combined == "not":
+            return Not(self.read(inner))
+        if not isinstance(inner, Sequence):
+            source.report(inner.line, f'"{combined}" must be a list of conditions')
+            return AllOf(())
+        return (AllOf if combined == "all" else AnyOf)(tuple(map(self.read, inner.items)))
+
+    def _comparison(self, node: Node) -> Condition:
+        source = self._source
+        if not isinstance(node, Mapping) or "$ref" in node.entries:
+            hint = (
+                "Write { left: { $ref: PATH }, op: eq, right: true }. Nothing is evaluated as an expression."
+            )
+            source.report(node.line, "this is not a condition", hint)
+            return AllOf(())
+        entries = source.keys(
+            node, "a condition", ("left", "op", "right", "all", "any", "not"), ("left", "op")
+        )
+        if "left" not in entries or "op" not in entries:
+            return AllOf(())
+        op = source.text(entries["op"], "op")
+        if op not in OPERATORS:
+            source.report(
+                entries["op"].line,
+                f'"{op}" is not an operator',
+                suggest(_OPERATOR_SIGNS.get(op, op), OPERATORS),
+            )
+            return AllOf(())
+        if op == "exists":
+            left = self._bindings.field(entries["left"], "left", ANY)
+            if not isinstance(left, Ref) and left is not None:
+                source.report(entries["left"].line, '"exists" needs { $ref: PATH } on the left')
+            return Compare(left, op, source.option(entries, "right", _BOOLEAN, True))
+        if "right" not in entries:
+            source.report(node.line, f'"{op}" needs "right"')
+            return AllOf(())
+        return self._operands(entries["left"], op, entries["right"])
+
+    def _operands(self, left_node: Node, op: str, right_node: Node) -> Compare:
+        if isinstance(left_node, Scalar) and isinstance(right_node, Mapping) and op != "contains":
+            right = self._bindings.field(
+                right_node, "right", _ORDERED if op not in ("eq", "ne") else ANY, operand=True
+            )
+            return Compare(self._operand(left_node, "left", op, self._bindings.shape_of(right)), op, right)
+        allowed = ANY if op in ("eq", "ne") else _CONTAINER if op == "contains" else _ORDERED
+        left = self._bindings.field(left_node, "left", allowed, operand=True)
+        other = self._bindings.shape_of(left) if left is not None else ANY
+        if op == "contains":
+            types = other.types or {"array"}
+            other = other.item() if "array" in types else _TEXT
+        right = self._operand(right_node, "right", op, other)
+        if op not in ("eq", "ne", "contains") and not self._bindings.shape_of(right).may_fit(_ORDERED):
+            self._source.report(right_node.line, f'"{op}" compares numbers, or text')
+        if op not in ORDERINGS and self._bindings.shape_of(right).types == _TEXT.types:
+            self._bindings.use_as_text(left)
+        return Compare(left, op, right)
+
+    def _operand(self, node: Node, name: str, op: str, other: Shape) -> Template:
+        """Read one side by the shape of the other."""
+        numeric = other.types and "integer" in other.types and other.types <= {"integer", "number", "null"}
+        value = self._bindings.field(node, name, _NUMBER if numeric else other, operand=True)
+        if op in ORDERINGS and type(value) is str and type(untyped(node)) in (int, float):
+            hint = (
+                'As text, "9" comes after "100". To get a number, give a program "parse: number" and read '
+                "its output.value, or give an input the type number. To order text, put it in quotes."
+            )
+            self._source.report(node.line, f'"{op}" would order text against the number {value}', hint)
+        elif op not in ORDERINGS and type(value) is Respelt and type(value.value) in (int, float):
+            # The other side has no type, and may turn out to be text.
+            fault, hint = respelling(value.as_written, value.value)
+            self._source.report(node.line, f'the value of "{name}" {fault}', hint)
+        choices = other.keyword("enum") if len(other.parts) == 1 else None
+        if choices and type(value) is str and op in ("eq", "ne") and value not in choices:
+            hint = suggest(value, map(str, choices))
+            self._source.report(node.line, f'the other side of "{op}" is never "{value}"', hint)
+        return value

@@ -1,0 +1,109 @@
+"""Runs the children of a group, or the items of a foreach, side by side."""
+
+from __future__ import annotations
+
+import asyncio
+import heapq
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from ...cancellation import Cancel
+from .outcome import CANCELLED, Outcome
+from .plan import Step
+
+
+class Race:
+    """The first failure or stop cancels the rest, and stays the cause. A failure that is `tolerated` does not."""
+
+    def __init__(self, cancel: Cancel, count: int, tolerated: Callable[[], bool]) -> None:
+        self.cancel = cancel
+        self.count = count
+        self.statuses: Counter[str] = Counter()
+        self._tolerated = tolerated
+        self._cause: Outcome | None = None
+        self._first_failure: Outcome | None = None
+
+    def take(self, outcome: Outcome | None) -> None:
+        """Take the end of one call. None is a good one."""
+        self.statuses[outcome.status if outcome else "succeeded"] += 1
+        if outcome is None:
+            return
+        if outcome.status == "failed" and self._tolerated():
+            self._first_failure = self._first_failure or outcome
+            return
+        outcome = outcome._replace(output=None)
+        self._cause = outcome if self._cause is None else self._cause.after_cleanup(*outcome.errors)
+        self.cancel.request()
+
+    def ending(self, noun: str) -> Outcome | None:
+        """How the whole has ended, or None if every call did well."""
+        if self._cause or (self.cancel.requested and self.statuses.total() < self.count):
+            return self._cause or CANCELLED
+        if not (self._first_failure and (error := self._first_failure.error)):
+            return None
+        tally = f"{self.statuses['failed']} of {self.count} {noun} failed"
+        if left_out := self.count - self.statuses.total():
+            tally += f", and {left_out} did not start"
+        return Outcome(
+            "failed", error=error | {"message": f"{tally}. {error['callPath']}: {error['message']}"}
+        )
+
+
+async def run_graph(
+    steps: Sequence[Step],
+    concurrency: int,
+    race: Race,
+    run: Callable[[Step], Awaitable[Outcome | None]],
+) -> None:
+    """Start each step as soon as its parents are done. `run` returns None if those that wait for it may go on."""
+    positions = {step.id: position for position, step in enumerate(steps)}
+    waiting_for = [len(step.depends_on) for step in steps]
+    followers: list[list[int]] = [[] for _ in steps]
+    for position, step in enumerate(steps):
+        for parent in step.depends_on:
+            followers[positions[parent]].append(position)
+    ready = [position for position, count in enumerate(waiting_for) if not count]
+    workers = 0
+
+    def hire(spare: int) -> None:
+        nonlocal workers
+        for _ in range(min(len(ready) - spare, concurrency - workers)):
+            workers += 1
+            tasks.create_task(work())
+
+    async def work() -> None:
+        nonlocal workers
+        while ready and not race.cancel.requested:
+            position = heapq.heappop(ready)
+            race.take(ending := await run(steps[position]))
+            if ending is not None:
+                continue
+            for follower in followers[position]:
+                waiting_for[follower] -= 1
+                if not waiting_for[follower]:
+                    heapq.heappush(ready, follower)
+            # This worker takes one of the ready steps itself.
+            hire(spare=1)
+        workers -= 1
+
+    async with asyncio.TaskGroup() as tasks:
+        hire(spare=0)
+
+
+async def run_items(concurrency: int, race: Race, run: Callable[[int], Awaitable[Outcome]]) -> list[Any]:
+    """Run the race's items. Gives their outputs in item order, with null for those that did not succeed."""
+    outputs: list[Any] = [None] * race.count
+    indexes = iter(range(race.count))
+
+    async def work() -> None:
+        while not race.cancel.requested and (index := next(indexes, None)) is not None:
+            outcome = await run(index)
+            if outcome.status == "succeeded":
+                outputs[index] = outcome.output
+            race.take(None if outcome.status == "succeeded" else outcome)
+
+    async with asyncio.TaskGroup() as tasks:
+        for _ in range(min(race.count, concurrency)):
+            tasks.create_task(work())
+    return outputs

@@ -1,0 +1,1 @@
+"""Decides, before a resumed run starts, which recorded steps stand."""

@@ -1,0 +1,63 @@
+"""What `resume` knows of an earlier run's calls, and what it can hold against reusing them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ...errors import Problem
+
+FieldPath = tuple[str, ...]
+
+
+@attrs.frozen
+class Recorded:
+    hash: str
+    # How it ended, or None if it was cut.
+    status: str | None
+    finished: bool
+    # The action that it called, if it came to that, and whether that action can change anything.
+    action: str | None
+    can_change: bool
+    # Its work was rolled back or has gone with a service, or may have.
+    undone: bool
+    # Why only the user can tell whether its work stands.
+    doubt: str | None
+    # The call path of the workflow whose `finally` it is in, which for the entry workflow is empty.
+    finally_of: str | None
+    # The places in its output that were masked.
+    masked: list[FieldPath]
+    items: int | None
+    side: str | None
+    # What a sub-workflow was given, less what was masked.
+    input: dict[str, Any]
+
+
+@attrs.frozen
+class Changes:
+    """What differs from the old run, beside the steps' own definitions."""
+
+    inputs: Collection[str]
+    # The files of the sub-workflows whose `outputs` were edited.
+    outputs: Collection[str]
+    # The real paths of the `$file`s that were edited.
+    files: Collection[str]
+    start_dir: Path
+
+
+@attrs.frozen
+class Objection:
+    """Why a resume cannot go on. Running the calls in `redo` again settles it, as `--keep` may."""
+
+    problem: Problem
+    redo: tuple[str, ...]
+    yields_to_keep: bool = True
+
+
+def holders(path: str) -> Iterator[str]:
+    """The calls that a call is inside, outermost first, and then itself."""
+    yield from (path[:end] for end, mark in enumerate(path) if mark in "/[")
+    yield path

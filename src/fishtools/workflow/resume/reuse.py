@@ -1,0 +1,274 @@
+"""Decides, before a resumed run starts, which recorded steps stand and which must run again."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+
+import attrs
+
+from ...errors import Problem
+from ...graphs import order_and_cycles
+from ...schema.shape import Shape
+from ..language.plan import Branch, CallWorkflow, Parallel, Plan, Step, own_parts, walk
+from .frames import Frame, other_values
+from .recorded import Changes, FieldPath, Objection, Recorded, holders
+from .starts import Starts
+from .undoing import undone_by_finally
+
+
+@attrs.frozen
+class Reuse:
+    # Each call that stands, with the outermost one that holds it. The engine is told of those.
+    calls: dict[str, str]
+    # The step that each call is now.
+    steps: dict[str, Step]
+    # The call paths of `--from`, less those that follow another.
+    starts: list[str]
+    objections: list[Objection]
+
+
+class _Again(IntEnum):
+    """Why a call would run again, though it has finished."""
+
+    NO = 0
+    # What chose it, or what it read, is made anew.
+    STALE = 1
+    ASKED = 2
+
+
+@attrs.frozen
+class _Verdict:
+    """What stands of one call. `reused` are the outermost calls that do."""
+
+    stands: bool = False
+    reused: list[str] = attrs.Factory(list)
+    objections: list[Objection] = attrs.Factory(list)
+
+
+def plan_reuse(
+    plan: Plan, recorded: dict[str, Recorded], changes: Changes, start_at: Iterable[str], *, keep: bool
+) -> Reuse:
+    """Raises Refused if a start is no step. With `keep`, a finished step stands wherever there is doubt."""
+    starts = Starts(start_at, plan, recorded)
+    planner = _Planner(plan, recorded, changes, starts, keep)
+    frame = Frame(plan.workflow, changes, other_values(changes.inputs))
+    verdict = planner.workflow(frame, "", _Again.NO, whole=False)
+    starts.refuse_unreached()
+    outermost = set(verdict.reused)
+    calls = {path: holder for path in recorded for holder in holders(path) if holder in outermost}
+    objections = [*undone_by_finally(plan, recorded, calls), *verdict.objections]
+    return Reuse(calls, planner.steps, starts.needed, objections)
+
+
+class _Planner:
+    def __init__(
+        self, plan: Plan, recorded: dict[str, Recorded], changes: Changes, starts: Starts, keep: bool
+    ) -> None:
+        self._plan = plan
+        self._recorded = recorded
+        self._paths = sorted(recorded)
+        self._edited_outputs = changes.outputs
+        self._starts = starts
+        self._keep = keep
+        self._input_shapes = {key: Shape(workflow.inputs) for key, workflow in plan.workflows.items()}
+        self.steps: dict[str, Step] = {}
+
+    def workflow(self, frame: Frame, prefix: str, again: _Again, *, whole: bool) -> _Verdict:
+        """`whole` means that the call finished, so nothing in it is needed unless part of it must run again."""
+        workflow = frame.workflow
+        verdict = self._sequence(frame, workflow.steps, prefix, again)
+        # Its `finally` runs again only if the workflow does, which undone work there also calls for.
+        final_calls = self._calls(workflow.final_steps, prefix) if whole and verdict.stands else []
+        if whole and verdict.stands and not any(map(self._is_undone, final_calls)):
+            return verdict
+        parts = [workflow.outputs, *(own_parts(step) for step in walk(workflow.final_steps))]
+        return _Verdict(False, verdict.reused, verdict.objections + frame.masked_reads(parts, workflow.id))
+
+    def _is_undone(self, path: str) -> bool:
+        call = self._recorded[path]
+        return call.undone and not (call.doubt and self._keep)
+
+    def _calls(self, steps: Sequence[Step], prefix: str) -> list[str]:
+        own = [prefix + step.id for step in steps if prefix + step.id in self._recorded]
+        return own + [inner for path in own for inner in self._calls_inside(path)]
+
+    def _calls_inside(self, path: str) -> list[str]:
+        paths, found = self._paths, []
+        for mark in "/[":
+            found += paths[bisect_left(paths, path + mark) : bisect_left(paths, path + chr(ord(mark) + 1))]
+        return found
+
+    def _sequence(self, frame: Frame, steps: Sequence[Step], prefix: str, again: _Again) -> _Verdict:
+        verdicts = []
+        for step in steps:
+            verdicts.append(self._step(frame, step, prefix + step.id, again))
+            again = _Again.ASKED if self._starts.under(prefix + step.id) else again
+        return _joined(verdicts)
+
+    def _graph(self, frame: Frame, steps: Sequence[Step], prefix: str, again: _Again) -> _Verdict:
+        by_id = {step.id: step for step in steps}
+        after_start: set[str] = set()
+        verdicts = []
+        for id in order_and_cycles({step.id: step.depends_on for step in steps})[0]:
+            follows = not after_start.isdisjoint(by_id[id].depends_on)
+            verdicts.append(self._step(frame, by_id[id], prefix + id, _Again.ASKED if follows else again))
+            if follows or self._starts.under(prefix + id):
+                after_start.add(id)
+        return _joined(verdicts)
+
+    def _enter(self, step: Step, path: str, again: _Again) -> _Again:
+        self.steps[path] = step
+        if path not in self._starts:
+            return again
+        self._starts.reach([path], needed=again is not _Again.ASKED)
+        return _Again.ASKED
+
+    def _step(self, frame: Frame, step: Step, path: str, again: _Again) -> _Verdict:
+        before, again = self._recorded.get(path), self._enter(step, path, again)
+        # What chose this step, its side or its items may now choose otherwise.
+        choosers = own_parts(step) if not isinstance(step.body, CallWorkflow) else own_parts(step)[:2]
+        if turns_stale := not again and frame.reads_fresh(choosers):
+            again = _Again.STALE
+        if before and self._is_finished_leaf(step, path, before, again):
+            verdict = self._leaf(frame, step, path, before, again)
+            verdict.objections.extend(self._changes(frame, step, path, before) if verdict.stands else ())
+        elif step.foreach and before and before.items is not None:
+            items = [self._item(frame, step, f"{path}[{index}]", again) for index in range(before.items)]
+            verdict = self._around(frame, step, path, before, _joined(items), again)
+        else:
+            inner = self._inside(frame, step, path, before, again)
+            verdict = self._around(frame, step, path, before, inner, again)
+        if turns_stale:
+            verdict.objections[:] = (
+                attrs.evolve(each, redo=(path,)) if each.yields_to_keep else each
+                for each in verdict.objections
+            )
+        if not verdict.stands:
+            frame.fresh.add(step.id)
+            verdict.objections.extend(frame.masked_reads(own_parts(step), path))
+        frame.masked[step.id] = self._masked_output(step, path, verdict.reused)
+        return verdict
+
+    def _is_finished_leaf(self, step: Step, path: str, before: Recorded, again: _Again) -> bool:
+        return before.finished and again is not _Again.ASKED and not self._has_inner_calls(step, path, before)
+
+    def _has_inner_calls(self, step: Step, path: str, before: Recorded) -> bool:
+        if step.foreach:
+            return before.items is not None
+        if isinstance(step.body, Branch):
+            return before.side is not None
+        steps = step.body.steps if isinstance(step.body, Parallel) else ()
+        if isinstance(step.body, CallWorkflow):
+            called = self._plan.workflows[step.body.path]
+            steps = (*called.steps, *called.final_steps)
+        return any(f"{path}/{child.id}" in self._recorded for child in steps)
+
+    def _leaf(self, frame: Frame, step: Step, path: str, before: Recorded, again: _Again) -> _Verdict:
+        doubt = before.doubt
+        stale = again or frame.reads_fresh(own_parts(step))
+        if stale and before.can_change and not before.undone:
+            doubt = "has done its work, but with the result of a step that runs again"
+        if doubt and not self._keep:
+            problem = Problem(f'step "{path}" {doubt}', frame.workflow.file, step.line)
+            return _Verdict(objections=[Objection(problem, (path,))])
+        return _Verdict(True, [path]) if doubt or not (stale or before.undone) else _Verdict()
+
+    def _item(self, frame: Frame, step: Step, path: str, again: _Again) -> _Verdict:
+        before, again = self._recorded.get(path), self._enter(step, path, again)
+        if before and before.status == "failed" and step.allow_failure and before.hash == step.hash:
+            before = attrs.evolve(before, finished=True)
+        # The list of items and the definition are judged once, with the whole step.
+        single = step._replace(foreach=None)
+        if before and self._is_finished_leaf(single, path, before, again):
+            return self._leaf(frame, single, path, before, again)
+        inner = self._inside(frame, single, path, before, again)
+        return self._settled(frame, single, path, before, inner, again)
+
+    def _inside(
+        self, frame: Frame, step: Step, path: str, before: Recorded | None, again: _Again
+    ) -> _Verdict:
+        match step.body:
+            case CallWorkflow(key, _, inputs) if before and not step.foreach:
+                called = frame.called(step, self._plan.workflows[key], self._input_shapes[key], before)
+                stale = frame.reads_fresh(inputs) or called.change_in(called.workflow.outputs)
+                return self.workflow(
+                    called, f"{path}/", again, whole=before.finished and not (again or stale)
+                )
+            case Parallel(steps):
+                return self._graph(frame, steps, f"{path}/", again)
+            case Branch(_, then, otherwise):
+                side = before.side if before and not again else None
+                sides = [
+                    steps for name, steps in (("then", then), ("else", otherwise)) if side in (name, None)
+                ]
+                return _joined([self._sequence(frame, steps, f"{path}/", again) for steps in sides])
+        self._starts.reach(self._starts.under(path), needed=again is not _Again.ASKED)
+        return _Verdict()
+
+    def _settled(
+        self, frame: Frame, step: Step, path: str, before: Recorded | None, inner: _Verdict, again: _Again
+    ) -> _Verdict:
+        """Whether a call that holds other calls stands as a whole."""
+        if before is None or again or not before.finished:
+            return attrs.evolve(inner, stands=False)
+        if inner.stands:
+            return _Verdict(True, [path], inner.objections)
+        if self._was_allowed_to_fail(step, path) and not frame.reads_fresh(own_parts(step)):
+            # Its unfinished calls will not run, so nothing reads a mask.
+            return _Verdict(True, [path], [each for each in inner.objections if each.yields_to_keep])
+        return inner
+
+    def _around(
+        self, frame: Frame, step: Step, path: str, before: Recorded | None, inner: _Verdict, again: _Again
+    ) -> _Verdict:
+        """The verdict on a step that holds other calls."""
+        verdict = self._settled(frame, step, path, before, inner, again)
+        if before is None or not verdict.reused:
+            return verdict
+        # A foreach that was cut short still has the outputs of its finished items.
+        ended = any("/" not in call[len(path) :] for call in verdict.reused)
+        changes = self._changes(frame, step, path, before, ended=ended)
+        return attrs.evolve(verdict, objections=changes + verdict.objections)
+
+    def _was_allowed_to_fail(self, step: Step, path: str) -> bool:
+        """The run went on after such a step, so it is finished, though some of its calls are not."""
+        if not step.allow_failure or self._starts.under(path):
+            return False
+        inside = self._calls_inside(path)
+        return not any(map(self._is_undone, inside)) and self._recorded[path].status == "failed"
+
+    def _changes(
+        self, frame: Frame, step: Step, path: str, before: Recorded, *, ended: bool = True
+    ) -> list[Objection]:
+        called = self._plan.workflows[step.body.path].file if isinstance(step.body, CallWorkflow) else None
+        parts = own_parts(step)
+        # The inputs of a sub-workflow that has not ended matter only to the steps in it that read them.
+        used = parts[:1] if before.status == "skipped" else parts[:2] if called and not ended else parts
+        if before.hash != step.hash:
+            message = f'step "{path}" has changed since it ran'
+        elif ended and called in self._edited_outputs:
+            message = f'step "{path}": the outputs of {called} have changed since it ran'
+        elif change := frame.change_in(used):
+            message = f'step "{path}" {change}'
+        else:
+            return []
+        return [Objection(Problem(message, frame.workflow.file, step.line), (path,))]
+
+    def _masked_output(self, step: Step, path: str, reused: list[str]) -> list[tuple[FieldPath, str]]:
+        found = []
+        for call in reused:
+            inner = call[len(path) :].replace("[", "/").replace("]", "").split("/")[1:]
+            # An unfinished sub-workflow makes its outputs anew, and they are checked there.
+            if not inner or not isinstance(step.body, CallWorkflow) or (step.foreach and len(inner) == 1):
+                found += [((*inner, *place), call) for place in self._recorded[call].masked]
+        return found
+
+
+def _joined(verdicts: list[_Verdict]) -> _Verdict:
+    return _Verdict(
+        all(verdict.stands for verdict in verdicts),
+        [path for verdict in verdicts for path in verdict.reused],
+        [objection for verdict in verdicts for objection in verdict.objections],
+    )

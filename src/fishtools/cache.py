@@ -12,11 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from fishtools_sdk import __version__, _version
 from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, user_id, write_shared
 
 # An entry can build these modules' data classes and nothing else, so it cannot run code.
-_DATA_MODULES = {"fishtools.documents.nodes", "fishtools.project", "fishtools.workflow.language.plan"}
+_DATA_MODULES = {"fishtools.documents.nodes", "fishtools.project", "fishtools.workflow.language"}
 
 
 def digest(*parts: bytes | str) -> str:
@@ -32,22 +34,21 @@ def digest(*parts: bytes | str) -> str:
 def _tool() -> str:
     """The version, and for builds that share one, the state of the code that fills the cache."""
     here = Path(__file__).parent
-    folders = (
-        here,
-        here / "documents",
-        here / "schema",
-        *(here / "workflow" / name for name in ("", "language", "check")),
-        Path(_version.__file__).parent,
-    )
-    files = (entry for folder in folders for entry in os.scandir(folder) if entry.name.endswith(".py"))
+    below = (*(here / name for name in ("documents", "schema", "workflow")), Path(_version.__file__).parent)
+    files = [*here.glob("*.py"), *(file for folder in below for file in folder.rglob("*.py"))]
     stamps = sorted(f"{entry.name}{entry.stat().st_size} {entry.stat().st_mtime_ns}" for entry in files)
     return digest(__version__, sys.version, *stamps)
 
 
 class _DataOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        found = super().find_class(module, name) if module in _DATA_MODULES and "." not in name else None
-        if isinstance(found, type) and found.__module__ == module and issubclass(found, tuple):
+        is_listed = any(f"{module}.".startswith(f"{listed}.") for listed in _DATA_MODULES)
+        found = super().find_class(module, name) if is_listed and "." not in name else None
+        if (
+            isinstance(found, type)
+            and found.__module__ == module
+            and (issubclass(found, tuple) or attrs.has(found))
+        ):
             return found
         raise pickle.UnpicklingError(name)
 

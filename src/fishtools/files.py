@@ -10,7 +10,7 @@ from pathlib import Path
 from fishtools_sdk.files import drafting, flush
 from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, share
 
-from .errors import Problem, Refused
+from .errors import Refused, uncoded
 from .values import MAX_BYTES
 
 
@@ -40,10 +40,10 @@ def read_limited(path: Path, label: str) -> bytes:
             if len(content) == 65536:
                 content += file.read(MAX_BYTES)
     except (OSError, ValueError) as error:
-        raise Refused(Problem(f"cannot be read: {getattr(error, 'strerror', error)}", label)) from None
+        raise Refused(uncoded(f"cannot be read: {getattr(error, 'strerror', error)}", label)) from None
     if len(content) > MAX_BYTES:
         raise Refused(
-            Problem("is over the limit of 16 MiB for a file", label, hint="Pass large data by path.")
+            uncoded("is over the limit of 16 MiB for a file", label, hint="Pass large data by path.")
         )
     return content
 

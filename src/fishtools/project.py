@@ -12,7 +12,7 @@ from fishtools_sdk.sharing import make_shared_folder, user_id
 from .cache import Cache, digest, make_state_folder
 from .documents import parse
 from .documents.nodes import Mapping, Node
-from .errors import Problem, Refused
+from .errors import Problem, Refused, problem
 from .files import read_limited
 from .values import seconds
 
@@ -163,28 +163,36 @@ def parse_settings(content: bytes) -> Settings:
             return {} if path[::2] == ("plugins", "config") else super().value(node, shape, path)
 
     root = parse(content, PROJECT_FILE)
-    reader = SettingsReader(
-        lambda line, text, hint: problems.append(Problem(text, PROJECT_FILE, line, hint)), "key"
-    )
+    reader = SettingsReader(lambda fault: problems.append(fault.at(PROJECT_FILE, fault.line)), "key")
     data = reader.read(root, Shape(_SCHEMA))
     if problems:
         raise Refused(*problems)
     if data.get("formatVersion", FORMAT_VERSION) != FORMAT_VERSION:
         hint = "Upgrade Fishtools to open this project."
         reader.fault(
-            line_at(root, ("formatVersion",))[0], ("formatVersion",), f"must be {FORMAT_VERSION}", hint
+            line_at(root, ("formatVersion",))[0],
+            ("formatVersion",),
+            problem("project.format", "{subject} must be {version}", version=FORMAT_VERSION, hint=hint),
         )
     for id, entry in data.get("plugins", {}).items():
         if "path" in entry and "package" in entry:
             reader.fault(
-                line_at(root, ("plugins", id))[0], ("plugins", id), "takes a path or a package, not both"
+                line_at(root, ("plugins", id))[0],
+                ("plugins", id),
+                problem("project.two-sources", "{subject} takes a path or a package, not both"),
             )
     timeouts = {}
     for name, text in data.get("timeouts", {}).items():
         if (length := seconds(text)) is None:
             path = ("timeouts", name)
             reader.fault(
-                line_at(root, path)[0], path, "is not a duration", "Write seconds, or 500ms, 30s, 5m, 2h."
+                line_at(root, path)[0],
+                path,
+                problem(
+                    "project.duration",
+                    "{subject} is not a duration",
+                    hint="Write seconds, or 500ms, 30s, 5m, 2h.",
+                ),
             )
         else:
             timeouts[name.replace("Start", "_start").replace("Dispose", "_dispose")] = length

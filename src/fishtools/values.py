@@ -17,6 +17,8 @@ MAX_DEPTH = 64
 _MAX_VALUE_DEPTH = 254
 
 Path = tuple[str | int, ...]
+# A mapping of a user's or a plugin's own data, such as inputs, an output or a schema. fst knows none of its keys.
+JsonObject = dict[str, Any]
 
 _KINDS = {
     type(None): "null",

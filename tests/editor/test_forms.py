@@ -205,4 +205,4 @@ def test_run_on_offers_executors_and_a_form_of_their_options(bench):
     draft.pick("sleep", ("runOn",), "ssh.host")
     draft.pick("sleep", ("runOn", "with", "connection"), "item")
     view = draft.view()
-    assert (view["rows"][1]["notes"][-1], view["problems"]) == ("on ssh.host", [])
+    assert (view["rows"][1]["notes"][-1], view["problems"]) == ("on ssh.host {connection: item}", [])

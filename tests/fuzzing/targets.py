@@ -58,7 +58,7 @@ def json_workflow(data):
 
 def references(data):
     from fishtools.errors import Failure
-    from fishtools.workflow.language.bindings import resolve
+    from fishtools.workflow.language.templates import resolve
 
     text = data.decode(errors="surrogateescape")
     for key in ("$ref", "$format", "$file"):

@@ -8,7 +8,8 @@ import pytest
 from fishtools.app.application import App
 from fishtools.changes import scaffolding
 from fishtools.errors import Refused
-from fishtools.workflow.language.plan import CallAction, walk
+from fishtools.workflow.language.kinds.action import CallAction
+from fishtools.workflow.language.plan import walk
 
 PLUGIN = """
     import os, pathlib

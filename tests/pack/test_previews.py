@@ -16,7 +16,7 @@ from fishtools.pack.plugins import PluginFiles
 from fishtools.pack.request import Choices
 from fishtools.pack.settings import PackedSettings
 from fishtools.pack.targets import LINUX
-from fishtools.workflow.language.plan import single_call
+from fishtools.workflow.language.kinds.action import single_call
 
 pytestmark = pytest.mark.anyio
 

@@ -9,7 +9,7 @@ from fishtools.schema.shape import ANY, Shape
 
 def read(text):
     faults = []
-    return read_schema(parse(text.encode(), "f.yaml"), lambda *fault: faults.append(fault)), faults
+    return read_schema(parse(text.encode(), "f.yaml"), faults.append), faults
 
 
 @pytest.mark.parametrize(
@@ -62,9 +62,9 @@ def test_defaults_and_choices_in_a_schema_follow_the_same_rule():
 )
 def test_schema_that_the_validator_would_misread_is_refused(keyword, words):
     schema, faults = read(f"x-note: fine\nproperties:\n  a: {{{keyword}}}")
-    ((line, message, hint),) = faults
-    assert (schema, line) == (None, 3)
-    assert words in f"{message} {hint}"
+    (fault,) = faults
+    assert (schema, fault.line) == (None, 3)
+    assert words in f"{fault.message} {fault.hint}"
 
 
 @pytest.mark.parametrize("names", [("a-b", "a_b"), ("名字", "数量")])

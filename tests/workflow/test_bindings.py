@@ -6,9 +6,14 @@ from tests.support.workflows import run, write_workflow
 
 from fishtools.errors import Failure
 from fishtools.values import same
-from fishtools.workflow.language.bindings import resolve
-from fishtools.workflow.language.conditions import holds
-from fishtools.workflow.language.plan import AllOf, AnyOf, Compare, Not, Ref
+from fishtools.workflow.language.bindings import Ref
+from fishtools.workflow.language.conditions import AllOf, AnyOf, Compare, Not
+from fishtools.workflow.language.templates import resolve
+
+
+def holds(condition, names):
+    return condition.evaluate(names)
+
 
 keys = st.sampled_from(["a", "b", "$ref", "$format", "default", "名"])
 data = st.recursive(

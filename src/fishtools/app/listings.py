@@ -8,7 +8,7 @@ from fishtools_sdk.credentials import without_credentials
 
 from ..changes.change import installed_manifest
 from ..documents.nodes import Mapping, Scalar
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..install.catalog import Catalog
 from ..install.config import Variable, merged, read_partial
 from ..install.secret_settings import settings_shape
@@ -26,7 +26,7 @@ from ..workflow.library import Library
 def plugin_entry(catalog: Catalog, id: str) -> dict[str, Any]:
     """A plugin's manifest, with where it comes from and whether it can be used."""
     if id not in catalog.installed:
-        raise Refused(Problem(f'The plugin "{id}" is not installed', hint=catalog.install_hint(id)))
+        raise Refused(uncoded(f'The plugin "{id}" is not installed', hint=catalog.install_hint(id)))
     manifest = catalog.manifest(id)
     unknown: dict[str, Any] = {
         "version": None,
@@ -143,7 +143,7 @@ def autostart_problems(plugins: PluginSet, gate: Gate) -> list[str]:
 
 def workflows_using(library: Library, plugin: str) -> list[str]:
     """The files with a step that calls one of a plugin's actions."""
-    from ..workflow.check.steps import step_nodes
+    from ..workflow.language.table import step_nodes
 
     using = []
     for entry in library.entries():

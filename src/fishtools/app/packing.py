@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..cancellation import settle
-from ..errors import Problem, Refused
+from ..errors import Problem, Refused, uncoded
 from ..install import bundle
 from ..pack.building import refuse_unfit_folder, write_bundle
 from ..pack.contents import Contents
@@ -172,8 +172,7 @@ def _with_chains(
                 steps[file] = checker.callers[file][1]
                 file = checker.callers[file][0]
             # In a sub-workflow, the file and the line show the step itself.
-            problem = problem._replace(
-                message=" > ".join([name, *reversed([*steps.values()] or [gap[0]]), gap[1]])
-            )
+            chain = " > ".join([name, *reversed([*steps.values()] or [gap[0]]), gap[1]])
+            problem = uncoded(chain, problem.file, problem.line, problem.advice)
         restated.append(problem)
     return restated

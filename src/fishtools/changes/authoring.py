@@ -12,7 +12,7 @@ from fishtools_sdk import Plugin, __version__
 from fishtools_sdk._errors import DeclarationError
 from fishtools_sdk.files import work_folder
 
-from ..errors import Failure, Problem, Refused
+from ..errors import Failure, Refused, uncoded
 from ..files import replace_file
 from ..install import official
 from ..install.bundle import refuse_if_read_only
@@ -37,10 +37,10 @@ def new_plugin(id: str, folder: Path) -> list[Path]:
     if not words or len(id) > _LONGEST_ID:
         raise Refused(f"A plugin's id needs a letter or a digit, and has {_LONGEST_ID} characters at most")
     if "_".join(words) in (*official.BUILT_IN, *official.OPTIONAL, "sdk", "workflows"):
-        raise Refused(Problem(f'The name "{id}" belongs to Fishtools', hint="Choose another."))
+        raise Refused(uncoded(f'The name "{id}" belongs to Fishtools', hint="Choose another."))
     if folder.exists() and (not folder.is_dir() or any(path.name[0] != "." for path in folder.iterdir())):
         raise Refused(
-            Problem("already exists", str(folder), hint="Choose another name, or a folder with --dir.")
+            uncoded("already exists", str(folder), hint="Choose another name, or a folder with --dir.")
         )
     module = "_".join(["fishtools", *words])
     values = {
@@ -78,7 +78,7 @@ def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
     refuse_if_read_only()
     if not (folder / "pyproject.toml").is_file():
         hint = 'Name the plugin\'s folder, or start one with "fst plugin new NAME".'
-        raise Refused(Problem("has no pyproject.toml", str(folder), hint=hint))
+        raise Refused(uncoded("has no pyproject.toml", str(folder), hint=hint))
     try:
         with work_folder(Path(tempfile.gettempdir())) as scratch:
             store = Store(scratch / "packages")

@@ -11,7 +11,7 @@ from typing import Any
 
 from .. import values
 from ..documents.editing import edit_yaml
-from ..errors import Problem, Refused
+from ..errors import Problem, Refused, uncoded
 from ..files import replace_file
 from ..install.catalog import Catalog
 from ..install.config import SECRETS_FORMAT_VERSION, project_layers, read_partial, read_secrets
@@ -78,7 +78,7 @@ class Change:
         project = self._project
         if project.read_file() != self._original:
             raise Refused(
-                Problem("was edited meanwhile, so nothing was changed", PROJECT_FILE, hint="Try again.")
+                uncoded("was edited meanwhile, so nothing was changed", PROJECT_FILE, hint="Try again.")
             )
         try:
             # Wherever this is cut short, the project file decides between the old set and the new.
@@ -157,7 +157,7 @@ class Change:
 
 def installed_manifest(catalog: Catalog, plugin: str) -> Manifest:
     if plugin not in catalog.installed:
-        raise Refused(Problem(f'The plugin "{plugin}" is not installed', hint=catalog.install_hint(plugin)))
+        raise Refused(uncoded(f'The plugin "{plugin}" is not installed', hint=catalog.install_hint(plugin)))
     if manifest := catalog.manifest(plugin):
         return manifest
     raise Refused(f"The plugin {plugin} is unavailable: {'; '.join(catalog.unavailable(plugin))}")

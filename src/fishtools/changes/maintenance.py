@@ -12,7 +12,7 @@ import anyio
 
 from fishtools_sdk.sharing import open_shared
 
-from ..errors import CleanupFailed, Problem, Refused
+from ..errors import CleanupFailed, Refused, uncoded
 from ..locks import try_lock
 from ..runs.run import current_run
 from ..runs.step import RUN_ID_VARIABLE
@@ -86,7 +86,7 @@ class Maintenance:
         while holders := self._gate.holders():
             if anyio.current_time() >= deadline:
                 hint = "Still held by " + "; ".join(holders)
-                raise Refused(Problem(f"Maintenance did not start within {timeout:g} s", hint=hint))
+                raise Refused(uncoded(f"Maintenance did not start within {timeout:g} s", hint=hint))
             await anyio.sleep(_POLL_SECONDS)
 
     def _pause_hosting(self, paused: bool) -> None:
@@ -181,7 +181,7 @@ class Maintenance:
                 'Use maintenance mode, which waits for runs and disposes services: "fst --maintenance ...".'
             )
             raise Refused(
-                Problem(f"Plugins and config cannot change while in use by {'; '.join(holders)}", hint=hint)
+                uncoded(f"Plugins and config cannot change while in use by {'; '.join(holders)}", hint=hint)
             )
 
     def _refuse_if_resident(self, plugin: str | None) -> None:
@@ -192,4 +192,4 @@ class Maintenance:
                     message = (
                         f"{plugin} cannot be removed or replaced while its service {name} runs in {where}"
                     )
-                    raise Refused(Problem(message, hint="Stop that process first."))
+                    raise Refused(uncoded(message, hint="Stop that process first."))

@@ -11,7 +11,7 @@ from typing import Any
 from fishtools_sdk.credentials import without_credentials
 
 from ..documents.editing import REMOVE
-from ..errors import Failure, Problem, Refused, suggest
+from ..errors import Failure, Refused, suggest, uncoded
 from ..files import absolute
 from ..install import official
 from ..install.adding import describe_checked, fetch, keep_manifest, official_candidate, prepare
@@ -90,14 +90,14 @@ def stage_remove(change: Change, plugin: str) -> None:
     catalog = change.before
     if plugin not in catalog.installed:
         raise Refused(
-            Problem(f'The plugin "{plugin}" is not installed', hint=suggest(plugin, catalog.settings.plugins))
+            uncoded(f'The plugin "{plugin}" is not installed', hint=suggest(plugin, catalog.settings.plugins))
         )
     if plugin in official.BUILT_IN:
         raise Refused(f"The plugin {plugin} is built in, so it cannot be removed")
     if catalog.packed(plugin):
         hint = "Add another with the same id to replace it."
         raise Refused(
-            Problem(f"The plugin {plugin} is part of this bundle, so it cannot be removed", hint=hint)
+            uncoded(f"The plugin {plugin} is part of this bundle, so it cannot be removed", hint=hint)
         )
     old = catalog.lock
     staying = [id for id in old.plugins if id != plugin and id in catalog.installed]
@@ -107,7 +107,7 @@ def stage_remove(change: Change, plugin: str) -> None:
     needing += [id for id in staying if id not in needing and plugin in old.subset([id]).plugins]
     if needing:
         raise Refused(
-            Problem(f"The plugin {plugin} is needed by {', '.join(needing)}", hint="Remove those first.")
+            uncoded(f"The plugin {plugin} is needed by {', '.join(needing)}", hint="Remove those first.")
         )
     lock = old.subset(staying)
     if catalog.libraries:
@@ -147,7 +147,7 @@ def stage_sync(change: Change, uv: Uv, *, locked: bool) -> dict[str, Any]:
     before, root, store = change.before, change.before.project.root, change.before.store
     if locked and (outdated := outdated_in_lock(before)):
         hint = 'Run "fst plugin sync" without --locked.'
-        raise Refused(Problem(f"is out of date for {', '.join(outdated)}", LOCK_FILE, hint=hint))
+        raise Refused(uncoded(f"is out of date for {', '.join(outdated)}", LOCK_FILE, hint=hint))
     wanted = wanted_in_lock(before)
     installed = []
     for id, plugin in wanted.items():
@@ -164,7 +164,7 @@ def stage_sync(change: Change, uv: Uv, *, locked: bool) -> dict[str, Any]:
         if conflicts := list(host_conflicts(store, lock)):
             raise Failure("; ".join(conflicts))
     if locked and lock.text() != before.lock.text():
-        raise Refused(Problem("was made for another platform", LOCK_FILE, hint="Sync without --locked."))
+        raise Refused(uncoded("was made for another platform", LOCK_FILE, hint="Sync without --locked."))
     change.edit([], lock)
     for id in (id for id, plugin in wanted.items() if plugin is None):
         package = str(before.settings.plugins[id].package)

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..files import replace_file, shown
 from ..install import official
 from ..install.catalog import Catalog
@@ -117,7 +117,7 @@ def write_workflow(project: Project, files: Sequence[NewFile], ids: Collection[s
     taken = [entry["file"] for entry in Library(project).entries() if entry["id"] in ids]
     taken += [shown(path, project.root) for path in paths if os.path.lexists(path)]
     if taken:
-        raise Refused(Problem("already exists", taken[0], hint="Choose another id."))
+        raise Refused(uncoded("already exists", taken[0], hint="Choose another id."))
     has_schema = (project.root / SCHEMA_FILE).exists()
     with ExitStack() as undo:
         # The workflow itself comes last, so that no one sees it before the files that it names.
@@ -125,7 +125,7 @@ def write_workflow(project: Project, files: Sequence[NewFile], ids: Collection[s
             wants_header = has_schema and file.is_workflow and path.suffix != ".json"
             header = _schema_line(file.name.count("/") + 1) * wants_header
             if not write_new(path, header + file.content):
-                raise Refused(Problem("already exists", shown(path, project.root), hint="Choose another id."))
+                raise Refused(uncoded("already exists", shown(path, project.root), hint="Choose another id."))
             undo.callback(path.unlink)
             if file.executable:
                 mode = path.stat().st_mode

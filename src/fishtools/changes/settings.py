@@ -11,7 +11,7 @@ from .. import values
 from ..documents.editing import REMOVE, node_at
 from ..documents.nodes import Mapping as MappingNode
 from ..documents.nodes import Node, Scalar, node_of
-from ..errors import Problem, Refused, suggest
+from ..errors import Refused, suggest, uncoded
 from ..files import absolute
 from ..install.config import Layer, Variable, leaves, project_layers, read_partial, saved_places
 from ..install.secret_settings import settings_shape
@@ -54,7 +54,7 @@ def stage_config(
     for name in unset:
         # Looked up whole, since a key may itself hold a dot, as a host's name does.
         if (path := present.get(name)) is None:
-            raise Refused(Problem(f'plugin {plugin}: "{name}" is not set', hint=suggest(name, present)))
+            raise Refused(uncoded(f'plugin {plugin}: "{name}" is not set', hint=suggest(name, present)))
         _put(saved, path, REMOVE)
         edits.append(((*base, *path), REMOVE))
     settled = (

@@ -11,7 +11,7 @@ import click
 
 from ..app.application import App
 from ..editor.describing import type_name
-from ..errors import Refused, suggest
+from ..errors import Refused, closest, did_you_mean
 from ..records.progress import Event
 from ..runs.inputs import Given
 from ..runs.run import RunResult
@@ -48,14 +48,14 @@ def plugin_command(context: click.Context, name: str, core: Iterable[str]) -> cl
     app, entries = _project(context)
     if name in entries:
         return _as_click_command(entries[name])
-    hint = suggest(name, [*core, *entries])
+    meant = closest(name, [*core, *entries])
     unread = [
         f"\n    The plugin {entry['id']} is unavailable: {entry['reasons'][0]}"
         for entry in app.plugins()
         if entry["version"] is None
     ]
     raise click.UsageError(
-        f'No such command "{name}". {hint * ("?" in hint)}'.strip() + "".join(unread), context
+        f'No such command "{name}". {did_you_mean(meant) if meant else ""}'.strip() + "".join(unread), context
     )
 
 

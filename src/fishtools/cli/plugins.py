@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from ..app.application import App
-from ..errors import Problem, Refused, suggest
+from ..errors import Refused, suggest, uncoded
 from ..files import shown
 from ..runs.inputs import refuse_repeats
 from ..schema.shape import Shape
@@ -61,7 +61,7 @@ def show(name: str, as_json: bool) -> None:
     entry = App().plugin(id)
     if action and action not in entry["actions"]:
         raise Refused(
-            Problem(
+            uncoded(
                 f'The plugin {id} has no action "{action}"', hint=suggest(action, entry["actions"], f"{id}:")
             )
         )

@@ -10,7 +10,7 @@ from ..errors import Refused
 from ..files import shown
 from ..schema.shape import Shape
 from ..workflow import outline
-from ..workflow.language.plan import as_source
+from ..workflow.language.templates import as_source, template_text
 from .context import complete_workflow, completer, config_option, json_option
 from .fields import show_fields
 from .finding import needs_note
@@ -54,7 +54,7 @@ def show(name: str, as_json: bool) -> None:
     outputs = checked.outputs if isinstance(checked.outputs, dict) else {"(all)": checked.outputs}
     if outputs:
         out.line()
-        out.table(("Output", "From"), [(key, outline.template_text(value)) for key, value in outputs.items()])
+        out.table(("Output", "From"), [(key, template_text(value)) for key, value in outputs.items()])
 
 
 @workflow.command()

@@ -14,7 +14,7 @@ from collections.abc import Sequence as Ordered
 from functools import cached_property
 from typing import Any
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..values import Path
 from . import decode, parse
 from .nodes import Mapping, Node, Scalar, Sequence, is_empty, node_of
@@ -187,7 +187,7 @@ class Document:
             except Refused as refusal:
                 hint = refusal.problems[0].message
         message = "cannot take this change in the way that it is written, so it was left alone"
-        raise Refused(Problem(message, self._label, hint=hint))
+        raise Refused(uncoded(message, self._label, hint=hint))
 
 
 def edit_yaml(content: bytes, label: str, changes: Iterable[tuple[Path, Any]]) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..values import MAX_DEPTH, Path
 
 
@@ -69,7 +69,7 @@ class TreeBuilder:
         self._key: str | None = None
 
     def refusal(self, message: str, line: int, hint: str = "") -> Refused:
-        return Refused(Problem(message, self._label, line, hint))
+        return Refused(uncoded(message, self._label, line, hint))
 
     def add(self, node: Node) -> None:
         parent = self._open[-1] if self._open else None

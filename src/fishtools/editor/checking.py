@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,9 +24,6 @@ from ..workflow.library import Library
 from .steps import Outline
 
 Readable = dict[tuple[str, ...], Shape]
-
-_SUBJECT = re.compile(r'step "[^"]*": ')
-_MISSING = re.compile(r'the input "(.+)" is required')
 
 _parse = lru_cache(maxsize=32)(documents.parse)
 _parsing = threading.Lock()
@@ -113,15 +109,15 @@ def paths_of(root: Node, serials: set[int | None]) -> dict[int | None, values.Pa
 def placed(problem: Problem, path: values.Path | None, step: str | None = None) -> dict[str, Any]:
     """A problem as a UI gets it. Without a path, it lies outside the draft, and names its own place."""
     if path is None:
-        place = ":".join(str(part) for part in (problem.file, problem.line) if part)
-        message = f"{place}: {problem.message}" if place else problem.message
+        message = f"{problem.place}: {problem.message}" if problem.place else problem.message
         return {"step": None, "path": [], "message": message, "hint": problem.hint}
-    message = _SUBJECT.sub("", problem.message, count=1)
-    if missing := _MISSING.fullmatch(message):
-        names = (int(name) if name.isdecimal() else name for name in missing[1].split("."))
-        return {"step": step, "path": [*(["with"] if step else []), *names], "message": message, "hint": ""}
+    message = str(problem.text)
+    # A missing input has no node of its own, so its line is that of the mapping that lacks it.
+    if problem.code == "value.required":
+        inside = path[: len(path) - len(problem.path) + 1] or ("with",) * bool(step)
+        return {"step": step, "path": [*inside, *problem.path], "message": message, "hint": ""}
     # In a draft, a node's line is only a serial number.
-    hint = "" if " on line " in problem.hint else problem.hint
+    hint = "" if "line" in problem.advice.arguments else problem.hint
     return {"step": step, "path": list(path), "message": message, "hint": hint}
 
 

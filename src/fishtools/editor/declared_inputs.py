@@ -10,7 +10,7 @@ from ..documents.nodes import Node, Scalar
 from ..schema.meta import read_schema
 from ..schema.preparing import mentions
 from ..schema.shape import ANY, Shape
-from ..workflow.check.checker import WORKFLOW_KEYS
+from ..workflow.language.table import WORKFLOW_KEYS
 
 PROPERTIES = ("inputs", "properties")
 KINDS: dict[str, dict[str, Any]] = {

@@ -5,22 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ..documents.editing import items_at, node_at, parts, text_at
-from ..documents.nodes import Mapping, Node, Scalar, Sequence
+from ..documents.editing import parts, text_at
+from ..documents.nodes import Node, Scalar, Sequence
 from ..schema.preparing import mentions
 from ..schema.shape import Shape
 from ..values import as_text
-
-OPERATORS = {
-    "eq": "is",
-    "ne": "is not",
-    "gt": "is more than",
-    "gte": "is at least",
-    "lt": "is less than",
-    "lte": "is at most",
-    "contains": "contains",
-    "exists": "exists",
-}
+from ..workflow.language.templates import BINDING_KEYS
 
 
 def type_name(shape: Shape) -> str:
@@ -76,22 +66,7 @@ def value_text(node: Node | None) -> str:
         return node.text if node.text or not node.plain else "null"
     if isinstance(node, Sequence):
         return "[" + ", ".join(map(value_text, node.items[:20])) + ", …" * (len(node.items) > 20) + "]"
-    for key in ("$ref", "$format", "$file"):
+    for key in BINDING_KEYS:
         if text := text_at(node, key):
             return text
     return "{" + ", ".join(f"{key}: {value_text(item)}" for key, item in parts(node)) + "}" if node else ""
-
-
-def condition_text(node: Node | None) -> str:
-    if not isinstance(node, Mapping) or not node.entries:
-        return "(no condition yet)"
-    if "not" in node.entries:
-        return f"not ({condition_text(node.entries['not'])})"
-    for key, word in (("all", " and "), ("any", " or ")):
-        if key in node.entries:
-            return "(" + word.join(map(condition_text, items_at(node, key))) + ")"
-    left, right = (value_text(node_at(node, (side,))) for side in ("left", "right"))
-    op = text_at(node, "op")
-    if op == "exists":
-        return f"{left} {'does not exist' if right == 'false' else 'exists'}"
-    return f"{left} {OPERATORS.get(op, op)} {right}"

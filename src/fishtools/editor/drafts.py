@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from .. import values
 from ..documents.nodes import Node
-from ..errors import Problem, Refused, suggest
+from ..errors import Refused, suggest, uncoded
 from . import field_edits, fields, options
 from .fields import Field
 from .options import Option
@@ -73,7 +73,7 @@ class Draft:
                     self.root = root
             elif operation.name not in ("undo", "redo"):
                 hint = suggest(operation.name, (*self.operations, "undo", "redo"))
-                raise Refused(Problem(f'"{operation.name}" is not an operation on this draft', hint=hint))
+                raise Refused(uncoded(f'"{operation.name}" is not an operation on this draft', hint=hint))
             self.revision += 1
             return self.summary() | focus
 

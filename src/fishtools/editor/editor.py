@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..changes.change import Change, installed_manifest
 from ..documents.editing import edit_yaml, new_node, put, text_at
-from ..errors import Problem, Refused
+from ..errors import Problem, Refused, uncoded
 from ..manifest import Action
 from ..runs.commands import find_command
 from ..runtime.plugin_set import PluginSet
 from ..schema.shape import Shape
 from ..values import dotted
-from ..workflow.check.checker import SCHEMA_VERSION, find_action
+from ..workflow.check.checker import find_action
+from ..workflow.language.keys import SCHEMA_VERSION
+from ..workflow.language.table import KINDS
 from ..workflow.library import Library
 from . import checking
 from .describing import described_fields
@@ -35,11 +37,7 @@ if TYPE_CHECKING:
 
 D = TypeVar("D", bound=Draft)
 
-_STRUCTURES = {
-    "branch": "Run one of two lists of steps, by a condition.",
-    "parallel": "Run several steps at once.",
-    "stop": "End the run normally, with a reason.",
-}
+_STRUCTURES = {kind.key: kind.schema["description"] for kind in KINDS if not kind.is_call}
 
 
 class Editor:
@@ -66,7 +64,7 @@ class Editor:
         for draft in list(self._drafts.values()):
             if draft.id == id:
                 return draft
-        raise Refused(Problem("This draft is no longer open", hint="Open it again."))
+        raise Refused(uncoded("This draft is no longer open", hint="Open it again."))
 
     def _kept(self, key: tuple[str, Path | str], make: Callable[[], D]) -> D:
         with self._lock:
@@ -262,7 +260,7 @@ class Editor:
         """Change a workflow's id. A file that was named after it follows, unless other workflows call it."""
         draft = self._by_name(workflow)
         if draft.dirty:
-            raise Refused(Problem("has unsaved changes", draft.name, hint="Save or discard them first."))
+            raise Refused(uncoded("has unsaved changes", draft.name, hint="Save or discard them first."))
         content, path = self._with_id(draft, id), draft.path
         if path.stem == text_at(draft.root, "id") and not self._files.callers(path):
             path = path.with_name(id + path.suffix)
@@ -279,7 +277,7 @@ class Editor:
         path = self._files.locate(checked_text(workflow, "workflow"))
         if callers := self._files.callers(path):
             message = f'"{workflow}" is a step of {", ".join(callers)}'
-            raise Refused(Problem(message, hint="Remove those steps first."))
+            raise Refused(uncoded(message, hint="Remove those steps first."))
         self._files.delete(path)
         self._drafts.pop(("workflow", path), None)
 

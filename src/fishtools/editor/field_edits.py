@@ -20,13 +20,12 @@ from ..documents.editing import (
     rename_key,
 )
 from ..documents.nodes import Mapping, Node, Scalar, node_of
-from ..errors import Problem, Refused
+from ..errors import Problem, Refused, uncoded
 from ..runs.inputs import typed_node
 from ..schema.preparing import paths_where, with_defaults
 from ..schema.reading import Reader
 from ..schema.shape import Shape
-from ..workflow.check.checker import WORKFLOW_KEYS
-from ..workflow.check.steps import STEP_KEYS
+from ..workflow.language.table import STEP_KEYS, WORKFLOW_KEYS
 from .describing import holds_secret
 from .fields import Field, joiner
 from .requests import Operation
@@ -40,18 +39,16 @@ _LITERAL = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][
 def _read(node: Node, field: Field) -> Node:
     """A value as its field takes it, or Refused."""
     problems: list[Problem] = []
-    reader = Reader(
-        lambda _, message, hint: problems.append(Problem(message, hint=hint)), "the field", partial=True
-    )
+    reader = Reader(lambda fault: problems.append(fault.at(None)), "the field", partial=True)
     value = reader.read(node, field.shape)
     # A mapping or a list may be incomplete while it is being filled in.
     whole = not problems and isinstance(node, Scalar) and field.shape.parts
     if whole and (mismatch := field.shape.mismatch(with_defaults(value, field.shape))):
-        problems.append(Problem(mismatch.at("the value")))
+        problems.append(uncoded(mismatch.at("the value")))
     if problems:
         raise Refused(
             *(
-                problem._replace(message=problem.message.capitalize()[0] + problem.message[1:])
+                uncoded(problem.message.capitalize()[0] + problem.message[1:], hint=problem.advice)
                 for problem in problems
             )
         )
@@ -61,7 +58,7 @@ def _read(node: Node, field: Field) -> Node:
 def _from_text(text: str, field: Field) -> Node:
     if field.role == "duration":
         if values.seconds(text.strip()) is None:
-            raise Refused(Problem("This is not a duration", hint="Write seconds, or 500ms, 30s, 5m, 2h."))
+            raise Refused(uncoded("This is not a duration", hint="Write seconds, or 500ms, 30s, 5m, 2h."))
         return numbered(Scalar(text.strip(), bool(_LITERAL.fullmatch(text.strip())), 0))
     if field.types == {"string"}:
         return _read(Scalar(text, False, 0), field)
@@ -78,7 +75,7 @@ def _from_text(text: str, field: Field) -> Node:
 def _fixed(operation: Operation, source: str, field: Field) -> Node:
     if field.secret and field.context == "workflow":
         hint = "Ask for it at the start, or keep it in the plugin's settings."
-        raise Refused(Problem("A secret cannot be written in a workflow", hint=hint))
+        raise Refused(uncoded("A secret cannot be written in a workflow", hint=hint))
     if source == "text":
         if field.kind in ("condition", "input"):
             raise Refused(f'"{field.label}" is not typed. Pick one of its options')
@@ -127,7 +124,7 @@ def set_value(subject: Node, field: Field, node: Node) -> Node:
     if len(field.path) > 1 and node_at(subject, field.path[:1]):
         return put(subject, field.path, node)
     return put(
-        subject, field.path, node, STEP_KEYS if node_at(subject, ("steps",)) is None else WORKFLOW_KEYS
+        subject, field.path, node, list(STEP_KEYS if node_at(subject, ("steps",)) is None else WORKFLOW_KEYS)
     )
 
 
@@ -175,7 +172,7 @@ def add(subject: Node, field: Field, operation: Operation) -> tuple[Node, values
     if field.addable == "item":
         index = len(items_at(field.node))
         items = [*items_at(field.node), blank(field.shape.item(index))]
-        return put_items(subject, field.path, items, STEP_KEYS), (*field.path, index)
+        return put_items(subject, field.path, items, list(STEP_KEYS)), (*field.path, index)
     if field.addable == "name" and "name" in operation:
         name = checked_name(operation, field.node)
         entry = put(field.node, (name,), blank(field.shape.field(name)))

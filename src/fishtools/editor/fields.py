@@ -13,18 +13,20 @@ from ..records.masking import MASK
 from ..schema.scalars import scalar_value
 from ..schema.shape import ANY, Shape
 from ..values import Path, as_text, dotted
+from ..workflow.language.conditions import OPERATORS
+from ..workflow.language.schemas import ROLE
+from ..workflow.language.templates import BINDING_KEYS
 from . import declared_inputs
-from .describing import OPERATORS, about, condition_text, default_text, holds_secret, type_name, value_text
+from .describing import about, default_text, holds_secret, type_name, value_text
+from .summaries import condition_text
 
-# The keyword by which the editor's own shapes ask for special treatment.
-ROLE = "x-form"
 CONDITION = Shape({ROLE: "condition"})
 
 _OPERAND = Shape({"description": "Text, a number, true or false. Quotes make it text."})
 _OPERATOR = Shape({"type": "string", "enum": list(OPERATORS), "x-labels": OPERATORS})
 _EXISTS = Shape({"type": "boolean", "default": True, "description": "Whether the value must be there."})
 _SCALARS = frozenset(("string", "integer", "number", "boolean"))
-_BINDINGS = {"workflow": ("$ref", "$format", "$file"), "settings": ("$env",), "": ()}
+_BINDINGS = {"workflow": BINDING_KEYS, "settings": ("$env",), "": ()}
 
 
 class Field(NamedTuple):
@@ -215,7 +217,7 @@ def _shown(field: Field, mode: str, text: str) -> str:
         case "secret":
             return MASK
         case "condition":
-            return condition_text(field.node)
+            return condition_text(field.node) if field.node else ""
         case "input":
             return declared_inputs.kind_of(field.node) + ", required" * field.required
         case "list":

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 
 from ..documents.editing import items_at, node_at, put, reworded, text_at
 from ..documents.nodes import Node
+from ..workflow.language.table import STEP_LISTS
 from .steps import Outline
 
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
@@ -42,7 +43,7 @@ def _unused(name: str, taken: Collection[str]) -> str:
 def new_step_id(outline: Outline, wanted: str) -> str:
     """Never the id of a deleted step that something still reads, which would be bound to the new one unasked."""
     taken = {text_at(row.node, "id") for row in outline.steps()}
-    groups = {row.key for row in outline.steps() if row.kind in ("branch", "parallel")}
+    groups = {row.key for row in outline.steps() if row.kind in STEP_LISTS}
     for path in _paths(outline.root):
         if path[0] == "steps":
             taken.update(path[1:] if groups.intersection(path[1:2]) else path[1:2])

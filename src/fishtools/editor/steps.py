@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..documents.editing import items_at, node_at, put_items, remove, text_at
-from ..documents.nodes import Mapping, Node
-from ..errors import Problem, Refused, suggest
+from ..documents.nodes import Node
+from ..errors import Refused, suggest, uncoded
 from ..values import MAX_DEPTH, Path
-from ..workflow.check.checker import WORKFLOW_KEYS
-from ..workflow.check.steps import KINDS
-from .describing import condition_text, value_text
+from ..workflow.language.table import STEP_KEYS, STEP_LISTS, WORKFLOW_KEYS, kinds_of
+from .summaries import as_step
 
-_LISTS = {"branch": ("then", "else"), "parallel": ("steps",)}
 _OPTIONAL_LISTS = ("else", "finally")
 
 
@@ -33,8 +31,7 @@ class Row(NamedTuple):
 
 
 def kind_of(step: Node) -> str:
-    entries = step.entries if isinstance(step, Mapping) else {}
-    return next((kind for kind in KINDS if kind in entries), "unknown")
+    return next((kind.key for kind in kinds_of(step)), "unknown")
 
 
 class Outline:
@@ -54,12 +51,12 @@ class Outline:
             # A file that was written by hand may lack an id, or repeat one.
             key = id if id and id not in self.rows and not {"/", "#"} & set(id) else f"#{step.line}"
             self.rows[key] = Row(key, (*path, index), step, kind, heading, depth + 1)
-            for name in _LISTS.get(kind, ()):
-                self._add_list(key, (*path, index, kind, name), node_at(step, (kind, name)), depth + 2)
+            for inner in STEP_LISTS.get(kind, ()):
+                self._add_list(key, (*path, index, *inner), node_at(step, inner), depth + 2)
 
     def row(self, key: str) -> Row:
         if key not in self.rows:
-            raise Refused(Problem(f'There is no step "{key}"', hint=suggest(key, self.rows)))
+            raise Refused(uncoded(f'There is no step "{key}"', hint=suggest(key, self.rows)))
         return self.rows[key]
 
     def step(self, key: str) -> Row:
@@ -87,8 +84,8 @@ class Outline:
     def into(self, key: str) -> tuple[Path, int]:
         """The end of a list, or of a group's first list."""
         row = self.row(key)
-        if row.kind in _LISTS:
-            row = self.rows[f"{key}/{_LISTS[row.kind][0]}"]
+        if row.kind in STEP_LISTS:
+            row = self.rows[f"{key}/{STEP_LISTS[row.kind][0][-1]}"]
         elif not row.is_list:
             raise Refused(f'The step "{key}" holds no steps')
         return row.path, len(items_at(row.node))
@@ -122,50 +119,24 @@ def take_out(root: Node, row: Row) -> Node:
     return remove(root, row.path[:-1] if only and row.path[-2] in _OPTIONAL_LISTS else row.path)
 
 
-def _summary(row: Row) -> str:
-    match row.kind:
-        case "action" | "workflow":
-            return text_at(row.node, row.kind)
-        case "branch":
-            return f"if {condition_text(node_at(row.node, ('branch', 'condition')))}"
-        case "parallel":
-            return f"parallel, {text_at(row.node, 'parallel', 'concurrency') or 4} at a time"
-        case "stop":
-            return f"stop: {value_text(node_at(row.node, ('stop', 'reason')))}"
-    return ""
-
-
-def _is_yes(node: Node) -> bool:
-    return text_at(node).lower() in ("true", "yes", "on")
-
-
-_NOTES: dict[str, Callable[[Node], str]] = {
-    "dependsOn": lambda node: f"after {value_text(node).strip('[]')}",
-    "when": lambda node: f"only if {condition_text(node)}",
-    "foreach": lambda node: f"for each of {value_text(node_at(node, ('items',)))}",
-    "retry": lambda node: f"{text_at(node, 'attempts')} attempts",
-    "timeout": lambda node: f"timeout {text_at(node)}",
-    "allowFailure": lambda node: "may fail" * _is_yes(node),
-    "secret": lambda node: "secret" * _is_yes(node),
-    "runOn": lambda node: f"on {text_at(node) or text_at(node, 'service')}",
-}
+def _heading(path: Path) -> str:
+    """A list is called by its key, unless its kind's schema gives it a title."""
+    holder = STEP_KEYS.get(str(path[-2])) if len(path) > 1 else None
+    return str(holder.schema["properties"][path[-1]].get("title", path[-1]) if holder else path[-1])
 
 
 def as_json(row: Row, problems: int) -> dict[str, Any]:
-    entries = row.node.entries if isinstance(row.node, Mapping) else {}
-    if row.is_list:
-        label = "at once" if row.path[-2:] == ("parallel", "steps") else row.path[-1]
-    else:
-        label = text_at(entries.get("id"))
+    depends_on = tuple(map(text_at, items_at(row.node, "dependsOn")))
+    step = None if row.is_list or row.node is None else as_step(row.node, depends_on)
     return {
         "key": row.key,
         "kind": row.kind,
         "parent": row.parent,
         "depth": row.depth,
-        "label": label,
-        "title": text_at(entries["title"]) if "title" in entries else "",
-        "summary": _summary(row),
-        "notes": [note for key in entries if key in _NOTES and (note := _NOTES[key](entries[key]))],
-        "dependsOn": list(map(text_at, items_at(entries["dependsOn"]))) if "dependsOn" in entries else [],
+        "label": step.id if step else _heading(row.path),
+        "title": step.title if step else "",
+        "summary": step.body.text() if step and row.kind in STEP_KEYS else "",
+        "notes": step.notes() if step else [],
+        "dependsOn": list(depends_on),
         "problems": problems,
     }

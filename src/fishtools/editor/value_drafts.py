@@ -26,9 +26,7 @@ from .fields import Field, members
 
 def _problems(reader: type[Reader], root: Node, shape: Shape) -> list[Json]:
     problems: list[Problem] = []
-    reader(lambda line, message, hint: problems.append(Problem(message, None, line, hint)), "the input").read(
-        root, shape
-    )
+    reader(problems.append, "the input").read(root, shape)
     paths = paths_of(root, {problem.line for problem in problems})
     return [placed(problem, paths.get(problem.line, ()), "") for problem in problems]
 

@@ -11,7 +11,7 @@ from typing import Any
 from .. import values
 from ..documents.editing import Document, items_at, node_at, text_at
 from ..documents.nodes import Mapping, Node
-from ..errors import Problem, Refused
+from ..errors import Problem, Refused, uncoded
 from ..files import read_limited
 from ..manifest import Action
 from ..project import Project
@@ -51,7 +51,7 @@ class WorkflowDraft(Draft):
         content = read_limited(self.path, self.name)
         document = Document(content, self.name, checking.parsed)
         if not isinstance(document.root, Mapping):
-            raise Refused(Problem("is not a workflow: it must be a mapping", self.name))
+            raise Refused(uncoded("is not a workflow: it must be a mapping", self.name))
         self._on_disk, self._document = content, document
         return document.root
 
@@ -65,7 +65,7 @@ class WorkflowDraft(Draft):
     def content(self, root: Node) -> bytes:
         content = self._document.written(root)
         if len(content) > values.MAX_BYTES:
-            raise Refused(Problem("would be over the limit of 16 MiB for a file", self.name))
+            raise Refused(uncoded("would be over the limit of 16 MiB for a file", self.name))
         return content
 
     def save(self) -> None:
@@ -78,7 +78,7 @@ class WorkflowDraft(Draft):
             if self.changed_on_disk():
                 hint = "Discard your changes to load it, or save a copy to keep both."
                 raise Refused(
-                    Problem(
+                    uncoded(
                         "has changed on disk since it was opened, so it was not saved", self.name, hint=hint
                     )
                 )

@@ -11,6 +11,8 @@ from ..documents.nodes import Node, Scalar
 from ..errors import Problem, Refused
 from ..schema.reading import untyped
 from ..workflow.check.steps import is_id
+from ..workflow.language.schemas import START
+from ..workflow.language.table import KINDS, STEP_LISTS
 from . import declared_inputs, field_edits, fields, references, steps
 from .drafts import Json, edit_field
 from .fields import Field
@@ -22,11 +24,7 @@ if TYPE_CHECKING:
     from .workflow_draft import WorkflowDraft
 
 STEP_OPERATIONS = ("add_step", "move_step", "wrap_step", "remove_step")
-STRUCTURES: dict[str, dict[str, Any]] = {
-    "branch": {"condition": {}, "then": []},
-    "parallel": {"steps": []},
-    "stop": {"reason": "Nothing more to do"},
-}
+STRUCTURES = {kind.key: kind.schema[START] for kind in KINDS if not kind.is_call}
 
 
 def edited(draft: WorkflowDraft, outline: Outline, operation: Operation) -> tuple[Node, Json]:
@@ -97,10 +95,10 @@ def _move_step(outline: Outline, operation: Operation) -> tuple[Node, str]:
 
 
 def _wrap_step(outline: Outline, operation: Operation) -> tuple[Node, str]:
-    row, kind = outline.step(operation.step), operation.choice("kind", ("branch", "parallel"))
+    row, kind = outline.step(operation.step), operation.choice("kind", tuple(STEP_LISTS))
     assert row.node
     id = references.new_step_id(outline, kind)
-    inner = (kind, "then" if kind == "branch" else "steps")
+    inner = STEP_LISTS[kind][0]
     group, child = new_node({"id": id, kind: STRUCTURES[kind]}), row.node
     # The group takes the step's place among its siblings.
     if depends_on := node_at(child, ("dependsOn",)):

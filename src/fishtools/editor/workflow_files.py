@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ..changes.scaffolding import write_new
 from ..documents.editing import node_at, text_at
-from ..errors import Problem, Refused, suggest
+from ..errors import Refused, suggest, uncoded
 from ..files import replace_file
 from ..project import Project
-from ..workflow.check.steps import is_id, step_nodes
+from ..workflow.check.steps import is_id
+from ..workflow.language.table import step_nodes
 from ..workflow.library import SUFFIXES, Library
 from .checking import DraftLibrary
 
@@ -31,10 +32,10 @@ class WorkflowFiles:
         entry = next((entry for key in ("file", "id") for entry in entries if entry[key] == name), None)
         if entry is None:
             hint = suggest(name, (entry["id"] for entry in entries))
-            raise Refused(Problem(f'There is no workflow "{name}" in this project', hint=hint))
+            raise Refused(uncoded(f'There is no workflow "{name}" in this project', hint=hint))
         real = Path(os.path.realpath(entry["path"]))
         if not real.is_relative_to(library.root):
-            raise Refused(Problem("is a link to a file outside the workflow folder", entry["file"]))
+            raise Refused(uncoded("is a link to a file outside the workflow folder", entry["file"]))
         return real
 
     def check_id(self, id: str, own: Path | None = None) -> None:
@@ -42,26 +43,26 @@ class WorkflowFiles:
             raise Refused(f'"{id}" cannot be a workflow\'s id: use letters, digits, _ and -')
         for entry in self._library().entries():
             if entry["id"] == id and entry["path"] != own:
-                raise Refused(Problem(f'The id "{id}" is that of {entry["file"]}', hint="Choose another id."))
+                raise Refused(uncoded(f'The id "{id}" is that of {entry["file"]}', hint="Choose another id."))
 
     def create(self, path: Path, content: bytes) -> None:
         if not write_new(path, content):
             label = self._library().label(path)
-            raise Refused(Problem("already exists", label, hint="Choose another id."))
+            raise Refused(uncoded("already exists", label, hint="Choose another id."))
 
     def replace(self, path: Path, content: bytes) -> None:
         try:
             replace_file(path, content)
         except OSError as error:
             label = self._library().label(path)
-            raise Refused(Problem(f"cannot be written: {error.strerror}", label)) from None
+            raise Refused(uncoded(f"cannot be written: {error.strerror}", label)) from None
 
     def delete(self, path: Path) -> None:
         try:
             path.unlink()
         except OSError as error:
             label = self._library().label(path)
-            raise Refused(Problem(f"cannot be deleted: {error.strerror}", label)) from None
+            raise Refused(uncoded(f"cannot be deleted: {error.strerror}", label)) from None
 
     def callers(self, path: Path) -> list[str]:
         """The other workflows that have this one as a step."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..cache import digest
 from ..changes import scaffolding
 from ..documents import decode
-from ..errors import Problem, Refused, suggest
+from ..errors import Refused, closest, did_you_mean, uncoded
 from ..files import shown
 from ..install.catalog import Catalog
 from ..workflow.library import SUFFIXES
@@ -117,6 +117,6 @@ def _named(name: str, catalog: Catalog) -> Template:
     templates = {template.name: template for template in all_templates(catalog)}
     if name in templates:
         return templates[name]
-    hint = suggest(name, templates)
+    meant = closest(name, templates)
     listing = '"fst workflow templates" lists them, and "fst find TEXT" searches them.'
-    raise Refused(Problem(f'There is no template "{name}"', hint=hint if "?" in hint else listing))
+    raise Refused(uncoded(f'There is no template "{name}"', hint=did_you_mean(meant) if meant else listing))

@@ -12,7 +12,7 @@ from typing import Any
 from .. import documents
 from ..changes.scaffolding import NewFile
 from ..documents.nodes import Mapping, Node, Scalar, Sequence
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..files import read_limited
 
 
@@ -23,7 +23,7 @@ def files_below(folder: Path) -> Iterator[Path]:
 
 
 def _step_values(workflow: Mapping, key: str) -> Iterator[Scalar]:
-    from ..workflow.check.steps import step_nodes
+    from ..workflow.language.table import step_nodes
 
     steps = (step for part in ("steps", "finally") for _, _, step in step_nodes(workflow.entries.get(part)))
     return (value for step in steps if isinstance(value := step.entries.get(key), Scalar))
@@ -31,7 +31,7 @@ def _step_values(workflow: Mapping, key: str) -> Iterator[Scalar]:
 
 def _executor_plugins(workflow: Mapping) -> Iterator[str]:
     """A template's plugins need not be installed, so this goes by the custom of naming a service PLUGIN.NAME."""
-    from ..workflow.check.steps import step_nodes
+    from ..workflow.language.table import step_nodes
 
     for part in ("steps", "finally"):
         for _, _, step in step_nodes(workflow.entries.get(part)):
@@ -80,13 +80,13 @@ class TemplateFiles:
         label = self._label_of(file)
         workflow = documents.load(file, label)
         if not isinstance(workflow, Mapping) or not _text(workflow, "id") or "steps" not in workflow.entries:
-            raise Refused(Problem("is not a workflow, which has an id and steps", label))
+            raise Refused(uncoded("is not a workflow, which has an id and steps", label))
         self._workflows[file] = workflow
         for reference in _references(workflow):
             named = _target(file, reference)
             if self._path.parent not in named.parents or named == self._path or not named.exists():
                 message = f'"{reference.text}" is not a file or folder beside or below the template'
-                raise Refused(Problem(message, label, reference.line))
+                raise Refused(uncoded(message, label, reference.line))
             self._others |= set(files_below(named)) if named.is_dir() else {named}
         return [_target(file, called) for called in _step_values(workflow, "workflow")]
 
@@ -150,6 +150,6 @@ def _replaced(content: bytes, label: str, changes: list[tuple[Node, str]]) -> by
         pattern = rf"""(?:(?:\bid|\bworkflow|\$file)["']?\s*:|^)\s*["']?({spellings})["']?\s*(?:[,}}#]|$)"""
         line = lines[old.line - 1]
         if not (found := re.search(pattern, line)):
-            raise Refused(Problem(f'"{old.text}" must be written plainly, on one line', label, old.line))
+            raise Refused(uncoded(f'"{old.text}" must be written plainly, on one line', label, old.line))
         lines[old.line - 1] = line[: found.start(1)] + new + line[found.end(1) :]
     return "\n".join(lines).encode()

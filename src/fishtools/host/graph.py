@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from fishtools_sdk import __version__
 
-from ..errors import suggest
+from ..errors import closest, did_you_mean
 from ..graphs import order_and_cycles, reachable
 from ..manifest import APP_SERVICE, Manifest, Service
 
@@ -123,11 +123,11 @@ def _injection_faults(
                 continue
             if name not in providers:
                 if not any(dependency in broken for dependency in manifest.dependencies):
-                    hint = suggest(name, providers)
+                    meant = closest(name, providers)
                     yield (
                         id,
                         f"{consumer} injects {name}, which no plugin provides"
-                        + (f". {hint}" if "?" in hint else ""),
+                        + (f". {did_you_mean(meant)}" if meant else ""),
                     )
                 continue
             provider = providers[name][0]

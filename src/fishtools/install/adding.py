@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import Failure, suggest
+from ..errors import Failure, closest, did_you_mean
 from ..files import absolute, replace_file
 from ..host.importing import Origin
 from ..manifest import Manifest, differences
@@ -46,8 +46,8 @@ def fetch(source: str, start_dir: Path, store: Store, scratch: Path, uv: Uv) -> 
         try:
             locked = fetch_requirement(store, source, scratch, uv)
         except Failure as error:
-            hint = suggest(source, [*official.OPTIONAL, *os.listdir(start_dir)])
-            raise Failure(f"{error}\n    {hint}" if "?" in hint else str(error)) from None
+            meant = closest(source, [*official.OPTIONAL, *os.listdir(start_dir)])
+            raise Failure(f"{error}\n    {did_you_mean(meant)}" if meant else str(error)) from None
         return Candidate(locked, store.origin(locked))
     elif "://" in source:
         raise Failure(

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
@@ -64,7 +64,7 @@ class Bundle:
             raise self.damaged(name, "is damaged") from None
 
     def damaged(self, name: str, what: str) -> Refused:
-        return Refused(Problem(what, str(self.root / name), hint="Unpack the bundle again."))
+        return Refused(uncoded(what, str(self.root / name), hint="Unpack the bundle again."))
 
     @functools.cached_property
     def id(self) -> str:
@@ -123,4 +123,4 @@ def is_read_only() -> bool:
 def refuse_if_read_only() -> None:
     if is_read_only():
         hint = "Give settings with --config FILE. For anything else, pack again without --read-only."
-        raise Refused(Problem("This bundle is read-only", hint=hint))
+        raise Refused(uncoded("This bundle is read-only", hint=hint))

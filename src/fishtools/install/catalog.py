@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..cache import digest
-from ..errors import Failure, Problem, Refused, suggest
+from ..errors import Failure, Refused, closest, did_you_mean, suggest, uncoded
 from ..graphs import reachable
 from ..host.importing import Origin
 from ..manifest import Manifest, Service
@@ -125,7 +125,7 @@ class Catalog:
     def _locate(self, id: str, entry: PluginEntry) -> Installed:
         if id in official.BUILT_IN:
             message = f'the plugin "{id}" is built in, so it takes no {"path" if entry.path else "package"}'
-            raise Refused(Problem(message, PROJECT_FILE, entry.line))
+            raise Refused(uncoded(message, PROJECT_FILE, entry.line))
         if entry.package:
             return self._locate_package(id, entry.package)
         if entry.path is None:
@@ -137,7 +137,7 @@ class Catalog:
             # Ignoring it would run the plugin that was meant without its config.
             message = f'the plugin "{id}" has no path or package, and is not an official one'
             hint = suggest(id, (*official.BUILT_IN, *official.OPTIONAL))
-            raise Refused(Problem(message, PROJECT_FILE, entry.line, hint))
+            raise Refused(uncoded(message, PROJECT_FILE, entry.line, hint))
         try:
             return Installed(entry.path, self._locator.origin(entry.path))
         except (Failure, OSError) as error:
@@ -163,8 +163,8 @@ class Catalog:
             return f'It is not in this bundle. Pack again with "--with {plugin}".'
         if plugin in official.OPTIONAL and official.manifest_text(plugin):
             return f'Add it with "fst plugin add {plugin}".'
-        hint = suggest(plugin, self.installed)
-        return hint if "?" in hint else 'Add it with "fst plugin add SOURCE".'
+        meant = closest(plugin, self.installed)
+        return str(did_you_mean(meant)) if meant else 'Add it with "fst plugin add SOURCE".'
 
     def manifest(self, plugin: str) -> Manifest | None:
         if plugin not in self._manifests and plugin in self.installed:

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from .. import documents, values
 from ..documents.nodes import Mapping, Node, Scalar, is_empty, line_at, node_of
-from ..errors import Problem, Refused, suggest
+from ..errors import Problem, Refused, problem, suggest, uncoded
 from ..manifest import Manifest
 from ..project import PROJECT_FILE, Project, Settings
 from ..schema.marking import ANY_KEY, with_secrets
 from ..schema.preparing import Preparer, paths_where, with_defaults
-from ..schema.reading import Reader, Report, is_data, untyped
+from ..schema.reading import Reader, Report, invalid, is_data, untyped
 from ..schema.shape import Shape
 
 SECRETS_LABEL = ".fishtools/secrets.json"
@@ -46,14 +46,14 @@ def read_secrets(project: Project, part: str = "plugins") -> dict[str, Any]:
         saved = json.loads(project.secrets_file.read_bytes())
         if saved["formatVersion"] != SECRETS_FORMAT_VERSION:
             raise Refused(
-                Problem("was written by a newer Fishtools", SECRETS_LABEL, hint="Upgrade Fishtools.")
+                uncoded("was written by a newer Fishtools", SECRETS_LABEL, hint="Upgrade Fishtools.")
             )
         return dict(({"places": {}} | saved)[part])
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, KeyError, TypeError) as error:
         reason = getattr(error, "strerror", None) or "it is damaged"
-        raise Refused(Problem(f"cannot be read: {reason}", SECRETS_LABEL)) from None
+        raise Refused(uncoded(f"cannot be read: {reason}", SECRETS_LABEL)) from None
 
 
 def project_layers(project: Project, settings: Settings, secrets: dict[str, Any]) -> list[Layer]:
@@ -68,12 +68,12 @@ def file_layer(path: Path, label: str, installed: Iterable[str]) -> Layer:
     if is_empty(node):
         return Layer(label, path.parent, {})
     if not isinstance(node, Mapping):
-        raise Refused(Problem("must be a mapping of plugin ids to their settings", label, node.line))
+        raise Refused(uncoded("must be a mapping of plugin ids to their settings", label, node.line))
     known = list(installed)
     if unknown := [id for id in node.entries if id not in known]:
         raise Refused(
             *(
-                Problem(f'"{id}" is not an installed plugin', label, node.key_lines[id], suggest(id, known))
+                uncoded(f'"{id}" is not an installed plugin', label, node.key_lines[id], suggest(id, known))
                 for id in unknown
             )
         )
@@ -111,11 +111,7 @@ class ConfigReader(Reader):
     """With `environ` None, variables are left as they are."""
 
     def __init__(self, report: Report, plugin: str, environ: Any = os.environ) -> None:
-        super().__init__(
-            lambda line, message, hint: report(line, f"plugin {plugin}: {message}", hint),
-            "the setting",
-            partial=True,
-        )
+        super().__init__(report, f"plugin {plugin}: the setting", partial=True)
         self._environ = environ
         self._inputs: set[values.Path] = set()
 
@@ -131,11 +127,27 @@ class ConfigReader(Reader):
             return super().value(node, shape, path)
         name = node.entries["$env"]
         if len(node.entries) > 1 or not isinstance(name, Scalar) or not name.text:
-            return self.fault(node.line, path, "must name just a variable", "Write { $env: NAME }.")
+            return self.fault(
+                node.line,
+                path,
+                problem(
+                    "setting.variable-form",
+                    "{subject} must name just a variable",
+                    hint="Write { $env: NAME }.",
+                ),
+            )
         if self._environ is None:
             return Variable(name.text)
         if name.text not in self._environ:
-            return self.fault(node.line, path, f"reads the variable {name.text}, which is not set")
+            return self.fault(
+                node.line,
+                path,
+                problem(
+                    "setting.variable-unset",
+                    "{subject} reads the variable {name}, which is not set",
+                    name=name.text,
+                ),
+            )
         text = self._environ[name.text]
         # A variable's text is never YAML's null: a password may well be "null", or empty.
         return super().value(
@@ -162,8 +174,8 @@ def resolve_config(
     for layer, node in given:
         overridden.pop(0)
 
-        def report(line: int, message: str, hint: str, label: str = layer.label) -> None:
-            problems.append(Problem(message, label, line or None, hint))
+        def report(fault: Problem, label: str = layer.label) -> None:
+            problems.append(fault.at(label, fault.line or None))
 
         read = ConfigReader(report, manifest.id).read(without_overridden(node, overridden), shape)
         settings = merged(settings, Preparer(layer.base, defaults=False)(read, shape))
@@ -177,7 +189,7 @@ def resolve_config(
         label, line, _ = max(reversed(places), key=lambda place: place[2], default=(PROJECT_FILE, 0, False))
         hint = f"Set it with: fst plugin config {manifest.id} {values.dotted(mismatch.path)}=VALUE"
         raise Refused(
-            Problem(f"plugin {manifest.id}: {mismatch.at('the setting')}", label, line or None, hint)
+            uncoded(f"plugin {manifest.id}: {mismatch.at('the setting')}", label, line or None, hint)
         )
     return settings
 
@@ -213,14 +225,14 @@ def read_partial(node: Node, manifest: Manifest, label: str | None) -> tuple[Any
     """Some of a plugin's settings, with variables left unread, and what is wrong with them."""
     problems: list[Problem] = []
 
-    def report(line: int, message: str, hint: str) -> None:
-        problems.append(Problem(message, label, (label and line) or None, hint))
+    def report(fault: Problem) -> None:
+        problems.append(fault.at(label, fault.line or None if label else None))
 
     reader = ConfigReader(report, manifest.id, None)
     settings = reader.read(node, manifest.config)
     for path, value, shape in () if problems else leaves(settings, manifest.config, ()):
         if is_data(value) and (mismatch := shape.mismatch(with_defaults(value, shape))):
-            reader.fault(line_at(node, path)[0], (*path, *mismatch.path), mismatch.requirement)
+            reader.fault(line_at(node, path)[0], (*path, *mismatch.path), invalid(mismatch.requirement))
     return settings, problems
 
 

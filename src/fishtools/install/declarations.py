@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..documents.nodes import node_of
-from ..errors import Problem
+from ..errors import Problem, uncoded
 from ..manifest import FORMAT_VERSION, Action, Manifest
 from ..schema.meta import read_schema
 from ..schema.shape import Shape
@@ -39,7 +39,7 @@ def declaration_faults(manifest: Manifest) -> list[str]:
 def _schema_faults(place: str, schema: Any) -> list[str]:
     faults: list[str] = []
     read_schema(
-        node_of(schema), lambda _, message, hint: faults.append(f"{place}: {message}. {hint}".strip(". "))
+        node_of(schema), lambda fault: faults.append(f"{place}: {fault.message}. {fault.hint}".strip(". "))
     )
     if not faults and "object" not in (Shape(schema).types or ["object"]):
         faults.append(f"{place}: the schema must be that of an object")
@@ -59,7 +59,7 @@ def _preset_faults(action: Action) -> Iterator[str]:
 
     names = set()
     for preset in action.data["presets"]:
-        problems: list[Problem] = [Problem("its name is used twice")] if preset["name"] in names else []
+        problems: list[Problem] = [uncoded("its name is used twice")] if preset["name"] in names else []
         names.add(preset["name"])
         source = Source(Path(), "", Path(), problems)
         visible = Visibility(source, Shape.of_fields({}), {})

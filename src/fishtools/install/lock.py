@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..cache import digest
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..files import read_limited
 from ..graphs import reachable
 from ..project import LOCK_FILE, Project, Settings
@@ -135,14 +135,14 @@ def parse_lock(content: bytes) -> Lock:
     try:
         data = json.loads(content)
         if data["formatVersion"] != FORMAT_VERSION:
-            raise Refused(Problem("was written by a newer Fishtools", LOCK_FILE, hint="Upgrade Fishtools."))
+            raise Refused(uncoded("was written by a newer Fishtools", LOCK_FILE, hint="Upgrade Fishtools."))
         return Lock(
             {id: LockedPlugin(**_fields(entry, LockedPlugin)) for id, entry in data["plugins"].items()},
             tuple(Library(**_fields(entry, Library)) for entry in data["libraries"]),
             data.get("platform", ""),
         )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise Refused(Problem("is damaged", LOCK_FILE, getattr(error, "lineno", None), hint)) from None
+        raise Refused(uncoded("is damaged", LOCK_FILE, getattr(error, "lineno", None), hint)) from None
 
 
 def written_lock(project: Project) -> bytes:

@@ -17,7 +17,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from .parts import Entry, Files
 from .progress import Progress
 from .targets import Target
@@ -33,11 +33,11 @@ def refuse_unfit_names(files: Files, target: Target) -> None:
     by_folded: dict[str, str] = {}
     for name in files:
         if re.search("[\ud800-\udfff]", name):
-            raise Refused(Problem("has a name that is not UTF-8", ascii(name), hint="Rename it."))
+            raise Refused(uncoded("has a name that is not UTF-8", ascii(name), hint="Rename it."))
         if target.is_windows and _NOT_ON_WINDOWS.search(name):
-            raise Refused(Problem("has a name that Windows does not allow", name, hint="Rename it."))
+            raise Refused(uncoded("has a name that Windows does not allow", name, hint="Rename it."))
         if target.is_windows and (other := by_folded.setdefault(name.lower(), name)) != name:
-            raise Refused(Problem(f"would be the same file as {other} on Windows", name, hint="Rename one."))
+            raise Refused(uncoded(f"would be the same file as {other} on Windows", name, hint="Rename one."))
 
 
 class _Verified:
@@ -61,7 +61,7 @@ class _Verified:
         self._file.close()
         if kind is None and self._hash.hexdigest() != self._entry.hash:
             raise Refused(
-                Problem("changed while it was being packed", str(self._entry.source), hint="Try again.")
+                uncoded("changed while it was being packed", str(self._entry.source), hint="Try again.")
             )
 
 
@@ -149,5 +149,5 @@ def unpack(archive: Path, folder: Path) -> Path:
                 members.extractall(folder)
         (top,) = folder.iterdir()
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, ValueError):
-        raise Refused(Problem("is not a bundle's archive, or is damaged", str(archive))) from None
+        raise Refused(uncoded("is not a bundle's archive, or is damaged", str(archive))) from None
     return top

@@ -9,7 +9,7 @@ from typing import Any
 
 from fishtools_sdk.files import draft_in
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..install.bundle import MANIFEST_FILE, SETTINGS_CHECK, bundle_id, file_hash, running
 from .archive import unpack, write_archive
 from .contents import Contents
@@ -20,11 +20,11 @@ from .store import Store
 
 def refuse_unfit_folder(out: Path) -> None:
     if (bundle := running()) and bundle.holds(out):
-        raise Refused(Problem(f"{out} is inside this bundle", hint="Give another folder with --out."))
+        raise Refused(uncoded(f"{out} is inside this bundle", hint="Give another folder with --out."))
     nearest = next(folder for folder in (out, *out.parents) if os.path.lexists(folder))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         cause = "is not writable" if nearest.is_dir() else "is not a folder"
-        raise Refused(Problem(f"{nearest} {cause}", hint="Give another folder with --out."))
+        raise Refused(uncoded(f"{nearest} {cause}", hint="Give another folder with --out."))
 
 
 def write_bundle(

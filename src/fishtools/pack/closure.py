@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..install.catalog import Catalog
 from ..workflow.language.plan import Plan
 from ..workflow.library import Library
@@ -71,7 +71,7 @@ def _merged(collectors: Iterable[Collector]) -> Files:
         for name, entry in collector.files.items():
             if files.setdefault(name, entry).hash != entry.hash:
                 message = f"{files[name].source!s} and {entry.source!s} would both be workflows/{name}"
-                raise Refused(Problem(message, hint="Rename one, or pack them apart."))
+                raise Refused(uncoded(message, hint="Rename one, or pack them apart."))
     return files
 
 
@@ -81,7 +81,7 @@ def _refuse_shared_ids(workflows: list[PackedWorkflow]) -> None:
         other = first.setdefault(workflow.id, workflow)
         if other.is_entry and other.file != workflow.file:
             message = f'{other.file} and {workflow.file} both have the id "{workflow.id}"'
-            raise Refused(Problem(message, hint="Rename one, or pack them apart."))
+            raise Refused(uncoded(message, hint="Rename one, or pack them apart."))
 
 
 def imported_plugins(catalog: Catalog, plugin: str) -> list[str]:
@@ -104,7 +104,7 @@ def _plugins(
     for plugin, reason in pending:
         if plugin not in catalog.installed:
             message = f"{reason} > plugin {plugin} is not installed"
-            raise Refused(Problem(message, hint=catalog.install_hint(plugin)))
+            raise Refused(uncoded(message, hint=catalog.install_hint(plugin)))
         if faults := catalog.unavailable(plugin):
             raise Refused(f"{reason} > plugin {plugin} is unavailable: {'; '.join(faults)}")
         # A service's provider is the same plugin or a declared dependency, so these bring every provider.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fishtools_sdk.files import DRAFTS_PREFIX
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..project import PROJECT_FILE
 from .credential_files import holds_libraries, is_credential_file, refuse_credentials
 from .parts import Entry, Files
@@ -51,14 +51,14 @@ class Collector:
                 place = self._link(place)
         if place in self._private or ".fishtools" in place.relative_to(self.root).parts:
             raise Refused(
-                Problem("holds settings or state of this machine, so it cannot be packed", str(place))
+                uncoded("holds settings or state of this machine, so it cannot be packed", str(place))
             )
         try:
             if place != self.root and place.is_dir():
                 refuse_credentials(place)
             self._add_tree(place, wanted)
         except OSError as error:
-            raise Refused(Problem(f"cannot be packed: {error.strerror}", error.filename)) from None
+            raise Refused(uncoded(f"cannot be packed: {error.strerror}", error.filename)) from None
         if place.is_dir() and place != self.root:
             self.files[self._name(place)] = Entry(None)
 
@@ -70,7 +70,7 @@ class Collector:
         if not real.is_relative_to(self.root) or not real.exists():
             where = f"outside {self.root.name}/" if real.exists() else "which does not exist"
             raise Refused(
-                Problem(f"is a link to {real}, {where}", str(link), hint="Put a copy in its place.")
+                uncoded(f"is a link to {real}, {where}", str(link), hint="Put a copy in its place.")
             )
         if link.is_relative_to(self.root):
             self.files[self._name(link)] = Entry.of_link(Path(os.path.relpath(real, link.parent)).as_posix())
@@ -86,7 +86,7 @@ class Collector:
                     self.files[self._name(path)] = Entry.of_file(path)
             elif not path.is_dir():
                 path.stat()
-                raise Refused(Problem("is neither a file nor a folder, so it cannot be packed", str(path)))
+                raise Refused(uncoded("is neither a file nor a folder, so it cannot be packed", str(path)))
             elif path not in entered:
                 entered.add(path)
                 children = [child for child in path.iterdir() if not _is_cache(child) and wanted(child)]
@@ -130,7 +130,7 @@ def links_as_copies(files: Files) -> Files:
         is_file = target in files and files[target].source is not None
         for name in [target] if is_file else [name for name in files if name.startswith(f"{target}/")]:
             if name in trail:
-                raise Refused(Problem("is a link to a folder that holds it, which Windows cannot have", name))
+                raise Refused(uncoded("is a link to a folder that holds it, which Windows cannot have", name))
             if files[name].link is None:
                 copied[place + name.removeprefix(target)] = files[name]
             else:

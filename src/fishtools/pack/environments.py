@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..documents import nodes
-from ..errors import Failure, Problem, Refused, suggest
+from ..errors import Failure, Refused, suggest, uncoded
 from ..install.catalog import Catalog
 from ..install.environments import allowed_sources, choose, declared_environments
 from ..manifest import Manifest
@@ -63,7 +63,7 @@ class Environments:
                 except Failure as error:
                     line = asked.get((id, declared["name"]), (None, 0))[1]
                     problems.append(
-                        Problem(f"plugin {id}: {error}", given.label if line else None, line or None)
+                        uncoded(f"plugin {id}: {error}", given.label if line else None, line or None)
                     )
         if problems:
             raise Refused(*problems)
@@ -121,7 +121,7 @@ def _read_choices(given: Choices, catalog: Catalog) -> dict[tuple[str, str], tup
     node, problems = given.node, []
 
     def report(line: int, message: str, hint: str) -> None:
-        problems.append(Problem(message, given.label, line or None, hint))
+        problems.append(uncoded(message, given.label, line or None, hint))
 
     known = {
         f"{id}/{declared['name']}": (id, declared["name"])
@@ -146,7 +146,12 @@ def _read_choices(given: Choices, catalog: Catalog) -> dict[tuple[str, str], tup
         elif isinstance(value, nodes.Scalar):
             choices[known[key]] = {"source": value.text}, line
         else:
-            choices[known[key]] = Reader(report, "the key").read(value, _CHOICE), line
+            choices[known[key]] = (
+                Reader(lambda fault: report(fault.line or 0, fault.message, fault.hint), "the key").read(
+                    value, _CHOICE
+                ),
+                line,
+            )
     if problems:
         raise Refused(*problems)
     return choices

@@ -12,7 +12,7 @@ from importlib.metadata import Distribution
 from pathlib import Path
 from typing import Any
 
-from ..errors import Failure, Problem, Refused
+from ..errors import Failure, Refused, uncoded
 from ..install import bundle
 from ..install.catalog import Catalog
 from ..install.distributions import altered_files, installed_in, recorded_files
@@ -59,7 +59,7 @@ class Wheels:
                     hint = (
                         "Give a folder with its wheel as --find-links, or a bundle that has it as --runtime."
                     )
-                    raise Refused(Problem(message, hint=hint)) from None
+                    raise Refused(uncoded(message, hint=hint)) from None
         found = self._installed[library.name]
         for name in (name for name in recorded_files(found) if "__pycache__" not in name.split("/")):
             (site / name).parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cache import digest
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..files import absolute
 from ..install import official
 from ..install.catalog import Catalog
@@ -172,7 +172,7 @@ class PluginFiles:
             elif not _inside(name, links) and not any(other.startswith(f"{name}.") for other in kept):
                 chain = f'plugin {self.id} > environment "{environment.name}" > {environment.executable}'
                 hint = "Add it, or choose another source with --environments FILE."
-                raise Refused(Problem(f"{chain} does not exist", hint=hint))
+                raise Refused(uncoded(f"{chain} does not exist", hint=hint))
         return kept
 
     def packed_origin(self, files: Files) -> dict[str, Any] | None:

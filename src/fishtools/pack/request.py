@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import documents, values
 from ..documents.nodes import Node, node_of
-from ..errors import Problem, Refused
+from ..errors import Problem, Refused, uncoded
 from ..files import absolute
 from ..install import bundle
 from ..schema.reading import Reader
@@ -70,14 +70,14 @@ def read_request(request: Mapping[str, Any], start_dir: Path) -> Request:
         given = values.plain({key: value for key, value in request.items() if value is not None})
     except values.NotJson as error:
         raise Refused(error.at("request")) from None
-    reader = Reader(lambda _, message, hint: problems.append(Problem(message, hint=hint)), "the option")
+    reader = Reader(lambda fault: problems.append(fault.at(None)), "the option")
     data = reader.read(node_of(given), Shape(_SCHEMA))
     if problems:
         raise Refused(*problems)
     target = find_target(data.get("target", available_targets()[0]))
     if target.name not in available_targets():
         hint = f"Pack for {target.name} from an installed Fishtools."
-        raise Refused(Problem(f"This bundle can pack only for {available_targets()[0]}", hint=hint))
+        raise Refused(uncoded(f"This bundle can pack only for {available_targets()[0]}", hint=hint))
     if not re.fullmatch(r"(\w[\w.-]{0,99})?", name := data.get("name", "")):
         raise Refused(f'"{name}" cannot be a bundle\'s name: use letters, digits, _, - and .')
     chosen = data.get("environments", {})

@@ -7,7 +7,7 @@ from typing import Any
 
 from packaging.requirements import Requirement
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..install import bundle, official
 from ..install.catalog import Catalog
 from ..install.distributions import HOST_NAMES, normal
@@ -40,7 +40,7 @@ def plugin_libraries(catalog: Catalog, id: str, target: Target) -> list[Library]
     if lock.platform and ("win_" in lock.platform) != target.is_windows:
         message = f"holds the libraries of the plugin {id} for another system than {target.name}"
         raise Refused(
-            Problem(message, LOCK_FILE, hint="Add the plugin again, where an index can be reached.")
+            uncoded(message, LOCK_FILE, hint="Add the plugin again, where an index can be reached.")
         )
     groups = (*pins.TOOL_GROUPS, *official.BUILT_IN)
     pinned = (library for group in groups for library in pins.pinned_libraries(group, target))
@@ -83,6 +83,6 @@ def refuse_unmet_requirements(parts: Sequence[Part], target: Target, others: Ite
                     f"{part.kind} {part.name} needs {name}{requirement.specifier}, but the bundle {found}"
                 )
                 hint = "Add the plugin that brings it again, where an index can be reached."
-                problems.append(Problem(message, hint=hint))
+                problems.append(uncoded(message, hint=hint))
     if problems:
         raise Refused(*problems)

@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from ..errors import Failure, Problem, Refused
+from ..errors import Failure, Refused, uncoded
 from ..graphs import reachable
 from ..install.bundle import file_hash
 from ..install.uv import Uv
@@ -63,7 +63,7 @@ class Conda:
             try:
                 Uv().install([library.requirement for library in libraries], folder)
             except Failure as error:
-                raise Refused(Problem(f"Cannot download py-rattler: {error}", hint=NO_NETWORK_HINT)) from None
+                raise Refused(uncoded(f"Cannot download py-rattler: {error}", hint=NO_NETWORK_HINT)) from None
 
         key = repr([libraries, sys.platform, sys.implementation.cache_tag])
         store.get("rattler", key, install)
@@ -76,7 +76,7 @@ class Conda:
         )
         if done.returncode:
             reason = done.stderr.strip()[-500:]
-            raise Refused(Problem(f"Cannot get Python from conda-forge: {reason}", hint=NO_NETWORK_HINT))
+            raise Refused(uncoded(f"Cannot get Python from conda-forge: {reason}", hint=NO_NETWORK_HINT))
         return json.loads(done.stdout)
 
 

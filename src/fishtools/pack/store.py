@@ -15,7 +15,7 @@ from typing import Any
 from fishtools_sdk.files import DRAFTS_PREFIX, work_folder
 
 from ..cache import digest
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from .elf import MAGIC
 from .parts import Entry, Files, files_under
 
@@ -52,7 +52,7 @@ class Store:
                 folder = stack.enter_context(work_folder(self._folder))
             except OSError as error:
                 message = f"Cannot write in the cache {self._folder}: {error.strerror}"
-                raise Refused(Problem(message, hint=f"Set {CACHE_VARIABLE} to another folder.")) from None
+                raise Refused(uncoded(message, hint=f"Set {CACHE_VARIABLE} to another folder.")) from None
             yield folder
 
     def place(self, name: str, key: str) -> Path:
@@ -75,7 +75,7 @@ class Store:
                 staged.rename(place)
         if found := _read(place):
             return found
-        raise Refused(Problem(f"The cached {name} cannot be replaced", hint=f"Delete {place}."))
+        raise Refused(uncoded(f"The cached {name} cannot be replaced", hint=f"Delete {place}."))
 
     def forget_unused(self) -> None:
         """Also clears the work of killed packs, as opening any work folder here does."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cache import digest
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..install.bundle import ABOUT_FILE, LINK_PREFIX, Bundle
 from . import archive, pins
 from .bytecode import compile_modules
@@ -31,9 +31,9 @@ def open_donor(path: Path, scratch: Path, target: Target) -> Bundle:
     root = next((folder for folder in (top, top.parent) if (folder / ABOUT_FILE).is_file()), None)
     if root is None:
         hint = "--runtime takes an earlier bundle: its archive, or the folder that it unpacks to."
-        raise Refused(Problem("is not a bundle" if path.exists() else "does not exist", str(path), hint=hint))
+        raise Refused(uncoded("is not a bundle" if path.exists() else "does not exist", str(path), hint=hint))
     if (donor := Bundle(root)).target != target.name:
-        raise Refused(Problem(f"is a bundle for {donor.target}, not for {target.name}", str(path)))
+        raise Refused(uncoded(f"is a bundle for {donor.target}, not for {target.name}", str(path)))
     return donor
 
 
@@ -135,7 +135,7 @@ class Supply:
         compiled, _ = self._store.get("bytecode", key, prepare)
         if any(compiled[name].hash != entry.hash for name, entry in modules.items()):
             raise Refused(
-                Problem(f"The code of {part.name} changed while it was being packed", hint="Try again.")
+                uncoded(f"The code of {part.name} changed while it was being packed", hint="Try again.")
             )
         return part._replace(files=compiled | (part.files or {}))
 

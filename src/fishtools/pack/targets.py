@@ -7,7 +7,7 @@ import platform
 import sys
 from typing import NamedTuple
 
-from ..errors import Problem, Refused, suggest
+from ..errors import Refused, suggest, uncoded
 
 # The version that every bundle runs on.
 PYTHON = "3.11"
@@ -82,7 +82,7 @@ OWN = WINDOWS if sys.platform == "win32" else LINUX
 
 def find_target(name: str) -> Target:
     if name not in TARGETS:
-        raise Refused(Problem(f'There is no target "{name}"', hint=suggest("", TARGETS)))
+        raise Refused(uncoded(f'There is no target "{name}"', hint=suggest("", TARGETS)))
     return TARGETS[name]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fishtools_sdk.files import draft_in
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..files import replace_file
 from ..install.bundle import LINK_PREFIX, Bundle, file_hash
 from ..project import PROJECT_FILE, Project, parse_settings
@@ -32,16 +32,16 @@ def open_workspace(bundle: Bundle, chosen: str | None = None, say: Say = lambda 
     default = os.path.join("~", ".fishtools", "workspaces", bundle.id)
     place = os.path.expanduser(chosen or os.environ.get(WORKSPACE_VARIABLE) or default)
     if place == default:
-        raise Refused(Problem("There is no home folder to keep the workspace in", hint=_HINT))
+        raise Refused(uncoded("There is no home folder to keep the workspace in", hint=_HINT))
     project = Project(Path(os.path.realpath(place)))
     if bundle.holds(project.root) or bundle.holds(project.workflows):
-        raise Refused(Problem(f"The workspace {project.root} would be inside the bundle", hint=_HINT))
+        raise Refused(uncoded(f"The workspace {project.root} would be inside the bundle", hint=_HINT))
     try:
         if _read_record(project)[0] != bundle.id or (bundle.read_only and _edited(bundle, project)):
             _deliver(bundle, project, say)
     except OSError as error:
         message = f"Cannot write the workspace {project.root}: {error.strerror}"
-        raise Refused(Problem(message, hint=_HINT)) from None
+        raise Refused(uncoded(message, hint=_HINT)) from None
     return project
 
 
@@ -100,7 +100,7 @@ def _deliver(bundle: Bundle, project: Project, say: Say) -> None:
     if bundle.read_only and (edited := _edited(bundle, project)):
         hint = "Move it away, and the packed one comes back."
         message = "was edited, and this bundle is read-only"
-        raise Refused(*(Problem(message, str(project.root / name), hint=hint) for name in edited))
+        raise Refused(*(uncoded(message, str(project.root / name), hint=hint) for name in edited))
 
 
 def _intact(bundle: Bundle, name: str) -> Path:
@@ -124,7 +124,7 @@ def _merge_settings(bundle: Bundle, project: Project, delivered: str | None) -> 
         # If nothing fits, the user changed a setting that the bundle changed too. Of several, it may be any.
         if recovered is None and len(unclear := merge.overridden(or_removed=False)) > 1:
             raise Refused(
-                Problem(
+                uncoded(
                     f"differs from this bundle in {', '.join(unclear)}, "
                     "and the workspace does not record which of them you edited",
                     str(project.file),

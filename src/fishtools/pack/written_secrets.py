@@ -10,11 +10,14 @@ from fishtools_sdk.credentials import credentials_in
 
 from .. import documents, values
 from ..documents.nodes import line_at
-from ..errors import Problem, Refused
+from ..errors import Problem, Refused, uncoded
 from ..schema.marking import with_secrets
 from ..schema.recognising import is_named_secret
 from ..schema.shape import ANY, Shape
-from ..workflow.language.plan import CallWorkflow, Format, Plan, Ref, Respelt, Workflow, own_parts, walk
+from ..workflow.language.bindings import Format, Ref, Respelt
+from ..workflow.language.kinds.workflow import CallWorkflow
+from ..workflow.language.plan import Plan, Workflow, walk
+from ..workflow.language.templates import Expression
 
 _BOUND = "${BOUND}"
 
@@ -31,19 +34,19 @@ def refuse_written_secrets(plans: Iterable[Plan]) -> None:
 def _problems(file: str, workflow: Workflow, workflows: dict[str, Workflow]) -> Iterator[Problem]:
     for path in _defaults(_inputs(workflow), (), ()):
         place = ("inputs", *(part for key in path for part in ("properties", key)))
-        yield Problem(
+        yield uncoded(
             f'the default of the input "{values.dotted(path)}" holds a secret, so it cannot be packed',
             workflow.file,
             line_at(documents.load(Path(file), workflow.file), place)[0],
             "Take the default out, and give the input when the workflow is run.",
         )
     for step in walk((*workflow.steps, *workflow.final_steps)):
-        found = list(_literals(own_parts(step), ANY, (), is_secret=False))
+        found = list(_literals(step.templates(), ANY, (), is_secret=False))
         if isinstance(step.body, CallWorkflow):
             found += _literals(step.body.inputs, _inputs(workflows[step.body.path]), (), is_secret=False)
         for path in found:
             where = f' in "{values.dotted(path)}"' if path else ""
-            yield Problem(
+            yield uncoded(
                 f'step "{step.id}": a secret is written{where}, so it cannot be packed',
                 workflow.file,
                 step.line,
@@ -80,7 +83,7 @@ def _literals(part: Any, shape: Shape, path: values.Path, *, is_secret: bool) ->
         case Respelt(_, as_written):
             yield from _literals(as_written, shape, path, is_secret=is_secret)
         case Format(pieces):
-            text = "".join(_BOUND if isinstance(piece, Ref) else piece for piece in pieces)
+            text = "".join(piece if isinstance(piece, str) else _BOUND for piece in pieces)
             if _BOUND not in text:
                 yield from _literals(text, shape, path, is_secret=is_secret)
             elif _has_credential(text):
@@ -91,9 +94,9 @@ def _literals(part: Any, shape: Shape, path: values.Path, *, is_secret: bool) ->
         case list():
             for index, item in enumerate(part):
                 yield from _literals(item, shape.item(index), (*path, index), is_secret=is_secret)
-        case tuple():
-            # A condition, or another node of the plan, whose parts are no values of this place.
-            for item in part:
+        case tuple() | Expression():
+            # A condition, or a step's templates, whose parts are no values of this place.
+            for item in part.children() if isinstance(part, Expression) else part:
                 yield from _literals(item, ANY, (), is_secret=False)
         case bool() | None | "":
             pass

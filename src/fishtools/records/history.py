@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from fishtools_sdk.sharing import owner_of, refuse_foreign_links
 
-from ..errors import Problem, Refused, suggest
+from ..errors import Refused, suggest, uncoded
 from ..locks import is_locked
 from ..project import Project
 from .progress import Event
@@ -83,13 +83,13 @@ def read_events(folder: Path) -> Iterator[Event]:
                     event = json.loads(line)
                     if event["type"] == "run.started" and event["formatVersion"] > FORMAT_VERSION:
                         raise Refused(
-                            Problem("was written by a newer Fishtools", str(path), hint="Upgrade it.")
+                            uncoded("was written by a newer Fishtools", str(path), hint="Upgrade it.")
                         )
                 except (ValueError, KeyError, TypeError):
-                    raise Refused(Problem("this line is not an event", str(path), number)) from None
+                    raise Refused(uncoded("this line is not an event", str(path), number)) from None
                 yield event
     except OSError as error:
-        raise Refused(Problem(f"cannot be read: {error.strerror}", str(path))) from None
+        raise Refused(uncoded(f"cannot be read: {error.strerror}", str(path))) from None
 
 
 class History:
@@ -179,7 +179,7 @@ class History:
                     )
         hint = self.unreadable() or suggest(run_id, (run["runId"] for run in runs[:5]))
         hint = hint or "This project has no runs there."
-        raise Refused(Problem(f'There is no run "{run_id}" in {self.folder}', hint=hint))
+        raise Refused(uncoded(f'There is no run "{run_id}" in {self.folder}', hint=hint))
 
     def prune(self, keep: int, newest: str) -> None:
         """Keep the runs that finished last. `newest` counts as such even if the clock has jumped back."""

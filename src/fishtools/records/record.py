@@ -15,10 +15,12 @@ import structlog
 from fishtools_sdk.credentials import can_be_secret, is_secret_name, may_hold_secrets
 from fishtools_sdk.files import draft_in
 
+from .. import events
 from ..errors import Failure
 from ..files import replace_file
 from ..locks import lock_new, open_for_writing
 from ..values import dump, to_utf8
+from .event_json import as_json
 from .markdown import RunMarkdown
 from .masking import MASK, Masked, Masker
 from .progress import Event, Progress
@@ -129,7 +131,10 @@ class Record:
             os.close(self._events.descriptor)
             raise
         processors: list[Any] = [self._hide_secret_steps, self._stamp, self._mask, self._render]
-        self.emit = _Log(self, processors, {}).emit
+        self.emit_json = _Log(self, processors, {}).emit
+
+    def emit(self, event: events.Event) -> None:
+        self.emit_json(*as_json(event))
 
     def _hide_secret_steps(self, _logger: object, _method: str, fields: Event) -> Event:
         if self._secret_steps is None:

@@ -15,12 +15,14 @@ from fishtools_sdk import ActionUse, Ui, WorkflowView
 
 from ..cancellation import Cancel, Grace
 from ..errors import Failure
+from ..events import CallId, RunError, Traces
 from ..host import calling
 from ..manifest import Action
 from ..records.masking import Masker
 from ..runtime.plugin_set import PluginSet
-from ..workflow.engine.calls import Handover, Recorder
-from ..workflow.language.outcome import Outcome, error_at
+from ..workflow.engine.calls import Handover, Recorder, Returned
+from ..workflow.language.options.run_on import RunOn
+from ..workflow.language.outcome import Outcome
 from ..workflow.language.plan import Plan, Step
 from .step import RunStep, current_step
 
@@ -38,6 +40,8 @@ class Log(Recorder, Protocol):
     masker: Masker
     closed: bool
     folder: Path
+
+    def emit_json(self, type: str, fields: dict[str, Any]) -> None: ...
 
 
 class RunCalls:
@@ -97,8 +101,8 @@ class RunCalls:
 
         uses = []
         for path, id, conditional, site in placed_action_uses(self._plan):
-            run_on = site.run_on.service if site and site.run_on else None
-            if place is None or (place.run_on and place.run_on.service == run_on):
+            run_on = _executor_of(site)
+            if place is None or _executor_of(place) == run_on:
                 action = self.action(id)
                 manifest = self._plugins.catalog.manifest(action.plugin)
                 assert manifest
@@ -123,45 +127,41 @@ class RunCalls:
     def step_scope(self) -> ServiceScope:
         return self.scope.child("step", self._service_changed, self.record.keep_secret)
 
-    async def call(
-        self, action: Action, inputs: dict[str, Any], about: dict[str, Any], cancel: Cancel
-    ) -> Any:
+    async def call(self, action: Action, inputs: dict[str, Any], id: CallId, cancel: Cancel) -> Returned:
         plugin = self._plugins.loaded[action.plugin]
-        function = plugin.function(action.name)
-        step = RunStep(self, plugin, action, about)
-        arguments = function.arguments(inputs)
-        for name, role in function.supplied.items():
-            arguments[name] = (
-                step if role == "step" else plugin.config if role == "config" else self._ui_for(step)
-            )
+        step = RunStep(self, plugin, action, id)
         token = current_step.set(step)
+        value, error, services = None, None, {}
         try:
-            if function.never_waits and not function.injected:
-                return await function.call(**arguments)
-            if function.injected:
-                arguments |= dict.fromkeys(function.injected)
-                if services := calling.services_for(function, inputs):
-                    self._note_transactions(services, about)
-                    scope = self.step_scope()
-                    return await calling.call_with_services(
-                        function, arguments, services, scope, cancel, self.grace, step.interrupt
-                    )
-            return await calling.call(function, arguments, cancel, self.grace, step.interrupt)
+            function = plugin.function(action.name)
+            arguments = function.arguments(inputs) | dict.fromkeys(function.injected)
+            for name, role in function.supplied.items():
+                arguments[name] = (
+                    step if role == "step" else plugin.config if role == "config" else self._ui_for(step)
+                )
+            if function.injected and (services := calling.services_for(function, inputs)):
+                value = await calling.call_with_services(
+                    function, arguments, services, self.step_scope(), cancel, self.grace, step.interrupt
+                )
+            else:
+                value = await calling.call(function, arguments, cancel, self.grace, step.interrupt)
+        except (asyncio.CancelledError, GeneratorExit):
+            raise
+        except BaseException as raised:
+            error = raised
         finally:
             current_step.reset(token)
             step.end()
+        return Returned(value, error, self._traces(services, step) if services or step.volatile else None)
 
     def _ui_for(self, step: RunStep) -> Ui:
         if self._ui is None:
             raise Failure("This command asks questions, and there is no one here to answer")
         return self._ui(step)
 
-    def _note_transactions(self, services: dict[str, str], about: dict[str, Any]) -> None:
-        """Work that a run service can undo is marked, so that `resume` can tell whether it stands."""
-        if transactions := [
-            name for service in services.values() for name in self._plugins.transactions(service)
-        ]:
-            about["transactions"] = sorted(set(transactions))
+    def _traces(self, services: dict[str, str], step: RunStep) -> Traces:
+        undoers = {name for service in services.values() for name in self._plugins.transactions(service)}
+        return Traces(transactions=sorted(undoers) or None, volatile=step.volatile or None)
 
     async def close(self, outcome: ScopeOutcome) -> list[Exception]:
         """End what the run left behind: on workers, then its background processes, then its services."""
@@ -169,8 +169,12 @@ class RunCalls:
         if "processes" in self.__dict__ and (leftovers := await self.processes.close()):
             from ..process.leftovers import warning_about
 
-            self.record.emit("log", warning_about(leftovers))
+            self.record.emit_json("log", warning_about(leftovers))
         return [*errors, *await self.scope.close(outcome)] if "scope" in self.__dict__ else errors
+
+
+def _executor_of(step: Step | None) -> str | None:
+    return run_on.service if step and (run_on := RunOn.of(step)) else None
 
 
 def read_only(view: WorkflowView) -> WorkflowView:
@@ -184,15 +188,15 @@ def read_only(view: WorkflowView) -> WorkflowView:
     return view._replace(actions=tuple(uses))
 
 
-def record_service(record: Recorder, activation: Activation) -> None:
+def record_service(record: Log, activation: Activation) -> None:
     service, state = activation.service, activation.state
     about: dict[str, Any] = {"service": service.name, "plugin": service.plugin, "scope": service.scope}
     if service.data["transactional"] and activation.outcome:
         about["outcome"] = activation.outcome
     if state == "ready" or (state == "stopping" and "outcome" in about):
-        record.emit(f"service.{state}", about)
+        record.emit_json(f"service.{state}", about)
     elif state == "failed":
         for error in activation.errors:
-            record.emit("service.failed", about | {"error": error_at(error)})
+            record.emit_json("service.failed", about | {"error": RunError.of(error).as_json()})
     elif state == "stopped" and activation.was_ready:
-        record.emit("service.disposed", about)
+        record.emit_json("service.disposed", about)

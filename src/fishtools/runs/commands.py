@@ -8,7 +8,7 @@ from typing import Any
 
 from fishtools_sdk import Secret, Ui
 
-from ..errors import Failure, Problem, Refused, suggest
+from ..errors import Failure, Refused, suggest, uncoded
 from ..install.catalog import Catalog
 from ..records.masking import Masker
 from ..runtime.plugin_set import PluginSet
@@ -50,7 +50,7 @@ def command_clashes(catalog: Catalog) -> dict[str, str]:
 def find_command(catalog: Catalog, name: str) -> dict[str, Any]:
     entries = {entry["name"]: entry for entry in command_entries(catalog)}
     if name not in entries:
-        raise Refused(Problem(f'No plugin has the command "{name}"', hint=suggest(name, entries)))
+        raise Refused(uncoded(f'No plugin has the command "{name}"', hint=suggest(name, entries)))
     if clash := command_clashes(catalog).get(name):
         raise Refused(clash)
     plugin = entries[name]["plugin"]

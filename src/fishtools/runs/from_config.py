@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import values
 from ..documents import nodes
-from ..errors import Problem, Refused, suggest
+from ..errors import Problem, Refused, suggest, uncoded
 from ..install.config import ConfigReader, Layer, merged, without_overridden
 from ..runtime.plugin_set import PluginSet
 from ..schema.preparing import Preparer, with_defaults
@@ -44,8 +44,8 @@ class Configured:
         for length in range(len(setting), 0, -1):
             for layer, _ in reversed(list(self._written(setting[:length]))):
                 line, _ = nodes.line_at(layer.plugins[self._plugin], setting[:length])
-                return Problem(text, layer.label, line or None, hint)
-        return Problem(text, hint=hint)
+                return uncoded(text, layer.label, line or None, hint)
+        return uncoded(text, hint=hint)
 
     def _locate(self, setting: values.Path, name: str) -> Path:
         bases = [layer.base for layer, _ in self._written(setting)] or [self._plugins.catalog.project.root]
@@ -103,8 +103,8 @@ class Configured:
         written = list(self._written(setting))
         for position, (layer, node) in enumerate(written, 1):
 
-            def report(line: int, message: str, hint: str, label: str = layer.label) -> None:
-                problems.append(Problem(message, label, line or None, hint))
+            def report(fault: Problem, label: str = layer.label) -> None:
+                problems.append(fault.at(label, fault.line or None))
 
             read = _InputsReader(report, self._plugin, setting).read(
                 without_overridden(node, [above for _, above in written[position:]]), shape
@@ -120,7 +120,7 @@ class Configured:
         for key, (setting, kind) in later.items():
             types = shape.field(key).types
             if not shape.allows(key, strict=True):
-                yield self._problem(setting, f"is not an input of {workflow}", suggest(key, shape.names))
+                yield self._problem(setting, f"is not an input of {workflow}", str(suggest(key, shape.names)))
             elif key in given:
                 yield self._problem(setting, "sets an input that already has a value")
             elif types and kind not in types:
@@ -133,5 +133,5 @@ class _InputsReader(ConfigReader):
         super().__init__(report, plugin)
         self._setting = setting
 
-    def fault(self, line: int, path: values.Path, text: str, hint: str = "") -> None:
-        super().fault(line, (*self._setting, *path), text, hint)
+    def fault(self, line: int, path: values.Path, fault: Problem) -> None:
+        super().fault(line, (*self._setting, *path), fault)

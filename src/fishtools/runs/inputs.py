@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import documents, values
 from ..documents import nodes
-from ..errors import Problem, Refused, suggest
+from ..errors import Problem, Refused, suggest, uncoded
 from ..files import absolute
 from ..install.config import merged
 from ..schema.preparing import Preparer
@@ -53,7 +53,7 @@ def assigned(
         if not equals or not name:
             # Without its name, the text could be a secret.
             known = f' for "{name}"' if name in shape.names else ""
-            raise Refused(Problem(f"a value is missing{known}", option, hint="Write NAME=VALUE."))
+            raise Refused(uncoded(f"a value is missing{known}", option, hint="Write NAME=VALUE."))
         path = (name,) if name in shape.names else tuple(name.split("."))
         field = shape
         for key in path:
@@ -69,7 +69,7 @@ def refuse_repeats(paths: Iterable[Sequence[str]], option: str | None = None) ->
     for path in map(tuple, paths):
         if path in taken:
             hint = "Give it once. A list is written [a, b]."
-            raise Refused(Problem(f'"{values.dotted(path)}" is given more than once', option, hint=hint))
+            raise Refused(uncoded(f'"{values.dotted(path)}" is given more than once', option, hint=hint))
         taken.update(path[: end + 1] for end in range(len(path)))
 
 
@@ -104,8 +104,8 @@ def read_inputs(
     partial = {path[0] for path in again}
 
     def read(node: nodes.Node, label: str, *, lines: bool) -> Any:
-        def report(line: int, message: str, hint: str) -> None:
-            problems.append(Problem(message, label, line if lines else None, hint))
+        def report(fault: Problem) -> None:
+            problems.append(fault.at(label, fault.line if lines else None))
 
         return Reader(report, "the input", partial=True).read(node, shape)
 
@@ -120,7 +120,7 @@ def read_inputs(
         parent = reduce(Shape.field, path[:-1], shape)
         if parent.allows(path[-1]) and len(path) > 1 and not parent.allows(path[-1], strict=True):
             hint = suggest(path[-1], parent.names, f"{values.dotted(path[:-1])}.")
-            problems.append(Problem(f'the input "{values.dotted(path)}" is not known', "-i", hint=hint))
+            problems.append(uncoded(f'the input "{values.dotted(path)}" is not known', "-i", hint=hint))
     try:
         direct = values.plain(given.values or {})
     except values.NotJson as error:
@@ -129,7 +129,7 @@ def read_inputs(
         raise Refused(f"inputs must be a mapping, not {values.in_words(values.kind_of(direct))}")
     for name in direct:
         if not shape.allows(name, strict=True):
-            problems.append(Problem(f'the input "{name}" is not known', hint=suggest(name, shape.names)))
+            problems.append(uncoded(f'the input "{name}" is not known', hint=suggest(name, shape.names)))
     if problems:
         raise Refused(*problems)
     inputs: dict[str, Any] = dict(earlier or {})
@@ -144,7 +144,7 @@ def read_inputs(
     if mismatch := shape.mismatch(inputs):
         line, in_file = nodes.line_at(file, mismatch.path) if file else (0, False)
         in_file = in_file and not any(path[:1] == mismatch.path[:1] for path, _ in typed)
-        raise Refused(Problem(mismatch.at("the input"), *((given.file, line) if in_file else ())))
+        raise Refused(uncoded(mismatch.at("the input"), *((given.file, line) if in_file else ())))
     return inputs
 
 
@@ -165,7 +165,7 @@ def _fill_missing(
                 f"{about.rstrip('.')}. " * bool(about)
                 + f"Give it with -i {name}=VALUE, or in an --input file."
             )
-            problems.append(Problem(f'the input "{name}" {why}', hint=hint))
+            problems.append(uncoded(f'the input "{name}" {why}', hint=hint))
     if problems:
         raise Refused(*problems)
     return inputs

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from fishtools_sdk import Ui
 
 from ..cache import digest
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..records.masking import Masker
 from ..records.progress import Event
 from ..records.record import Record, new_run_id
@@ -21,7 +21,7 @@ from ..runtime.runtime import Runtime, keep_load_secrets
 from ..schema.preparing import paths_where
 from ..schema.shape import Shape
 from ..values import printable
-from ..workflow.language.plan import as_source
+from ..workflow.language.templates import as_source
 from ..workflow.library import Library
 from .inputs import Given, read_inputs
 from .planning import Planned, plan_call, plan_workflow
@@ -206,4 +206,4 @@ def _open_record(runtime: Runtime, run_id: str, runs_dir: Path | None, masker: M
         return Record(run_id, runs_dir or runtime.project.state_folder("runs"), masker)
     except OSError as error:
         message = f"Cannot write a run record in {runs_dir or runtime.project.runs}: {error.strerror}"
-        raise Refused(Problem(message, hint="Give another folder with --runs-dir.")) from None
+        raise Refused(uncoded(message, hint="Give another folder with --runs-dir.")) from None

@@ -13,7 +13,8 @@ import anyio
 from fishtools_sdk import ActionError, Ui
 
 from ..cancellation import Cancel, Grace, Interrupted, settle
-from ..errors import Failure, Refused, describe_error
+from ..errors import Failure, Refused
+from ..events import RunError
 from ..host import calling
 from ..host.activation import Activation
 from ..host.loaded import Function
@@ -99,7 +100,7 @@ class HostedCommand:
         if error:
             described = {
                 key: self._masker.text(value) if isinstance(value, str) else None
-                for key, value in describe_error(error).items()
+                for key, value in RunError.of(error).as_json().items()
                 if key in ("message", "traceback")
             }
             if isinstance(error, ActionError | Refused) and not (self._ui.has_shown or self.cancelled):

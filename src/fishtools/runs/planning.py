@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ..errors import Problem, Refused
 from ..runtime.plugin_set import PluginSet
-from ..workflow.language.plan import Plan, single_call
+from ..workflow.language.kinds.action import single_call
+from ..workflow.language.plan import Plan
 from ..workflow.library import Library
 
 

@@ -14,12 +14,13 @@ from fishtools_sdk._markers import secret_listener
 
 from ..cancellation import settle
 from ..errors import Failure
+from ..events import RunError
 from ..records.masking import Masker
 from ..records.progress import Event
 from ..records.record import FORMAT_VERSION, Record
 from ..runtime.plugin_set import PluginSet
 from ..workflow.engine.engine import Engine
-from ..workflow.language.outcome import Outcome, error_at, failed
+from ..workflow.language.outcome import Outcome, failed
 from .calls import RunCalls, record_service
 from .planning import Planned
 
@@ -175,8 +176,8 @@ class Run:
             outcome = self._engine.with_fatal(outcome)
             assert outcome.status != "skipped"
             errors = [*await self._calls.close(outcome.status), *await before_result()]
-            known = {error["message"] for error in outcome.errors}
-            outcome = outcome.after_cleanup(*(error_at(error) for error in errors if str(error) not in known))
+            new = (error for error in errors if not any(known.stems_from(error) for known in outcome.errors))
+            outcome = outcome.after_cleanup(*map(RunError.of, new))
             return await self._finish(self._engine.with_fatal(outcome), perf_counter() - started)
         finally:
             self.record.close()
@@ -197,19 +198,23 @@ class Run:
             "plugins": {id: loaded[id].manifest.version for id in prepared.planned.plugins},
             "inputs": prepared.inputs,
         }
-        self.record.emit("run.started", opening | prepared.origin)
+        self.record.emit_json("run.started", opening | prepared.origin)
         for notice in notices:
-            self.record.emit("log", {"level": "warning", "message": notice, "audience": "user"})
+            self.record.emit_json("log", {"level": "warning", "message": notice, "audience": "user"})
         for type, fields in prepared.resumption.events if prepared.resumption else ():
-            self.record.emit(type, fields)
+            self.record.emit_json(type, fields)
 
     async def _finish(self, outcome: Outcome, seconds: float) -> RunResult:
         closing: Event = {"durationMs": round(seconds * 1000, 3), "output": outcome.output or {}}
-        extras = {"reason": outcome.reason, "error": outcome.error, "otherErrors": list(outcome.other_errors)}
+        extras = {
+            "reason": outcome.reason,
+            "error": outcome.error and outcome.error.as_json(),
+            "otherErrors": [error.as_json() for error in outcome.other_errors],
+        }
         if outcome.output and self._engine.display:
             closing["display"] = self._engine.display
         fatal = self._engine.fatal
-        self.record.emit(
+        self.record.emit_json(
             f"run.{outcome.status}", closing | {key: value for key, value in extras.items() if value}
         )
         lost = self._engine.fatal if self._engine.fatal is not fatal else None
@@ -217,12 +222,12 @@ class Run:
             try:
                 await asyncio.to_thread(self.record.mask_again)
             except OSError as error:
-                lost = error_at(self.record.failure(error))
+                lost = RunError.of(self.record.failure(error))
         summary = self.record.summary()
         try:
             self.record.write_result(_with_lost_record(summary, lost))
         except OSError as error:
-            lost = error_at(self.record.failure(error))
+            lost = RunError.of(self.record.failure(error))
         return RunResult(outcome.output or {}, _with_lost_record(summary, lost))
 
     def _own_service_changed(self, activation: Activation) -> None:
@@ -240,10 +245,11 @@ class Run:
         record_service(self.record, activation)
 
 
-def _with_lost_record(summary: dict[str, Any], error: dict[str, Any] | None) -> dict[str, Any]:
+def _with_lost_record(summary: dict[str, Any], lost: RunError | None) -> dict[str, Any]:
     """A run whose record could not be completed has failed, even at its very end."""
-    if error is None or (summary["error"] or {}).get("message") == error["message"]:
+    if lost is None or (summary["error"] or {}).get("message") == lost.message:
         return summary
+    error = lost.as_json()
     if summary["error"]:
         return summary | {"otherErrors": [*summary["otherErrors"], error]}
     return summary | {"status": "failed", "error": error}

@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from fishtools_sdk import Capture, ProcessResult, ResolvedEnvironment, Volatile, WorkflowView
 
 from ..errors import Failure, suggest
+from ..events import CallId
 from ..files import absolute
 from ..host.loaded import LoadedPlugin
 from ..manifest import Action
+from ..records.event_json import fields_of
 from ..values import printable
 
 if TYPE_CHECKING:
@@ -47,11 +49,12 @@ class _Pause:
 
 
 class RunStep:
-    def __init__(self, calls: RunCalls, plugin: LoadedPlugin, action: Action, about: dict[str, Any]) -> None:
+    def __init__(self, calls: RunCalls, plugin: LoadedPlugin, action: Action, id: CallId) -> None:
         self.calls = calls
         self._plugin = plugin
         self._action = action
-        self._about = about
+        self._id = id
+        self.volatile: dict[str, dict[str, Any]] = {}
         self.cancelled = False
         self._next_pause = 0.0
         self._stray: dict[str, Capture] | None = None
@@ -64,7 +67,7 @@ class RunStep:
 
     @property
     def call_path(self) -> str:
-        return str(self._about["callPath"])
+        return self._id.call_path
 
     @property
     def run_dir(self) -> Path:
@@ -112,14 +115,14 @@ class RunStep:
         return _Pause()
 
     def _emit(self, fields: dict[str, Any]) -> None:
-        calls, event = self.calls, self._about | fields
+        calls, event = self.calls, fields_of(self._id) | fields
         if threading.get_ident() == calls.thread:
-            return calls.record.emit("log", event)
+            return calls.record.emit_json("log", event)
         backlog = self._backlog = self._backlog or threading.Semaphore(_BACKLOG)
 
         def deliver() -> None:
             backlog.release()
-            calls.record.emit("log", event)
+            calls.record.emit_json("log", event)
 
         if not calls.record.closed:
             backlog.acquire()
@@ -130,8 +133,7 @@ class RunStep:
         return masked
 
     def leaves_work_in(self, state: Volatile, *, partly: bool = False) -> None:
-        states = self._about.get("volatile", {})
-        self._about["volatile"] = states | {state.id: {"name": state.name, "partly": partly}}
+        self.volatile[state.id] = {"name": state.name, "partly": partly}
 
     def resource(self, name: str) -> Path:
         declared = self._plugin.declarations.resources

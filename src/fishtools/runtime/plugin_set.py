@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import Failure, Problem, Refused
+from ..errors import Failure, Problem, Refused, uncoded
 from ..graphs import reachable
 from ..host.importing import Origin, bind, forget, import_plugin
 from ..host.loaded import Function, LoadedPlugin
@@ -54,7 +54,7 @@ class PluginSet:
 
             if faults := list(choice_faults(manifest, entry.environments)):
                 raise Refused(
-                    *(Problem(f"plugin {plugin}: {fault}", PROJECT_FILE, entry.line) for fault in faults)
+                    *(uncoded(f"plugin {plugin}: {fault}", PROJECT_FILE, entry.line) for fault in faults)
                 )
         return resolve_config(manifest, self.layers, self.masker.add)
 
@@ -100,7 +100,7 @@ class PluginSet:
                 )
                 self.import_faults[plugin] = message
                 hint = "" if isinstance(error, Failure) else '"fst doctor" checks its files and libraries.'
-                raise Refused(Problem(message, entry and PROJECT_FILE, entry and entry.line, hint)) from None
+                raise Refused(uncoded(message, entry and PROJECT_FILE, entry and entry.line, hint)) from None
             self.import_faults.pop(plugin, None)
             self._services |= manifest.services
             self._actions |= {action.id: action for action in manifest.actions.values()}

@@ -17,7 +17,7 @@ from typing import Any
 
 from fishtools_sdk.sharing import refuse_foreign_links
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..locks import is_locked, lock_new
 from ..project import Project
 from ..values import encode, to_utf8
@@ -109,7 +109,7 @@ class Gate:
             )
         else:
             hint = 'End it with "fst maintenance off".'
-        return Refused(Problem("This project is in maintenance mode, so no run can start", hint=hint))
+        return Refused(uncoded("This project is in maintenance mode, so no run can start", hint=hint))
 
 
 def is_up(service: dict[str, Any]) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..documents.nodes import Mapping, Node, Scalar, Sequence
+from ..errors import Problem, problem
 from ..values import Path
 from .preparing import with_defaults
-from .reading import Reader, Report
+from .reading import Reader, Report, invalid
 from .scalars import respelling
 from .shape import Shape, resolve_pointer
 from .validation import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS
@@ -62,26 +63,29 @@ class _SchemaReader(Reader):
 
     def respelt(self, node: Scalar, value: Any, path: Path) -> Any:
         if self.is_retyping and type(value) in (int, float) and {"enum", "const"} & {*path[-2:]}:
-            fault, hint = respelling(node.text, value)
-            self.fault(node.line, path, fault, f'{hint} Or give the schema a "type".')
+            self.fault(node.line, path, respelling(node.text, value))
             return value
         return super().respelt(node, value, path) if self.is_retyping else value
 
 
 def read_schema(node: Node, report: Report) -> dict[str, Any] | None:
     """The schema that a document holds, or None after reporting its faults."""
-    faults: list[tuple[int, str, str]] = []
-    reader = _SchemaReader(lambda *fault: faults.append(fault), "schema keyword")
+    faults: list[Problem] = []
+    reader = _SchemaReader(faults.append, "schema keyword")
     schema = reader.read(node, _META)
     if not faults and not isinstance(schema, dict):
-        reader.fault(node.line, (), "must be a JSON Schema, written as a mapping")
+        reader.fault(
+            node.line,
+            (),
+            problem("schema.not-mapping", "{subject} must be a JSON Schema, written as a mapping"),
+        )
     reader.is_retyping = True
     places = [] if faults else list(_subschemas(schema, node, ()))
     for check in (_check_patterns_and_references, _retype_values):
         for place in () if faults else places:
             check(reader, schema, *place)
     for fault in faults:
-        report(*fault)
+        report(fault)
     return None if faults else schema
 
 
@@ -106,7 +110,11 @@ def _check_patterns_and_references(reader: Reader, root: Any, schema: Any, node:
                 re.compile(pattern)
             except (re.error, OverflowError, RecursionError) as error:
                 reader.fault(
-                    node.key_lines[keyword], (*path, keyword), f"is not a regular expression: {error}"
+                    node.key_lines[keyword],
+                    (*path, keyword),
+                    problem(
+                        "schema.pattern", "{subject} is not a regular expression: {error}", error=str(error)
+                    ),
                 )
     if "$ref" not in schema:
         return
@@ -114,9 +122,18 @@ def _check_patterns_and_references(reader: Reader, root: Any, schema: Any, node:
     target = resolve_pointer(root, reference)
     if target is None or _META.mismatch(target):
         hint = 'Only references inside the schema are allowed, such as "#/$defs/name", in quotes.'
-        reader.fault(line, (*path, "$ref"), f'points to no schema: "{reference}"', hint)
+        reader.fault(
+            line,
+            (*path, "$ref"),
+            problem(
+                "schema.reference",
+                '{subject} points to no schema: "{reference}"',
+                reference=reference,
+                hint=hint,
+            ),
+        )
     elif any(part is schema for part, _ in Shape(target, root).parts):
-        reader.fault(line, (*path, "$ref"), "points to itself")
+        reader.fault(line, (*path, "$ref"), problem("schema.self-reference", "{subject} points to itself"))
 
 
 def _retype_values(reader: Reader, root: Any, schema: Any, node: Mapping, path: Path) -> None:
@@ -130,5 +147,8 @@ def _retype_values(reader: Reader, root: Any, schema: Any, node: Mapping, path: 
     if "default" in schema:
         shape = Shape(schema, root)
         mismatch = shape.mismatch(with_defaults(schema["default"], shape))
-        if mismatch and ", not " not in mismatch.requirement:
-            reader.fault(node.key_lines["default"], (*path, "default", *mismatch.path), mismatch.requirement)
+        # Reading has reported a wrong type already.
+        if mismatch and mismatch.rule != "type":
+            reader.fault(
+                node.key_lines["default"], (*path, "default", *mismatch.path), invalid(mismatch.requirement)
+            )

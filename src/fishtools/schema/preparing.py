@@ -7,6 +7,7 @@ import pathlib
 from collections.abc import Callable
 from typing import Any
 
+from ..errors import Failure, suggest
 from ..files import absolute
 from ..values import Path, plain
 from .shape import Shape
@@ -53,6 +54,15 @@ class Preparer:
 
 
 with_defaults = Preparer(None)
+
+
+def check_inputs(inputs: Any, shape: Shape) -> None:
+    if type(inputs) is dict:
+        for name in inputs:
+            if name not in shape.names and not shape.allows(name, strict=True):
+                raise Failure(f'The input "{name}" is not known. {suggest(name, shape.names)}'.strip())
+    if mismatch := shape.mismatch(inputs):
+        raise Failure(mismatch.at("The input"))
 
 
 def paths_where(value: Any, shape: Shape, test: Callable[[Shape], bool], path: Path = ()) -> list[Path]:

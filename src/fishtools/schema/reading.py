@@ -5,17 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from attrs import evolve
+
 from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty, line_at
-from ..errors import suggest
+from ..errors import Phrase, Problem, closest, did_you_mean, phrase, problem, suggest
 from ..values import Path, dotted, in_words, kind_of
 from .scalars import is_code, is_untyped, loses_spelling, respelling, scalar_value
 from .shape import ANY, Shape
 
-# Takes the line, the message and the hint.
-Report = Callable[[int, str, str], None]
+# Takes a problem that has its line, and no file yet.
+Report = Callable[[Problem], object]
 
 # A keyword of a workflow's inputs: the paths, with `*` for any item, whose values become part of a text.
 USED_AS_TEXT = "x-usedAsText"
+_NOT_FINITE = problem(
+    "value.not-finite", "{subject} is a number that JSON cannot hold", hint="Quote it if it is text."
+)
 _DATA = (str, int, float, bool, type(None))
 
 
@@ -37,9 +42,13 @@ class Reader:
             self._validate(value, node, shape, ())
         return value
 
-    def fault(self, line: int, path: Path, text: str, hint: str = "") -> None:
+    def fault(self, line: int, path: Path, fault: Problem) -> None:
+        """Report a problem whose template starts with `{subject}`, which stands for the value at `path`."""
         self._faults += 1
-        self._report(line, f'{self._noun} "{dotted(path)}" {text}' if path else f"the value {text}", hint)
+        subject = (
+            phrase('{noun} "{field}"', noun=self._noun, field=dotted(path)) if path else phrase("the value")
+        )
+        self._report(evolve(about(fault, subject), line=line, path=path))
 
     def value(self, node: Node, shape: Shape, path: Path) -> Any:
         """Subclasses give meaning to special mappings here, such as bindings."""
@@ -51,8 +60,8 @@ class Reader:
             case Scalar(text, plain, line):
                 try:
                     value = scalar_value(text, shape) if plain else text
-                except ValueError as error:
-                    return self.fault(line, path, str(error), "Quote it if it is text.")
+                except ValueError:
+                    return self.fault(line, path, _NOT_FINITE)
                 if (
                     type(value) is not str
                     and is_untyped(shape)
@@ -65,14 +74,17 @@ class Reader:
             case Mapping():
                 value = self._fields(node, shape, path)
         if not _fits(value, types):
-            found = in_words(kind_of(value))
-            self.fault(node.line, path, f"must be {describe_types(shape)}, not {found}", _hint(node, shape))
+            wanted, found, hint = describe_types(shape), in_words(kind_of(value)), _hint(node, shape)
+            fault = problem(
+                "value.type", "{subject} must be {wanted}, not {found}", wanted=wanted, found=found, hint=hint
+            )
+            self.fault(node.line, path, fault)
         return value
 
     def respelt(self, node: Scalar, value: Any, path: Path) -> Any:
         """Take a scalar that no schema types, and whose value is not written as the scalar was."""
         if is_code(node.text) or any(overlap(path, used) for used in self._used_as_text):
-            self.fault(node.line, path, *respelling(node.text, value))
+            self.fault(node.line, path, respelling(node.text, value))
         return value
 
     def _fields(self, node: Mapping, shape: Shape, path: Path) -> dict[str, Any]:
@@ -82,13 +94,20 @@ class Reader:
             if shape.allows(name, strict=not path):
                 fields[name] = self.value(child, shape.field(name), (*path, name))
             else:
-                hint = suggest(name, shape.names) or "There are none."
-                misspelt.add(hint)
-                self.fault(node.key_lines[name], (*path, name), "is not known", hint)
-        for name in () if self._partial else shape.required:
-            if name not in fields and f'Did you mean "{name}"?' not in misspelt:
+                misspelt.add(closest(name, shape.names))
+                hint = suggest(name, shape.names) or phrase("There are none.")
                 self.fault(
-                    node.line, (*path, name), "is required", shape.field(name).keyword("description", "")
+                    node.key_lines[name],
+                    (*path, name),
+                    problem("value.unknown", "{subject} is not known", hint=hint),
+                )
+        for name in () if self._partial else shape.required:
+            if name not in fields and name not in misspelt:
+                described = Phrase(shape.field(name).keyword("description", ""))
+                self.fault(
+                    node.line,
+                    (*path, name),
+                    problem("value.required", "{subject} is required", hint=described),
                 )
         return fields
 
@@ -102,14 +121,25 @@ class Reader:
             if mismatch := shape.mismatch(with_defaults(value, shape)):
                 line, _ = line_at(node, mismatch.path)
                 choices = [item for item in shape.keyword("enum", ()) if isinstance(item, str)]
-                hint = suggest(value, choices) if choices and isinstance(value, str) else ""
-                self.fault(line, (*path, *mismatch.path), mismatch.requirement, hint if "?" in hint else "")
+                meant = closest(value, choices) if isinstance(value, str) else None
+                fault = invalid(mismatch.requirement, did_you_mean(meant) if meant else Phrase())
+                self.fault(line, (*path, *mismatch.path), fault)
         elif type(value) is dict and isinstance(node, Mapping):
             for name, item in value.items():
                 self._validate(item, node.entries[name], shape.field(name), (*path, name))
         elif type(value) is list and isinstance(node, Sequence):
             for at, item in enumerate(value):
                 self._validate(item, node.items[at], shape.item(at), (*path, at))
+
+
+def about(fault: Problem, subject: Phrase) -> Problem:
+    """Fill in the `{subject}` of a problem's template."""
+    return evolve(fault, text=Phrase(fault.text.template, {**fault.text.arguments, "subject": subject}))
+
+
+def invalid(requirement: Phrase | str, hint: Phrase | str = "") -> Problem:
+    """The fault of a value that breaks a rule of its schema."""
+    return problem("value.invalid", "{subject} {requirement}", requirement=requirement, hint=hint)
 
 
 def _fits(value: Any, types: frozenset[str] | None) -> bool:
@@ -134,13 +164,17 @@ def describe_types(shape: Shape) -> str:
     return in_words(*(kinds - {"integer"} if "number" in kinds else kinds)) or "anything"
 
 
-def _hint(node: Node, shape: Shape) -> str:
+def _hint(node: Node, shape: Shape) -> Phrase:
     types = shape.types or frozenset()
     if isinstance(node, Scalar):
         if not node.plain and types & {"integer", "boolean"}:
-            return "A quoted value is always text."
-        return "Write a list as [a, b]." if "array" in types else ""
-    return "Quote text that starts with { or [, or holds a colon and a space." if "string" in types else ""
+            return phrase("A quoted value is always text.")
+        return phrase("Write a list as [a, b].") if "array" in types else Phrase()
+    return (
+        phrase("Quote text that starts with { or [, or holds a colon and a space.")
+        if "string" in types
+        else Phrase()
+    )
 
 
 def untyped(node: Node) -> Any:

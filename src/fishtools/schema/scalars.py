@@ -6,6 +6,7 @@ import math
 import re
 from typing import Any
 
+from ..errors import Problem, phrase, problem
 from ..values import as_text
 from .shape import Shape
 
@@ -71,10 +72,10 @@ def is_untyped(shape: Shape) -> bool:
     return shape.types is None or "string" in shape.types
 
 
-def respelling(text: str, value: Any) -> tuple[str, str]:
-    """The fault and the hint for a scalar that loses its spelling."""
+def respelling(text: str, value: Any) -> Problem:
+    """The fault of a scalar that loses its spelling, for `Reader.fault`."""
     read = as_text(value)
-    return (
-        f"would be read as {read}, not as {text}",
-        f'Write "{text}" in quotes if it is text, or else {read}.',
+    hint = phrase('Write "{text}" in quotes if it is text, or else {read}.', text=text, read=read)
+    return problem(
+        "value.respelt", "{subject} would be read as {read}, not as {text}", read=read, text=text, hint=hint
     )

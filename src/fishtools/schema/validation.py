@@ -35,6 +35,8 @@ class Mismatch(NamedTuple):
     path: Path
     # Never holds the value, which may be a secret.
     requirement: str
+    # The schema keyword that it breaks, where a caller needs to know.
+    rule: str = ""
 
     def at(self, label: str) -> str:
         return (
@@ -140,7 +142,7 @@ def _explain(error: Any) -> Mismatch:
             return Mismatch((*path, unknown[0]), "is not a known field")
     if error.rule == "type":
         kinds = [rule] if isinstance(rule, str) else rule
-        return Mismatch(path, f"must be {in_words(*kinds)}, not {in_words(kind_of(value))}")
+        return Mismatch(path, f"must be {in_words(*kinds)}, not {in_words(kind_of(value))}", "type")
     if error.rule == "enum":
         return Mismatch(path, "must be one of: " + ", ".join(map(as_text, rule)))
     if error.rule == "format":

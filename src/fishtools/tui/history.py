@@ -12,7 +12,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..records.record import MARKDOWN
 from ..records.text import duration
 from .browser import Browser
@@ -130,7 +130,7 @@ class RecordPage(Page):
                 text = self._decoder.decode(file.read())
                 self._offset = file.tell()
         except OSError as error:
-            raise Refused(Problem(f"cannot be read: {error.strerror}", MARKDOWN)) from None
+            raise Refused(uncoded(f"cannot be read: {error.strerror}", MARKDOWN)) from None
         if text:
             text = text if self._ends_a_line else self._lines.pop() + text
             self._lines += split(text)

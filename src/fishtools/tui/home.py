@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from ..errors import Problem, Refused, suggest
+from ..errors import Refused, suggest, uncoded
 from .commands import COMMANDS
 from .dialogs import text_box, titled
 from .lines import Line, styled, widest
@@ -266,7 +266,7 @@ class Home(Page, inherit_bindings=False):
             await self._reload_menu()
         known = [command["name"] for command in self.menu.commands]
         if name not in known:
-            raise Refused(Problem(f"There is no command {name} here", hint=suggest(name, known)))
+            raise Refused(uncoded(f"There is no command {name} here", hint=suggest(name, known)))
         if name in COMMANDS and COMMANDS[name].needs_argument and not arguments:
             return self._set_line(f"{name} ")
         if not keep_line:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fishtools_sdk import ActionError
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..runs.inputs import Given, refuse_repeats
 from ..runs.resuming.ways import ResumeRefused, Way
 from ..runs.run import Run
@@ -74,7 +74,7 @@ class Launcher:
         for assignment in assignments:
             key, equals, text = assignment.partition("=")
             if not equals:
-                raise Refused(Problem(f'A value is missing for "{key}"', hint="Write NAME=VALUE."))
+                raise Refused(uncoded(f'A value is missing for "{key}"', hint="Write NAME=VALUE."))
             editor.apply(draft, {"op": "set", "path": key.split("."), "text": text})
         view = editor.view(draft)
         has_choices = bool(view["form"]["fields"]) and not assignments and not name.startswith("/")

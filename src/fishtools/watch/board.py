@@ -9,7 +9,9 @@ from typing import Any
 from ..records.progress import CLOSING, Event, Progress, StepState
 from ..records.text import harmless
 from ..values import encode
-from ..workflow.language.plan import Branch, CallAction, CallWorkflow, Parallel, Plan, Step, children
+from ..workflow.language.kinds.workflow import CallWorkflow
+from ..workflow.language.options.foreach import Foreach
+from ..workflow.language.plan import Plan, Step
 
 Row = dict[str, Any]
 
@@ -110,12 +112,13 @@ class Board:
             startMs=_milliseconds(event) - self._began,
         )
         if is_item and parent in self._planned:
-            self._planned[path] = self._planned[parent]._replace(foreach=None)
+            self._planned[path] = self._planned[parent].without(Foreach)
         step = self._planned.get(path)
         if step and state.status == "skipped":
-            self._skip(path, children(step))
-        elif step and isinstance(step.body, Branch) and "branch" in event:
-            self._skip(path, step.body.otherwise if event["branch"] == "then" else step.body.then)
+            self._skip(path, step.children())
+        elif step and "branch" in event:
+            for inner in step.body.lists():
+                self._skip(path, inner.steps if inner.side != event["branch"] else ())
         elif step and state.kind == "workflow":
             self._expect_inside(path)
 
@@ -123,7 +126,7 @@ class Board:
         for step in steps:
             if (path := f"{parent}/{step.id}") in self._rows:
                 self._update(path, status="skipped")
-                self._skip(path, children(step))
+                self._skip(path, step.children())
 
     def _expect_workflow(self, key: str, parent: str) -> None:
         assert self._plan
@@ -131,26 +134,17 @@ class Board:
         self._expect(self._plan.workflows[key].final_steps, parent, "finally")
 
     def _expect_inside(self, path: str) -> None:
-        match self._planned[path].body if path in self._planned else None:
-            case CallWorkflow(key):
-                self._expect_workflow(key, path)
-            case Branch(_, then, otherwise):
-                self._expect(then, path, "then")
-                self._expect(otherwise, path, "else")
-            case Parallel(steps):
-                self._expect(steps, path, "")
+        body = self._planned[path].body if path in self._planned else None
+        if isinstance(body, CallWorkflow):
+            self._expect_workflow(body.path, path)
+        for inner in body.lists() if body else ():
+            self._expect(inner.steps, path, inner.side)
 
     def _expect(self, steps: Iterable[Step], parent: str, side: str) -> None:
         assert self._plan
         for step in steps:
             path = f"{parent}/{step.id}" if parent else step.id
-            match step.body:
-                case CallAction(what):
-                    kind = "action"
-                case CallWorkflow(key):
-                    kind, what = "workflow", self._plan.workflows[key].id
-                case body:
-                    kind = what = type(body).__name__.lower()
+            kind, id = step.body.key, step.body.identify(path, step.id)
             self._planned[path] = step
             # A resumed run tells of the steps that it reuses before their sub-workflow starts.
             if path in self._rows:
@@ -161,8 +155,8 @@ class Board:
                 callPath=path,
                 parent=parent,
                 side=side,
-                kind="foreach" if step.foreach else kind,
-                what=what,
+                kind="foreach" if Foreach.of(step) else kind,
+                what=id.action or id.workflow or kind,
                 title=step.title,
                 dependsOn=list(step.depends_on),
                 status="pending",

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..records.presentation import LONGEST_TEXT, present
 from ..records.record import EVENTS, MARKDOWN, RESULT
 from .results import mentions
@@ -29,16 +29,16 @@ def resolve(path: str, run_dir: Path, start_dir: Path, root: Path, settings: Col
             raise _outside(path)
         hidden = any(part.startswith(".") for part in real.relative_to(root).parts)
         if hidden or real in (Path(os.path.realpath(file)) for file in settings):
-            raise Refused(Problem("may hold settings or secrets, so it is not handed out", path))
+            raise Refused(uncoded("may hold settings or secrets, so it is not handed out", path))
         if not mentions(own / EVENTS, path):
-            raise Refused(Problem("is not a result of this run", path))
+            raise Refused(uncoded("is not a result of this run", path))
     if not os.path.isfile(real):
-        raise Refused(Problem("is a folder" if os.path.isdir(real) else "does not exist now", path))
+        raise Refused(uncoded("is a folder" if os.path.isdir(real) else "does not exist now", path))
     return real
 
 
 def _outside(path: str) -> Refused:
-    return Refused(Problem("is outside the project", path, hint="Open it on the machine that made it."))
+    return Refused(uncoded("is outside the project", path, hint="Open it on the machine that made it."))
 
 
 def view(file: Path) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def view(file: Path) -> dict[str, Any]:
         with open(file, "rb") as opened:
             start, size = opened.read(LONGEST_TEXT), os.fstat(opened.fileno()).st_size
     except OSError as error:
-        raise Refused(Problem(f"cannot be read: {error.strerror}", file.name)) from None
+        raise Refused(uncoded(f"cannot be read: {error.strerror}", file.name)) from None
     hint = {"x-display": "markdown" if file.suffix.lower() == ".md" else "text"}
     shown = None if b"\0" in start else present(start.decode("utf-8-sig", "replace"), hint)
     return {"name": file.name, "size": size, "view": shown, "cut": size > len(start)}

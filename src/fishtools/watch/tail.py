@@ -11,7 +11,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import IO, TypeVar
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..locks import is_locked
 from ..records.progress import Event
 
@@ -32,7 +32,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         file = open(path, "rb")  # noqa: SIM115
     except OSError as error:
-        raise Refused(Problem(f"cannot be read: {error.strerror}", str(path))) from None
+        raise Refused(uncoded(f"cannot be read: {error.strerror}", str(path))) from None
     with file:
         yield file
 
@@ -41,7 +41,7 @@ def parsed(lines: list[bytes], path: Path) -> list[Event]:
     try:
         events: list[Event] = json.loads(b"[%b]" % b",".join(lines))
     except ValueError:
-        raise Refused(Problem("holds a line that is not an event", str(path))) from None
+        raise Refused(uncoded("holds a line that is not an event", str(path))) from None
     return events
 
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import Problem, Refused
+from ..errors import Refused, uncoded
 from ..files import absolute
 from ..records.history import read_events
 from ..records.progress import Event
@@ -39,7 +39,7 @@ class Watching:
     def _opening(folder: Path) -> Event:
         for event in read_events(folder):
             return event
-        raise Refused(Problem("is empty", str(folder / EVENTS)))
+        raise Refused(uncoded("is empty", str(folder / EVENTS)))
 
     def summary(self, run_id: str) -> Json:
         summary = self._app.history.find(run_id)
@@ -64,7 +64,7 @@ class Watching:
             raise Refused(f"The run {summary['runId']} has ended already")
         if (run := self._app.runtime.runs.get(summary["runId"])) is None:
             message = f"The run {summary['runId']} belongs to another process"
-            raise Refused(Problem(message, hint="Stop it where it was started."))
+            raise Refused(uncoded(message, hint="Stop it where it was started."))
         run.interrupt()
 
     async def events(self, run_id: str, after: int = 0) -> AsyncGenerator[tuple[int, list[bytes]], None]:

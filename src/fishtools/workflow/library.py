@@ -12,7 +12,7 @@ from typing import Any
 from .. import documents
 from ..cache import digest
 from ..documents import nodes
-from ..errors import Problem, Refused, suggest
+from ..errors import Problem, Refused, suggest, uncoded
 from ..files import absolute, read_limited, shown
 from ..project import Project
 from ..values import MAX_BYTES
@@ -130,7 +130,7 @@ class Library:
         known = [entry["file" if looks_like_file else "id"] for entry in self.entries()]
         by_stem = [f'Did you mean "{entry["id"]}"?' for entry in self.entries() if entry["path"].stem == name]
         hint = by_stem[0] if by_stem else suggest(name, known) or 'Run "fst init" for some starters.'
-        raise Refused(Problem(f'There is no workflow "{name}"', hint=hint))
+        raise Refused(uncoded(f'There is no workflow "{name}"', hint=hint))
 
     @cached_property
     def _namesakes(self) -> dict[Path, tuple[dict[str, Any], list[dict[str, Any]]]]:
@@ -145,7 +145,7 @@ class Library:
             return []
         mine, namesakes = self._namesakes[path]
         return [
-            Problem(
+            uncoded(
                 f'the id "{mine["id"]}" is also that of {other["file"]}',
                 mine["file"],
                 mine["line"],

@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
-from ..errors import Problem
+from attrs import evolve, frozen
+
+from ..errors import Problem, phrase, problem
 from ..graphs import reachable
 from ..manifest import APP_SERVICE, Action, Service
-from .language.plan import CallAction, CallWorkflow, Step, Workflow, children, walk
+from .language.kinds.action import CallAction
+from .language.kinds.workflow import CallWorkflow
+from .language.options.foreach import Foreach
+from .language.options.retry import Retry
+from .language.options.run_on import RunOn
+from .language.plan import Step, Workflow, walk
 
 
-class Site(NamedTuple):
+@frozen
+class Site:
     """A step with `runOn`. It is `repeated` if it may be called more than once in a run."""
 
     workflow: Workflow
     step: Step
+    run_on: RunOn
     repeated: bool
 
 
@@ -25,33 +33,35 @@ def placed_steps(workflows: Mapping[str, Workflow], entry: str) -> tuple[list[St
     sites: dict[tuple[str, str], Site] = {}
     # A second visit marks all that it reaches as repeated, so a third would tell nothing.
     visits = {entry: 1}
-    pending = [(entry, step, False) for step in _own_steps(workflows[entry])]
+    pending = [(entry, step, False) for step in workflows[entry].own_steps]
     while pending:
         key, step, repeated = pending.pop()
-        repeated = repeated or bool(step.foreach or (step.retry and step.retry.attempts > 1))
-        if step.run_on:
-            sites[key, step.id] = Site(workflows[key], step, repeated or (key, step.id) in sites)
+        retry = Retry.of(step)
+        repeated = repeated or bool(Foreach.of(step) or (retry and retry.attempts > 1))
+        if run_on := RunOn.of(step):
+            sites[key, step.id] = Site(workflows[key], step, run_on, repeated or (key, step.id) in sites)
             continue
         here.append(step)
-        pending += [(key, child, repeated) for child in children(step)]
-        if isinstance(step.body, CallWorkflow) and visits.get(called := step.body.path, 0) < 2:
+        pending += [(key, child, repeated) for child in step.children()]
+        if (
+            isinstance(step.body, CallWorkflow)
+            and step.body.path in workflows
+            and visits.get(called := step.body.path, 0) < 2
+        ):
             repeated = repeated or called in visits
             visits[called] = 2 if repeated else 1
-            pending += [(called, inner, repeated) for inner in _own_steps(workflows[called])]
+            pending += [(called, inner, repeated) for inner in workflows[called].own_steps]
     return here[::-1], list(sites.values())[::-1]
-
-
-def _own_steps(workflow: Workflow) -> tuple[Step, ...]:
-    return (*workflow.steps, *workflow.final_steps)
 
 
 def workflows_below(step: Step, workflows: Mapping[str, Workflow]) -> dict[str, Workflow]:
     """The workflows that one call may enter."""
 
     def called(steps: Iterable[Step]) -> list[str]:
-        return [step.body.path for step in walk(steps) if isinstance(step.body, CallWorkflow)]
+        keys = (step.body.path for step in walk(steps) if isinstance(step.body, CallWorkflow))
+        return [key for key in keys if key in workflows]
 
-    keys = reachable(called([step]), lambda key: called(_own_steps(workflows[key])))
+    keys = reachable(called([step]), lambda key: called(workflows[key].own_steps))
     return {key: workflows[key] for key in keys}
 
 
@@ -59,7 +69,7 @@ def steps_below(step: Step, workflows: Mapping[str, Workflow]) -> Iterator[Step]
     """A call's step, and every step of the workflows that it may enter."""
     yield step
     for workflow in workflows_below(step, workflows).values():
-        yield from walk(_own_steps(workflow))
+        yield from walk(workflow.own_steps)
 
 
 def actions_of(steps: Iterable[Step]) -> list[str]:
@@ -87,33 +97,47 @@ class PlacementCheck:
             for name in names:
                 users.setdefault(name, []).append(site.step)
         for site, steps, names in zip(sites, below, used, strict=True):
-            assert site.step.run_on
             faults = [
-                (f'its step "{inner.id}" has a runOn too, and a worker hands nothing on', "Keep one of them.")
+                problem(
+                    "run-on.nested",
+                    'its step "{id}" has a runOn too, and a worker hands nothing on',
+                    id=inner.id,
+                    hint="Keep one of them.",
+                )
                 for inner in steps[1:]
-                if inner.run_on
+                if RunOn.of(inner)
             ]
             faults += filter(None, (self._service_fault(site, name, users[name]) for name in names))
-            for message, hint in faults:
-                subject = f'step "{site.step.id}": '
-                yield Problem(subject + message, site.workflow.file, site.step.run_on.line, hint)
+            for fault in faults:
+                yield evolve(fault, file=site.workflow.file, line=site.run_on.line, step=site.step.id)
 
-    def _service_fault(self, site: Site, name: str, users: list[Step]) -> tuple[str, str] | None:
+    def _service_fault(self, site: Site, name: str, users: list[Step]) -> Problem | None:
         hint = 'Remove "runOn" from this step.'
         if name == APP_SERVICE:
-            return f"it needs {APP_SERVICE}, the application of this machine, which no worker has", hint
+            return problem(
+                "run-on.needs-app",
+                "it needs {app}, the application of this machine, which no worker has",
+                app=APP_SERVICE,
+                hint=hint,
+            )
         service = self._services.get(name)
         if service is None or service.scope != "run":
             return None
         if other := next((user for user in users if user is not site.step), None):
-            why = f'step "{other.id}" uses it too'
+            why = phrase('step "{id}" uses it too', id=other.id)
         elif site.repeated:
-            why = "this step may be called more than once"
+            why = phrase("this step may be called more than once")
         elif service.data["transactional"]:
-            why = "it follows the outcome of the whole run"
+            why = phrase("it follows the outcome of the whole run")
         else:
             return None
-        return f"the run-scoped service {service} cannot be shared across machines, and {why}", hint
+        return problem(
+            "run-on.shared-service",
+            "the run-scoped service {service} cannot be shared across machines, and {why}",
+            service=str(service),
+            why=why,
+            hint=hint,
+        )
 
     def _services_of(self, steps: Iterable[Step]) -> dict[str, Step]:
         """Each service that these steps may start, with the first that needs it."""

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from .language.plan import Ref, Step, Template, Workflow, children, refs_in, walk
+from attrs import evolve
+
+from .language.bindings import Ref, refs_in
+from .language.options.foreach import Foreach
+from .language.plan import Step, Workflow, walk
+from .language.templates import Template
 
 
 def refs_feeding(template: Template, path: tuple[str, ...]) -> list[Ref]:
@@ -32,8 +37,8 @@ def secret_sources(refs: list[Ref], parents: dict[str, str]) -> dict[str, list[t
 
 def as_called_by(step: Step, caller: Workflow, called: Workflow) -> Workflow:
     """A sub-workflow that knows which outputs this step takes as secrets. Its other calls mask no more than before."""
-    paths = [path[1:] if step.foreach else path for path in caller.secrets[step.id]]
+    paths = [path[1:] if Foreach.of(step) else path for path in caller.secrets[step.id]]
     refs = [ref for path in paths for ref in refs_feeding(called.outputs, path)]
-    parents = {child.id: group.id for group in walk(called.steps) for child in children(group)}
+    parents = {child.id: group.id for group in walk(called.steps) for child in group.children()}
     added = {id: [*called.secrets.get(id, ()), *found] for id, found in secret_sources(refs, parents).items()}
-    return called._replace(secrets=called.secrets | added)
+    return evolve(called, secrets=called.secrets | added)

@@ -14,10 +14,14 @@ from typing import Any, NamedTuple
 
 from fishtools_sdk import WorkflowView
 
+from ...events import CallId
 from ...install.lock import Lock
 from ...project import Timeouts
+from ...workflow.language.bindings import File
+from ...workflow.language.kinds.action import CallAction
+from ...workflow.language.kinds.workflow import CallWorkflow
 from ...workflow.language.outcome import Outcome
-from ...workflow.language.plan import CallAction, CallWorkflow, File, Plan
+from ...workflow.language.plan import Plan
 
 # Followed by the version and a newline. This much stays the same in every version.
 GREETING = b"Fishtools worker "
@@ -109,7 +113,7 @@ class StartCall(NamedTuple):
     site: int
     lane: str | None
     inputs: dict[str, Any]
-    about: dict[str, Any]
+    id: CallId
     status: str
     reused: dict[str, Outcome]
     secret_sources: dict[str, list[tuple[str, ...]]]

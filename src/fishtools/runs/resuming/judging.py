@@ -8,8 +8,9 @@ from pathlib import Path
 
 import attrs
 
-from ...errors import Problem, Refused
+from ...errors import Problem, Refused, uncoded
 from ...runtime.plugin_set import PluginSet
+from ...workflow.language.options.run_on import RunOn
 from ...workflow.resume.recorded import Changes, Objection, holders
 from ...workflow.resume.reuse import Reuse, plan_reuse
 from ..file_digests import file_key
@@ -96,7 +97,7 @@ class Judge:
         for path in reuse.calls:
             step, action = reuse.steps.get(path), self._recorded[path].action
             worker = self._old.closings.get(path, {}).get("worker")
-            executor = step.run_on.service if step and step.run_on and worker else None
+            executor = run_on.service if step and worker and (run_on := RunOn.of(step)) else None
             given = self._old.openings[path].get("input", {})
             # An executor names a worker for its connection.
             uses = ((action, None), given.get("connection")), ((None, executor), worker)
@@ -108,7 +109,7 @@ class Judge:
                         message = f'step "{path}" ran with another value of the setting "{name}" of {plugin}'
                         # A `finally` step runs again only with its workflow.
                         start = [call for call in holders(path) if call in reuse.steps][-1]
-                        yield Objection(Problem(message), (start,))
+                        yield Objection(uncoded(message), (start,))
 
     def _plugins_behind(self, action: str | None, executor: str | None) -> list[str]:
         """An action that the workflow no longer has belongs to a step that has changed anyway."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from fishtools_sdk._volatile import is_alive
 
-from ...errors import Problem, Refused
+from ...errors import Refused, uncoded
 from ...files import absolute
 from ...records.history import History
 from ...records.masking import Masker
@@ -98,18 +98,18 @@ def _open(
         raise Refused(f"The run {run_id} is still running")
     if status in ("succeeded", "stopped") and not way.start_at:
         message = f"The run {run_id} {status}, so there is nothing to resume"
-        raise Refused(Problem(message, hint="To repeat a part, give --from STEP."))
+        raise Refused(uncoded(message, hint="To repeat a part, give --from STEP."))
     old = OldRun(summary, plugins.catalog.project.root, is_alive)
     started = old.started
     if not os.path.isdir(started["startDir"]):
         raise Refused(f"The run {run_id} started in {started['startDir']}, which is gone")
     if old.copied < started.get("copiedEvents", 0):
         hint = f"Resume {started['resumedFrom']} instead."
-        raise Refused(Problem(f"The run {run_id} was cut before it had copied what it reuses", hint=hint))
+        raise Refused(uncoded(f"The run {run_id} was cut before it had copied what it reuses", hint=hint))
     # Without its settings, the rest of the run would quietly reach other servers and files.
     if config is None and (used := started.get("configFile")):
         hint = "Give that file again with --config."
-        raise Refused(Problem(f"The run {run_id} had settings from {used}", hint=hint))
+        raise Refused(uncoded(f"The run {run_id} had settings from {used}", hint=hint))
     return old
 
 

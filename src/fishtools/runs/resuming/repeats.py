@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ...errors import Problem, Refused
+from ...errors import Problem, Refused, uncoded
 from ...locks import try_lock
 from ...records.history import read_events, read_summary
 from ...records.record import MARKDOWN
@@ -36,7 +36,7 @@ def earlier_resume(folder: Path) -> Problem | None:
     message = f"The run {folder.name} was already resumed as {chain[1].name}{later}, which "
     can_go_on = status in ("failed", "cancelled", "interrupted")
     hint = f"To go on from there, resume {chain[-1].name}." if can_go_on else ""
-    return Problem(message + ended.get(status, status), hint=hint)
+    return uncoded(message + ended.get(status, status), hint=hint)
 
 
 def _has_begun(folder: Path) -> bool:
@@ -57,7 +57,7 @@ async def claim(folder: Path, refuse_repeat: Callable[[], Awaitable[None]]) -> i
             # The lock of events.jsonl would say that the old run is live.
             descriptor = try_lock(folder / MARKDOWN)
         except OSError as error:
-            raise Refused(Problem(f"cannot be locked: {error.strerror}", str(folder / MARKDOWN))) from None
+            raise Refused(uncoded(f"cannot be locked: {error.strerror}", str(folder / MARKDOWN))) from None
         try:
             await refuse_repeat()
         except BaseException:

@@ -10,6 +10,7 @@ from typing import Any
 
 import attrs
 
+from ...events import RunError
 from ...records.masking import Masked
 from ...records.progress import Event
 from ...records.record import EVENTS, MARKDOWN, RESULT
@@ -40,7 +41,10 @@ class Resumption:
         for path in dict.fromkeys(reuse.calls.values()):
             closing = old.closings[path]
             output = _with_masks(closing.get("output"), set(closing.get("masked", ())))
-            outcomes[path] = Outcome(closing["type"].removeprefix("step."), output, closing.get("error"))
+            status, error = closing["type"].removeprefix("step."), closing.get("error")
+            outcomes[path] = Outcome(
+                status, output, error and RunError.from_json(error), allowed=status == "failed"
+            )
         # What was cut short inside a finished step would have no closing event.
         ended = [path for path in reuse.calls if path in old.closings]
         events = {table[path]["seq"]: table[path] for path in ended for table in (old.openings, old.closings)}
@@ -73,7 +77,7 @@ class Resumption:
         return attrs.evolve(
             self,
             outcomes={
-                path: outcome._replace(output=map_texts(outcome.output, "", moved))
+                path: attrs.evolve(outcome, output=map_texts(outcome.output, "", moved))
                 for path, outcome in self.outcomes.items()
             },
             events=[

@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from ...errors import Problem, Refused
+from ...errors import Phrase, Problem, Refused
 
 # Each item of a foreach may have the same one.
 _MOST_PROBLEMS = 20
@@ -40,7 +40,7 @@ class ResumeRefused(Refused):
         self.ways = ways
         *first, last = self.reasons
         hints = [last.hint, *(f"{way.purpose}, give {shlex.join(way.options)}" for way in ways)]
-        super().__init__(*first, last._replace(hint="\n    ".join(filter(None, hints))))
+        super().__init__(*first, attrs.evolve(last, advice=Phrase("\n    ".join(filter(None, hints)))))
 
     def as_json(self) -> dict[str, Any]:
         return super().as_json() | {"ways": [way.as_json() for way in self.ways]}

@@ -5,18 +5,24 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from attrs import evolve
+
 from fishtools_sdk.credentials import is_secret_name
 
 from ...documents.nodes import Mapping, Node, Scalar, is_empty
+from ...errors import Phrase, Problem, phrase, problem
 from ...schema.preparing import mentions
 from ...schema.reading import Reader, describe_types
 from ...schema.shape import ANY, Shape
 from ...values import Path, kind_of
-from ..language.plan import BINDING_KEYS, File, Format, Ref, Respelt, Template, refs_in
+from ..language.bindings import File, Format, Ref, Respelt, refs_in
+from ..language.table import BINDINGS
+from ..language.templates import BINDING_KEYS, Template
 from .source import Source
 from .text_flow import TextUse
 from .visibility import Visibility
 
+_KEYS = {binding.key: binding.schema["properties"] for binding in BINDINGS}
 _PLACEHOLDER = re.compile(r"(\{\{|\}\})|\{([^{}]*)\}|([{}])")
 _TEXT = Shape.of_type("string")
 _PATH = Shape({"type": "string", "format": "path"})
@@ -72,7 +78,7 @@ _LITERALS = {kind: Shape.of_type(kind) for kind in ("null", "boolean", "integer"
 
 class _TemplateReader(Reader):
     def __init__(self, bindings: Bindings, noun: str, *, operand: bool = False) -> None:
-        super().__init__(bindings.source.report, noun, partial=operand)
+        super().__init__(bindings.source.take, noun, partial=operand)
         self._bindings = bindings
         self._source = bindings.source
         # An operand borrows the other side's shape, but not its rules about secrets and literals.
@@ -96,7 +102,15 @@ class _TemplateReader(Reader):
 
     def _refuse_literal_secret(self, node: Node, path: Path) -> None:
         hint = "Bind it to a workflow input that has writeOnly: true, or keep it in the plugin's config."
-        self.fault(node.line, path, "is a secret, so it cannot be written in a workflow", hint)
+        self.fault(
+            node.line,
+            path,
+            problem(
+                "value.literal-secret",
+                "{subject} is a secret, so it cannot be written in a workflow",
+                hint=hint,
+            ),
+        )
 
     def respelt(self, node: Scalar, value: Any, path: Path) -> Any:
         return Respelt(super().respelt(node, value, path), node.text, node.line)
@@ -120,18 +134,17 @@ class _TemplateReader(Reader):
 
     def _binding(self, key: str, node: Mapping, shape: Shape, path: Path) -> Template:
         if key not in BINDING_KEYS:
-            meant = _meant_binding(key)
-            hint = (
-                "Only a plugin's config reads variables." if meant == "$env" else f'Did you mean "{meant}"?'
-            )
-            hint += f' For data with that key, write "${key}".'
-            self._source.report(node.key_lines[key], f'"{key}" is not a binding', hint)
+            self._source.report(node.key_lines[key], _misspelt(key))
             return Ref(())
-        entries = self._source.keys(node, f"a {key} binding", (key, "default") if key == "$ref" else (key,))
+        entries = self._source.keys(node, f"a {key} binding", _KEYS[key])
         holds_literal_only = not self._operand and any(mentions(part, "x-literal") for part, _ in shape.parts)
         if self._literal_only or holds_literal_only:
             hint = "Pass data separately, as arguments or parameters, so that it cannot become code."
-            self.fault(node.line, path, "takes literal text only, not a binding", hint)
+            self.fault(
+                node.line,
+                path,
+                problem("value.literal-only", "{subject} takes literal text only, not a binding", hint=hint),
+            )
         binding: Ref | Format | File
         if key == "$ref":
             binding = self._ref(self._source.text(entries[key], key), entries[key].line)
@@ -141,23 +154,13 @@ class _TemplateReader(Reader):
             binding = self._file(entries[key])
         given = self._bindings.shape_of(binding)
         if not given.may_fit(shape):
-            named = f'"{binding.text}"' if isinstance(binding, Ref) else key
-            wanted, found = describe_types(shape), describe_types(given)
-            hint = (
-                'Build text from it with { $format: "{PATH}" }.'
-                if wanted == "text" and not self._operand
-                else ""
-            )
-            fault = (
-                f"must be {wanted}, but {named} is {found}" if wanted != found else f"does not fit {named}"
-            )
-            self.fault(node.line, path, fault, hint)
+            self.fault(node.line, path, self._misfit(binding, given, shape))
         if isinstance(binding, Ref) and "default" in entries:
             # Where the receiver takes anything, the default is typed like the value that it stands for.
             like = (
                 shape if shape.types or given.types != _TEXT.types or is_empty(entries["default"]) else _TEXT
             )
-            binding = binding._replace(default=(self.value(entries["default"], like, path),))
+            binding = evolve(binding, default=(self.value(entries["default"], like, path),))
         if isinstance(binding, Format):
             self._bindings.use_as_text(list(binding.parts))
         elif not self._operand and any(mentions(part, "x-asText") for part, _ in shape.parts):
@@ -168,21 +171,45 @@ class _TemplateReader(Reader):
             self._bindings.secret_refs += [Ref((*binding.path, *inner)) for inner in secret_fields(shape)]
         return binding
 
+    def _misfit(self, binding: Ref | Format | File, given: Shape, shape: Shape) -> Problem:
+        named = f'"{binding.dotted}"' if isinstance(binding, Ref) else binding.key
+        wanted, found = describe_types(shape), describe_types(given)
+        if wanted == found:
+            return problem("binding.misfit", "{subject} does not fit {named}", named=named)
+        wants_text = shape.types == _TEXT.types
+        hint = (
+            phrase('Build text from it with { $format: "{PATH}" }.')
+            if wants_text and not self._operand
+            else Phrase()
+        )
+        return problem(
+            "binding.type",
+            "{subject} must be {wanted}, but {named} is {found}",
+            wanted=wanted,
+            named=named,
+            found=found,
+            hint=hint,
+        )
+
     def _ref(self, text: str, line: int) -> Ref:
         path = tuple(text.strip().split("."))
         if "" in path or "[" in text:
+            hint = "Write it like steps.ID.output.items.0.name."
             self._source.report(
-                line, f'"{text}" is not a path', "Write it like steps.ID.output.items.0.name."
+                line, problem("reference.not-path", '"{text}" is not a path', text=text, hint=hint)
             )
+        elif isinstance(shape := self._bindings.visible.shape_of(path, line), Problem):
+            self._source.report(line, shape)
+            # Without a shape, the one fault is told once.
+            self._bindings.shapes.pop(path, None)
         else:
-            self._bindings.shapes[path] = self._bindings.visible.shape_of(path, line)
+            self._bindings.shapes[path] = shape
         return Ref(path)
 
     def _format(self, node: Node, path: Path) -> Format:
         if not isinstance(node, Scalar):
-            self._source.report(
-                node.line, "$format takes text", 'Put it in quotes: { $format: "{inputs.name}" }.'
-            )
+            hint = 'Put it in quotes: { $format: "{inputs.name}" }.'
+            self._source.report(node.line, problem("format.not-text", "$format takes text", hint=hint))
             return Format(())
         parts: list[str | Ref] = []
         end = 0
@@ -190,9 +217,13 @@ class _TemplateReader(Reader):
             parts.append(node.text[end : match.start()])
             end = match.end()
             if match[3]:
-                self._source.report(
-                    node.line, f'$format has a lone "{match[3]}"', "Double a brace to keep it."
+                fault = problem(
+                    "format.lone-brace",
+                    '$format has a lone "{brace}"',
+                    brace=match[3],
+                    hint="Double a brace to keep it.",
                 )
+                self._source.report(node.line, fault)
                 break
             parts.append(match[1][0] if match[1] else self._ref(match[2], node.line))
         parts.append(node.text[end:])
@@ -207,6 +238,16 @@ class _TemplateReader(Reader):
         joined, real = found
         self._bindings.files[str(joined)] = file = File(str(real), node.text)
         return file
+
+
+def _misspelt(key: str) -> Problem:
+    if (meant := _meant_binding(key)) == "$env":
+        hint = phrase(
+            'Only a plugin\'s config reads variables. For data with that key, write "${key}".', key=key
+        )
+    else:
+        hint = phrase('Did you mean "{meant}"? For data with that key, write "${key}".', meant=meant, key=key)
+    return problem("binding.unknown", '"{key}" is not a binding', key=key, hint=hint)
 
 
 def _meant_binding(key: str) -> str | None:

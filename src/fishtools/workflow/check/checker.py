@@ -5,34 +5,32 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+
+from attrs import evolve
 
 from ...documents.nodes import Mapping, Node, Scalar, is_empty
-from ...errors import Problem, Refused, suggest
+from ...errors import Phrase, Problem, Refused, closest, did_you_mean, phrase, problem, suggest
 from ...manifest import Action, Plugins, Service
 from ...schema.display import display_schema
 from ...schema.meta import read_schema
-from ...schema.reading import USED_AS_TEXT
+from ...schema.reading import USED_AS_TEXT, about
 from ...schema.scalars import respelling
 from ...schema.shape import Shape
-from ...values import MAX_DEPTH
-from ..language.plan import File, Plan, Workflow
+from ...values import MAX_DEPTH, JsonObject
+from ..language import keys
+from ..language.bindings import File
+from ..language.plan import Plan, Workflow
+from ..language.table import WORKFLOW_KEYS, step_nodes
 from ..library import Library
 from ..secret_flow import secret_sources
 from .bindings import Bindings
-from .source import Source
-from .steps import Callee, StepChecker, is_id, step_nodes
+from .source import Source, shape_of
+from .steps import Callee, StepChecker, is_id
 from .text_flow import Origins, TextFlow
 from .visibility import Visibility
 
-SCHEMA_VERSION = 1
-WORKFLOW_KEYS = (
-    *("$schema", "schemaVersion", "id", "title", "description", "tags"),
-    *("inputs", "steps", "finally", "outputs"),
-)
 _NO_INPUTS = {"type": "object", "properties": {}}
 _ANY_FIELDS = Shape.of_type("object")
-_TAGS = Shape.of_items(Shape.of_type("string"))
 
 
 class Checker:
@@ -108,11 +106,27 @@ class Checker:
         height = self._heights.get(real, 0) + 1
         if real in self._open:
             cycle = [*self._open[self._open.index(real) :], real]
-            source.report(line, f"workflow cycle: {' -> '.join(map(self._library.label, cycle))}")
+            source.report(
+                line,
+                problem(
+                    "workflow.cycle",
+                    "workflow cycle: {cycle}",
+                    cycle=" -> ".join(map(self._library.label, cycle)),
+                ),
+            )
         elif not real.is_file():
-            source.report(line, f"{self._library.label(real)} is not a file")
+            source.report(
+                line, problem("workflow.not-file", "{file} is not a file", file=self._library.label(real))
+            )
         elif real not in self._callees or height > MAX_DEPTH:
-            source.report(line, f"sub-workflows are nested deeper than the limit of {MAX_DEPTH}")
+            source.report(
+                line,
+                problem(
+                    "workflow.too-deep",
+                    "sub-workflows are nested deeper than the limit of {limit}",
+                    limit=MAX_DEPTH,
+                ),
+            )
         else:
             self._heights[source.path] = max(self._heights[source.path], height)
             return self._callees[real]
@@ -126,7 +140,7 @@ class Checker:
         if isinstance(found, Action):
             self.actions[name] = found
             return found
-        source.report(line, found.message, found.hint)
+        source.report(line, found)
         return None
 
     def executor(self, name: str, source: Source, line: int) -> Shape | None:
@@ -134,23 +148,37 @@ class Checker:
         if isinstance(found, Shape):
             self.executors[name] = None
             return found
-        source.report(line, found.message, found.hint)
+        source.report(line, found)
         return None
 
     def _workflow(self, source: Source, node: Node, parents: dict[str, str]) -> Callee | None:
         if is_empty(node):
-            source.report(1, "the file is empty", "A workflow needs schemaVersion, id and steps.")
+            source.report(
+                1,
+                problem(
+                    "workflow.empty",
+                    "the file is empty",
+                    hint="A workflow needs schemaVersion, id and steps.",
+                ),
+            )
             return None
-        entries = source.keys(node, "a workflow", WORKFLOW_KEYS, ("schemaVersion", "id", "steps"))
+        entries = source.keys_of(node, "a workflow", WORKFLOW_KEYS)
         version = entries.get("schemaVersion")
         if version is not None and source.text(version, "schemaVersion") not in ("1", "1.0"):
-            hint = f"This version of Fishtools reads schemaVersion {SCHEMA_VERSION}."
-            source.report(version.line, "this schemaVersion is not known", hint)
+            hint = phrase(
+                "This version of Fishtools reads schemaVersion {version}.", version=keys.SCHEMA_VERSION
+            )
+            source.report(
+                version.line, problem("workflow.version", "this schemaVersion is not known", hint=hint)
+            )
             return None
         id = source.text(entries.get("id"), "id")
         if "id" in entries and not is_id(id.replace(".", "_")):
-            source.report(entries["id"].line, "a workflow's id has only letters, digits, _, - and .")
-        source.option(entries, "tags", _TAGS, [])
+            source.report(
+                entries["id"].line,
+                problem("workflow.id", "a workflow's id has only letters, digits, _, - and ."),
+            )
+        source.literal(entries.get("tags"), "tags", shape_of(keys.Tags), [])
         schema = _input_schema(source, entries.get("inputs"))
         inputs = Shape(schema) if schema else _ANY_FIELDS
         visible = Visibility(source, inputs, parents)
@@ -165,10 +193,10 @@ class Checker:
         self._real_paths |= {joined: file.path for joined, file in bindings.files.items()}
         title, description = (source.text(entries.get(key), key) for key in ("title", "description"))
         secrets = secret_sources(bindings.secret_refs, parents)
+        display = display_schema(output_shape)
         workflow = Workflow(
-            id, source.label, title, description, schema or {}, steps, final_steps, outputs, secrets
+            id, source.label, title, description, schema or {}, steps, final_steps, outputs, secrets, display
         )
-        workflow = workflow._replace(display=display_schema(output_shape))
         self._text_flow.add(str(source.path), workflow, inputs, entries.get("inputs"))
         if bindings.text_uses:
             workflow = self._check_spellings(
@@ -179,16 +207,16 @@ class Checker:
     def _check_spellings(self, workflow: Workflow, origins: Origins) -> Workflow:
         """Values that come from outside are refused when they are read, so the inputs' schema says which."""
         for file, scalar in origins.scalars:
-            fault, hint = respelling(scalar.as_written, scalar.value)
-            self.problems.append(Problem(f"a value that is used as text {fault}", file, scalar.line, hint))
+            fault = about(respelling(scalar.as_written, scalar.value), phrase("a value that is used as text"))
+            self.problems.append(fault.at(file, scalar.line))
         if not origins.inputs:
             return workflow
-        return workflow._replace(
-            inputs=workflow.inputs | {USED_AS_TEXT: [list(path) for path in origins.inputs]}
+        return evolve(
+            workflow, inputs=workflow.inputs | {USED_AS_TEXT: [list(path) for path in origins.inputs]}
         )
 
 
-def _input_schema(source: Source, node: Node | None) -> dict[str, Any] | None:
+def _input_schema(source: Source, node: Node | None) -> JsonObject | None:
     if node is None or is_empty(node):
         return _NO_INPUTS
     if (
@@ -197,20 +225,29 @@ def _input_schema(source: Source, node: Node | None) -> dict[str, Any] | None:
         and not {"type", "properties", "$ref", "allOf"} & node.entries.keys()
     ):
         hint = 'Write "type: object", and list the inputs under "properties".'
-        source.report(node.line, '"inputs" must be the JSON Schema of an object', hint)
+        source.report(
+            node.line,
+            problem("inputs.not-schema", '"inputs" must be the JSON Schema of an object', hint=hint),
+        )
         return None
-    schema = read_schema(node, source.report)
+    schema = read_schema(node, source.take)
     if schema is None:
         return None
     shape = Shape(schema)
     if schema.get("type", "object") != "object":
-        source.report(node.line, '"inputs" must have "type: object"')
+        source.report(node.line, problem("inputs.not-object", '"inputs" must have "type: object"'))
         return None
     for name in schema.get("required", ()):
         if not shape.allows(name, strict=True) and isinstance(node, Mapping):
             line = node.key_lines["required"]
             source.report(
-                line, f'the required input "{name}" is not under "properties"', suggest(name, shape.names)
+                line,
+                problem(
+                    "inputs.undeclared",
+                    'the required input "{name}" is not under "properties"',
+                    name=name,
+                    hint=suggest(name, shape.names),
+                ),
             )
     return {"type": "object"} | (schema or _NO_INPUTS)
 
@@ -227,39 +264,57 @@ def find_executor(plugins: Plugins, name: str) -> Shape | Problem:
     if name in executors:
         return executors[name]
     if name in plugins.services:
-        hint = suggest(name, executors) or "Its provider must be typed AsyncIterator[Executor[Options]]."
-        return Problem(f"the service {plugins.services[name]} is not an executor", hint=hint)
+        hint = suggest(name, executors) or phrase(
+            "Its provider must be typed AsyncIterator[Executor[Options]]."
+        )
+        return problem(
+            "executor.not-one",
+            "the service {service} is not an executor",
+            service=str(plugins.services[name]),
+            hint=hint,
+        )
     if name in plugins.faked:
         return _ANY_FIELDS
     for manifest in filter(None, map(plugins.manifest, plugins.ids())):
         if name in manifest.services:
-            return Problem(
-                f"the plugin {manifest.id} is unavailable: {'; '.join(plugins.unavailable(manifest.id))}"
-            )
+            return _unavailable(plugins, manifest.id)
     # By custom, a service's name starts with its plugin's.
-    hint, plugin = suggest(name, executors), name.partition(".")[0]
-    if "?" not in hint and plugin not in plugins.ids():
-        hint = plugins.install_hint(plugin)
-    return Problem(f'no plugin provides the service "{name}"', hint=hint)
+    plugin = name.partition(".")[0]
+    is_slip = closest(name, executors) or plugin in plugins.ids()
+    hint = suggest(name, executors) if is_slip else Phrase(plugins.install_hint(plugin))
+    return problem("executor.unknown", 'no plugin provides the service "{name}"', name=name, hint=hint)
 
 
 def find_action(plugins: Plugins, name: str) -> Action | Problem:
     plugin, _, action = name.rpartition(":")
     manifest = plugins.manifest(plugin)
-    if plugin in plugins.ids() and (reasons := plugins.unavailable(plugin)):
-        return Problem(f"the plugin {plugin} is unavailable: {'; '.join(reasons)}")
+    if plugin in plugins.ids() and plugins.unavailable(plugin):
+        return _unavailable(plugins, plugin)
     if manifest is not None:
         offered = [key for key, declared in manifest.actions.items() if not declared.data["command"]]
         if action in offered:
             return manifest.actions[action]
-        return Problem(
-            f'the plugin {plugin} has no action "{action}"', hint=suggest(action, offered, f"{plugin}:")
+        hint = suggest(action, offered, f"{plugin}:")
+        return problem(
+            "action.unknown",
+            'the plugin {plugin} has no action "{action}"',
+            plugin=plugin,
+            action=action,
+            hint=hint,
         )
     if plugin:
-        return Problem(f'the plugin "{plugin}" is not installed', hint=plugins.install_hint(plugin))
+        hint = Phrase(plugins.install_hint(plugin))
+        return problem(
+            "plugin.not-installed", 'the plugin "{plugin}" is not installed', plugin=plugin, hint=hint
+        )
     manifests = filter(None, map(plugins.manifest, plugins.ids()))
     known = [declared.id for manifest in manifests for declared in manifest.actions.values()]
-    hint = next((f'Did you mean "{id}"?' for id in known if id.endswith(f":{name}")), None) or suggest(
-        name, known
+    hint = next((did_you_mean(id) for id in known if id.endswith(f":{name}")), None) or suggest(name, known)
+    return problem("action.form", '"{name}" is not of the form PLUGIN:ACTION', name=name, hint=hint)
+
+
+def _unavailable(plugins: Plugins, plugin: str) -> Problem:
+    reasons = "; ".join(plugins.unavailable(plugin))
+    return problem(
+        "plugin.unavailable", "the plugin {plugin} is unavailable: {reasons}", plugin=plugin, reasons=reasons
     )
-    return Problem(f'"{name}" is not of the form PLUGIN:ACTION', hint=hint)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from ...documents.nodes import Mapping, Node, Scalar, Sequence
-from ...errors import suggest
-from ...schema.reading import untyped
+from ...errors import phrase, problem, suggest
+from ...schema.reading import about, untyped
 from ...schema.scalars import respelling
 from ...schema.shape import ANY, Shape
-from ..language.bindings import OPERATORS, ORDERINGS
-from ..language.plan import AllOf, AnyOf, Compare, Condition, Not, Ref, Respelt, Template
+from ..language.bindings import Ref, Respelt
+from ..language.conditions import OPERATORS, ORDERINGS, AllOf, AnyOf, Compare, Not, Unfinished
+from ..language.templates import Expression, Template
 from .bindings import Bindings
 
 _TEXT = Shape.of_type("string")
@@ -33,7 +34,7 @@ class Conditions:
         self._bindings = bindings
         self._source = bindings.source
 
-    def read(self, node: Node) -> Condition:
+    def read(self, node: Node) -> Expression:
         source = self._source
         combined = next((key for key in ("all", "any", "not") if key in getattr(node, "entries", ())), None)
         if combined is None:
@@ -42,39 +43,45 @@ class Conditions:
         if combined == "not":
             return Not(self.read(inner))
         if not isinstance(inner, Sequence):
-            source.report(inner.line, f'"{combined}" must be a list of conditions')
-            return AllOf(())
+            source.report(
+                inner.line,
+                problem("condition.not-list", '"{key}" must be a list of conditions', key=combined),
+            )
+            return Unfinished()
         return (AllOf if combined == "all" else AnyOf)(tuple(map(self.read, inner.items)))
 
-    def _comparison(self, node: Node) -> Condition:
+    def _comparison(self, node: Node) -> Expression:
         source = self._source
         if not isinstance(node, Mapping) or "$ref" in node.entries:
             hint = (
                 "Write { left: { $ref: PATH }, op: eq, right: true }. Nothing is evaluated as an expression."
             )
-            source.report(node.line, "this is not a condition", hint)
-            return AllOf(())
+            source.report(node.line, problem("condition.form", "this is not a condition", hint=hint))
+            return Unfinished()
         entries = source.keys(
             node, "a condition", ("left", "op", "right", "all", "any", "not"), ("left", "op")
         )
         if "left" not in entries or "op" not in entries:
-            return AllOf(())
+            return Unfinished()
         op = source.text(entries["op"], "op")
         if op not in OPERATORS:
+            choices = suggest(_OPERATOR_SIGNS.get(op, op), OPERATORS)
             source.report(
                 entries["op"].line,
-                f'"{op}" is not an operator',
-                suggest(_OPERATOR_SIGNS.get(op, op), OPERATORS),
+                problem("condition.operator", '"{op}" is not an operator', op=op, hint=choices),
             )
-            return AllOf(())
+            return Unfinished()
         if op == "exists":
             left = self._bindings.field(entries["left"], "left", ANY)
             if not isinstance(left, Ref) and left is not None:
-                source.report(entries["left"].line, '"exists" needs { $ref: PATH } on the left')
-            return Compare(left, op, source.option(entries, "right", _BOOLEAN, True))
+                source.report(
+                    entries["left"].line,
+                    problem("condition.exists", '"exists" needs { $ref: PATH } on the left'),
+                )
+            return Compare(left, op, source.literal(entries.get("right"), "right", _BOOLEAN, True))
         if "right" not in entries:
-            source.report(node.line, f'"{op}" needs "right"')
-            return AllOf(())
+            source.report(node.line, problem("condition.no-right", '"{op}" needs "right"', op=op))
+            return Unfinished()
         return self._operands(entries["left"], op, entries["right"])
 
     def _operands(self, left_node: Node, op: str, right_node: Node) -> Compare:
@@ -91,7 +98,9 @@ class Conditions:
             other = other.item() if "array" in types else _TEXT
         right = self._operand(right_node, "right", op, other)
         if op not in ("eq", "ne", "contains") and not self._bindings.shape_of(right).may_fit(_ORDERED):
-            self._source.report(right_node.line, f'"{op}" compares numbers, or text')
+            self._source.report(
+                right_node.line, problem("condition.unordered", '"{op}" compares numbers, or text', op=op)
+            )
         if op not in ORDERINGS and self._bindings.shape_of(right).types == _TEXT.types:
             self._bindings.use_as_text(left)
         return Compare(left, op, right)
@@ -105,13 +114,31 @@ class Conditions:
                 'As text, "9" comes after "100". To get a number, give a program "parse: number" and read '
                 "its output.value, or give an input the type number. To order text, put it in quotes."
             )
-            self._source.report(node.line, f'"{op}" would order text against the number {value}', hint)
+            self._source.report(
+                node.line,
+                problem(
+                    "condition.text-order",
+                    '"{op}" would order text against the number {number}',
+                    op=op,
+                    number=value,
+                    hint=hint,
+                ),
+            )
         elif op not in ORDERINGS and type(value) is Respelt and type(value.value) in (int, float):
             # The other side has no type, and may turn out to be text.
-            fault, hint = respelling(value.as_written, value.value)
-            self._source.report(node.line, f'the value of "{name}" {fault}', hint)
+            self._source.report(
+                node.line,
+                about(respelling(value.as_written, value.value), phrase('the value of "{name}"', name=name)),
+            )
         choices = other.keyword("enum") if len(other.parts) == 1 else None
         if choices and type(value) is str and op in ("eq", "ne") and value not in choices:
-            hint = suggest(value, map(str, choices))
-            self._source.report(node.line, f'the other side of "{op}" is never "{value}"', hint)
+            meant = suggest(value, map(str, choices))
+            fault = problem(
+                "condition.never",
+                'the other side of "{op}" is never "{value}"',
+                op=op,
+                value=value,
+                hint=meant,
+            )
+            self._source.report(node.line, fault)
         return value

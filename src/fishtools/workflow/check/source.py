@@ -7,26 +7,23 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from ...documents.nodes import Mapping, Node, Scalar, is_empty
-from ...errors import Problem, suggest
+from ...errors import Problem, closest, phrase, problem, suggest
 from ...schema.reading import Reader
 from ...schema.shape import Shape
 from ...values import seconds
+from ..language.plan import Key
 
-# Keys that people bring from other tools.
-_KNOWN_AS = {
-    "needs": "dependsOn",
-    "depends": "dependsOn",
-    "if": "when",
-    "uses": "action",
-    "name": "title",
-    "args": "with",
-    "params": "with",
-    "inputs": "with",
-    "continueOnError": "allowFailure",
-    "no_log": "secret",
-    "sensitive": "secret",
-}
+_shapes: dict[type[Key], Shape] = {}
+
+
+def shape_of(key: type[Key]) -> Shape:
+    """Each is made once, since it keeps its compiled validators."""
+    if key not in _shapes:
+        _shapes[key] = Shape(key.schema)
+    return _shapes[key]
 
 
 class Source:
@@ -38,52 +35,91 @@ class Source:
         # The step that messages are about.
         self.step = ""
 
-    def report(self, line: int, message: str, hint: str = "") -> None:
-        subject = f'step "{self.step}": ' if self.step else ""
-        self.problems.append(Problem(subject + message, self.label, line, hint))
+    def report(self, line: int, fault: Problem) -> None:
+        self.take(evolve(fault, line=line))
+
+    def take(self, fault: Problem) -> None:
+        """Report a problem that has its line."""
+        self.problems.append(evolve(fault, file=self.label, step=self.step))
+
+    def keys_of(self, node: Node, what: str, table: dict[str, type[Key]]) -> dict[str, Node]:
+        """The known entries of a step or a workflow."""
+        required = [name for name, key in table.items() if key.is_required]
+        if isinstance(node, Mapping) and node.entries.keys() <= table.keys():
+            return self.keys(node, what, table, required)
+        aliases = {alias: name for name, key in table.items() for alias in key.aliases}
+        return self.keys(node, what, table, required, aliases)
 
     def keys(
-        self, node: Node, what: str, known: Collection[str], required: Collection[str] = ()
+        self,
+        node: Node,
+        what: str,
+        known: Collection[str],
+        required: Collection[str] = (),
+        aliases: dict[str, str] | None = None,
     ) -> dict[str, Node]:
         """A mapping's known entries, after reporting the unknown and the missing ones."""
         if not isinstance(node, Mapping):
-            self.report(node.line, f"{what} must be a mapping, with the keys {', '.join(known)}")
+            listed = ", ".join(known)
+            self.report(
+                node.line,
+                problem(
+                    "key.not-mapping",
+                    "{what} must be a mapping, with the keys {keys}",
+                    what=what,
+                    keys=listed,
+                ),
+            )
             return {}
-        hints = []
+        meant = []
         for key in node.entries:
             if key not in known:
-                hints.append(suggest(_KNOWN_AS[key] if _KNOWN_AS.get(key) in known else key, known))
-                self.report(node.key_lines[key], f'"{key}" is not a key of {what}', hints[-1])
+                word = (aliases or {}).get(key, key)
+                meant.append(closest(word, known))
+                fault = problem(
+                    "key.unknown",
+                    '"{key}" is not a key of {what}',
+                    key=key,
+                    what=what,
+                    hint=suggest(word, known),
+                )
+                self.report(node.key_lines[key], fault)
         for key in required:
-            if key not in node.entries and f'Did you mean "{key}"?' not in hints:
-                self.report(node.line, f'{what} needs "{key}"')
-        return {key: item for key, item in node.entries.items() if key in known} if hints else node.entries
+            if key not in node.entries and key not in meant:
+                self.report(node.line, problem("key.missing", '{what} needs "{key}"', what=what, key=key))
+        return {key: item for key, item in node.entries.items() if key in known} if meant else node.entries
 
     def text(self, node: Node | None, what: str) -> str:
         if node is None:
             return ""
         if isinstance(node, Scalar):
             return node.text
-        self.report(node.line, f'"{what}" must be literal text')
+        self.report(node.line, problem("key.not-text", '"{key}" must be literal text', key=what))
         return ""
 
-    def option(self, entries: dict[str, Node], key: str, shape: Shape, default: Any) -> Any:
-        if key not in entries:
+    def literal(self, node: Node | None, key: str, shape: Shape, default: Any) -> Any:
+        """A value that takes no bindings, or `default` if it is absent or refused."""
+        if node is None:
             return default
         before = len(self.problems)
-        node = entries[key]
         holder = Mapping({key: node}, {key: node.line}, node.line)
-        value = Reader(self.report, "the key").read(holder, Shape.of_fields({key: shape}))
+        value = Reader(self.take, "the key").read(holder, Shape.of_fields({key: shape}))
         return value[key] if len(self.problems) == before else default
 
-    def duration(self, entries: dict[str, Node], key: str, *, positive: bool = False) -> float | None:
-        node = entries.get(key)
-        if node is None:
-            return None
+    def duration(self, node: Node, key: str, *, positive: bool = False) -> float | None:
         length = seconds(node.text) if isinstance(node, Scalar) else None
-        if length is None or (positive and not length):
-            hint = "Write seconds, or a number with a unit: 500ms, 30s, 5m, 2h."
-            self.report(node.line, f'"{key}" is not a duration{" above zero" if positive else ""}', hint)
+        hint = "Write seconds, or a number with a unit: 500ms, 30s, 5m, 2h."
+        if positive and not length:
+            self.report(
+                node.line,
+                problem(
+                    "key.not-positive-duration", '"{key}" is not a duration above zero', key=key, hint=hint
+                ),
+            )
+        elif length is None:
+            self.report(
+                node.line, problem("key.not-duration", '"{key}" is not a duration', key=key, hint=hint)
+            )
         return length
 
     def place(self, written: str) -> tuple[Path, Path]:
@@ -94,18 +130,30 @@ class Source:
     def existing(self, node: Node, what: str) -> tuple[Path, Path] | None:
         """Like `place`, for something that must exist inside the workflow root."""
         if is_empty(node) or not isinstance(node, Scalar):
-            self.report(node.line, f"the path of a {what} must be literal text")
+            self.report(
+                node.line, problem("path.not-text", "the path of a {what} must be literal text", what=what)
+            )
             return None
         joined, real = self.place(node.text)
         if not real.is_relative_to(self.root) or os.path.isabs(node.text):
-            hint = f"Move it inside {self.root.name}/, and name it relative to this file."
-            self.report(
-                node.line, f'the {what} "{node.text}" is not a relative path inside the workflow root', hint
+            hint = phrase("Move it inside {root}/, and name it relative to this file.", root=self.root.name)
+            fault = problem(
+                "path.outside",
+                'the {what} "{path}" is not a relative path inside the workflow root',
+                what=what,
+                path=node.text,
+                hint=hint,
             )
+            self.report(node.line, fault)
         elif not os.path.exists(real):
             siblings = sorted(os.listdir(real.parent)) if os.path.isdir(real.parent) else []
             hint = suggest(real.name, siblings, node.text.removesuffix(real.name))
-            self.report(node.line, f'the {what} "{node.text}" does not exist', hint)
+            self.report(
+                node.line,
+                problem(
+                    "path.missing", 'the {what} "{path}" does not exist', what=what, path=node.text, hint=hint
+                ),
+            )
         else:
             return joined, real
         return None

@@ -1,75 +1,44 @@
-"""Checks the steps of one workflow file, and builds their part of the plan."""
+"""Checks the steps of one workflow file, and builds their part of the plan. Each kind and option reads itself."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, Protocol
 
-from ...cache import digest
+from attrs import evolve, frozen
+
 from ...documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
-from ...errors import suggest
+from ...errors import Problem, phrase, problem, suggest
 from ...graphs import order_and_cycles
 from ...manifest import Action
 from ...schema.reading import USED_AS_TEXT
 from ...schema.shape import ANY, Shape
-from ..language import plan
-from ..language.plan import (
-    Body,
-    Branch,
-    CallAction,
-    CallWorkflow,
-    Foreach,
-    Parallel,
-    Retry,
-    RunOn,
-    Step,
-    Stop,
-    Template,
-)
+from ..language import keys
+from ..language.conditions import Unfinished
+from ..language.hashing import hash_of
+from ..language.kinds.stop import Stop
+from ..language.plan import Key, Kind, Step, Workflow
+from ..language.schemas import IN_ORDER, ROLE, START
+from ..language.table import KINDS, OPTIONS, STEP_KEYS, id_of, kinds_of
+from ..language.templates import Template
 from ..secret_flow import refs_feeding
 from .bindings import Bindings
 from .conditions import Conditions
-from .source import Source
+from .source import Source, shape_of
 from .visibility import Finished, Group, Visibility
 
-KINDS = ("action", "workflow", "branch", "parallel", "stop")
-STEP_KEYS = (
-    "id",
-    "title",
-    *KINDS,
-    "with",
-    "when",
-    "dependsOn",
-    "foreach",
-    "retry",
-    "timeout",
-    "allowFailure",
-    "runOn",
-    "secret",
-)
-MAX_GROUP_CONCURRENCY = 32
-MAX_FOREACH_CONCURRENCY = 1024
-
 _ID = re.compile(r"[\w-]{1,200}")
-_BOOLEAN = Shape.of_type("boolean")
-_TEXT = Shape.of_type("string")
-_LIST = Shape.of_type("array")
 _ANY_FIELDS = Shape.of_type("object")
-_NO_OUTPUT = Shape.of_fields({})
-_GROUP_CONCURRENCY = Shape({"type": "integer", "minimum": 1, "maximum": MAX_GROUP_CONCURRENCY})
-_FOREACH_CONCURRENCY = Shape({"type": "integer", "minimum": 1, "maximum": MAX_FOREACH_CONCURRENCY})
-_ATTEMPTS = Shape({"type": "integer", "minimum": 1})
-_BACKOFF = Shape({"type": "number", "minimum": 1, "maximum": 1000})
+# Stands for a step that the check has refused.
 _BROKEN = Stop("")
 
 
-class Callee(NamedTuple):
+@frozen
+class Callee:
     """A checked sub-workflow."""
 
-    workflow: plan.Workflow
+    workflow: Workflow
     inputs: Shape
     outputs: Shape
 
@@ -95,240 +64,247 @@ def is_id(text: str) -> bool:
     return bool(_ID.fullmatch(letters))
 
 
-def step_nodes(node: Node | None, parent: str = "") -> Iterator[tuple[str, str, Mapping]]:
-    """The id, the parent's id and the node of every step under a list, however malformed the rest is."""
-    for item in node.items if isinstance(node, Sequence) else ():
-        if isinstance(item, Mapping):
-            yield (id := _id_of(item)), parent, item
-            for kind, key in (("branch", "then"), ("branch", "else"), ("parallel", "steps")):
-                if isinstance(group := item.entries.get(kind), Mapping):
-                    yield from step_nodes(group.entries.get(key), id)
-
-
-def _id_of(node: Node) -> str:
-    id = node.entries.get("id") if isinstance(node, Mapping) else None
-    return id.text if isinstance(id, Scalar) else ""
-
-
 class StepChecker:
     def __init__(self, bindings: Bindings, callees: Callees) -> None:
-        self._bindings = bindings
-        self._conditions = Conditions(bindings)
-        self._source = bindings.source
-        self._visible = bindings.visible
-        self._callees = callees
+        self.bindings = bindings
+        self.conditions = Conditions(bindings)
+        self.source = bindings.source
+        self.visible = bindings.visible
+        self.callees = callees
         self._lines: dict[str, int] = {}
 
     def sequence(self, node: Node | None, key: str) -> tuple[Step, ...]:
-        return tuple(self._step(item) for item in self._items(node, key))
+        return tuple(self.step(item) for item in self._items(node, key))
 
     def _items(self, node: Node | None, key: str) -> list[Node]:
         if isinstance(node, Sequence):
             return node.items
         if node is not None and not is_empty(node):
-            self._source.report(
-                node.line, f'"{key}" must be a list of steps', 'Start each step with "- id: NAME".'
+            hint = 'Start each step with "- id: NAME".'
+            self.source.report(
+                node.line, problem("steps.not-list", '"{key}" must be a list of steps', key=key, hint=hint)
             )
         return []
 
-    def _step(self, node: Node, depends_on: tuple[str, ...] | None = None) -> Step:
-        source, outer = self._source, self._source.step
-        id = source.step = _id_of(node)
-        entries = source.keys(node, "a step", STEP_KEYS, ("id",))
+    def step(self, node: Node, depends_on: tuple[str, ...] | None = None) -> Step:
+        source, outer, outer_item = self.source, self.source.step, self.visible.item
+        id = source.step = id_of(node)
+        entries = source.keys_of(node, "a step", STEP_KEYS)
         if "id" in entries:
             self._check_id(id, entries["id"].line)
         if "dependsOn" in entries and depends_on is None:
             hint = "Steps in a list already run in order."
-            source.report(
-                entries["dependsOn"].line, '"dependsOn" is only for the children of "parallel"', hint
+            fault = problem(
+                "step.depends-on-in-list", '"dependsOn" is only for the children of "parallel"', hint=hint
             )
-        when = self._conditions.read(entries["when"]) if "when" in entries else None
-        foreach = self._foreach(entries["foreach"]) if "foreach" in entries else None
-        self._callees.reached(source, id, self._visible)
-        secret_count = len(self._bindings.secret_refs)
-        run_on = self._run_on(entries["runOn"]) if "runOn" in entries else None
-        body, result = self._body(node, entries)
-        self._visible.item = None
-        if foreach:
-            result = result._replace(output=Shape.of_items(result.output))
-            self._trace_secret_items(foreach, secret_count)
-        step = Step(
-            id,
-            body,
-            node.line,
-            title=source.text(entries.get("title"), "title"),
-            when=when,
-            depends_on=depends_on or (),
-            foreach=foreach,
-            retry=self._retry(entries["retry"]) if "retry" in entries else None,
-            timeout=source.duration(entries, "timeout", positive=True),
-            allow_failure=source.option(entries, "allowFailure", _BOOLEAN, False),
-            run_on=run_on if isinstance(body, CallAction | CallWorkflow) else None,
-            secret=source.option(entries, "secret", _BOOLEAN, False),
-        )
-        self._visible.finished[id] = result
-        source.step = outer
-        return step._replace(hash=_hash(step))
+            source.report(entries["dependsOn"].line, fault)
+        # With an unknown key about, a missing kind or input is most likely a slip that has been reported.
+        is_clean = isinstance(node, Mapping) and len(entries) == len(node.entries)
+        kind = self._kind(node, is_clean=is_clean)
+        entries = self._fitting(entries, kind) if kind else entries
+        reading = _StepReading(self, entries.get("with", Mapping({}, {}, node.line) if is_clean else None))
+        read = (option.read(entries[option.key], reading) for option in OPTIONS if option.key in entries)
+        options = sorted(filter(None, read), key=lambda option: not option.is_outermost)
+        self.callees.reached(source, id, self.visible)
+        body = kind.read(entries[kind.key], reading) if kind else _BROKEN
+        title = source.text(entries.get("title"), "title")
+        step = Step(id, body, tuple(options), title, depends_on or (), node.line)
+        self.visible.finished[id] = reading.finish(kind)
+        source.step, self.visible.item = outer, outer_item
+        return evolve(step, hash=hash_of(step))
 
     def _check_id(self, id: str, line: int) -> None:
         if not is_id(id):
-            self._source.report(line, "an id has only letters, digits, _ and -, at most 200 of them")
+            self.source.report(
+                line, problem("step.id", "an id has only letters, digits, _ and -, at most 200 of them")
+            )
         elif id in self._lines:
-            self._source.report(line, "this id is used twice", f"It is also on line {self._lines[id]}.")
+            hint = phrase("It is also on line {line}.", line=self._lines[id])
+            self.source.report(line, problem("step.id-twice", "this id is used twice", hint=hint))
         self._lines.setdefault(id, line)
 
-    def _body(self, node: Node, entries: dict[str, Node]) -> tuple[Body, Finished]:
-        source = self._source
-        kinds = [kind for kind in KINDS if kind in entries]
-        if len(kinds) != 1:
-            # A misspelt key has been reported already.
-            if kinds or (isinstance(node, Mapping) and len(entries) == len(node.entries)):
-                has = f"has {' and '.join(kinds)}, but " if kinds else ""
-                source.report(node.line, f"{has}needs exactly one of: {', '.join(KINDS)}")
-            return _BROKEN, Finished(ANY, "")
-        kind, value = kinds[0], entries[kinds[0]]
-        if kind in ("action", "workflow"):
-            given = entries.get("with", Mapping({}, {}, node.line))
-            # With an unknown key about, a missing input is most likely a misspelt "with".
-            trusted = "with" in entries or (isinstance(node, Mapping) and len(entries) == len(node.entries))
-            call = self._call_action if kind == "action" else self._call_workflow
-            return call(value, given if trusted else None)
-        for key in ("with", "foreach", "runOn", *(("retry", "timeout", "secret") if kind == "stop" else ())):
-            if key in entries:
-                hint = "Move the steps into a sub-workflow, and call that." if kind != "stop" else ""
-                source.report(entries[key].line, f'"{key}" does not go with "{kind}"', hint)
-        self._visible.item = None
-        if kind == "stop":
-            reason = source.keys(value, '"stop"', ("reason",), ("reason",)).get("reason")
-            return Stop(reason and self._bindings.field(reason, "reason", _TEXT)), Finished(
-                _NO_OUTPUT, "a stop"
+    def _kind(self, node: Node, *, is_clean: bool) -> type[Kind] | None:
+        if len(kinds := kinds_of(node)) == 1:
+            return kinds[0]
+        found, known = " and ".join(kind.key for kind in kinds), ", ".join(kind.key for kind in KINDS)
+        if kinds:
+            fault = problem(
+                "step.many-kinds", "has {found}, but needs exactly one of: {known}", found=found, known=known
             )
-        outputs: dict[str, Shape] = {}
-        group = self._branch(value, outputs) if kind == "branch" else self._parallel(value, outputs)
-        return group, Finished(Shape.of_fields(outputs), f'the group "{source.step}"')
+            self.source.report(node.line, fault)
+        elif is_clean:
+            self.source.report(
+                node.line, problem("step.no-kind", "needs exactly one of: {known}", known=known)
+            )
+        return None
 
-    def _inputs(self, node: Node | None, shape: Shape) -> Template:
-        return self._bindings.read(node, shape, "the input") if node else {}
+    def _fitting(self, entries: dict[str, Node], kind: type[Kind]) -> dict[str, Node]:
+        misfits = [key for key in entries if not STEP_KEYS[key].goes_with(kind)]
+        for key in misfits:
+            hint = phrase("Move the steps into a sub-workflow, and call that.") if kind.does_work else ""
+            fault = problem(
+                "step.misfit", '"{key}" does not go with "{kind}"', key=key, kind=kind.key, hint=hint
+            )
+            self.source.report(entries[key].line, fault)
+        return {key: node for key, node in entries.items() if key not in misfits} if misfits else entries
 
-    def _call_action(self, node: Node, given: Node | None) -> tuple[Body, Finished]:
-        name = self._source.text(node, "action")
-        action = self._callees.action(name, self._source, node.line) if isinstance(node, Scalar) else None
-        inputs = self._inputs(given, action.input if action else _ANY_FIELDS)
-        return CallAction(name, inputs), Finished(action.output_for(inputs) if action else ANY, name)
-
-    def _call_workflow(self, node: Node, given: Node | None) -> tuple[Body, Finished]:
-        found = self._source.existing(node, "workflow")
-        callee = found and self._callees.workflow(found[0], self._source, node.line)
-        inputs = self._inputs(given, callee.inputs if callee else _ANY_FIELDS)
-        if not found or not callee or not isinstance(node, Scalar):
-            return _BROKEN, Finished(ANY, "")
-        for path in callee.workflow.secrets.get("", ()):
-            self._bindings.secret_refs += refs_feeding(inputs, path)
-        for path in callee.workflow.inputs.get(USED_AS_TEXT, ()):
-            self._bindings.use_as_text(inputs, tuple(path))
-        return CallWorkflow(str(found[1]), node.text, inputs), Finished(callee.outputs, node.text)
-
-    def _branch(self, node: Node, outputs: dict[str, Shape]) -> Body:
-        entries = self._source.keys(node, '"branch"', ("condition", "then", "else"), ("condition", "then"))
-        condition = self._conditions.read(entries["condition"]) if "condition" in entries else plan.AllOf(())
-        sides = []
-        for key in ("then", "else"):
-            with self._visible.inner_list():
-                sides.append(self.sequence(entries.get(key), key))
-                outputs |= self._outputs_of(sides[-1])
-        return Branch(condition, *sides)
-
-    def _outputs_of(self, steps: tuple[Step, ...]) -> dict[str, Shape]:
-        return {step.id: self._visible.finished[step.id].output for step in steps}
-
-    def _parallel(self, node: Node, outputs: dict[str, Shape]) -> Body:
-        source, own_id = self._source, self._source.step
-        entries = source.keys(node, '"parallel"', ("steps", "concurrency"), ("steps",))
-        items = self._items(entries.get("steps"), "steps")
-        nodes = {_id_of(item): item for item in reversed(items)}
+    def graph(self, node: Node | None, key: str) -> tuple[Step, ...]:
+        """Steps that wait for each other by `dependsOn`. Call it inside `visible.inner_list()`."""
+        source, own_id, items = self.source, self.source.step, self._items(node, key)
+        nodes = {id_of(item): item for item in reversed(items)}
         group = Group({id: self._depends_on(nodes[id], nodes) for id in reversed(nodes)})
         source.step = own_id
         order, cycles = order_and_cycles(group.depends_on)
         for cycle in cycles:
-            source.report(nodes[cycle[0]].line, f"dependsOn cycle: {' -> '.join(cycle)}")
+            source.report(
+                nodes[cycle[0]].line,
+                problem("step.cycle", "dependsOn cycle: {cycle}", cycle=" -> ".join(cycle)),
+            )
         checked = {}
-        with self._visible.inner_list(group):
+        with self.visible.among(group):
             # A child can only be checked once the shapes of its parents' outputs are known.
             for group.child in order:
-                checked[group.child] = self._step(nodes[group.child], group.depends_on[group.child])
+                checked[group.child] = self.step(nodes[group.child], group.depends_on[group.child])
             steps = tuple(
-                checked[_id_of(item)] if nodes[_id_of(item)] is item else self._step(item, ())
-                for item in items
+                checked[id_of(item)] if nodes[id_of(item)] is item else self.step(item, ()) for item in items
             )
-            outputs |= self._outputs_of(steps)
         for child, read in group.undeclared_reads(order):
             source.step = read.step
-            hint = f'Add "{read.sibling}" to the dependsOn of "{child}".'
-            source.report(read.line, f'reads its sibling "{read.sibling}", which may still be running', hint)
+            hint = phrase('Add "{sibling}" to the dependsOn of "{child}".', sibling=read.sibling, child=child)
+            source.report(
+                read.line,
+                problem(
+                    "step.reads-sibling",
+                    'reads its sibling "{sibling}", which may still be running',
+                    sibling=read.sibling,
+                    hint=hint,
+                ),
+            )
         source.step = own_id
-        return Parallel(steps, source.option(entries, "concurrency", _GROUP_CONCURRENCY, 4))
+        return steps
 
     def _depends_on(self, node: Node, siblings: dict[str, Node]) -> tuple[str, ...]:
-        listed = node.entries.get("dependsOn") if isinstance(node, Mapping) else None
+        listed = node.entries.get(keys.DependsOn.key) if isinstance(node, Mapping) else None
         if listed is None or is_empty(listed):
             return ()
-        source = self._source
-        source.step = _id_of(node)
+        source = self.source
+        source.step = id_of(node)
         if not isinstance(listed, Sequence):
-            source.report(listed.line, '"dependsOn" must be a list of ids', "Write it as [a, b].")
+            fault = problem(
+                "step.depends-on-form", '"dependsOn" must be a list of ids', hint="Write it as [a, b]."
+            )
+            source.report(listed.line, fault)
             return ()
         ids = {source.text(item, "dependsOn"): item.line for item in listed.items}
         for id, line in ids.items():
             if id not in siblings:
+                hint = suggest(id, siblings)
                 source.report(
-                    line, f'dependsOn names "{id}", which is not in this group', suggest(id, siblings)
+                    line,
+                    problem(
+                        "step.no-sibling",
+                        'dependsOn names "{id}", which is not in this group',
+                        id=id,
+                        hint=hint,
+                    ),
                 )
         return tuple(id for id in ids if id in siblings)
 
-    def _foreach(self, node: Node) -> Foreach:
-        entries = self._source.keys(node, '"foreach"', ("items", "concurrency"), ("items",))
-        items = self._bindings.field(entries["items"], "items", _LIST) if "items" in entries else []
-        self._visible.item = self._bindings.shape_of(items).item()
-        return Foreach(items, self._source.option(entries, "concurrency", _FOREACH_CONCURRENCY, 1))
 
-    def _trace_secret_items(self, foreach: Foreach, start: int) -> None:
-        refs = self._bindings.secret_refs
+class _StepReading:
+    """The `Reading` of one step. `given` is its `with`, or None where a missing input should not be reported."""
+
+    def __init__(self, checker: StepChecker, given: Node | None) -> None:
+        self._checker = checker
+        self._source = checker.source
+        self._bindings = checker.bindings
+        self._given = given
+        self._called: Finished | None = None
+        self._child_outputs: dict[str, Shape] = {}
+        # The items that it is repeated for, and how many secret references were known by then.
+        self._repetition: tuple[Template, int] | None = None
+
+    def finish(self, kind: type[Kind] | None) -> Finished:
+        """What later steps can read of it."""
+        if kind is None:
+            return Finished(ANY, "")
+        group = f'the group "{self._source.step}"' if kind.does_work else f"a {kind.key}"
+        finished = self._called or Finished(Shape.of_fields(self._child_outputs), group)
+        if self._repetition is None:
+            return finished
+        (items, start), refs = self._repetition, self._bindings.secret_refs
         for ref in refs[start:]:
             if ref.path[:1] == ("item",):
-                refs += refs_feeding(foreach.items, ("*", *ref.path[1:]))
+                refs += refs_feeding(items, ("*", *ref.path[1:]))
+        return evolve(finished, output=Shape.of_items(finished.output))
 
-    def _run_on(self, node: Node) -> RunOn | None:
-        source, entries = self._source, {"service": node}
-        if isinstance(node, Mapping) and not any(key.startswith("$") for key in node.entries):
-            entries = source.keys(node, '"runOn"', ("service", "with"), ("service",))
-        if (named := entries.get("service")) is None:
-            return None
-        if not isinstance(named, Scalar) or is_empty(named):
-            hint = (
-                'Write "runOn: NAME". For options, which may be bindings: { service: NAME, with: { ... } }.'
-            )
-            source.report(named.line, 'the service of "runOn" must be a literal name', hint)
-            return None
-        shape = self._callees.executor(named.text, source, named.line)
-        given = entries.get("with", Mapping({}, {}, node.line))
-        options = self._bindings.read(given, shape or _ANY_FIELDS, "the runOn option")
-        return RunOn(named.text, options, node.line)
+    def report(self, node: Node, problem: Problem) -> None:
+        self._source.report(node.line, problem)
 
-    def _retry(self, node: Node) -> Retry:
-        source = self._source
-        entries = source.keys(node, '"retry"', ("attempts", "delay", "backoff"), ("attempts",))
-        return Retry(
-            source.option(entries, "attempts", _ATTEMPTS, 1),
-            source.duration(entries, "delay") or 0,
-            source.option(entries, "backoff", _BACKOFF, 1),
+    def repeat_for(self, items: Template) -> None:
+        self._repetition = items, len(self._bindings.secret_refs)
+        self._checker.visible.item = self._bindings.shape_of(items).item()
+
+    def entries(self, node: Node, key: type[Key]) -> dict[str, Node]:
+        return self._source.keys(node, f'"{key.key}"', key.schema["properties"], key.schema["required"])
+
+    def value(self, node: Node, key: type[Key]) -> Any:
+        shape = shape_of(key)
+        if not shape.names:
+            return self._field(node, key.key, shape, key)
+        entries, start = self.entries(node, key), key.schema[START]
+        fields = {name: self._field(entries.get(name), name, shape.field(name), key) for name in shape.names}
+        return {name: start.get(name) if value is None else value for name, value in fields.items()}
+
+    def _field(self, node: Node | None, name: str, shape: Shape, key: type[Key]) -> Any:
+        role, default = shape.keyword(ROLE), shape.keyword("default")
+        if role == "steps":
+            return self._children(node, name, in_order=shape.keyword(IN_ORDER, True))
+        if role == "condition":
+            return self._checker.conditions.read(node) if node else Unfinished()
+        if node is None:
+            return default
+        if role == "duration":
+            return self._source.duration(node, name, positive=shape.keyword("exclusiveMinimum") == 0)
+        if key.takes_bindings and not shape.keyword("x-literal"):
+            return self._bindings.field(node, name, shape)
+        return self._source.literal(node, name, shape, default)
+
+    def _children(self, node: Node | None, key: str, *, in_order: bool) -> tuple[Step, ...]:
+        checker = self._checker
+        with checker.visible.inner_list():
+            steps = checker.sequence(node, key) if in_order else checker.graph(node, key)
+            self._child_outputs |= {step.id: checker.visible.finished[step.id].output for step in steps}
+        return steps
+
+    def _inputs(self, shape: Shape) -> Template:
+        return self._bindings.read(self._given, shape, "the input") if self._given else {}
+
+    def action(self, node: Node) -> tuple[str, Template]:
+        name = self._source.text(node, "action")
+        action = (
+            self._checker.callees.action(name, self._source, node.line) if isinstance(node, Scalar) else None
         )
+        inputs = self._inputs(action.input if action else _ANY_FIELDS)
+        self._called = Finished(action.output_for(inputs) if action else ANY, name)
+        return name, inputs
 
+    def workflow(self, node: Node) -> tuple[str, str, Template]:
+        found = self._source.existing(node, "workflow")
+        callee = found and self._checker.callees.workflow(found[0], self._source, node.line)
+        inputs = self._inputs(callee.inputs if callee else _ANY_FIELDS)
+        if not found or not callee or not isinstance(node, Scalar):
+            self._called = Finished(ANY, "")
+            return "", "", inputs
+        for path in callee.workflow.secrets.get("", ()):
+            self._bindings.secret_refs += refs_feeding(inputs, path)
+        for path in callee.workflow.inputs.get(USED_AS_TEXT, ()):
+            self._bindings.use_as_text(inputs, tuple(path))
+        self._called = Finished(callee.outputs, node.text)
+        return str(found[1]), callee.workflow.id, inputs
 
-def _hash(step: Step) -> str:
-    """Titles, retries, timeouts, concurrency and the executor are left out: they do not change a finished result."""
-    body = step.body
-    target = body.action if isinstance(body, CallAction) else getattr(body, "as_written", type(body).__name__)
-    definition = [target, plan.as_source(plan.own_parts(step)), step.allow_failure]
-    # Only if set, so that the hashes in older records still match.
-    definition += ["secret"] * step.secret
-    return digest(json.dumps(definition, sort_keys=True))[:16]
+    def executor_options(self, name: Node, options: Node | None) -> Template:
+        shape = self._checker.callees.executor(self._source.text(name, "service"), self._source, name.line)
+        return self._bindings.read(
+            options or Mapping({}, {}, name.line), shape or _ANY_FIELDS, "the runOn option"
+        )

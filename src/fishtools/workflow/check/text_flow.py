@@ -10,7 +10,12 @@ from ...documents.nodes import Mapping, Node, Scalar
 from ...schema.reading import Reader, overlap
 from ...schema.shape import Shape
 from ...values import MAX_DEPTH, Path
-from ..language.plan import CallAction, CallWorkflow, Ref, Respelt, Step, Template, Workflow, children, walk
+from ..language.bindings import Ref, Respelt
+from ..language.kinds.action import CallAction
+from ..language.kinds.workflow import CallWorkflow
+from ..language.options.foreach import Foreach
+from ..language.plan import Step, Workflow, walk
+from ..language.templates import Template
 
 FieldPath = tuple[str, ...]
 # A step's id, a template of that step, and the path of the part of its value that becomes text.
@@ -84,18 +89,18 @@ class TextFlow:
         match read:
             case ("inputs", *path):
                 found.inputs.append(tuple(path))
-            case ("item", *path) if reader and reader.foreach:
-                yield reader.id, reader.foreach.items, ("*", *path)
+            case ("item", *path) if reader and (foreach := Foreach.of(reader)):
+                yield reader.id, foreach.items, ("*", *path)
             case ("steps", id, "output", *rest) if id in steps:
                 step = steps[id]
-                inner, body = tuple(rest[1:] if step.foreach else rest), step.body
+                inner, body = tuple(rest[1:] if Foreach.of(step) else rest), step.body
                 if type(body) is CallAction and body.action == "std:set":
                     yield id, body.inputs, inner
                 elif type(body) is CallWorkflow:
                     called = self._of_outputs(body.path, inner)
                     found.scalars.extend(called.scalars)
                     yield from ((id, body.inputs, path) for path in called.inputs)
-                for child in children(step):
+                for child in step.children():
                     if overlap((child.id,), inner):
                         yield id, Ref(("steps", child.id, "output")), inner[1:]
 

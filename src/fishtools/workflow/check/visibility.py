@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
-from ...errors import suggest
+from attrs import frozen
+
+from ...errors import Phrase, Problem, closest, did_you_mean, phrase, problem, suggest
 from ...graphs import reachable
 from ...schema.reading import describe_types
 from ...schema.shape import ANY, Shape
@@ -25,13 +26,15 @@ RUN = Shape.of_fields(
 _INDEX = Shape.of_type("integer")
 
 
-class Finished(NamedTuple):
+@frozen
+class Finished:
     output: Shape
     # What gives the output, as messages name it.
     origin: str
 
 
-class _SiblingRead(NamedTuple):
+@frozen
+class _SiblingRead:
     sibling: str
     step: str
     line: int
@@ -78,15 +81,18 @@ class Visibility:
         self._groups: list[Group] = []
 
     @contextmanager
-    def inner_list(self, group: Group | None = None) -> Iterator[None]:
+    def inner_list(self) -> Iterator[None]:
         """Steps that finish inside are out of sight afterwards."""
         count = len(self.finished)
-        self._groups += [group] if group else []
         yield
-        if group:
-            self._groups.pop()
         while len(self.finished) > count:
             self.finished.popitem()
+
+    @contextmanager
+    def among(self, group: Group) -> Iterator[None]:
+        self._groups.append(group)
+        yield
+        self._groups.pop()
 
     def readable(self) -> dict[tuple[str, ...], Shape]:
         """The start of every path that can be read from here, for an editor to offer."""
@@ -102,39 +108,47 @@ class Visibility:
                 roots |= {("steps", id, "output"): step.output, ("steps", id, "status"): STEP_STATUS}
         return roots | {("run",): RUN}
 
-    def shape_of(self, path: tuple[str, ...], line: int) -> Shape:
-        """The shape at a reference's path. After reporting a fault it is ANY, so that one fault is told once."""
+    def shape_of(self, path: tuple[str, ...], line: int) -> Shape | Problem:
+        """The shape at a reference's path."""
+        dotted = ".".join(path)
         match path:
             case ("inputs", *_):
-                return self._descend(self.inputs, path, 1, "an input of this workflow", line)
+                return _descend(self.inputs, path, 1, phrase("an input of this workflow"))
             case ("run", _, *_):
-                return self._descend(RUN, path, 1, "a field of the run", line)
+                return _descend(RUN, path, 1, phrase("a field of the run"))
             case ("item" | "index" as name, *_):
-                if self.item is not None:
-                    return self._descend(
-                        self.item if name == "item" else _INDEX, path, 1, "part of the item", line
+                if self.item is None:
+                    return problem(
+                        "reference.no-item",
+                        '"{name}" has a value only in the "with" of a step that has foreach',
+                        name=name,
                     )
-                self._source.report(
-                    line, f'"{name}" has a value only in the "with" of a step that has foreach'
-                )
+                return _descend(self.item if name == "item" else _INDEX, path, 1, phrase("part of the item"))
             case ("steps", id, "output" | "status" as part, *_):
-                if step := self._finished_step(id, line):
-                    shape = step.output if part == "output" else STEP_STATUS
-                    return self._descend(shape, path, 3, f"an output of {step.origin}", line)
+                if not isinstance(step := self._finished_step(id, line), Finished):
+                    return step or ANY
+                shape = step.output if part == "output" else STEP_STATUS
+                return _descend(shape, path, 3, phrase("an output of {origin}", origin=step.origin))
             case ("steps", id, *rest):
-                hint = suggest(rest[0], ("output", "status"), f"steps.{id}.") if rest else ""
-                hint = hint if "?" in hint else f'Did you mean "{".".join(("steps", id, "output", *rest))}"?'
-                self._source.report(line, f'"{".".join(path)}" is not a step\'s output or status', hint)
-            case _:
-                hint = suggest(
-                    path[0], ("inputs", "steps", "item", "index", "run.id", "run.dir", "run.status")
+                meant = closest(rest[0], ("output", "status")) if rest else None
+                hint = did_you_mean(
+                    ".".join(("steps", id, meant) if meant else ("steps", id, "output", *rest))
                 )
-                if path[0] in self._parents or path[0] in self.inputs.names:
-                    hint = f'Did you mean "{"steps" if path[0] in self._parents else "inputs"}.{".".join(path)}"?'
-                self._source.report(line, f'"{".".join(path)}" is not something that can be read', hint)
-        return ANY
+                return problem(
+                    "reference.not-output",
+                    '"{path}" is not a step\'s output or status',
+                    path=dotted,
+                    hint=hint,
+                )
+        hint = suggest(path[0], ("inputs", "steps", "item", "index", "run.id", "run.dir", "run.status"))
+        if path[0] in self._parents or path[0] in self.inputs.names:
+            hint = did_you_mean(f"{'steps' if path[0] in self._parents else 'inputs'}.{dotted}")
+        return problem(
+            "reference.unknown", '"{path}" is not something that can be read', path=dotted, hint=hint
+        )
 
-    def _finished_step(self, id: str, line: int) -> Finished | None:
+    def _finished_step(self, id: str, line: int) -> Finished | Problem | None:
+        """None for a sibling that has not been checked yet, which its group will report."""
         for group in self._groups:
             if id in group.depends_on and id != group.child:
                 group.reads.setdefault(group.child, []).append(_SiblingRead(id, self._source.step, line))
@@ -142,40 +156,51 @@ class Visibility:
         if id in self.finished:
             return self.finished[id]
         if id not in self._parents:
-            self._source.report(
-                line, f'there is no step "{id}"', suggest(id, reversed(self.finished), "steps.")
+            return problem(
+                "reference.no-step",
+                'there is no step "{id}"',
+                id=id,
+                hint=suggest(id, reversed(self.finished), "steps."),
             )
-            return None
         holders = [id]
         while holders[-1] and holders[-1] not in self.finished and len(holders) < 64:
             holders.append(self._parents.get(holders[-1], ""))
         if holders[-1] in self.finished:
             outer, *inner = reversed(holders)
-            hint = f'Read it as "steps.{outer}.output.{".".join(inner)}".'
-            self._source.report(line, f'step "{id}" is inside "{outer}"', hint)
-        else:
-            hint = "A step sees the earlier steps of its own list and of the lists around it."
-            self._source.report(line, f'step "{id}" has not finished at this point', hint)
-        return None
+            hint = phrase('Read it as "{path}".', path=f"steps.{outer}.output.{'.'.join(inner)}")
+            return problem(
+                "reference.inside", 'step "{id}" is inside "{outer}"', id=id, outer=outer, hint=hint
+            )
+        hint = phrase("A step sees the earlier steps of its own list and of the lists around it.")
+        return problem("reference.unfinished", 'step "{id}" has not finished at this point', id=id, hint=hint)
 
-    def _descend(self, shape: Shape, path: tuple[str, ...], start: int, what: str, line: int) -> Shape:
-        for depth in range(start, len(path)):
-            key, types = path[depth], shape.types
-            if not shape.parts:
-                return ANY
-            if key.isdecimal() and len(key) < 10 and types and "array" in types:
-                shape = shape.item(int(key))
-            elif (types is None or "object" in types) and shape.allows(key, strict=True):
-                shape = shape.field(key)
-            else:
-                place = ".".join(path[:depth])
-                if types is None or "object" in types:
-                    hint = suggest(key, shape.names, f"{place}.") or f"{place} has no fields."
-                    if needed := shape.keyword("x-needsInput", {}).get(key):
-                        hint = f'The step has that output only with the input "{needed}".'
-                else:
-                    example = f', so index it by number, as in "{place}.0"' if "array" in types else ""
-                    hint = f"{place} is {describe_types(shape)}{example}."
-                self._source.report(line, f'"{".".join(path)}" is not {what}', hint)
-                return ANY
-        return shape
+
+def _descend(shape: Shape, path: tuple[str, ...], start: int, what: Phrase) -> Shape | Problem:
+    for depth in range(start, len(path)):
+        key, types = path[depth], shape.types
+        if not shape.parts:
+            return ANY
+        if key.isdecimal() and len(key) < 10 and types and "array" in types:
+            shape = shape.item(int(key))
+        elif (types is None or "object" in types) and shape.allows(key, strict=True):
+            shape = shape.field(key)
+        else:
+            hint = _field_hint(shape, key, ".".join(path[:depth]))
+            return problem(
+                "reference.no-field", '"{path}" is not {what}', path=".".join(path), what=what, hint=hint
+            )
+    return shape
+
+
+def _field_hint(shape: Shape, key: str, place: str) -> Phrase:
+    if needed := shape.keyword("x-needsInput", {}).get(key):
+        return phrase('The step has that output only with the input "{name}".', name=needed)
+    if shape.types is None or "object" in shape.types:
+        return suggest(key, shape.names, f"{place}.") or phrase("{place} has no fields.", place=place)
+    if "array" in shape.types:
+        return phrase(
+            '{place} is {kind}, so index it by number, as in "{place}.0".',
+            place=place,
+            kind=describe_types(shape),
+        )
+    return phrase("{place} is {kind}.", place=place, kind=describe_types(shape))

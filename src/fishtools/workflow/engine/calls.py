@@ -6,27 +6,40 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from ...cancellation import Cancel
-from ...errors import Failure, suggest
+from attrs import evolve
+
+from fishtools_sdk import ActionError
+
+from ...cancellation import Cancel, Interrupted
+from ...errors import Failure
+from ...events import CallId, Event, RunError, Traces
 from ...manifest import Action
-from ...schema.shape import Shape
-from ...values import MAX_BYTES, NotJson, dump, plain
+from ...values import MAX_BYTES, JsonObject, NotJson, dump, plain
 from ..language.outcome import Outcome
-from ..language.plan import Step
+from ..language.plan import SecretSources, Step
+
+
+class Returned(NamedTuple):
+    """How a plugin's function ended: with a value, or with an error, which is Interrupted if it was cancelled."""
+
+    value: Any
+    error: BaseException | None
+    traces: Traces | None
 
 
 class Handover(NamedTuple):
     """One call of a step that has `runOn`."""
 
     step: Step
-    inputs: dict[str, Any]
+    service: str
+    inputs: JsonObject
     options: Any
-    about: dict[str, Any]
-    run: dict[str, str]
+    id: CallId
+    run: JsonObject
     # The calls inside it that an earlier run has finished.
     reused: dict[str, Outcome]
     # A sub-workflow's `secrets`, with the outputs that this step takes as secrets.
-    secret_sources: dict[str, list[tuple[str, ...]]]
+    secret_sources: SecretSources
     cancel: Cancel
     force: Cancel
     # Fails the whole run.
@@ -38,30 +51,52 @@ class Handover(NamedTuple):
 class Actions(Protocol):
     def action(self, name: str) -> Action: ...
 
-    async def call(
-        self, action: Action, inputs: dict[str, Any], about: dict[str, Any], cancel: Cancel
-    ) -> Any:
-        """Call an action, or raise Interrupted. `about` holds the fields of its events, and may be added to."""
+    async def call(self, action: Action, inputs: JsonObject, id: CallId, cancel: Cancel) -> Returned: ...
 
     async def hand_over(self, call: Handover) -> Outcome: ...
 
 
 class Recorder(Protocol):
-    def emit(self, type: str, fields: dict[str, Any]) -> None: ...
+    def emit(self, event: Event) -> None: ...
 
     def keep_secret(self, value: Any) -> None: ...
 
 
-def check_inputs(inputs: Any, shape: Shape) -> None:
-    if type(inputs) is dict:
-        for name in inputs:
-            if name not in shape.names and not shape.allows(name, strict=True):
-                raise Failure(f'The input "{name}" is not known. {suggest(name, shape.names)}'.strip())
-    if mismatch := shape.mismatch(inputs):
-        raise Failure(mismatch.at("The input"))
+def outcome_of(returned: Returned, action: Action, path: str, find_secrets: Callable[..., object]) -> Outcome:
+    value, error, traces = returned
+    if error is None:
+        try:
+            return Outcome("succeeded", _output_of(action, value, find_secrets), traces=traces)
+        except Exception as fault:
+            error = fault
+    if isinstance(error, Interrupted):
+        abandoned = "The call did not end within the grace period. It was abandoned, and may still be running"
+        cause = Failure(abandoned) if error.abandoned else error.error
+        return Outcome(
+            "cancelled", error=RunError.of(cause, path, action.id) if cause else None, traces=traces
+        )
+    described, output = RunError.of(error, path, action.id), None
+    if isinstance(error, ActionError) and error.output is not None:
+        try:
+            output = _output_of(action, error.output, find_secrets)
+        except Failure as fault:
+            described = evolve(described, message=f"{described.message}. Its output is not kept: {fault}")
+    return Outcome("failed", output, described, traces=traces)
 
 
-def as_output(returned: Any) -> dict[str, Any]:
+def _output_of(action: Action, returned: Any, find_secrets: Callable[..., object]) -> JsonObject:
+    output, shape = as_output(returned), action.output
+    if action.returns_secrets:
+        find_secrets(output, shape)
+    # Where the schema asks for a number, the text that stands for a NaN or an infinity will do.
+    if shape.mismatch(output) and (
+        mismatch := shape.mismatch(plain({} if returned is None else returned, float))
+    ):
+        raise Failure(mismatch.at("The output"))
+    return output
+
+
+def as_output(returned: Any) -> JsonObject:
     """What a call gave, as JSON data of its own, within the limit."""
     try:
         output = plain({} if returned is None else returned, json.dumps)
@@ -72,11 +107,3 @@ def as_output(returned: Any) -> dict[str, Any]:
     if len(dump(output)) > MAX_BYTES:
         raise Failure("The output is over the limit of 16 MiB of JSON. Pass large data by path")
     return output
-
-
-def check_output(output: dict[str, Any], returned: Any, shape: Shape) -> None:
-    """Where the schema asks for a number, the text that stands for a NaN or an infinity will do."""
-    if shape.mismatch(output) and (
-        mismatch := shape.mismatch(plain({} if returned is None else returned, float))
-    ):
-        raise Failure(mismatch.at("The output"))

@@ -1,1 +1,1 @@
-"""The language: a checked workflow as data, and what its values and conditions mean."""
+"""The language, defined once: each step kind, step option and expression node is one class, listed in `table`."""

@@ -1,22 +1,19 @@
-"""Gives templates their values. Nothing is evaluated, and data is never read as a binding."""
+"""The bindings: `$ref`, `$format` and `$file`."""
 
 from __future__ import annotations
 
-import operator
+import json
 from collections.abc import Iterator
 from typing import Any
+
+from attrs import frozen
 
 from fishtools_sdk._process import OMITTED
 
 from ...errors import Failure
 from ...values import as_text, in_words, kind_of
-from .plan import File, Format, Ref, Respelt, Template
-
-# What a step can read: inputs, steps, run, and under foreach, item and index.
-Names = dict[str, Any]
-
-ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
-OPERATORS = ("eq", "ne", *ORDERINGS, "contains", "exists")
+from .schemas import closed, text_schema
+from .templates import Expression, Names, Template, as_source, found_in, resolve, template_text
 
 
 class Missing(Failure):
@@ -27,58 +24,132 @@ class LeftOut(Failure):
     """The value exists but was too large to keep, so neither a default nor `false` may stand in for it."""
 
 
+@frozen(slots=False)
+class Ref(Expression):
+    key, label = "$ref", "A value"
+    schema = closed(
+        {
+            "$ref": text_schema("inputs.NAME, steps.ID.output.FIELD, steps.ID.status, item, index or run.id"),
+            "default": {"description": "The value to use if that one is missing."},
+        },
+        "$ref",
+    )
+
+    path: tuple[str, ...]
+    # Empty, or the one template to use when the value is missing.
+    default: tuple[Template, ...] = ()
+
+    @property
+    def dotted(self) -> str:
+        return ".".join(self.path)
+
+    def evaluate(self, names: Names) -> Any:
+        value: Any = names
+        for depth, key in enumerate(self.path):
+            if type(value) is dict and key in value:
+                value = value[key]
+            elif type(value) is list and (position := _position(key, value)) is not None:
+                value = value[position]
+            elif type(absence := self._absence(depth, value)) is Missing and self.default:
+                return resolve(self.default[0], names)
+            else:
+                raise absence
+        return value
+
+    def _absence(self, depth: int, parent: Any) -> Failure:
+        key, place = self.path[depth], ".".join(self.path[:depth])
+        if self.path[0] == "steps" and depth < 3:
+            status = parent.get("status") if depth == 2 else None
+            happened = {"skipped": "was skipped", "cancelled": "was cancelled", None: "has not run"}
+            why = f'step "{self.path[1]}" {happened.get(status, status)}, so it has no output'
+        elif type(parent) is dict:
+            if type(parent.get(OMITTED)) is dict and key in parent[OMITTED]:
+                return LeftOut(f'"{self.dotted}" was left out: {parent[OMITTED][key]}')
+            why = f'{place} has no field "{key}"'
+        elif type(parent) is list:
+            why = f"{place} is a list of {len(parent)}"
+        else:
+            why = f"{place} is {in_words(kind_of(parent))}"
+        return Missing(f'"{self.dotted}" has no value: {why}')
+
+    def source(self) -> Any:
+        return {"$ref": self.dotted} | ({"default": as_source(self.default[0])} if self.default else {})
+
+    def text(self) -> str:
+        return self.dotted + (f" (default {template_text(self.default[0])})" if self.default else "")
+
+    def children(self) -> tuple[Template, ...]:
+        return self.default
+
+
+@frozen(slots=False)
+class Format(Expression):
+    key, label = "$format", "A text with values in it"
+    schema = closed({"$format": text_schema("Text with {PATH} in it.")}, "$format")
+
+    parts: tuple[str | Expression, ...]
+
+    def evaluate(self, names: Names) -> str:
+        return "".join(
+            part if isinstance(part, str) else as_text(part.evaluate(names)) for part in self.parts
+        )
+
+    def source(self) -> Any:
+        pieces = (
+            part.replace("{", "{{").replace("}", "}}") if isinstance(part, str) else f"{{{part.text()}}}"
+            for part in self.parts
+        )
+        return {"$format": "".join(pieces)}
+
+    def text(self) -> str:
+        return json.dumps(self.source()["$format"], ensure_ascii=False)
+
+    def children(self) -> tuple[Template, ...]:
+        return self.parts
+
+
+@frozen(slots=False)
+class File(Expression):
+    key, label = "$file", "A file"
+    schema = closed({"$file": text_schema("A file or folder beside the workflow.")}, "$file")
+
+    path: str
+    as_written: str
+
+    def evaluate(self, names: Names) -> str:
+        return self.path
+
+    def source(self) -> Any:
+        return {"$file": self.as_written}
+
+    def text(self) -> str:
+        return self.as_written
+
+
+@frozen(slots=False)
+class Respelt(Expression):
+    """An unquoted scalar, such as `3.10`, whose value is written otherwise. It must never become text."""
+
+    value: Any
+    as_written: str
+    line: int
+
+    def evaluate(self, names: Names) -> Any:
+        return self.value
+
+    def source(self) -> Any:
+        return self.value
+
+    def text(self) -> str:
+        return self.as_written
+
+
+def refs_in(template: Template) -> Iterator[Ref]:
+    return found_in(template, Ref)
+
+
 def _position(key: str, items: list[Any]) -> int | None:
     return int(key) if key.isdecimal() and len(key) < 10 and int(key) < len(items) else None
-
-
-def look_up(ref: Ref, names: Names) -> Any:
-    value: Any = names
-    for depth, key in enumerate(ref.path):
-        if type(value) is dict and key in value:
-            value = value[key]
-        elif type(value) is list and (position := _position(key, value)) is not None:
-            value = value[position]
-        else:
-            raise _missing(ref, depth, value)
-    return value
-
-
-def _missing(ref: Ref, depth: int, parent: Any) -> Failure:
-    key, place = ref.path[depth], ".".join(ref.path[:depth])
-    if ref.path[0] == "steps" and depth < 3:
-        status = parent.get("status") if depth == 2 else None
-        happened = {"skipped": "was skipped", "cancelled": "was cancelled", None: "has not run"}.get(
-            status, status
-        )
-        why = f'step "{ref.path[1]}" {happened}, so it has no output'
-    elif type(parent) is dict:
-        if type(parent.get(OMITTED)) is dict and key in parent[OMITTED]:
-            return LeftOut(f'"{ref.text}" was left out: {parent[OMITTED][key]}')
-        why = f'{place} has no field "{key}"'
-    elif type(parent) is list:
-        why = f"{place} is a list of {len(parent)}"
-    else:
-        why = f"{place} is {in_words(kind_of(parent))}"
-    return Missing(f'"{ref.text}" has no value: {why}')
-
-
-def resolve(template: Template, names: Names) -> Any:
-    """The template's value. It shares data with `names`, so copy it before a plugin gets it."""
-    kind = type(template)
-    if kind is dict:
-        return {key: resolve(item, names) for key, item in template.items()}
-    if kind is Ref:
-        try:
-            return look_up(template, names)
-        except Missing:
-            if not template.default:
-                raise
-        return resolve(template.default[0], names)
-    if kind is list:
-        return [resolve(item, names) for item in template]
-    if kind is Format:
-        return "".join(as_text(resolve(part, names)) for part in template.parts)
-    return template.path if kind is File else template.value if kind is Respelt else template
 
 
 def values_at(value: Any, path: tuple[str, ...]) -> Iterator[Any]:

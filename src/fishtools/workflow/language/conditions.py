@@ -1,37 +1,127 @@
-"""Judges conditions. Where the answer would turn on an accident of spelling, the step fails instead."""
+"""The conditions. Where an answer would turn on an accident of spelling, the step fails instead."""
 
 from __future__ import annotations
 
+import operator
 import re
 from typing import Any
+
+from attrs import frozen
 
 from fishtools_sdk._process import without_final_break
 
 from ...errors import Failure
 from ...values import in_words, kind_of, same
-from .bindings import ORDERINGS, LeftOut, Missing, Names, resolve
-from .plan import AllOf, AnyOf, Compare, Condition, Format, Not, Ref, Template
+from .bindings import Format, LeftOut, Missing, Ref
+from .schemas import CONDITION, closed
+from .templates import Expression, Names, Template, as_source, resolve, template_text
+
+ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+# Each operator, as a summary or a form words it.
+OPERATORS = {
+    "eq": "is",
+    "ne": "is not",
+    "gt": "is more than",
+    "gte": "is at least",
+    "lt": "is less than",
+    "lte": "is at most",
+    "contains": "contains",
+    "exists": "exists",
+}
 
 _NUMERAL = re.compile(r"[-+]?[0-9]{1,100}(?:\.[0-9]{1,100})?(?:[eE][-+]?[0-9]{1,3})?")
 _VERSION = re.compile(r"v?([0-9]{1,100}(?:\.[0-9]{1,100}){0,8})")
 
 
-def holds(condition: Condition, names: Names) -> bool:
-    match condition:
-        case AllOf(conditions):
-            return all(holds(part, names) for part in conditions)
-        case AnyOf(conditions):
-            return any(holds(part, names) for part in conditions)
-        case Not(inner):
-            return not holds(inner, names)
-        case Compare(left, "exists", expected):
-            try:
-                resolve(left, names)
-            except (Missing, LeftOut):
-                return not expected
-            return bool(expected)
-        case Compare():
-            return _judge(condition, names)
+@frozen(slots=False)
+class Compare(Expression):
+    key, label = "op", "A comparison"
+    schema = closed({"left": {}, "op": {"enum": list(OPERATORS)}, "right": {}}, "left", "op")
+
+    left: Template
+    op: str
+    right: Template
+
+    def evaluate(self, names: Names) -> bool:
+        if self.op != "exists":
+            return _judge(self, names)
+        try:
+            resolve(self.left, names)
+        except (Missing, LeftOut):
+            return not self.right
+        return bool(self.right)
+
+    def source(self) -> Any:
+        return {"left": as_source(self.left), "op": self.op, "right": as_source(self.right)}
+
+    def text(self) -> str:
+        if self.op == "exists":
+            return f"{template_text(self.left)} {'exists' if self.right else 'does not exist'}"
+        return f"{template_text(self.left)} {OPERATORS[self.op]} {template_text(self.right)}"
+
+    def children(self) -> tuple[Template, ...]:
+        return self.left, self.right
+
+
+@frozen(slots=False)
+class _Joined(Expression):
+    conditions: tuple[Expression, ...]
+
+    def source(self) -> Any:
+        return {self.key: as_source(self.conditions)}
+
+    def text(self) -> str:
+        joined = f" {self.label} ".join(condition.text() for condition in self.conditions)
+        return joined if len(self.conditions) == 1 else f"({joined})"
+
+    def children(self) -> tuple[Template, ...]:
+        return self.conditions
+
+
+class AllOf(_Joined):
+    key, label = "all", "and"
+    schema = closed({"all": {"type": "array", "items": CONDITION}}, "all")
+
+    def evaluate(self, names: Names) -> bool:
+        return all(condition.evaluate(names) for condition in self.conditions)
+
+
+class AnyOf(_Joined):
+    key, label = "any", "or"
+    schema = closed({"any": {"type": "array", "items": CONDITION}}, "any")
+
+    def evaluate(self, names: Names) -> bool:
+        return any(condition.evaluate(names) for condition in self.conditions)
+
+
+@frozen(slots=False)
+class Not(Expression):
+    key, label = "not", "not"
+    schema = closed({"not": CONDITION}, "not")
+
+    condition: Expression
+
+    def evaluate(self, names: Names) -> bool:
+        return not self.condition.evaluate(names)
+
+    def source(self) -> Any:
+        return {"not": self.condition.source()}
+
+    def text(self) -> str:
+        return f"not ({self.condition.text()})"
+
+    def children(self) -> tuple[Template, ...]:
+        return (self.condition,)
+
+
+class Unfinished(Expression):
+    """Stands for a condition that the check has refused, so that a draft can still be described."""
+
+    def source(self) -> Any:
+        return None
+
+    def text(self) -> str:
+        return "(no condition yet)"
 
 
 def _judge(comparison: Compare, names: Names) -> bool:

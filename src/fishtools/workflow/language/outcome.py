@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from ...errors import describe_error
+from attrs import evolve, frozen
 
-Status = Literal["succeeded", "skipped", "failed", "cancelled", "stopped"]
-Error = dict[str, Any]
+from ...events import RunError, Status, Traces
 
 
-class Outcome(NamedTuple):
+@frozen(slots=False)
+class Outcome:
     status: Status
     output: Any = None
-    error: Error | None = None
+    error: RunError | None = None
     reason: str | None = None
     # Failures of clean-up, which never replace an earlier cause.
-    other_errors: tuple[Error, ...] = ()
+    other_errors: tuple[RunError, ...] = ()
+    # A failure after which the run goes on.
+    allowed: bool = False
+    traces: Traces | None = None
 
-    def after_cleanup(self, *errors: Error) -> Outcome:
+    def after_cleanup(self, *errors: RunError) -> Outcome:
         """A failed clean-up fails a good outcome, and is noted beside a bad one."""
         others = tuple(error for error in (*self.other_errors, *errors) if error is not self.error)
         if others and self.status in ("succeeded", "stopped"):
-            return Outcome("failed", error=others[0], other_errors=others[1:])
-        return self._replace(other_errors=others)
+            return Outcome("failed", error=others[0], other_errors=others[1:], traces=self.traces)
+        return evolve(self, other_errors=others)
+
+    def passed_on(self) -> Outcome:
+        """As the steps around this one end with it: its output and its traces are its own."""
+        return Outcome(self.status, None, self.error, self.reason, self.other_errors)
 
     @property
-    def errors(self) -> tuple[Error, ...]:
+    def errors(self) -> tuple[RunError, ...]:
         return (self.error, *self.other_errors) if self.error else self.other_errors
 
 
@@ -34,10 +41,5 @@ CANCELLED = Outcome("cancelled")
 SKIPPED = Outcome("skipped")
 
 
-def error_at(error: BaseException, call_path: str | None = None, action: str | None = None) -> Error:
-    described = describe_error(error)
-    return {"message": described.pop("message"), "callPath": call_path, "action": action, **described}
-
-
 def failed(error: BaseException, call_path: str | None = None, action: str | None = None) -> Outcome:
-    return Outcome("failed", error=error_at(error, call_path, action))
+    return Outcome("failed", error=RunError.of(error, call_path, action))

@@ -1,148 +1,181 @@
-"""A checked workflow, as data.
+"""A checked workflow as data, and what each kind and option of a step must say of itself.
 
-These are named tuples, not attrs classes: every run imports them and loads thousands from the cache.
-A `Template` is JSON data with a Ref, Format, File or Respelt at any depth.
+These classes have no slots, so that pickle loads a cached plan of thousands of steps without running Python.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
-Template = Any
-BINDING_KEYS = ("$ref", "$format", "$file")
+from attrs import evolve, frozen
+
+from ...cancellation import Cancel
+from ...documents.nodes import Node
+from ...errors import Failure, Problem
+from ...events import CallId, Event
+from ...manifest import Action
+from ...schema.shape import Shape
+from ...values import JsonObject
+from .bindings import File
+from .outcome import Outcome, failed
+from .templates import Names, Template
+
+FieldPath = tuple[str, ...]
+# Values that are bound to a secret field later: paths into the inputs (under "") or into a step's output.
+SecretSources = dict[str, list[FieldPath]]
+# Emits the event that opens a call, with these fields of `StepStarted`.
+Open = Callable[..., None]
+Proceed = Callable[["Call"], Awaitable[Outcome]]
+Attempt = Callable[["Call", Any], Awaitable[Outcome]]
 
 
-class Ref(NamedTuple):
-    path: tuple[str, ...]
-    # Empty, or the one template to use when the value is missing.
-    default: tuple[Template, ...] = ()
+class Key:
+    """One key of a step or a workflow. `label` names it in a form."""
 
-    @property
+    key: ClassVar[str]
+    label: ClassVar[str]
+    schema: ClassVar[JsonObject]
+    takes_bindings: ClassVar[bool] = False
+    is_required: ClassVar[bool] = False
+    # What other tools call it.
+    aliases: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def goes_with(cls, kind: type[Kind]) -> bool:
+        return True
+
+
+class Kind(Key):
+    """What a step does."""
+
+    # Whether it calls something with inputs, and whether it does any work that could fail or take time.
+    is_call: ClassVar[bool] = False
+    does_work: ClassVar[bool] = True
+
+    @classmethod
+    def read(cls, node: Node, reading: Reading) -> Self:
+        raise NotImplementedError
+
     def text(self) -> str:
-        return ".".join(self.path)
+        raise NotImplementedError
+
+    def template(self) -> Template:
+        """The bindings or the condition that it works on, without its children's."""
+        return None
+
+    def lists(self) -> tuple[StepList, ...]:
+        return ()
+
+    def identify(self, path: str, step: str) -> CallId:
+        return CallId(path, step)
+
+    def display(self, run: Running) -> JsonObject | None:
+        """How to draw its output."""
+        return None
+
+    def begin(self, call: Call, open: Open) -> Any:
+        """Work out what every attempt is given, and open the call. Raises Failure."""
+        open()
+
+    async def run(self, call: Call, given: Any) -> Outcome:
+        """Make one attempt."""
+        raise NotImplementedError
 
 
-class Format(NamedTuple):
-    parts: tuple[str | Ref, ...]
+class Option(Key):
+    """A wrapper round a step's call."""
+
+    # Whether a finished step must run again when this changes.
+    decides_result: ClassVar[bool] = False
+    # Whether it wraps the options that the table lists before it too.
+    is_outermost: ClassVar[bool] = False
+
+    @classmethod
+    def read(cls, node: Node, reading: Reading) -> Self | None:
+        """None if the key is there and asks for nothing."""
+        raise NotImplementedError
+
+    @classmethod
+    def of(cls, step: Step) -> Self | None:
+        return next((option for option in step.options if isinstance(option, cls)), None)
+
+    def text(self) -> str:
+        raise NotImplementedError
+
+    def template(self) -> Template:
+        return None
+
+    async def around_step(self, call: Call, proceed: Proceed) -> Outcome:
+        """Wraps the call with its opening and closing events, so it may skip the call or make several."""
+        return await proceed(call)
+
+    async def around_attempt(self, call: Call, given: Any, proceed: Attempt) -> Outcome:
+        """Wraps the work between those events."""
+        return await proceed(call, given)
 
 
-class File(NamedTuple):
-    path: str
-    as_written: str
-
-
-class Respelt(NamedTuple):
-    """An unquoted scalar, such as `3.10`, whose value is written otherwise. It must never become text."""
-
-    value: Any
-    as_written: str
-    line: int
-
-
-class Compare(NamedTuple):
-    left: Template
-    op: str
-    right: Template
-
-
-class AllOf(NamedTuple):
-    conditions: tuple[Condition, ...]
-
-
-class AnyOf(NamedTuple):
-    conditions: tuple[Condition, ...]
-
-
-class Not(NamedTuple):
-    condition: Condition
-
-
-Condition = Compare | AllOf | AnyOf | Not
-
-
-class CallAction(NamedTuple):
-    action: str
-    inputs: Template
-
-
-class CallWorkflow(NamedTuple):
-    # A key of Plan.workflows.
-    path: str
-    as_written: str
-    inputs: Template
-
-
-class Branch(NamedTuple):
-    condition: Condition
-    then: tuple[Step, ...]
-    otherwise: tuple[Step, ...]
-
-
-class Parallel(NamedTuple):
-    steps: tuple[Step, ...]
-    concurrency: int
-
-
-class Stop(NamedTuple):
-    reason: Template
-
-
-Body = CallAction | CallWorkflow | Branch | Parallel | Stop
-
-
-class Foreach(NamedTuple):
-    items: Template
-    concurrency: int
-
-
-class Retry(NamedTuple):
-    attempts: int
-    delay: float
-    backoff: float
-
-
-class RunOn(NamedTuple):
-    service: str
-    options: Template
-    line: int = 0
-
-
-class Step(NamedTuple):
+@frozen(slots=False)
+class Step:
     id: str
-    body: Body
+    body: Kind
+    # Outermost first.
+    options: tuple[Option, ...] = ()
+    title: str = ""
+    depends_on: tuple[str, ...] = ()
     line: int = 0
     # Covers what decides the step's result, so `resume` can tell whether it has changed.
     hash: str = ""
-    title: str = ""
-    when: Condition | None = None
-    depends_on: tuple[str, ...] = ()
-    foreach: Foreach | None = None
-    retry: Retry | None = None
-    timeout: float | None = None
-    allow_failure: bool = False
-    run_on: RunOn | None = None
-    # Its output, and that of every call inside it, is a secret.
-    secret: bool = False
+
+    def without(self, option: type[Option]) -> Step:
+        return evolve(self, options=tuple(own for own in self.options if not isinstance(own, option)))
+
+    def children(self) -> list[Step]:
+        return [step for inner in self.body.lists() for step in inner.steps]
+
+    def choosers(self) -> tuple[Template, ...]:
+        """The templates of its options, which decide what calls it makes."""
+        return tuple(option.template() for option in self.options)
+
+    def templates(self) -> tuple[Template, ...]:
+        return *self.choosers(), self.body.template()
+
+    def notes(self) -> list[str]:
+        after = [f"after {', '.join(self.depends_on)}"] if self.depends_on else []
+        return [*after, *(option.text() for option in sorted(self.options, key=lambda o: o.is_outermost))]
 
 
-class Workflow(NamedTuple):
+@frozen(slots=False)
+class StepList:
+    """Children of a step. Lists with a `side` are alternatives, of which a call runs one."""
+
+    steps: tuple[Step, ...]
+    side: str = ""
+    in_order: bool = True
+
+
+@frozen(slots=False)
+class Workflow:
     id: str
     # As people should read it.
     file: str
     title: str
     description: str
-    inputs: dict[str, Any]
+    inputs: JsonObject
     steps: tuple[Step, ...]
     final_steps: tuple[Step, ...]
     outputs: Template
-    # Values that are bound to a secret field later: paths into the inputs (under "") or a step's output.
-    secrets: dict[str, list[tuple[str, ...]]]
+    secrets: SecretSources
     # How to show the outputs, from the schemas of the values that they are bound to.
-    display: dict[str, Any] | None = None
+    display: JsonObject | None = None
+
+    @property
+    def own_steps(self) -> tuple[Step, ...]:
+        return *self.steps, *self.final_steps
 
 
-class Plan(NamedTuple):
+@frozen(slots=False)
+class Plan:
     entry: str
     workflows: dict[str, Workflow]
     actions: tuple[str, ...]
@@ -158,83 +191,107 @@ class Plan(NamedTuple):
         return self.workflows[self.entry]
 
 
-def children(step: Step) -> tuple[Step, ...]:
-    match step.body:
-        case Branch(_, then, otherwise):
-            return then + otherwise
-        case Parallel(steps):
-            return steps
-    return ()
-
-
 def walk(steps: Iterable[Step]) -> Iterator[Step]:
     """Steps and their children, within one workflow."""
     for step in steps:
         yield step
-        yield from walk(children(step))
+        yield from walk(step.children())
 
 
-def refs_in(part: Any) -> Iterator[Ref]:
-    """Every reference in a template or a condition."""
-    if isinstance(part, Ref):
-        yield part
-        yield from refs_in(part.default)
-    elif isinstance(part, dict | list | tuple):
-        for item in part.values() if isinstance(part, dict) else part:
-            yield from refs_in(item)
+@frozen
+class Call:
+    """One step, or one item of it, in a run. An option passes on a changed copy."""
+
+    run: Running
+    workflow: Workflow
+    step: Step
+    id: CallId
+    names: Names
+    cancel: Cancel
+    index: int | None = None
+    is_allowed_to_fail: bool = False
+    is_secret: bool = False
+    is_remote: bool = False
+
+    @property
+    def path(self) -> str:
+        return self.id.call_path
+
+    def may_fail(self) -> bool:
+        return self.is_allowed_to_fail and self.run.can_go_past(self.id.call_path)
+
+    def failed(self, error: BaseException) -> Outcome:
+        return failed(error, self.id.call_path, self.id.action)
 
 
-def files_in(part: Any) -> Iterator[File]:
-    if isinstance(part, File):
-        yield part
-    elif isinstance(part, dict | list | tuple):
-        for item in part.values() if isinstance(part, dict) else part:
-            yield from files_in(item)
+if TYPE_CHECKING:
 
+    class Reading(Protocol):
+        """What the check offers a kind or an option that reads itself. Faults are reported, never raised."""
 
-def own_parts(step: Step) -> tuple[Any, ...]:
-    """The templates and conditions of a step, without its children's. The first two choose its calls."""
-    match step.body:
-        case CallAction(_, inputs) | CallWorkflow(_, _, inputs) | Stop(inputs) | Branch(inputs):
-            items = step.foreach and step.foreach.items
-            options = step.run_on and step.run_on.options
-            return step.when, (items, options) if options else items, inputs
-    return (step.when,)
+        def report(self, node: Node, problem: Problem) -> None: ...
 
+        def value(self, node: Node, key: type[Key]) -> Any:
+            """A key's value, read by its schema. A mapping comes with all its fields, those left out too."""
 
-def as_source(part: Any) -> Any:
-    """A template or condition as it would be written in a workflow."""
-    match part:
-        case Ref(_, default):
-            return {"$ref": part.text} | ({"default": as_source(default[0])} if default else {})
-        case Format(parts):
-            pieces = (
-                f"{{{piece.text}}}" if isinstance(piece, Ref) else piece.replace("{", "{{").replace("}", "}}")
-                for piece in parts
-            )
-            return {"$format": "".join(pieces)}
-        case File(_, as_written):
-            return {"$file": as_written}
-        case Respelt(value):
-            return value
-        case Compare(left, op, right):
-            return {"left": as_source(left), "op": op, "right": as_source(right)}
-        case AllOf(conditions):
-            return {"all": as_source(conditions)}
-        case AnyOf(conditions):
-            return {"any": as_source(conditions)}
-        case Not(condition):
-            return {"not": as_source(condition)}
-        case dict():
-            return {"$" * (key in BINDING_KEYS) + key: as_source(item) for key, item in part.items()}
-        case list() | tuple():
-            return [as_source(item) for item in part]
-    return part
+        def action(self, node: Node) -> tuple[str, Template]:
+            """The action that a node names, and the step's inputs for it."""
 
+        def workflow(self, node: Node) -> tuple[str, str, Template]:
+            """The key and the id of the workflow that a node names, and the step's inputs for it."""
 
-def single_call(action: str) -> Plan:
-    """The plan of `fst call`: one step, whose inputs and output are the run's."""
-    name = action.rpartition(":")[2].replace(".", "-")
-    step = Step(name, CallAction(action, Ref(("inputs",))), hash=action)
-    workflow = Workflow(action, "", "", "", {}, (step,), (), Ref(("steps", name, "output")), {})
-    return Plan(action, {action: workflow}, (action,), {}, {}, ())
+        def executor_options(self, name: Node, options: Node | None) -> Template: ...
+
+        def entries(self, node: Node, key: type[Key]) -> dict[str, Node]:
+            """A mapping's known entries, not yet read."""
+
+        def repeat_for(self, items: Template) -> None:
+            """What is read next can read `item`, and the step's output becomes a list."""
+
+    class Running(Protocol):
+        """What the engine offers a kind or an option."""
+
+        plan: Plan
+        emit: Callable[[Event], None]
+        action: Callable[[str], Action]
+
+        def input_shape(self, workflow: str) -> Shape: ...
+
+        def prepare(self, call: Call, inputs: Any, shape: Shape) -> Any:
+            """A private copy with its defaults and whole paths, whose secrets are masked from now on."""
+
+        def note_secrets(self, workflow: Workflow, source: str, value: Any) -> None: ...
+
+        def can_go_past(self, path: str) -> bool:
+            """Whether a failure there may be retried or allowed: no fault is fatal, and no call still runs."""
+
+        def reuse(self, path: str) -> Outcome | None:
+            """The outcome that an earlier run has left for a call."""
+
+        def forget_reused(self, path: str) -> object:
+            """Drop the earlier outcomes of the calls inside one."""
+
+        def skip(self, call: Call) -> Outcome: ...
+
+        def fail(self, call: Call, error: Failure) -> Outcome:
+            """Record a call that fails before it can begin."""
+
+        async def recorded(
+            self, call: Call, begin: Callable[[Call, Open], Any], work: Attempt, kind: str = ""
+        ) -> Outcome:
+            """Do some work between a call's opening event and its closing one."""
+
+        async def step(
+            self, workflow: Workflow, step: Step, names: Names, prefix: str, cancel: Cancel
+        ) -> Outcome | None:
+            """Run one step. None means that the list goes on; anything else is what ends it."""
+
+        async def sequence(
+            self, workflow: Workflow, steps: Iterable[Step], names: Names, prefix: str, cancel: Cancel
+        ) -> Outcome | None: ...
+
+        async def call_action(self, name: str, inputs: JsonObject, id: CallId, cancel: Cancel) -> Outcome: ...
+
+        async def call_workflow(self, call: Call, key: str, inputs: JsonObject) -> Outcome: ...
+
+        async def hand_over(self, call: Call, service: str, options: Any, inputs: JsonObject) -> Outcome: ...

@@ -8,46 +8,53 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
+from attrs import evolve
+
 from ...cancellation import Cancel
+from ...events import Notice
 from .outcome import CANCELLED, Outcome
-from .plan import Step
+from .plan import Call, Step
 
 
 class Race:
-    """The first failure or stop cancels the rest, and stays the cause. A failure that is `tolerated` does not."""
+    """The calls inside one step. The first failure or stop cancels the rest and stays the cause, unless it may fail."""
 
-    def __init__(self, cancel: Cancel, count: int, tolerated: Callable[[], bool]) -> None:
+    def __init__(self, call: Call, cancel: Cancel, count: int, noun: str) -> None:
         self.cancel = cancel
         self.count = count
-        self.statuses: Counter[str] = Counter()
-        self._tolerated = tolerated
+        self._call = call
+        self._noun = noun
+        self._statuses: Counter[str] = Counter()
         self._cause: Outcome | None = None
         self._first_failure: Outcome | None = None
 
     def take(self, outcome: Outcome | None) -> None:
         """Take the end of one call. None is a good one."""
-        self.statuses[outcome.status if outcome else "succeeded"] += 1
+        self._statuses[outcome.status if outcome else "succeeded"] += 1
         if outcome is None:
             return
-        if outcome.status == "failed" and self._tolerated():
+        if outcome.status == "failed" and self._call.may_fail():
             self._first_failure = self._first_failure or outcome
             return
-        outcome = outcome._replace(output=None)
-        self._cause = outcome if self._cause is None else self._cause.after_cleanup(*outcome.errors)
+        self._cause = (
+            outcome.passed_on() if self._cause is None else self._cause.after_cleanup(*outcome.errors)
+        )
         self.cancel.request()
 
-    def ending(self, noun: str) -> Outcome | None:
+    def ending(self) -> Outcome | None:
         """How the whole has ended, or None if every call did well."""
-        if self._cause or (self.cancel.requested and self.statuses.total() < self.count):
+        cancelled, left_out = self._statuses["cancelled"], self.count - self._statuses.total()
+        if self._cause and self._cause.status == "stopped" and (cancelled or left_out):
+            # A stop exits with 0, so it must say what work it has cut short.
+            tally = f"of {self.count} {self._noun}, {cancelled} cancelled and {left_out} not started"
+            self._call.run.emit(Notice(f'The stop cut "{self._call.path}" short: {tally}', self._call.id))
+        if self._cause or (self.cancel.requested and left_out):
             return self._cause or CANCELLED
         if not (self._first_failure and (error := self._first_failure.error)):
             return None
-        tally = f"{self.statuses['failed']} of {self.count} {noun} failed"
-        if left_out := self.count - self.statuses.total():
-            tally += f", and {left_out} did not start"
-        return Outcome(
-            "failed", error=error | {"message": f"{tally}. {error['callPath']}: {error['message']}"}
-        )
+        tally = f"{self._statuses['failed']} of {self.count} {self._noun} failed"
+        tally += f", and {left_out} did not start" if left_out else ""
+        return Outcome("failed", error=evolve(error, message=f"{tally}. {error.call_path}: {error.message}"))
 
 
 async def run_graph(

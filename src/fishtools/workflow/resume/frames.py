@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ...errors import Problem
+from ...errors import uncoded
 from ...schema.preparing import Preparer
 from ...schema.shape import Shape
 from ...values import same
-from ..language.plan import CallWorkflow, Step, Workflow, files_in, refs_in
+from ..language.bindings import File, refs_in
+from ..language.kinds.workflow import CallWorkflow
+from ..language.options.run_on import RunOn
+from ..language.plan import Step, Workflow
+from ..language.templates import found_in
 from .recorded import Changes, FieldPath, Objection, Recorded
 
 
@@ -41,7 +45,7 @@ class Frame:
         """What to say of a step that ran with this template, if an input or a `$file` in it has changed."""
         for name in _inputs_read(part, self._changed_inputs):
             return self._changed_inputs[name]
-        for file in files_in(part) if self._changes.files else ():
+        for file in found_in(part, File) if self._changes.files else ():
             if file.path in self._changes.files:
                 return f"ran with {file.as_written}, which has changed since"
         return None
@@ -50,7 +54,7 @@ class Frame:
         assert isinstance(step.body, CallWorkflow)
         given, changed = step.body.inputs, {}
         if type(given) is dict:
-            defaults = Preparer(None if step.run_on else self._changes.start_dir)({}, shape)
+            defaults = Preparer(None if RunOn.of(step) else self._changes.start_dir)({}, shape)
             changed = other_values(
                 [
                     name
@@ -70,8 +74,8 @@ class Frame:
             is_output = ref.path[0] == "steps" and ref.path[2] == "output"
             masked, read = self.masked.get(ref.path[1], ()) if is_output else (), ref.path[3:]
             if sources := [call for place, call in masked if read[: len(place)] == place[: len(read)]]:
-                message = f'"{reader}" reads {ref.text}, which held a secret and is masked in the record'
-                found.append(Objection(Problem(message, self.workflow.file), tuple(sources), False))
+                message = f'"{reader}" reads {ref.dotted}, which held a secret and is masked in the record'
+                found.append(Objection(uncoded(message, self.workflow.file), tuple(sources), False))
         return found
 
 

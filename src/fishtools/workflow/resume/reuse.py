@@ -8,10 +8,14 @@ from enum import IntEnum
 
 import attrs
 
-from ...errors import Problem
+from ...errors import uncoded
 from ...graphs import order_and_cycles
 from ...schema.shape import Shape
-from ..language.plan import Branch, CallWorkflow, Parallel, Plan, Step, own_parts, walk
+from ..language.kinds.workflow import CallWorkflow
+from ..language.options.allow_failure import AllowFailure
+from ..language.options.foreach import Foreach
+from ..language.options.when import When
+from ..language.plan import Plan, Step, walk
 from .frames import Frame, other_values
 from .recorded import Changes, FieldPath, Objection, Recorded, holders
 from .starts import Starts
@@ -83,7 +87,7 @@ class _Planner:
         final_calls = self._calls(workflow.final_steps, prefix) if whole and verdict.stands else []
         if whole and verdict.stands and not any(map(self._is_undone, final_calls)):
             return verdict
-        parts = [workflow.outputs, *(own_parts(step) for step in walk(workflow.final_steps))]
+        parts = [workflow.outputs, *(step.templates() for step in walk(workflow.final_steps))]
         return _Verdict(False, verdict.reused, verdict.objections + frame.masked_reads(parts, workflow.id))
 
     def _is_undone(self, path: str) -> bool:
@@ -128,13 +132,13 @@ class _Planner:
     def _step(self, frame: Frame, step: Step, path: str, again: _Again) -> _Verdict:
         before, again = self._recorded.get(path), self._enter(step, path, again)
         # What chose this step, its side or its items may now choose otherwise.
-        choosers = own_parts(step) if not isinstance(step.body, CallWorkflow) else own_parts(step)[:2]
+        choosers = step.choosers() if isinstance(step.body, CallWorkflow) else step.templates()
         if turns_stale := not again and frame.reads_fresh(choosers):
             again = _Again.STALE
         if before and self._is_finished_leaf(step, path, before, again):
             verdict = self._leaf(frame, step, path, before, again)
             verdict.objections.extend(self._changes(frame, step, path, before) if verdict.stands else ())
-        elif step.foreach and before and before.items is not None:
+        elif Foreach.of(step) and before and before.items is not None:
             items = [self._item(frame, step, f"{path}[{index}]", again) for index in range(before.items)]
             verdict = self._around(frame, step, path, before, _joined(items), again)
         else:
@@ -147,7 +151,7 @@ class _Planner:
             )
         if not verdict.stands:
             frame.fresh.add(step.id)
-            verdict.objections.extend(frame.masked_reads(own_parts(step), path))
+            verdict.objections.extend(frame.masked_reads(step.templates(), path))
         frame.masked[step.id] = self._masked_output(step, path, verdict.reused)
         return verdict
 
@@ -155,32 +159,32 @@ class _Planner:
         return before.finished and again is not _Again.ASKED and not self._has_inner_calls(step, path, before)
 
     def _has_inner_calls(self, step: Step, path: str, before: Recorded) -> bool:
-        if step.foreach:
+        if Foreach.of(step):
             return before.items is not None
-        if isinstance(step.body, Branch):
+        if any(steps.side for steps in step.body.lists()):
             return before.side is not None
-        steps = step.body.steps if isinstance(step.body, Parallel) else ()
-        if isinstance(step.body, CallWorkflow):
-            called = self._plan.workflows[step.body.path]
-            steps = (*called.steps, *called.final_steps)
+        body = step.body
+        steps = (
+            self._plan.workflows[body.path].own_steps if isinstance(body, CallWorkflow) else step.children()
+        )
         return any(f"{path}/{child.id}" in self._recorded for child in steps)
 
     def _leaf(self, frame: Frame, step: Step, path: str, before: Recorded, again: _Again) -> _Verdict:
         doubt = before.doubt
-        stale = again or frame.reads_fresh(own_parts(step))
+        stale = again or frame.reads_fresh(step.templates())
         if stale and before.can_change and not before.undone:
             doubt = "has done its work, but with the result of a step that runs again"
         if doubt and not self._keep:
-            problem = Problem(f'step "{path}" {doubt}', frame.workflow.file, step.line)
+            problem = uncoded(f'step "{path}" {doubt}', frame.workflow.file, step.line)
             return _Verdict(objections=[Objection(problem, (path,))])
         return _Verdict(True, [path]) if doubt or not (stale or before.undone) else _Verdict()
 
     def _item(self, frame: Frame, step: Step, path: str, again: _Again) -> _Verdict:
         before, again = self._recorded.get(path), self._enter(step, path, again)
-        if before and before.status == "failed" and step.allow_failure and before.hash == step.hash:
+        if before and before.status == "failed" and AllowFailure.of(step) and before.hash == step.hash:
             before = attrs.evolve(before, finished=True)
         # The list of items and the definition are judged once, with the whole step.
-        single = step._replace(foreach=None)
+        single = step.without(Foreach)
         if before and self._is_finished_leaf(single, path, before, again):
             return self._leaf(frame, single, path, before, again)
         inner = self._inside(frame, single, path, before, again)
@@ -189,21 +193,22 @@ class _Planner:
     def _inside(
         self, frame: Frame, step: Step, path: str, before: Recorded | None, again: _Again
     ) -> _Verdict:
-        match step.body:
-            case CallWorkflow(key, _, inputs) if before and not step.foreach:
-                called = frame.called(step, self._plan.workflows[key], self._input_shapes[key], before)
-                stale = frame.reads_fresh(inputs) or called.change_in(called.workflow.outputs)
-                return self.workflow(
-                    called, f"{path}/", again, whole=before.finished and not (again or stale)
-                )
-            case Parallel(steps):
-                return self._graph(frame, steps, f"{path}/", again)
-            case Branch(_, then, otherwise):
-                side = before.side if before and not again else None
-                sides = [
-                    steps for name, steps in (("then", then), ("else", otherwise)) if side in (name, None)
+        body = step.body
+        if isinstance(body, CallWorkflow) and before and not Foreach.of(step):
+            called = frame.called(
+                step, self._plan.workflows[body.path], self._input_shapes[body.path], before
+            )
+            stale = frame.reads_fresh(body.inputs) or called.change_in(called.workflow.outputs)
+            return self.workflow(called, f"{path}/", again, whole=before.finished and not (again or stale))
+        if lists := body.lists():
+            side = before.side if before and not again else None
+            return _joined(
+                [
+                    (self._sequence if inner.in_order else self._graph)(frame, inner.steps, f"{path}/", again)
+                    for inner in lists
+                    if side in (inner.side, None)
                 ]
-                return _joined([self._sequence(frame, steps, f"{path}/", again) for steps in sides])
+            )
         self._starts.reach(self._starts.under(path), needed=again is not _Again.ASKED)
         return _Verdict()
 
@@ -215,7 +220,7 @@ class _Planner:
             return attrs.evolve(inner, stands=False)
         if inner.stands:
             return _Verdict(True, [path], inner.objections)
-        if self._was_allowed_to_fail(step, path) and not frame.reads_fresh(own_parts(step)):
+        if self._was_allowed_to_fail(step, path) and not frame.reads_fresh(step.templates()):
             # Its unfinished calls will not run, so nothing reads a mask.
             return _Verdict(True, [path], [each for each in inner.objections if each.yields_to_keep])
         return inner
@@ -234,7 +239,7 @@ class _Planner:
 
     def _was_allowed_to_fail(self, step: Step, path: str) -> bool:
         """The run went on after such a step, so it is finished, though some of its calls are not."""
-        if not step.allow_failure or self._starts.under(path):
+        if not AllowFailure.of(step) or self._starts.under(path):
             return False
         inside = self._calls_inside(path)
         return not any(map(self._is_undone, inside)) and self._recorded[path].status == "failed"
@@ -243,9 +248,10 @@ class _Planner:
         self, frame: Frame, step: Step, path: str, before: Recorded, *, ended: bool = True
     ) -> list[Objection]:
         called = self._plan.workflows[step.body.path].file if isinstance(step.body, CallWorkflow) else None
-        parts = own_parts(step)
         # The inputs of a sub-workflow that has not ended matter only to the steps in it that read them.
-        used = parts[:1] if before.status == "skipped" else parts[:2] if called and not ended else parts
+        used = step.choosers() if called and not ended else step.templates()
+        if before.status == "skipped":
+            used = (when.condition,) if (when := When.of(step)) else ()
         if before.hash != step.hash:
             message = f'step "{path}" has changed since it ran'
         elif ended and called in self._edited_outputs:
@@ -254,14 +260,14 @@ class _Planner:
             message = f'step "{path}" {change}'
         else:
             return []
-        return [Objection(Problem(message, frame.workflow.file, step.line), (path,))]
+        return [Objection(uncoded(message, frame.workflow.file, step.line), (path,))]
 
     def _masked_output(self, step: Step, path: str, reused: list[str]) -> list[tuple[FieldPath, str]]:
         found = []
         for call in reused:
             inner = call[len(path) :].replace("[", "/").replace("]", "").split("/")[1:]
             # An unfinished sub-workflow makes its outputs anew, and they are checked there.
-            if not inner or not isinstance(step.body, CallWorkflow) or (step.foreach and len(inner) == 1):
+            if not inner or not isinstance(step.body, CallWorkflow) or (Foreach.of(step) and len(inner) == 1):
                 found += [((*inner, *place), call) for place in self._recorded[call].masked]
         return found
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...errors import Problem, Refused, suggest
+from ...errors import Refused, suggest, uncoded
 from ..language.plan import Plan
 from .recorded import holders
 
@@ -46,9 +46,9 @@ def _call_path(name: str, known: dict[str, None]) -> str:
     matching = [name] if name in known else [path for path in known if path.endswith(f"/{name}")]
     if len(matching) > 1:
         hint = f"Give one or more of: {', '.join(matching[:8])}"
-        raise Refused(Problem(f'--from "{name}" could be several steps', hint=hint))
+        raise Refused(uncoded(f'--from "{name}" could be several steps', hint=hint))
     if not matching and next(holders(name)) not in known:
         raise Refused(
-            Problem(f'--from names "{name}", which is not a step of this run', hint=suggest(name, known))
+            uncoded(f'--from names "{name}", which is not a step of this run', hint=suggest(name, known))
         )
     return matching[0] if matching else name

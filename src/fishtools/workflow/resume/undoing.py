@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ...errors import Problem
+from ...errors import uncoded
 from ..language.plan import Plan
 from .recorded import Objection, Recorded, holders
 
@@ -45,4 +45,4 @@ def undone_by_finally(
         )
         outside = [call for item in around if item not in named for call in made_in[item]]
         named.update(around)
-        yield Objection(Problem(message), (*outside, workflow or plan.workflow.steps[0].id))
+        yield Objection(uncoded(message), (*outside, workflow or plan.workflow.steps[0].id))

@@ -6,16 +6,20 @@ import asyncio
 import itertools
 from typing import Any
 
+from attrs import evolve
+
 from fishtools_sdk.executors import Channel, WorkerBundle
 
 from ....cancellation import LAST_CHANCE_SECONDS, Cancel, Interrupted, settle
 from ....errors import Failure
+from ....events import RunError, Traces
 from ....host.scope import Lease, failure_of
+from ....records.event_json import fields_of
 from ....runtime.plugin_set import PluginSet
 from ....schema.preparing import Preparer
 from ....schema.shape import ANY, Shape
 from ....workflow.engine.calls import Handover
-from ....workflow.language.outcome import CANCELLED, Outcome, error_at, failed
+from ....workflow.language.outcome import CANCELLED, Outcome, failed
 from ....workflow.language.plan import Plan
 from ...calls import RunCalls
 from ..wire import CancelCall, CloseRun, ForceRun
@@ -38,8 +42,7 @@ class Dispatcher:
         self._visits: dict[int, Visit] = {}
 
     async def hand_over(self, handover: Handover) -> Outcome:
-        assert handover.step.run_on
-        service, about = handover.step.run_on.service, handover.about
+        service, id, call = handover.service, handover.id, None
         scope = self.calls.step_scope()
         with handover.cancel.child() as own:
             lease = Lease(scope, [service], own)
@@ -50,19 +53,16 @@ class Dispatcher:
             except Interrupted:
                 outcome = CANCELLED
             except Exception as error:
-                outcome = failed(error, about["callPath"], about.get("action"))
+                outcome = failed(error, id.call_path, id.action)
             finally:
                 broken = lease.broken
                 lease.release()
         if broken and outcome.status == "cancelled":
-            outcome = failed(await failure_of(broken), about["callPath"], about.get("action"))
+            outcome = failed(await failure_of(broken), id.call_path, id.action)
         assert outcome.status != "skipped"
         errors = await scope.close(outcome.status)
-        return (
-            outcome.after_cleanup(*(error_at(error, about["callPath"]) for error in errors))
-            if errors
-            else outcome
-        )
+        outcome = outcome.after_cleanup(*(RunError.of(error, id.call_path) for error in errors))
+        return evolve(outcome, traces=call.traces if call else None)
 
     def _options(self, service: str, given: Any) -> Any:
         if service not in self._shapes:
@@ -112,6 +112,7 @@ class _Call:
 
     def __init__(self, dispatcher: Dispatcher, handover: Handover, options: Any, cancel: Cancel) -> None:
         self.options = options
+        self.traces: Traces | None = None
         self._dispatcher = dispatcher
         self._handover = handover
         self._cancel = cancel
@@ -144,26 +145,25 @@ class _Call:
         return self._outcome
 
     def notify(self, message: str) -> None:
-        self._record.emit("log", self._handover.about | {"message": message, "audience": "user"})
+        self._record.emit_json("log", fields_of(self._handover.id) | {"message": message, "audience": "user"})
 
     async def bundle(self, target: str) -> WorkerBundle:
-        assert self._handover.step.run_on
         self._is_bundled = True
-        return await self._dispatcher.supplies.bundle(self._handover.step.run_on.service, target, self.notify)
+        return await self._dispatcher.supplies.bundle(self._handover.service, target, self.notify)
 
     async def run(self, channel: Channel, *, lane: str | None = None) -> bool:
         if self._was_sent:
             raise Failure('The executor tried to run a call twice. Only a step\'s "retry" may do that')
-        dispatcher, handover, about = self._dispatcher, self._handover, self._handover.about
+        dispatcher, handover, id = self._dispatcher, self._handover, self._handover.id
         visit, number = await dispatcher.visit(channel, handover), next(dispatcher.numbers)
         order, loan = await dispatcher.supplies.order_for(
             handover, number, visit, lane, is_bundled=self._is_bundled
         )
         visit.link.check()
-        flight = visit.flights[number] = Flight(about["callPath"], handover.abandon, loan)
+        flight = visit.flights[number] = Flight(id.call_path, handover.abandon, loan)
         self._away, self._was_sent = (visit, number), True
-        about["worker"] = channel.name
-        self._record.emit("step.dispatched", about)
+        self.traces = Traces(channel.name)
+        self._record.emit_json("step.dispatched", fields_of(id) | fields_of(self.traces))
         visit.link.post(order)
         try:
             ended = await flight.ended
@@ -173,14 +173,13 @@ class _Call:
             raise
         finally:
             self._away = None
-        if flight.volatile:
-            about["volatile"] = flight.volatile
+        self.traces = Traces(channel.name, volatile=flight.volatile)
         if isinstance(ended, Outcome) and ended.status == "cancelled" and not self._cancel.requested:
             ended = Failure(
                 f"The worker {channel.name} was lost: it was told to stop", {"worker": channel.name}
             )
         if isinstance(ended, Failure):
-            visit.land(number, "failed", error_at(ended, about["callPath"]))
+            visit.land(number, "failed", RunError.of(ended, id.call_path))
             raise ended
         visit.land(number, "cancelled", None)
         self._outcome = ended or (CANCELLED if self._cancel.requested else None)
@@ -213,7 +212,7 @@ class _Call:
                 message = (
                     f"The worker {visit.link.name} did not end the call in time. It may still be running"
                 )
-                action = self._handover.about.get("action")
-                flight.end(Outcome("cancelled", error=error_at(Failure(message), flight.path, action)))
+                action = self._handover.id.action
+                flight.end(Outcome("cancelled", error=RunError.of(Failure(message), flight.path, action)))
 
         self._timers.append(asyncio.get_running_loop().call_later(seconds, give_up))

@@ -7,12 +7,18 @@ from collections.abc import Callable, Coroutine, Hashable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from attrs import evolve
+
 from fishtools_sdk.executors import WorkerBundle
 
 from ....pack.progress import Progress
+from ....records.event_json import fields_of
 from ....runtime.plugin_set import PluginSet
 from ....workflow.engine.calls import Handover
-from ....workflow.language.plan import CallAction, CallWorkflow, Plan, Step
+from ....workflow.language.kinds.action import CallAction
+from ....workflow.language.kinds.workflow import CallWorkflow
+from ....workflow.language.options.run_on import RunOn
+from ....workflow.language.plan import Plan, Step
 from ....workflow.library import Library
 from ....workflow.placement import actions_of, placed_steps, steps_below
 from ...calls import RunCalls
@@ -74,7 +80,7 @@ class Supplies:
 
         def pack(progress: Progress) -> WorkerBundle:
             sites = (site.step for site in placed_steps(workflows, self._plan.entry)[1])
-            served = (step for step in sites if step.run_on and step.run_on.service == service)
+            served = (step for step in sites if (run_on := RunOn.of(step)) and run_on.service == service)
             actions = actions_of(inner for step in served for inner in steps_below(step, workflows))
             plugins = parcels.plugins_for(actions, catalog)
             return worker_bundle(self._plugins, plugins, target, store_for(catalog.project), progress)
@@ -109,12 +115,12 @@ class Supplies:
         )
         loan = Loan({})
         if names_run_dir:
-            loan = self.run_files.lend(call.about["callPath"], text, site.parcel.run_files)
+            loan = self.run_files.lend(call.id.call_path, text, site.parcel.run_files)
             await link.post_files(loan.files, run, number)
         sent = f"{text}\0{site.settings}"
         secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in sent]
         order = StartCall(
-            *(run, number, site.order.site, lane, call.inputs, call.about, call.run["status"], call.reused),
+            *(run, number, site.order.site, lane, call.inputs, call.id, call.run["status"], call.reused),
             *(call.secret_sources, secrets, files, names_run_dir),
         )
         return order, loan
@@ -129,7 +135,7 @@ class Supplies:
             order = AddSite(
                 self._record.run_id,
                 len(self._sites),
-                step.body._replace(inputs=None),
+                evolve(step.body, inputs=None),
                 pack_plan(parcel.plan, self._name_of),
                 self._calls.view_from(step),
                 parcel.closure,
@@ -171,7 +177,7 @@ class Supplies:
             files = found.files
             while found.left_out:
                 message = f"{found.left_out.pop()} is not sent to workers: it may hold secrets or run records"
-                self._record.emit("log", call.about | {"message": message, "audience": "user"})
+                self._record.emit_json("log", fields_of(call.id) | {"message": message, "audience": "user"})
             async with visit.link.supplying:
                 new = {name: entry for name, entry in files.items() if visit.files.get(name) != entry.hash}
                 await visit.link.post_files(new, self._record.run_id)

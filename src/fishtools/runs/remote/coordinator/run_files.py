@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from ....pack.parts import Entry, Files
 from ....records.record import EVENTS, MARKDOWN
-from ....workflow.language.plan import Format, Ref
+from ....workflow.language.bindings import Format, Ref
+from ....workflow.language.templates import Expression
 from ..transfer import listed
 
 _RUN_DIR = ("run", "dir")
@@ -28,6 +29,8 @@ def spelt_out(part: object) -> Iterator[str]:
             yield rest.lstrip("/\\")
         case Format():
             pass
+        case Expression():
+            yield from spelt_out(part.children())
         case dict():
             yield from spelt_out(list(part.values()))
         case list() | tuple():

@@ -18,7 +18,10 @@ from ....pack.scripts import add_with_imports
 from ....pack.targets import OWN
 from ....runtime.plugin_set import PluginSet
 from ....schema.preparing import Preparer
-from ....workflow.language.plan import Plan, Step, files_in, own_parts, single_call
+from ....workflow.language.bindings import File
+from ....workflow.language.kinds.action import single_call
+from ....workflow.language.plan import Plan, Step
+from ....workflow.language.templates import found_in
 from ....workflow.placement import actions_of, steps_below, workflows_below
 from ..transfer import texts_in
 from ..wire import AddPlugin, Configure
@@ -41,10 +44,13 @@ class Parcel(NamedTuple):
 def parcel_of(step: Step, plan: Plan, catalog: Catalog) -> Parcel:
     steps, workflows = list(steps_below(step, plan.workflows)), workflows_below(step, plan.workflows)
     actions = actions_of(steps)
-    templates = [*map(own_parts, steps[1:]), *(workflow.outputs for workflow in workflows.values())]
+    templates = [
+        *(inner.templates() for inner in steps[1:]),
+        *(workflow.outputs for workflow in workflows.values()),
+    ]
     return Parcel(
         Plan("", workflows, tuple(actions), {}, {}, ()),
-        list(dict.fromkeys(file.path for file in files_in(templates))),
+        list(dict.fromkeys(file.path for file in found_in(templates, File))),
         list(spelt_out(templates)),
         plugins_for(actions, catalog),
         *catalog.needs(actions),

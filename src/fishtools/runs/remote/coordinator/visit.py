@@ -10,10 +10,11 @@ from typing import Any
 
 from ....cancellation import Waker
 from ....errors import Failure, message_of
+from ....events import RunError
 from ....records.masking import StreamMasker
 from ....records.progress import CLOSING
 from ....records.record import EVENTS, MARKDOWN, RESULT
-from ....workflow.language.outcome import Error, Outcome
+from ....workflow.language.outcome import Outcome
 from ...calls import Log
 from ..transfer import draft_of, write_piece
 from ..wire import Piece
@@ -119,10 +120,10 @@ class Visit:
     def _on_worker(self, volatile: dict[str, Any]) -> dict[str, Any]:
         return {id: state | {"worker": self.link.life.id} for id, state in volatile.items()}
 
-    def _signed(self, error: Error) -> Error:
-        return error | {"worker": self.link.name}
+    def _signed(self, error: dict[str, Any]) -> RunError:
+        return RunError.from_json(error | {"worker": self.link.name})
 
-    def land(self, call: int, status: str, error: Error | None) -> None:
+    def land(self, call: int, status: str, error: RunError | None) -> None:
         """Forget a call, and close what a worker that fell silent left open in the record."""
         flight = self.flights.pop(call)
         if flight.draft:
@@ -132,8 +133,10 @@ class Visit:
         for (subject, path), (about, since) in reversed(flight.unfinished.items()):
             self._flush(path)
             closing = {"durationMs": round((now - since) * 1000, 3)}
-            cause = {"error": {key: error[key] for key in ("message", "callPath")}} if error else {}
-            self._record.emit(f"{subject}.{status}", about | closing | (cause if subject == "step" else {}))
+            cause = {"error": RunError(error.message, error.call_path).as_json()} if error else {}
+            self._record.emit_json(
+                f"{subject}.{status}", about | closing | (cause if subject == "step" else {})
+            )
         self._flush(flight.path)
 
     def _event(self, flight: Flight | None, kind: str, fields: dict[str, Any]) -> None:
@@ -154,7 +157,7 @@ class Visit:
             elif kind in _ENDINGS:
                 flight.unfinished.pop((subject, path), None)
                 self._flush(path)
-        self._record.emit(kind, fields)
+        self._record.emit_json(kind, fields)
 
     def _output(self, path: str, fields: dict[str, Any], *, last: bool = False) -> None:
         """A worker knows only the secrets that it needs, so the others may still be cut across chunks."""
@@ -164,7 +167,7 @@ class Visit:
             streams[fields["stream"]] = StreamMasker(self._record.masker), blank
         safe, altered = streams[fields["stream"]][0].feed(fields["message"], last=last)
         if safe:
-            self._record.emit(
+            self._record.emit_json(
                 "log", fields | {"message": safe} | ({"masked": ["message"]} if altered else {})
             )
 

@@ -11,16 +11,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from attrs import evolve
+
 from fishtools_sdk import WorkflowView
 from fishtools_sdk._markers import secret_listener
 
 from ....cancellation import Cancel, settle
 from ....errors import Failure
+from ....events import Event, RunError
 from ....pack.parts import Files
+from ....records.event_json import as_json
 from ....records.masking import Masker
 from ....values import dump
 from ....workflow.engine.engine import Engine
-from ....workflow.language.outcome import CANCELLED, Outcome, error_at, failed
+from ....workflow.language.outcome import CANCELLED, Outcome, failed
 from ....workflow.language.plan import Plan
 from ...calls import RunCalls, read_only, record_service
 from ..transfer import listed, pieces, rewritten, with_paths
@@ -126,7 +130,10 @@ class WorkerRun:
     def call_folder(self, call: int) -> Path:
         return self.folder / f"call-{call}"
 
-    def emit(self, type: str, fields: dict[str, Any]) -> None:
+    def emit(self, event: Event) -> None:
+        self.emit_json(*as_json(event))
+
+    def emit_json(self, type: str, fields: dict[str, Any]) -> None:
         if not self.closed:
             call = self._calls.around(fields.get("callPath", ""))
             self.report("event", call and call.number, type, fields)
@@ -181,7 +188,7 @@ class WorkerRun:
         self._calls.loop.call_later(after, self._calls.grace.end)
 
     async def _serve(self, order: StartCall, cancel: Cancel) -> None:
-        path, lane = order.about["callPath"], None
+        path, lane = order.id.call_path, None
         if order.lane is not None:
             lane = self._lanes[order.lane] = self._lanes.get(order.lane) or asyncio.Lock()
         outcome = None
@@ -189,7 +196,7 @@ class WorkerRun:
             try:
                 outcome = CANCELLED if cancel.requested else await self._perform(order, cancel)
             except Exception as error:
-                outcome = failed(error, path, order.about.get("action"))
+                outcome = failed(error, path, order.id.action)
             finally:
                 if lane:
                     lane.release()
@@ -197,9 +204,12 @@ class WorkerRun:
         del self._running[order.call]
         self._calls.handed_over.pop(path, None)
         still_running = bool(site and site.engine.is_still_running(path))
-        self.report(
-            "ended", order.call, outcome and list(outcome), still_running, order.about.get("volatile")
-        )
+        volatile = outcome.traces.volatile if outcome and outcome.traces else None
+        ended = outcome and [
+            *(outcome.status, outcome.output, outcome.error and outcome.error.as_json(), outcome.reason),
+            [error.as_json() for error in outcome.other_errors],
+        ]
+        self.report("ended", order.call, ended, still_running, volatile)
 
     async def _perform(self, order: StartCall, cancel: Cancel) -> Outcome:
         secret_listener.set(self.keep_secret)
@@ -217,19 +227,19 @@ class WorkerRun:
         if moves:
             inputs = with_paths(inputs, moves)
             reused = {
-                path: done._replace(output=with_paths(done.output, moves)) for path, done in reused.items()
+                path: evolve(done, output=with_paths(done.output, moves)) for path, done in reused.items()
             }
-        self._calls.handed_over[order.about["callPath"]] = _Call(order.call, run_dir, site.view)
+        self._calls.handed_over[order.id.call_path] = _Call(order.call, run_dir, site.view)
         run = {"id": self.run_id, "dir": str(run_dir), "status": order.status}
         outcome = await site.engine.take_over(
-            site.order.body, inputs, run, order.about, reused, order.secret_sources, cancel
+            site.order.body, inputs, run, order.id, reused, order.secret_sources, cancel
         )
         try:
             if not self._shares_run_dir and (given or not _remove_if_empty(run_dir)):
                 await asyncio.to_thread(self._send_back, order.call, run_dir, given)
         except OSError as error:
             failure = Failure(f"Cannot send back {error.filename or run_dir}: {error.strerror}")
-            return outcome.after_cleanup(error_at(failure, order.about["callPath"]))
+            return outcome.after_cleanup(RunError.of(failure, order.id.call_path))
         return outcome
 
     def _send_back(self, call: int, folder: Path, given: Files) -> None:

@@ -1,0 +1,59 @@
+"""A draft's steps and conditions in words. The check's own reader reads them, so a plan is worded the same."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..documents.nodes import Mapping, Node, Scalar
+from ..schema.shape import ANY, Shape
+from ..workflow.check.bindings import Bindings
+from ..workflow.check.source import Source
+from ..workflow.check.steps import StepChecker
+from ..workflow.check.visibility import Visibility
+from ..workflow.language.keys import With
+from ..workflow.language.plan import Step
+
+
+class _Alone(Source):
+    """A file that has nothing beside it."""
+
+    def existing(self, node: Node, what: str) -> tuple[Path, Path] | None:
+        return (Path(), Path()) if isinstance(node, Scalar) else None
+
+
+class _Untyped(Visibility):
+    def shape_of(self, path: tuple[str, ...], line: int) -> Shape:
+        return ANY
+
+
+class _Nothing:
+    """`Callees` that know no action, workflow or executor."""
+
+    def action(self, *_: object) -> None:
+        pass
+
+    workflow = executor = reached = action
+
+
+class _Shallow(StepChecker):
+    """Reads one step without its children, and drops what it finds wrong."""
+
+    def __init__(self) -> None:
+        source = _Alone(Path(), "", Path(), [])
+        super().__init__(Bindings(source, _Untyped(source, ANY, {})), _Nothing())
+
+    def sequence(self, node: Node | None, key: str) -> tuple[Step, ...]:
+        return ()
+
+    graph = sequence
+
+
+def as_step(node: Node, depends_on: tuple[str, ...]) -> Step:
+    if isinstance(node, Mapping):
+        # Inputs can be large, and no summary shows them.
+        node = node._replace(entries={key: item for key, item in node.entries.items() if key != With.key})
+    return _Shallow().step(node, depends_on)
+
+
+def condition_text(node: Node) -> str:
+    return _Shallow().conditions.read(node).text()

@@ -1,0 +1,170 @@
+"""What happens in a run, as the engine and the host tell it. The record writes these as JSON."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar, Literal
+
+from attrs import astuple, field, frozen
+
+from fishtools_sdk import ActionError
+
+from .errors import message_of
+from .values import JsonObject, Path, printable
+
+_ERROR_KEYS = ("message", "callPath", "action", "causes", "traceback", "details", "retryAfter", "worker")
+
+Status = Literal["succeeded", "skipped", "failed", "cancelled", "stopped"]
+
+
+@frozen(slots=False)
+class RunError:
+    """A failure as a record holds it. The steps around the one that failed have only its message and path."""
+
+    message: str
+    call_path: str | None = None
+    action: str | None = None
+    causes: list[str] | None = None
+    traceback: str | None = None
+    details: Any = None
+    retry_after: float | None = None
+    worker: str | None = None
+    # The exception and its causes, by which this process knows one failure that is reported twice.
+    chain: tuple[BaseException, ...] = field(default=(), eq=False, repr=False)
+
+    @classmethod
+    def of(cls, error: BaseException, call_path: str | None = None, action: str | None = None) -> RunError:
+        import traceback
+
+        chain = [error]
+        while cause := chain[-1].__cause__ or (
+            None if chain[-1].__suppress_context__ else chain[-1].__context__
+        ):
+            if cause in chain:
+                break
+            chain.append(cause)
+        details = next(
+            (link.details for link in chain if isinstance(link, ActionError) and link.details), None
+        )
+        wait = error.retry_after if isinstance(error, ActionError) else None
+        return cls(
+            message_of(error),
+            call_path,
+            action,
+            [message_of(cause) for cause in chain[1:] if isinstance(cause, Exception)],
+            "".join(traceback.format_exception(error)),
+            printable(details),
+            float(wait) if isinstance(wait, int | float) and 0 < wait < math.inf else None,
+            chain=tuple(chain),
+        )
+
+    @classmethod
+    def from_json(cls, error: JsonObject) -> RunError:
+        return cls(*(error.get(key) for key in _ERROR_KEYS))  # type: ignore[arg-type]
+
+    def as_json(self) -> JsonObject:
+        fields = dict(zip(_ERROR_KEYS, astuple(self, recurse=False), strict=False))
+        always = _ERROR_KEYS[: 2 if self.traceback is None else 6]
+        return {key: value for key, value in fields.items() if key in always or value is not None}
+
+    def stems_from(self, error: BaseException) -> bool:
+        return any(link is error for link in self.chain)
+
+
+@frozen(slots=False)
+class CallId:
+    """Which call an event is about."""
+
+    call_path: str
+    step_id: str
+    action: str | None = None
+    workflow: str | None = None
+
+
+@frozen(slots=False)
+class Traces:
+    """Where a call did its work, which `resume` must know."""
+
+    worker: str | None = None
+    # The run services that can undo it.
+    transactions: list[str] | None = None
+    # By id, the states that die with a service and hold some of it.
+    volatile: dict[str, JsonObject] | None = None
+
+
+class Event:
+    type: ClassVar[str]
+
+
+@frozen(slots=False)
+class WorkflowStarted(Event):
+    type = "workflow.started"
+
+    workflow: str
+    call_path: str | None = None
+
+
+@frozen(slots=False)
+class WorkflowEnded(Event):
+    type = "workflow.{status}"
+
+    workflow: str
+    status: Status
+    duration_ms: float
+    call_path: str | None = None
+
+
+@frozen(slots=False)
+class StepStarted(Event):
+    type = "step.{status}"
+
+    call: CallId
+    kind: str
+    hash: str
+    status: Literal["started", "skipped"] = "started"
+    secret: bool = False
+    index: int | None = None
+    title: str = ""
+    depends_on: tuple[str, ...] = ()
+    input: JsonObject | None = None
+    # The mappings in `input` whose values stay out of the record.
+    by_name: list[Path] | None = None
+    items: int | None = None
+    branch: str | None = None
+
+
+@frozen(slots=False)
+class StepRetrying(Event):
+    type = "step.retrying"
+
+    call: CallId
+    attempt: int
+    attempts: int
+    delay_ms: int
+    error: RunError
+    worker: str | None = None
+
+
+@frozen(slots=False)
+class StepEnded(Event):
+    type = "step.{status}"
+
+    call: CallId
+    status: Status
+    duration_ms: float
+    output: Any = None
+    display: JsonObject | None = None
+    reason: str | None = None
+    error: RunError | None = None
+    allowed: bool = False
+    traces: Traces | None = None
+
+
+@frozen(slots=False)
+class Notice(Event):
+    """A warning of fst's own, for the person who runs the workflow."""
+
+    type = "log"
+
+    message: str
+    call: CallId | None = None

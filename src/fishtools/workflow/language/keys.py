@@ -1,0 +1,90 @@
+"""The keys that are neither a kind nor an option: a step's name, place and inputs, and the workflow's own."""
+
+from .plan import Key, Kind
+from .schemas import ROLE, STEPS, text_schema
+
+SCHEMA_VERSION = 1
+
+
+class StepId(Key):
+    key, label, is_required = "id", "Id", True
+    schema = text_schema("The name by which later steps read it: letters, digits, _ and -.", **{ROLE: "id"})
+
+
+class Title(Key):
+    key, label, aliases = "title", "Title", ("name",)
+    schema = text_schema("Shown to people.")
+
+
+class With(Key):
+    key, label, aliases, takes_bindings = "with", "Inputs", ("args", "params", "inputs"), True
+    schema = {"type": "object", ROLE: "section", "description": "What this step is given."}
+
+    @classmethod
+    def goes_with(cls, kind: type[Kind]) -> bool:
+        return kind.is_call
+
+
+class DependsOn(Key):
+    key, label, aliases = "dependsOn", "After", ("needs", "depends")
+    schema = {
+        "type": "array",
+        "items": {"type": "string"},
+        "description": "The steps of this group that must finish first. Only those can be read.",
+        ROLE: "siblings",
+    }
+
+
+class EditorSchema(Key):
+    key, label = "$schema", ""
+    schema = text_schema("The schema that an editor checks this file by.")
+
+
+class SchemaVersion(Key):
+    key, label, is_required = "schemaVersion", "", True
+    schema = {"type": ["integer", "string"], "description": "The version of the file's format."}
+
+
+class WorkflowId(Key):
+    key, label, is_required = "id", "Id", True
+    schema = text_schema("The name by which it is run, unique in the project.", **{ROLE: "id"})
+
+
+class Description(Key):
+    key, label = "description", "Description"
+    schema = text_schema("What it is for.")
+
+
+class Tags(Key):
+    key, label = "tags", "Tags"
+    schema = {"type": "array", "items": {"type": "string"}, "description": "Words to find it by."}
+
+
+class Inputs(Key):
+    key, label = "inputs", "Inputs"
+    schema = {
+        "type": "object",
+        "description": "What is asked when a run starts.",
+        ROLE: "inputs",
+        "x-noun": "an input",
+    }
+
+
+class Steps(Key):
+    key, label, is_required = "steps", "", True
+    schema = STEPS
+
+
+class Finally(Key):
+    key, label = "finally", ""
+    schema = STEPS | {"description": "Steps that run however the workflow ends."}
+
+
+class Outputs(Key):
+    key, label, takes_bindings = "outputs", "Outputs", True
+    schema = {
+        "type": "object",
+        "description": "What a run gives back.",
+        ROLE: "section",
+        "x-noun": "an output",
+    }

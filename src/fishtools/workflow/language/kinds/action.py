@@ -1,0 +1,69 @@
+"""`action`: a call of a plugin's action."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from attrs import frozen
+
+from ....documents.nodes import Node
+from ....events import CallId
+from ....schema.preparing import check_inputs, paths_where
+from ....values import JsonObject
+from ..bindings import Ref
+from ..outcome import Outcome
+from ..plan import Call, Kind, Open, Plan, Step, Workflow
+from ..schemas import (
+    ROLE,
+    text_schema,
+)
+from ..templates import Template, resolve
+
+if TYPE_CHECKING:
+    from ..plan import Reading, Running
+
+
+@frozen(slots=False)
+class CallAction(Kind):
+    key, label, aliases, is_call = "action", "Action", ("uses",), True
+    schema = text_schema("Call a plugin's action.", **{ROLE: "action"})
+
+    action: str
+    inputs: Template
+
+    @classmethod
+    def read(cls, node: Node, reading: Reading) -> Self:
+        return cls(*reading.action(node))
+
+    def text(self) -> str:
+        return self.action
+
+    def template(self) -> Template:
+        return self.inputs
+
+    def identify(self, path: str, step: str) -> CallId:
+        return CallId(path, step, self.action)
+
+    def display(self, run: Running) -> JsonObject | None:
+        return run.action(self.action).display
+
+    def begin(self, call: Call, open: Open) -> Any:
+        action = call.run.action(self.action)
+        inputs = call.run.prepare(call, resolve(self.inputs, call.names), action.input)
+        if action.logs_names_only:
+            open(input=inputs, by_name=paths_where(inputs, action.input, lambda shape: shape.logged_by_name))
+        else:
+            open(input=inputs)
+        check_inputs(inputs, action.input)
+        return inputs
+
+    async def run(self, call: Call, given: Any) -> Outcome:
+        return await call.run.call_action(self.action, given, call.id, call.cancel)
+
+
+def single_call(action: str) -> Plan:
+    """The plan of `fst call`: one step, whose inputs and output are the run's."""
+    name = action.rpartition(":")[2].replace(".", "-")
+    step = Step(name, CallAction(action, Ref(("inputs",))), hash=action)
+    workflow = Workflow(action, "", "", "", {}, (step,), (), Ref(("steps", name, "output")), {})
+    return Plan(action, {action: workflow}, (action,), {}, {}, ())

@@ -1,0 +1,81 @@
+"""`retry`: more attempts after a failure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from attrs import evolve, frozen
+
+from ....documents.nodes import Node
+from ....events import StepRetrying
+from ....values import plain
+from ..outcome import CANCELLED, Outcome
+from ..plan import Attempt, Call, Kind, Option
+from ..schemas import (
+    LITERAL,
+    count_schema,
+    duration_schema,
+    mapping_schema,
+)
+
+if TYPE_CHECKING:
+    from ..plan import Reading
+
+_LONGEST_DELAY = 86400.0
+
+
+@frozen(slots=False)
+class Retry(Option):
+    key, label = "retry", "Retry"
+    schema = mapping_schema(
+        "Try again if it fails.",
+        {"attempts": 3},
+        {
+            "attempts": count_schema("How many tries in all."),
+            "delay": duration_schema("The wait before the next try."),
+            "backoff": {
+                "type": "number",
+                "minimum": 1,
+                "maximum": 1000,
+                "default": 1,
+                "description": "Each wait is this many times longer.",
+                **LITERAL,
+            },
+        },
+    )
+
+    attempts: int
+    delay: float | None
+    backoff: float
+
+    @classmethod
+    def goes_with(cls, kind: type[Kind]) -> bool:
+        return kind.does_work
+
+    @classmethod
+    def read(cls, node: Node, reading: Reading) -> Self:
+        return cls(**reading.value(node, cls))
+
+    def text(self) -> str:
+        return f"{self.attempts} attempts"
+
+    async def around_attempt(self, call: Call, given: Any, proceed: Attempt) -> Outcome:
+        attempt, delay = 1, self.delay or 0.0
+        while True:
+            # Each attempt gets its own copy, since the last one may have changed its input.
+            outcome = await proceed(call, plain(given) if type(given) is dict else given)
+            if outcome.status != "failed" or attempt == self.attempts or not call.run.can_go_past(call.path):
+                return outcome
+            if call.cancel.requested:
+                return evolve(outcome, status="cancelled", output=None)
+            assert outcome.error
+            wait = max(delay, min(outcome.error.retry_after or 0, _LONGEST_DELAY))
+            worker = outcome.traces.worker if outcome.traces else None
+            call.run.emit(
+                StepRetrying(call.id, attempt, self.attempts, round(wait * 1000), outcome.error, worker)
+            )
+            call.run.forget_reused(call.path)
+            await call.cancel.sleep(wait)
+            if call.cancel.requested:
+                return CANCELLED
+            attempt, delay = attempt + 1, min(delay * self.backoff, max(delay, _LONGEST_DELAY))

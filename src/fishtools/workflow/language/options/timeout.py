@@ -1,0 +1,60 @@
+"""`timeout`: the limit for one attempt."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING, Any, Self
+
+from attrs import evolve, frozen
+
+from ....documents.nodes import Node
+from ....errors import Failure
+from ..outcome import Outcome
+from ..plan import Attempt, Call, Kind, Option
+from ..schemas import (
+    duration_schema,
+)
+
+if TYPE_CHECKING:
+    from ..plan import Reading
+
+
+@frozen(slots=False)
+class Timeout(Option):
+    key, label = "timeout", "Timeout"
+    schema = duration_schema("The most time that one attempt may take.", exclusiveMinimum=0)
+
+    seconds: float
+
+    @classmethod
+    def goes_with(cls, kind: type[Kind]) -> bool:
+        return kind.does_work
+
+    @classmethod
+    def read(cls, node: Node, reading: Reading) -> Self | None:
+        return cls(seconds) if (seconds := reading.value(node, cls)) else None
+
+    def text(self) -> str:
+        return f"timeout {self.seconds:g} s"
+
+    async def around_attempt(self, call: Call, given: Any, proceed: Attempt) -> Outcome:
+        timed_out = False
+
+        def expire() -> None:
+            nonlocal timed_out
+            timed_out = not own.requested
+            own.request()
+
+        loop = asyncio.get_running_loop()
+        with call.cancel.child() as own:
+            timer = loop.call_later(self.seconds, expire)
+            outcome = await proceed(evolve(call, cancel=own), given)
+            timer.cancel()
+        sentences = [f"Timed out after {self.seconds:g} s", *(error.message for error in outcome.errors)]
+        # Code that blocks the loop cannot be interrupted, so it is found out only when it returns.
+        if outcome.status == "succeeded" and (late := loop.time() - timer.when()) > 0:
+            sentences.append(f"It could not be interrupted, and went on for {late:.1f} s more")
+        elif not (timed_out and outcome.status == "cancelled"):
+            return outcome
+        failure = Failure(". ".join(sentences), {"timeout": self.seconds})
+        return evolve(call.failed(failure), traces=outcome.traces)

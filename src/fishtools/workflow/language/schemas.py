@@ -1,0 +1,58 @@
+"""The schemas in which the language describes its keys. The check, the editor schema and the forms read them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...values import JsonObject
+
+# The keyword for values that JSON Schema has no type for: a condition, a duration, a list of steps and so on.
+ROLE = "x-form"
+# What a form writes when its user adds the key.
+START = "x-start"
+LITERAL = {"x-literal": True}
+
+CONDITION = {ROLE: "condition"}
+STEPS: JsonObject = {ROLE: "steps"}
+# False on a list of steps whose order comes from their `dependsOn`.
+IN_ORDER = "x-inOrder"
+
+
+def text_schema(description: str, **keywords: Any) -> JsonObject:
+    return {"type": "string", "description": description, **keywords}
+
+
+def count_schema(description: str, **keywords: Any) -> JsonObject:
+    return {"type": "integer", "minimum": 1, "description": description, **LITERAL, **keywords}
+
+
+def flag_schema(description: str) -> JsonObject:
+    return {"type": "boolean", "default": False, "description": description, **LITERAL}
+
+
+def duration_schema(description: str, **keywords: Any) -> JsonObject:
+    return text_schema(
+        description, examples=["500ms", "30s", "5m"], **{ROLE: "duration"}, **LITERAL, **keywords
+    )
+
+
+def closed(properties: JsonObject, *required: str) -> JsonObject:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(required),
+        "additionalProperties": False,
+    }
+
+
+def mapping_schema(description: str, start: JsonObject, properties: JsonObject) -> JsonObject:
+    """The keys of `start` are the required ones."""
+    return closed(properties, *start) | {"description": description, START: start}
+
+
+def step_lists(schema: JsonObject) -> Iterator[tuple[str, ...]]:
+    """The paths, inside a value of this schema, of its lists of steps."""
+    if schema.get(ROLE) == "steps":
+        yield ()
+    yield from ((name,) for name, field in schema.get("properties", {}).items() if field.get(ROLE) == "steps")

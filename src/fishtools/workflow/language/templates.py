@@ -1,0 +1,88 @@
+"""Templates: JSON data with an `Expression` at any depth. Data is never read as an expression."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any, ClassVar, TypeVar
+
+from ...values import JsonObject
+
+Template = Any
+# What a step can read: inputs, steps, run, and under foreach, item and index.
+Names = dict[str, Any]
+Found = TypeVar("Found", bound="Expression")
+
+BINDING_KEYS = ("$ref", "$format", "$file")
+
+
+class Expression:
+    """A binding or a condition. `key` marks it in a file, and `schema` describes the mapping that holds it."""
+
+    key: ClassVar[str] = ""
+    label: ClassVar[str] = ""
+    schema: ClassVar[JsonObject] = {}
+
+    def evaluate(self, names: Names) -> Any:
+        raise NotImplementedError
+
+    def source(self) -> Any:
+        """As it would be written in a workflow."""
+        raise NotImplementedError
+
+    def text(self) -> str:
+        """As people read it in a summary."""
+        raise NotImplementedError
+
+    def children(self) -> tuple[Template, ...]:
+        return ()
+
+
+def resolve(template: Template, names: Names) -> Any:
+    """The template's value. It shares data with `names`, so copy it before a plugin gets it."""
+    kind = type(template)
+    if kind is dict:
+        return {key: resolve(item, names) for key, item in template.items()}
+    if kind is list:
+        return [resolve(item, names) for item in template]
+    return template.evaluate(names) if isinstance(template, Expression) else template
+
+
+def found_in(template: Template, kind: type[Found]) -> Iterator[Found]:
+    """Every expression of one kind in a template, or in a tuple of templates."""
+    if isinstance(template, Expression):
+        if isinstance(template, kind):
+            yield template
+        template = template.children()
+    if isinstance(template, dict | list | tuple):
+        for item in template.values() if isinstance(template, dict) else template:
+            yield from found_in(item, kind)
+
+
+def as_source(template: Template) -> Any:
+    match template:
+        case Expression():
+            return template.source()
+        case dict():
+            return {"$" * (key in BINDING_KEYS) + key: as_source(item) for key, item in template.items()}
+        case list() | tuple():
+            return [as_source(item) for item in template]
+    return template
+
+
+def template_text(template: Template) -> str:
+    match template:
+        case Expression():
+            return template.text()
+        case dict():
+            return "{" + ", ".join(f"{key}: {template_text(item)}" for key, item in template.items()) + "}"
+        case list():
+            return "[" + ", ".join(map(template_text, template)) + "]"
+        case str() if template.isidentifier() and template not in ("true", "false", "null"):
+            return template
+    return json.dumps(template, ensure_ascii=False)
+
+
+def short_text(template: Template, width: int = 120) -> str:
+    text = template_text(template)
+    return text if len(text) <= width else text[: width - 3] + "..."

@@ -33,9 +33,9 @@ if TYPE_CHECKING:
     from ..records.history import History
     from ..runs.facilities import Facilities
     from ..runs.long_commands import HostedCommand
+    from ..runs.packing import Packer
     from ..runtime.autostart import Hosting
     from ..watch import Watching
-    from .packing import Packer
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -315,9 +315,9 @@ class App:
 
     @cached_property
     def packer(self) -> Packer:
-        from .packing import Packer
+        from ..runs.packing import Packer
 
-        return Packer(self)
+        return Packer(self.runtime, self.start_dir)
 
     def facilities(self, plugin: str) -> Facilities:
         """State, locks, the ends of runs and places in config, for a service that starts runs by itself."""

@@ -73,7 +73,7 @@ class Supplies:
         return result
 
     async def bundle(self, service: str, target: str, notify: Callable[[str], None]) -> WorkerBundle:
-        from ....app.packing import in_thread, store_for
+        from ...packing import in_thread, store_for
         from .bundles import worker_bundle
 
         catalog, workflows = self._plugins.catalog, self._plan.workflows

@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from ..cancellation import settle
-from ..errors import Problem, Refused, uncoded
+from ..errors import Phrase, Problem, Refused, phrase, problem
 from ..install import bundle
 from ..pack.building import refuse_unfit_folder, write_bundle
 from ..pack.contents import Contents
@@ -17,15 +17,13 @@ from ..pack.progress import OnProgress, Progress
 from ..pack.request import Request, available_targets, read_request
 from ..pack.store import Store, user_cache
 from ..project import Project
-from ..runs.planning import Planned, plan_workflow
 from ..runtime.plugin_set import PluginSet
+from ..runtime.runtime import Runtime
 from ..workflow.check.checker import Checker
 from ..workflow.check.source import Source
 from ..workflow.check.steps import Callee
 from ..workflow.library import Library
-
-if TYPE_CHECKING:
-    from .application import App
+from .planning import Planned, plan_workflow
 
 T = TypeVar("T")
 
@@ -41,8 +39,9 @@ class Packer:
     """A request has `workflows`, and may have `target`, `out`, `name`, `with`, `web`, `readOnly`,
     `environments`, `runtime` and `findLinks`, which mean what the options of `fst pack` do."""
 
-    def __init__(self, app: App) -> None:
-        self._app = app
+    def __init__(self, runtime: Runtime, start_dir: Path) -> None:
+        self._runtime = runtime
+        self._start_dir = start_dir
 
     def targets(self) -> list[str]:
         """The targets that can be packed for. The first is the default."""
@@ -50,7 +49,7 @@ class Packer:
 
     @property
     def store(self) -> Store:
-        return store_for(self._app.project)
+        return store_for(self._runtime.project)
 
     async def preview(
         self, request: Mapping[str, Any], *, sizes: bool = True, on_progress: OnProgress | None = None
@@ -81,14 +80,14 @@ class Packer:
 
     def _read(self, request: Mapping[str, Any]) -> Request:
         bundle.refuse_if_read_only()
-        return read_request(request, self._app.start_dir)
+        return read_request(request, self._start_dir)
 
     def _contents(self, request: Request, progress: Progress) -> Contents:
         progress.report("check", "Checking the workflows")
-        plugins, library = self._app.runtime.read_plugins(), Library(self._app.project)
+        plugins, library = self._runtime.read_plugins(), Library(self._runtime.project)
         planned: list[Planned] = []
         problems: list[Problem] = []
-        for path in dict.fromkeys(library.locate(name, self._app.start_dir) for name in request.workflows):
+        for path in dict.fromkeys(library.locate(name, self._start_dir) for name in request.workflows):
             try:
                 # Settings that are missing here can be given on the target.
                 planned.append(plan_workflow(plugins, library, path, config=False))
@@ -138,7 +137,7 @@ class _ChainChecker(Checker):
     def __init__(self, library: Library, plugins: PluginSet) -> None:
         super().__init__(library, plugins.catalog)
         self.callers: dict[str, tuple[str, str]] = {}
-        self.gaps: dict[tuple[str, int], tuple[str, str]] = {}
+        self.gaps: dict[tuple[str, int], tuple[str, Phrase]] = {}
 
     def workflow(self, path: Path, source: Source, line: int) -> Callee | None:
         self.callers.setdefault(self._library.label(path.resolve()), (source.label, source.step))
@@ -147,11 +146,14 @@ class _ChainChecker(Checker):
     def action(self, name: str, source: Source, line: int) -> Any:
         plugin = name.rpartition(":")[0]
         if plugin and plugin not in self._plugins.ids():
-            self.gaps[source.label, line] = source.step, f"plugin {plugin} is not installed"
+            self.gaps[source.label, line] = (
+                source.step,
+                phrase("plugin {plugin} is not installed", plugin=plugin),
+            )
         elif faults := self._plugins.unavailable(plugin):
             self.gaps[source.label, line] = (
                 source.step,
-                f"plugin {plugin} is unavailable: {'; '.join(faults)}",
+                phrase("plugin {plugin} is unavailable: {reasons}", plugin=plugin, reasons="; ".join(faults)),
             )
         return super().action(name, source, line)
 
@@ -164,15 +166,18 @@ def _with_chains(
     checker.check(entry)
     name = next((known["id"] for known in library.entries() if known["path"] == entry), entry.stem)
     restated = []
-    for problem in problems:
-        if gap := checker.gaps.get((problem.file or "", problem.line or 0)):
+    for found in problems:
+        if gap := checker.gaps.get((found.file or "", found.line or 0)):
             steps: dict[str, str] = {}
-            file = problem.file or ""
+            file = found.file or ""
             while file != library.label(entry) and file in checker.callers and file not in steps:
                 steps[file] = checker.callers[file][1]
                 file = checker.callers[file][0]
             # In a sub-workflow, the file and the line show the step itself.
-            chain = " > ".join([name, *reversed([*steps.values()] or [gap[0]]), gap[1]])
-            problem = uncoded(chain, problem.file, problem.line, problem.advice)
-        restated.append(problem)
+            chain = " > ".join([name, *reversed([*steps.values()] or [gap[0]])])
+            chained = problem(
+                "pack.plugin-gap", "{chain} > {gap}", chain=chain, gap=gap[1], hint=found.advice
+            )
+            found = chained.at(found.file, found.line)
+        restated.append(found)
     return restated

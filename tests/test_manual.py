@@ -52,7 +52,7 @@ def test_sample_settings_fit_their_plugin(text):
             if id in OFFICIAL
         }
     for id, node in entries.items():
-        manifest = Manifest(json.loads(official.manifest_text(id)))
+        manifest = Manifest.from_json(json.loads(official.manifest_text(id)))
         assert node is None or read_partial(node, manifest, id)[1] == []
 
 

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from fishtools_sdk.sharing import open_shared
+
+# A status file this old that nobody has locked is a dead process's, not one that is just being made.
+_STALE_SECONDS = 60
 
 if sys.platform == "win32":
     import msvcrt
@@ -73,3 +80,60 @@ def is_locked(path: Path) -> bool:
         return not _try(descriptor, shared=True)
     finally:
         os.close(descriptor)
+
+
+def write_status(descriptor: int, line: bytes) -> bool:
+    """Put one line of JSON in a locked file. Returns False, and leaves the file empty, if the disk is full."""
+    with suppress(OSError):
+        # Readers take the first line, so what is left of a longer one does no harm.
+        os.lseek(descriptor, 0, os.SEEK_SET)
+        if os.write(descriptor, line + b"\n") > len(line):
+            return True
+    with suppress(OSError):
+        os.ftruncate(descriptor, 0)
+    return False
+
+
+def read_status(path: Path) -> Any:
+    """The JSON object in a locked file, or None if its writer had no room for it. Raises OSError."""
+    for _ in range(20):
+        with suppress(ValueError, TypeError), open(path, "rb") as file:
+            return dict(json.loads(file.readline()))
+        # The line is being written.
+        time.sleep(0.002)
+    return None
+
+
+class StatusFile:
+    """What this process tells the others, in a file of `folder` that stays locked while the process lives."""
+
+    def __init__(self, folder: Path, make_folder: Callable[[], object]) -> None:
+        self.path = folder / f"{os.getpid()}-{os.urandom(4).hex()}.json"
+        self._make_folder = make_folder
+        self._descriptor: int | None = None
+
+    def write(self, line: bytes) -> bool:
+        """Returns False if the others cannot read the line, as on a full disk or in a read-only project."""
+        with suppress(OSError):
+            if self._descriptor is None:
+                self._make_folder()
+                self._descriptor = lock_new(self.path)
+            return write_status(self._descriptor, line)
+        return False
+
+    def withdraw(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+            with suppress(OSError):
+                self.path.unlink()
+
+
+def live_statuses(folder: Path, skip: Path | None = None) -> Iterator[tuple[str, Any]]:
+    """The pid and `read_status` of each live process with a StatusFile in `folder`. Dead ones' files go."""
+    for path in sorted(path for path in folder.glob("*.json") if path != skip):
+        with suppress(OSError):
+            if is_locked(path):
+                yield path.stem.partition("-")[0], read_status(path)
+            elif time.time() - path.stat().st_mtime > _STALE_SECONDS and os.access(path, os.R_OK):
+                path.unlink()

@@ -2,27 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
+from attrs import field, fields, frozen
+
+from fishtools_sdk import Environment, Preset
+
 from .schema.preparing import mentions
 from .schema.shape import Shape
+from .values import JsonObject
 
 FORMAT_VERSION = 1
 APP_SERVICE = "fishtools.app"
 
 
+def _built(kind: Any, json: JsonObject, /, **given: object) -> Any:
+    """Each field's alias is its key in the JSON. Every run reads manifests, and cattrs takes 15 ms to import."""
+    return kind(**{field.alias: json[field.alias] for field in fields(kind) if field.alias in json} | given)
+
+
+def _environments(declared: Iterable[JsonObject]) -> tuple[Environment, ...]:
+    return tuple(Environment(**entry) for entry in declared)
+
+
+def _presets(declared: Iterable[JsonObject]) -> tuple[Preset, ...]:
+    return tuple(Preset(**entry) for entry in declared)
+
+
+@frozen(slots=False, eq=False)
 class Action:
-    def __init__(self, plugin: str, name: str, data: dict[str, Any]) -> None:
-        self.id = f"{plugin}:{name}"
-        self.plugin = plugin
-        self.name = name
-        self.data = data
-        self.input = Shape(data["input"])
-        self.output = Shape(data["output"])
-        self.injects: list[str] = data["injects"]
-        self.read_only: bool = data.get("readOnly", False)
+    data: JsonObject
+    plugin: str
+    name: str
+    title: str
+    description: str
+    input: Shape = field(converter=Shape)
+    output: Shape = field(converter=Shape)
+    injects: Sequence[str]
+    presets: tuple[Preset, ...] = field(converter=_presets)
+    environments: tuple[Environment, ...] = field(converter=_environments)
+    metadata: JsonObject
+    # True for the function of an `fst NAME` command, which no workflow may call.
+    is_command: bool = field(alias="command")
+    read_only: bool = field(default=False, alias="readOnly")
+    # For each service that only some calls use, the input that decides.
+    injects_when: Mapping[str, str] = field(factory=dict, alias="injectsWhen")
+
+    @cached_property
+    def id(self) -> str:
+        return f"{self.plugin}:{self.name}"
 
     def output_for(self, inputs: Any) -> Shape:
         """The output of a call with these inputs, of which some may be bindings.
@@ -31,30 +61,30 @@ class Action:
         """
         if not self._typed_fields or type(inputs) is not dict:
             return self.output
-        fields, absent = dict(self.data["output"]["properties"]), {}
+        properties, absent = dict(self.output.schema["properties"]), {}
         for name, typing in self._typed_fields.items():
             choice = inputs.get(typing["input"], self.input.defaults.get(typing["input"]))
             if choice is None:
-                del fields[name]
+                del properties[name]
                 absent[name] = typing["input"]
             elif type(choice) is str:
-                fields[name] = fields[name] | typing["schemas"].get(choice, {})
-        return Shape(self.data["output"] | {"properties": fields, "x-needsInput": absent})
+                properties[name] = properties[name] | typing["schemas"].get(choice, {})
+        return Shape(self.output.schema | {"properties": properties, "x-needsInput": absent})
 
     @cached_property
-    def _typed_fields(self) -> dict[str, Any]:
-        fields = self.data["output"].get("properties", {}).items()
+    def _typed_fields(self) -> JsonObject:
+        properties = self.output.schema.get("properties", {}).items()
         return {
-            name: field["x-typedBy"] for name, field in fields if type(field) is dict and "x-typedBy" in field
+            name: one["x-typedBy"] for name, one in properties if type(one) is dict and "x-typedBy" in one
         }
 
     @cached_property
     def logs_names_only(self) -> bool:
-        return mentions(self.data["input"], "x-loggedByName")
+        return mentions(self.input.schema, "x-loggedByName")
 
     @cached_property
-    def display(self) -> dict[str, Any] | None:
-        if not any(mentions(self.data["output"], key) for key in ("format", "x-display", "contentMediaType")):
+    def display(self) -> JsonObject | None:
+        if not any(mentions(self.output.schema, key) for key in ("format", "x-display", "contentMediaType")):
             return None
         from .schema.display import display_schema
 
@@ -62,42 +92,89 @@ class Action:
 
     @cached_property
     def returns_secrets(self) -> bool:
-        return mentions(self.data["output"], "writeOnly")
+        return mentions(self.output.schema, "writeOnly")
 
 
+@frozen(slots=False, eq=False)
 class Service:
-    __slots__ = ("data", "injects", "name", "plugin", "scope")
+    data: JsonObject
+    plugin: str
+    name: str
+    title: str
+    injects: Sequence[str]
+    declared_scope: str = field(alias="scope")
+    resident: bool
+    # Text names the setting that turns autostart on.
+    autostart: bool | str
+    transactional: bool
+    start_timeout: float | None = field(alias="startTimeout")
+    dispose_timeout: float | None = field(alias="disposeTimeout")
+    # The schema of an executor's options. Other services have none.
+    executor_options: JsonObject | None = field(default=None, alias="executor")
 
-    def __init__(self, plugin: str, name: str, data: dict[str, Any]) -> None:
-        self.name = name
-        self.plugin = plugin
-        self.data = data
-        self.injects: list[str] = data["injects"]
-        # Residents live in a scope of their own, which outlasts maintenance.
-        self.scope: str = "resident" if data["resident"] else data["scope"]
+    @property
+    def scope(self) -> str:
+        """Residents live in a scope of their own, which outlasts maintenance."""
+        return "resident" if self.resident else self.declared_scope
 
     def __str__(self) -> str:
         return f"{self.name} (plugin {self.plugin})"
 
 
-class Manifest:
-    def __init__(self, data: dict[str, Any]) -> None:
-        self.data = data
-        self.id: str = data["id"]
-        self.version: str = data["version"]
-        self.dependencies: dict[str, str] = data["dependencies"]
+@frozen(slots=False, eq=False)
+class Command:
+    description: str
+    action: Action
+    # True if the command keeps the application open, and is not a run.
+    hosts: bool
 
-    @cached_property
-    def config(self) -> Shape:
-        return Shape(self.data["config"])
+
+@frozen(slots=False, eq=False)
+class Manifest:
+    # The manifest as the SDK wrote it, to compare with the plugin's code and to ship.
+    json: JsonObject = field(repr=False)
+    id: str
+    version: str
+    description: str
+    # The range of SDK versions that the plugin accepts.
+    sdk: str
+    dependencies: Mapping[str, str]
+    resources: Sequence[str]
+    templates: Sequence[str]
+    platforms: Sequence[str]
+    architectures: Sequence[str]
+    environments: tuple[Environment, ...] = field(converter=_environments)
+    metadata: JsonObject
+    config: Shape = field(converter=Shape)
+
+    @classmethod
+    def from_json(cls, json: JsonObject) -> Manifest:
+        manifest: Manifest = _built(cls, json, json=json)
+        return manifest
+
+    @property
+    def data(self) -> JsonObject:
+        return self.json
 
     @cached_property
     def actions(self) -> dict[str, Action]:
-        return {name: Action(self.id, name, data) for name, data in self.data["actions"].items()}
+        declared = self.json["actions"].items()
+        return {name: _built(Action, json, data=json, plugin=self.id, name=name) for name, json in declared}
 
     @cached_property
     def services(self) -> dict[str, Service]:
-        return {name: Service(self.id, name, data) for name, data in self.data["services"].items()}
+        declared = self.json["services"].items()
+        return {name: _built(Service, json, data=json, plugin=self.id, name=name) for name, json in declared}
+
+    @cached_property
+    def commands(self) -> dict[str, Command]:
+        declared = self.json["commands"].items()
+        return {name: _built(Command, json, action=self.actions[json["action"]]) for name, json in declared}
+
+    @property
+    def all_environments(self) -> list[Environment]:
+        """The plugin's own environments, then those of its actions."""
+        return [*self.environments, *(one for action in self.actions.values() for one in action.environments)]
 
 
 class Plugins(Protocol):

@@ -22,10 +22,10 @@ def test_official_plugin_ships_the_manifest_of_its_code(name):
 def test_built_in_action_is_compared_with_its_manifest_before_its_first_call():
     data = copy.deepcopy(describe(std))
     data["actions"]["sleep"]["input"]["required"] = []
-    loaded = LoadedPlugin(std, Path(), Manifest(data), {}, built_in=True)
+    loaded = LoadedPlugin(std, Path(), Manifest.from_json(data), {}, built_in=True)
     assert loaded.function("set").never_waits
     with pytest.raises(Failure, match=r"actions\.sleep\.input\.required"):
         loaded.function("sleep")
     del data["actions"]["sleep"]
     with pytest.raises(Failure, match=r"actions\.sleep is only in the code"):
-        LoadedPlugin(std, Path(), Manifest(data), {}, built_in=True)
+        LoadedPlugin(std, Path(), Manifest.from_json(data), {}, built_in=True)

@@ -110,7 +110,7 @@ def _refuse_gaps(manifest: dict[str, Any], version: str, home: Path) -> None:
         raise Failure(
             f"its Plugin has the version {manifest['version']}, and its package {version}. Make them equal"
         )
-    declared = declared_environments(Manifest(manifest))
+    declared = declared_environments(Manifest.from_json(manifest))
     bundled = [place for item in declared for place in (item["bundled"] or {}).values()]
     for name in (*manifest["resources"], *manifest["templates"], *map("/".join, bundled)):
         if not (home / name).exists():

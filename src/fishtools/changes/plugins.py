@@ -191,5 +191,7 @@ def _keep_manifests(catalog: Catalog) -> None:
                 shipped = shipped_manifest(Path(origin.site))
                 keep_manifest(
                     origin,
-                    Manifest(shipped) if shipped else describe_checked(catalog, origin, catalog.libraries),
+                    Manifest.from_json(shipped)
+                    if shipped
+                    else describe_checked(catalog, origin, catalog.libraries),
                 )

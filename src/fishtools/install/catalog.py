@@ -180,7 +180,7 @@ class Catalog:
         if origin is None:
             raise Failure(fault)
         if origin.path is None:
-            return Manifest(json.loads(official.manifest_text(plugin) or b""))
+            return Manifest.from_json(json.loads(official.manifest_text(plugin) or b""))
         if kept := origin.site and kept_manifest(origin.site):
             return kept
         if fault:
@@ -208,11 +208,11 @@ class Catalog:
                 other.origin for other in self.installed.values() if other.origin and other.origin.path
             ]
             data = describe_in_subprocess(origin, neighbours, libraries)
-            if faults := declaration_faults(Manifest(data)):
+            if faults := declaration_faults(Manifest.from_json(data)):
                 raise Failure("; ".join(faults))
             if origin.path and not origin.site:
                 self.project.cache.put(name, key, data)
-        return Manifest(data)
+        return Manifest.from_json(data)
 
     @cached_property
     def manifests(self) -> dict[str, Manifest]:
@@ -263,7 +263,7 @@ def kept_manifest(site: str) -> Manifest | None:
     """The manifest that was put beside a packaged plugin's files when it was installed."""
     try:
         with open(os.path.join(site, official.MANIFEST_FILE), "rb") as file:
-            return Manifest(json.load(file))
+            return Manifest.from_json(json.load(file))
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

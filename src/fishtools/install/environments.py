@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from fishtools_sdk import Environment
+
 from ..errors import Failure
 from ..manifest import Manifest
 
@@ -27,3 +29,7 @@ def choose(declared: Mapping[str, Any], choice: Mapping[str, str] | None) -> Any
     if source != "host" and "executable" in (choice or {}):
         raise Failure(f'the environment "{declared["name"]}" takes an executable only with "source: host"')
     return source
+
+
+def choose_source(declared: Environment, choice: Mapping[str, str] | None) -> Any:
+    return choose(declared._asdict(), choice)

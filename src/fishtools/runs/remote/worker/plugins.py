@@ -34,7 +34,7 @@ class WorkerPlugins(PluginSet):
             bind(self._origin(id))
             self._bound.add(id)
         for id in [id for id in plugins if id not in self.loaded]:
-            manifest, (_, config, environments) = Manifest(self.sent[id].manifest), self.configs[id]
+            manifest, (_, config, environments) = Manifest.from_json(self.sent[id].manifest), self.configs[id]
             Preparer(None, self.masker.add, defaults=False)(config, manifest.config)
             try:
                 declarations, folder = import_plugin(self._origin(id))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal, TypedDict
 
 from attrs import astuple, field, frozen
 
@@ -15,6 +15,9 @@ from .values import JsonObject, Path, printable
 _ERROR_KEYS = ("message", "callPath", "action", "causes", "traceback", "details", "retryAfter", "worker")
 
 Status = Literal["succeeded", "skipped", "failed", "cancelled", "stopped"]
+Level = Literal["info", "warning", "error"]
+
+FORMAT_VERSION = 1
 
 
 @frozen(slots=False)
@@ -92,32 +95,96 @@ class Traces:
     volatile: dict[str, JsonObject] | None = None
 
 
-class Event:
-    type: ClassVar[str]
+@frozen(slots=False)
+class RunOrigin:
+    """What started a run, and what `resume` needs to find its workflow again and to tell what has changed."""
+
+    file: str | None
+    trigger: JsonObject | None = None
+    config_file: str | None = None
+    # The mappings in the run's inputs whose values stay out of the record.
+    by_name: list[Path] | None = None
+    final_steps: dict[str, list[str]] | None = None
+    output_hashes: dict[str, str] | None = None
+    file_hashes: dict[str, str] | None = None
+    setting_hashes: dict[str, dict[str, str]] | None = None
+    resumed_from: str | None = None
+    copied_events: int | None = None
+    cut_steps: list[str] | None = None
+
+
+class EndedProcess(TypedDict):
+    pid: int
+    name: str
+    callPath: str
+
+
+# In every event, `masked` lists the places where a secret was taken out, `worker` names the worker that it
+# came from, and `reused` marks a copy from the run that this one resumes.
 
 
 @frozen(slots=False)
-class WorkflowStarted(Event):
+class RunStarted:
+    type = "run.started"
+
+    format_version: int
+    fishtools: str
+    project: str
+    run_dir: str
+    workflow: str
+    title: str
+    start_dir: str
+    # By id, the version of each plugin that the run uses.
+    plugins: dict[str, str]
+    inputs: JsonObject
+    origin: RunOrigin
+    masked: list[str] | None = None
+
+
+@frozen(slots=False)
+class RunEnded:
+    status: Status
+    duration_ms: float
+    output: JsonObject
+    display: JsonObject | None = None
+    reason: str | None = None
+    error: RunError | None = None
+    other_errors: tuple[RunError, ...] = ()
+    masked: list[str] | None = None
+
+    @property
+    def type(self) -> str:
+        return f"run.{self.status}"
+
+    @property
+    def errors(self) -> tuple[RunError, ...]:
+        return (self.error, *self.other_errors) if self.error else self.other_errors
+
+
+@frozen(slots=False)
+class WorkflowStarted:
     type = "workflow.started"
 
     workflow: str
     call_path: str | None = None
+    worker: str | None = None
 
 
 @frozen(slots=False)
-class WorkflowEnded(Event):
-    type = "workflow.{status}"
-
+class WorkflowEnded:
     workflow: str
     status: Status
     duration_ms: float
     call_path: str | None = None
+    worker: str | None = None
+
+    @property
+    def type(self) -> str:
+        return f"workflow.{self.status}"
 
 
 @frozen(slots=False)
-class StepStarted(Event):
-    type = "step.{status}"
-
+class StepStarted:
     call: CallId
     kind: str
     hash: str
@@ -131,10 +198,25 @@ class StepStarted(Event):
     by_name: list[Path] | None = None
     items: int | None = None
     branch: str | None = None
+    worker: str | None = None
+    reused: bool = False
+    masked: list[str] | None = None
+
+    @property
+    def type(self) -> str:
+        return f"step.{self.status}"
 
 
 @frozen(slots=False)
-class StepRetrying(Event):
+class StepDispatched:
+    type = "step.dispatched"
+
+    call: CallId
+    worker: str
+
+
+@frozen(slots=False)
+class StepRetrying:
     type = "step.retrying"
 
     call: CallId
@@ -143,12 +225,11 @@ class StepRetrying(Event):
     delay_ms: int
     error: RunError
     worker: str | None = None
+    masked: list[str] | None = None
 
 
 @frozen(slots=False)
-class StepEnded(Event):
-    type = "step.{status}"
-
+class StepEnded:
     call: CallId
     status: Status
     duration_ms: float
@@ -158,13 +239,59 @@ class StepEnded(Event):
     error: RunError | None = None
     allowed: bool = False
     traces: Traces | None = None
+    reused: bool = False
+    masked: list[str] | None = None
+
+    @property
+    def type(self) -> str:
+        return f"step.{self.status}"
 
 
 @frozen(slots=False)
-class Notice(Event):
-    """A warning of fst's own, for the person who runs the workflow."""
+class ServiceChanged:
+    service: str
+    plugin: str
+    scope: str
+    status: Literal["ready", "stopping", "failed", "disposed"]
+    # What decides whether a transaction commits.
+    outcome: str | None = None
+    error: RunError | None = None
+    worker: str | None = None
+    masked: list[str] | None = None
+
+    @property
+    def type(self) -> str:
+        return f"service.{self.status}"
+
+
+@frozen(slots=False)
+class Logged:
+    """A message, or a chunk of a process's `stream`. Without `call`, it is about the whole run."""
 
     type = "log"
 
     message: str
     call: CallId | None = None
+    stream: str | None = None
+    data: Any = None
+    audience: Literal["user"] | None = None
+    level: Level = "info"
+    processes: list[EndedProcess] | None = None
+    worker: str | None = None
+    masked: list[str] | None = None
+
+    @property
+    def call_path(self) -> str:
+        return self.call.call_path if self.call else ""
+
+
+StepEvent = StepStarted | StepDispatched | StepRetrying | StepEnded
+Event = RunStarted | RunEnded | WorkflowStarted | WorkflowEnded | StepEvent | ServiceChanged | Logged
+
+
+def notice(message: str, call: CallId | None = None, processes: list[EndedProcess] | None = None) -> Logged:
+    """A warning of fst's own, for the person who runs the workflow."""
+    return Logged(message, call, audience="user", level="warning", processes=processes)
+
+
+Notice = notice

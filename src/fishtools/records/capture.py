@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Callable
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from fishtools_sdk._process import MAX_STREAM_BYTES
 
@@ -12,11 +12,19 @@ from ..errors import Failure
 from .masking import Masker, StreamMasker
 
 
+class Chunk(TypedDict):
+    """The fields of a `Logged` event that a stream decides."""
+
+    stream: str
+    message: str
+    masked: NotRequired[list[str]]
+
+
 class StreamCapture:
     def __init__(
         self,
         stream: str,
-        log: Callable[[dict[str, Any]], None],
+        log: Callable[[Chunk], None],
         masker: Masker,
         encoding: str | None = None,
         on_output: Callable[[str, str], None] | None = None,
@@ -49,8 +57,9 @@ class StreamCapture:
             self._kept.clear()
         safe, altered = self._masker.feed(text, last=last)
         if safe:
-            self._log(
-                {"stream": self._stream, "message": safe} | ({"masked": ["message"]} if altered else {})
-            )
+            chunk = Chunk(stream=self._stream, message=safe)
+            if altered:
+                chunk["masked"] = ["message"]
+            self._log(chunk)
         if text and self._on_output:
             self._on_output(self._stream, text)

@@ -1,53 +1,55 @@
-"""Events as the JSON objects that a record holds."""
+"""Events as the JSON objects that a record holds. Every run writes them, so this does without cattrs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import attrs
 
-from ..events import CallId, Event, Notice, RunError, Traces
-from ..values import JsonObject
+from ..events import CallId, Event, RunError, RunOrigin, Traces
+
+# An event as events.jsonl holds it, and as `on_event` gets it.
+EventJson = dict[str, Any]
 
 
-def _camel(name: str) -> str:
+def key_of(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(map(str.title, rest))
 
 
 @cache
-def _writer(kind: Any) -> Callable[[Any], JsonObject]:
-    fields = [(field.name, _camel(field.name), field.default) for field in attrs.fields(kind)]
+def _layout(kind: type) -> tuple[tuple[str, str, object], ...]:
+    """The name, key and default of each field. An event's `type` tells its status."""
+    fields = (field for field in attrs.fields(kind) if field.name not in ("status", "call"))
+    return tuple((field.name, key_of(field.name), field.default) for field in fields)
 
-    def write(event: Any) -> JsonObject:
-        written: JsonObject = {}
-        for name, key, default in fields:
-            value = getattr(event, name)
-            if value is default or name == "status":
-                continue
-            if type(value) in (CallId, Traces):
-                written |= fields_of(value)
+
+def write_fields(part: Event | CallId | Traces | RunOrigin, written: EventJson) -> EventJson:
+    """Add each field that is not at its default, but for the call's."""
+    values = vars(part)
+    for name, key, default in _layout(type(part)):
+        if (value := values[name]) is not default:
+            kind = type(value)
+            if kind not in _NOT_JSON:
+                written[key] = value
+            elif kind is RunError:
+                written[key] = value.as_json()
+            elif kind is tuple:
+                written[key] = [item.as_json() if type(item) is RunError else item for item in value]
             else:
-                written[key] = (
-                    value.as_json()
-                    if type(value) is RunError
-                    else list(value)
-                    if type(value) is tuple
-                    else value
-                )
-        return written
-
-    return write
+                write_fields(value, written)
+    return written
 
 
-def fields_of(part: Event | CallId | Traces) -> JsonObject:
-    return _writer(type(part))(part)  # type: ignore[arg-type]
+_NOT_JSON = frozenset((RunError, tuple, Traces, RunOrigin))
 
 
-def as_json(event: Event) -> tuple[str, JsonObject]:
-    fields = fields_of(event)
-    if type(event) is Notice:
-        fields |= {"level": "warning", "audience": "user"}
-    return event.type.format(status=getattr(event, "status", "")), fields
+def fields_of(part: Event | CallId | Traces) -> EventJson:
+    call = getattr(part, "call", None)
+    return write_fields(part, write_fields(call, {}) if call else {})
+
+
+def as_json(event: Event) -> tuple[str, EventJson]:
+    """An event's type and its other fields, without the stamp that a record adds."""
+    return event.type, fields_of(event)

@@ -28,7 +28,7 @@ from .progress import Event, Progress
 if TYPE_CHECKING:
     from .secret_steps import SecretSteps
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = events.FORMAT_VERSION
 EVENTS, MARKDOWN, RESULT = "events.jsonl", "run.md", "result.json"
 
 # The fields that hold users' data. Ids and statuses are never masked.

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
-from ..errors import Problem, Refused
+from ..errors import refusal
 from ..files import absolute
-from ..install.bundle import is_read_only, refuse_if_read_only
+from ..install.bundle import is_read_only
 from ..manifest import APP_SERVICE
 from ..project import Project
 from ..runs.inputs import Given
@@ -20,24 +20,26 @@ from ..runs.planning import Planned, plan_workflow
 from ..runs.run import Prepared, Run, RunResult
 from ..runtime.plugin_set import PluginSet
 from ..runtime.runtime import Runtime
+from ..values import JsonObject
 from ..workflow.library import Library
 
 if TYPE_CHECKING:
     from fishtools_sdk import Application, Ui
 
-    from ..changes.change import Change
+    from ..changes.applying import Changes
     from ..changes.maintenance import Maintenance
+    from ..changes.plugins import Synced
     from ..editor import Editor
     from ..gallery import Gallery
-    from ..install.uv import Uv
     from ..records.history import History
     from ..runs.facilities import Facilities
     from ..runs.long_commands import HostedCommand
     from ..runs.packing import Packer
     from ..runtime.autostart import Hosting
     from ..watch import Watching
+    from .doctor import Finding
+    from .listings import ServiceListing, WorkflowListing
 
-T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 Inputs = Mapping[str, Any] | Given | None
 
@@ -63,7 +65,7 @@ class App:
         self.start_dir = Path(start_dir or ".").resolve()
         folder = absolute(path or ".", self.start_dir)
         if not folder.is_dir():
-            raise Refused(f"{folder} is not a folder")
+            raise refusal("project.not-folder", "{folder} is not a folder", folder=folder)
         self.project = Project.find(folder) if path else Project.default(folder)
         self._runs_dir = None if runs_dir is None else absolute(runs_dir, self.start_dir)
         self._overrides = dict(overrides or {})
@@ -172,7 +174,7 @@ class App:
         self._hosted = [*(other for other in self._hosted if not other.done), hosted]
         return hosted
 
-    def check_command(self, name: str, inputs: Inputs = None) -> dict[str, Any]:
+    def check_command(self, name: str, inputs: Inputs = None) -> JsonObject:
         """A command's complete inputs. Raises Refused as starting it would, but imports and starts nothing."""
         from ..runs.commands import prepare_command
 
@@ -229,22 +231,16 @@ class App:
 
     def check_all(self, workflows: Sequence[StrPath] = ()) -> list[str]:
         """Check these workflows, or all of them, and return their ids. Raises Refused with every problem."""
-        library, plugins = Library(self.project), self.runtime.read_plugins()
-        named = [library.locate(os.fspath(name), self.start_dir) for name in workflows]
-        ids: list[str] = []
-        problems: list[Problem] = []
-        for path in named or [entry["path"].resolve() for entry in library.entries()]:
-            try:
-                ids.append(plan_workflow(plugins, library, path).plan.workflow.id)
-            except Refused as refusal:
-                problems += refusal.problems
-        if problems:
-            raise Refused(*problems)
-        return ids
+        from ..runs.checking import check_workflows
 
-    def workflows(self) -> list[dict[str, Any]]:
-        keys = ("id", "title", "description", "tags", "file")
-        return [{key: entry[key] for key in keys} for entry in Library(self.project).entries()]
+        return check_workflows(
+            self.runtime.read_plugins(), [os.fspath(name) for name in workflows], self.start_dir
+        )
+
+    def workflows(self) -> list[WorkflowListing]:
+        from .listings import workflow_entries
+
+        return workflow_entries(Library(self.project))
 
     def plugins(self) -> list[dict[str, Any]]:
         from .listings import plugin_entry
@@ -270,13 +266,13 @@ class App:
         self.runtime.flush_states()
         return autostart_problems(self.runtime.read_plugins(), self.runtime.gate)
 
-    def plugin_config(self, plugin: str) -> dict[str, Any]:
+    def plugin_config(self, plugin: str) -> JsonObject:
         """A plugin's settings, with secrets masked."""
         from .listings import shown_config
 
         return shown_config(self.runtime.read_plugins(), plugin)
 
-    def services(self) -> list[dict[str, Any]]:
+    def services(self) -> list[ServiceListing]:
         """Every declared service, with its state in the live hosts of this project."""
         from .listings import service_entries
 
@@ -304,14 +300,14 @@ class App:
         """Drafts of workflows, and forms."""
         from ..editor import Editor
 
-        return Editor(self)
+        return Editor(self.runtime, self._changes, self, lambda: self.read_only)
 
     @cached_property
     def gallery(self) -> Gallery:
         """Templates, and search."""
         from ..gallery import Gallery
 
-        return Gallery(self)
+        return Gallery(self.project, lambda: self.runtime.read_plugins().catalog, lambda: self.read_only)
 
     @cached_property
     def packer(self) -> Packer:
@@ -337,34 +333,11 @@ class App:
         """Refuse new runs, wait for running ones and dispose services, in every process of this project."""
         return self.maintenance_mode.held(timeout)
 
-    async def _change(self, stage: Callable[[Change], T]) -> tuple[T, list[str]]:
-        """What `stage` returned, and the notices of the change."""
-        from ..changes.change import Change
+    @cached_property
+    def _changes(self) -> Changes:
+        from ..changes.applying import Changes
 
-        refuse_if_read_only()
-        async with self.maintenance_mode.changing():
-            change = await self.runtime.offload(lambda: Change(self.project, self._overrides))
-            try:
-                result = await self.runtime.offload(lambda: stage(change))
-                # Each is refused if its resident service runs.
-                for plugin in change.replaced[1:]:
-                    async with self.maintenance_mode.switching(plugin):
-                        pass
-                async with self.maintenance_mode.switching(next(iter(change.replaced), None)):
-                    change.write()
-            finally:
-                await self.runtime.offload(change.tidy)
-            await self.runtime.offload(change.refresh_editor_schema)
-        return result, change.notices()
-
-    def _uv(self, find_links: Sequence[StrPath], offline: bool, index_url: str | None) -> Uv:
-        from ..install.uv import Uv
-
-        places = [os.fspath(place) for place in find_links]
-        places = [place if "://" in place else str(absolute(place, self.start_dir)) for place in places]
-        if missing := [place for place in places if "://" not in place and not os.path.isdir(place)]:
-            raise Refused(f"--find-links: {missing[0]} is not a folder")
-        return Uv(places, offline, index_url)
+        return Changes(self.runtime, self.maintenance_mode, self._overrides)
 
     async def add_plugin(
         self,
@@ -380,16 +353,17 @@ class App:
         One with the same id is replaced. Returns its catalog entry, with `notices` for the user. Without
         `libraries`, a source or official plugin must find its libraries beside Fishtools, as in a test.
         """
-        from ..changes.plugins import stage_add
+        from ..changes.change import Change
+        from ..changes.plugins import installer, stage_add
         from .listings import plugin_entry
 
-        uv = self._uv(find_links, offline, index_url)
+        uv = installer(find_links, offline, index_url, self.start_dir)
 
         def stage(change: Change) -> dict[str, Any]:
             id = stage_add(change, os.fspath(source), self.start_dir, uv, libraries=libraries)
             return plugin_entry(change.after, id)
 
-        entry, notices = await self._change(stage)
+        entry, notices = await self._changes.apply(stage)
         return entry | {"notices": notices}
 
     async def remove_plugin(self, plugin: str) -> list[str]:
@@ -397,7 +371,7 @@ class App:
         from ..changes.plugins import stage_remove
         from .listings import workflows_using
 
-        await self._change(lambda change: stage_remove(change, plugin))
+        await self._changes.apply(lambda change: stage_remove(change, plugin))
         return workflows_using(Library(self.project), plugin)
 
     async def sync_plugins(
@@ -407,13 +381,13 @@ class App:
         find_links: Sequence[StrPath] = (),
         offline: bool = False,
         index_url: str | None = None,
-    ) -> dict[str, Any]:
+    ) -> Synced:
         """Install what the lock names, and lock what it lacks. With `locked`, the lock may not change."""
-        from ..changes.plugins import stage_sync
+        from ..changes.plugins import installer, stage_sync
 
-        uv = self._uv(find_links, offline, index_url)
-        report, notices = await self._change(lambda change: stage_sync(change, uv, locked=locked))
-        return report | {"notices": notices}
+        uv = installer(find_links, offline, index_url, self.start_dir)
+        report, notices = await self._changes.apply(lambda change: stage_sync(change, uv, locked=locked))
+        return {**report, "notices": notices}
 
     def build_plugin(
         self,
@@ -426,13 +400,14 @@ class App:
     ) -> Path:
         """Build a plugin's wheel, with its manifest inside, by default into its dist/ folder."""
         from ..changes.authoring import build_plugin
+        from ..changes.plugins import installer
 
         source = absolute(folder, self.start_dir)
         target = source / "dist" if out is None else absolute(out, self.start_dir)
-        uv = self._uv(find_links, offline, index_url)
+        uv = installer(find_links, offline, index_url, self.start_dir)
         return build_plugin(source, target, self.runtime.read_plugins().catalog, uv)
 
-    def doctor(self) -> list[dict[str, Any]]:
+    def doctor(self) -> list[Finding]:
         """Check the tool, the lock and the installed files: each `check`, `ok` or with its `problems`."""
         from .doctor import examine
 
@@ -449,7 +424,9 @@ class App:
         """Lay settings over a plugin's config. `assignments` are NAME=VALUE, and `unset` dotted names."""
         from ..changes.settings import stage_config
 
-        await self._change(lambda change: stage_config(change, plugin, settings or {}, assignments, unset))
+        await self._changes.apply(
+            lambda change: stage_config(change, plugin, settings or {}, assignments, unset)
+        )
 
 
 def open_project(

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TypedDict
 
 from fishtools_sdk import __version__
 
@@ -32,7 +32,13 @@ _SYNC = 'Run "fst plugin sync"'
 _MOST_FILES = 5
 
 
-def examine(read_plugins: Callable[[], PluginSet]) -> list[dict[str, Any]]:
+class Finding(TypedDict):
+    check: str
+    ok: bool
+    problems: list[str]
+
+
+def examine(read_plugins: Callable[[], PluginSet]) -> list[Finding]:
     """Each `check`, whether it is `ok`, and its `problems`. A bundle is verified before `read_plugins`."""
     python = sys.version.partition(" ")[0]
     title, running = f"Fishtools {__version__} on Python {python}", bundle.running()
@@ -60,7 +66,7 @@ def examine(read_plugins: Callable[[], PluginSet]) -> list[dict[str, Any]]:
     return [*checks, _check(SETTINGS_CHECK, lambda: map(str, plugins.config_problems(usable)))]
 
 
-def _check(name: str, find: Callable[[], Iterable[str]]) -> dict[str, Any]:
+def _check(name: str, find: Callable[[], Iterable[str]]) -> Finding:
     problems: list[str] = []
     try:
         problems.extend(find())

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypedDict
 
 from fishtools_sdk.credentials import without_credentials
 
-from ..changes.change import installed_manifest
+from ..changes.change import installed_manifest, not_installed
 from ..documents.nodes import Mapping, Scalar
-from ..errors import Refused, uncoded
+from ..errors import Refused
 from ..install.catalog import Catalog
 from ..install.config import Variable, merged, read_partial
 from ..install.secret_settings import settings_shape
@@ -19,14 +19,61 @@ from ..runtime.presence import Gate, is_up
 from ..schema.preparing import with_defaults
 from ..schema.recognising import is_named_secret
 from ..schema.shape import Shape
-from ..values import Path
+from ..values import JsonObject, Path
+from ..workflow.language.table import step_nodes
 from ..workflow.library import Library
+
+
+class WorkflowListing(TypedDict):
+    id: str
+    title: str
+    description: str
+    tags: list[str]
+    file: str
+
+
+class ServiceInHost(TypedDict):
+    pid: int
+    command: str
+    state: str
+    reason: str | None
+
+
+class ServiceListing(TypedDict):
+    name: str
+    plugin: str
+    title: str
+    scope: str
+    resident: bool
+    injects: list[str]
+    autostart: bool
+    consumers: list[str]
+    state: str
+    reason: str | None
+    # The table of the first host that has one, that host's process, and the problems of all hosts.
+    report: list[JsonObject]
+    reportedBy: int | None
+    problems: list[str]
+    hosts: list[ServiceInHost]
+
+
+def workflow_entries(library: Library) -> list[WorkflowListing]:
+    return [
+        {
+            "id": entry["id"],
+            "title": entry["title"],
+            "description": entry["description"],
+            "tags": entry["tags"],
+            "file": entry["file"],
+        }
+        for entry in library.entries()
+    ]
 
 
 def plugin_entry(catalog: Catalog, id: str) -> dict[str, Any]:
     """A plugin's manifest, with where it comes from and whether it can be used."""
     if id not in catalog.installed:
-        raise Refused(uncoded(f'The plugin "{id}" is not installed', hint=catalog.install_hint(id)))
+        raise not_installed(id, catalog.install_hint(id))
     manifest = catalog.manifest(id)
     unknown: dict[str, Any] = {
         "version": None,
@@ -46,15 +93,15 @@ def plugin_entry(catalog: Catalog, id: str) -> dict[str, Any]:
     return {"id": id, **state, **declared, "actions": actions, "libraries": libraries}
 
 
-def shown_config(plugins: PluginSet, id: str) -> dict[str, Any]:
+def shown_config(plugins: PluginSet, id: str) -> JsonObject:
     """A plugin's settings with their defaults. Secrets are masked, and variables are only named."""
     manifest = installed_manifest(plugins.catalog, id)
-    settings: dict[str, Any] = {}
+    settings: JsonObject = {}
     for layer in plugins.layers:
         if id in layer.plugins:
             settings = merged(settings, read_partial(layer.plugins[id], manifest, layer.label)[0] or {})
     shape = settings_shape(plugins.catalog, manifest, plugins.layers)
-    shown: dict[str, Any] = _shown(with_defaults(settings, shape), shape, ())
+    shown: JsonObject = _shown(with_defaults(settings, shape), shape, ())
     return shown
 
 
@@ -70,7 +117,7 @@ def _shown(value: Any, shape: Shape, path: Path) -> Any:
     return without_credentials(value) if type(value) is str else value
 
 
-def service_entries(catalog: Catalog, gate: Gate) -> list[dict[str, Any]]:
+def service_entries(catalog: Catalog, gate: Gate) -> list[ServiceListing]:
     consumers: dict[str, list[str]] = {}
     for manifest in catalog.manifests.values():
         users = [(action.id, action.injects) for action in manifest.actions.values()]
@@ -78,46 +125,44 @@ def service_entries(catalog: Catalog, gate: Gate) -> list[dict[str, Any]]:
             for name in injects:
                 consumers.setdefault(name, []).append(user)
     hosts = list(gate.hosts())
-    entries = []
+    entries: list[ServiceListing] = []
     for id, manifest in catalog.manifests.items():
         for name, service in manifest.services.items():
-            live = [
-                {
-                    "pid": host["pid"],
-                    "command": host["command"],
-                    "state": seen["state"],
-                    "reason": seen["reason"],
-                }
-                for host in hosts
-                if (seen := host["services"].get(name))
-            ]
-            idle = {"state": "stopped", "reason": "; ".join(catalog.unavailable(id)) or None}
-            telling = max(live, key=lambda host: (is_up(host), host["state"] == "failed"), default=idle)
+            live = [(host, seen) for host in hosts if (seen := host["services"].get(name))]
+            telling = max(
+                (seen for _, seen in live),
+                key=lambda seen: (is_up(seen), seen["state"] == "failed"),
+                default=None,
+            )
+            reports = {host["pid"]: seen["report"] for host, seen in live if seen.get("report")}
+            problems = (problem for _, seen in live for problem in seen.get("problems", ()))
             entries.append(
-                {"name": name, "plugin": id}
-                | {key: service.data[key] for key in ("title", "scope", "resident", "injects")}
-                | {"autostart": bool(service.data["autostart"])}
-                | {
-                    "consumers": consumers.get(name, []),
-                    "state": telling["state"],
-                    "reason": telling["reason"],
-                }
-                | _report_of(name, hosts)
-                | {"hosts": live}
+                ServiceListing(
+                    name=name,
+                    plugin=id,
+                    title=service.data["title"],
+                    scope=service.data["scope"],
+                    resident=service.data["resident"],
+                    injects=service.data["injects"],
+                    autostart=bool(service.data["autostart"]),
+                    consumers=consumers.get(name, []),
+                    state=telling["state"] if telling else "stopped",
+                    reason=telling["reason"] if telling else "; ".join(catalog.unavailable(id)) or None,
+                    report=next(iter(reports.values()), []),
+                    reportedBy=next(iter(reports), None),
+                    problems=list(dict.fromkeys(problems)),
+                    hosts=[
+                        ServiceInHost(
+                            pid=host["pid"],
+                            command=host["command"],
+                            state=seen["state"],
+                            reason=seen["reason"],
+                        )
+                        for host, seen in live
+                    ],
+                )
             )
     return entries
-
-
-def _report_of(service: str, hosts: list[dict[str, Any]]) -> dict[str, Any]:
-    """The table of the first host that has one, and the problems of all."""
-    seen = [(host["pid"], host["services"].get(service, {})) for host in hosts]
-    rows = {pid: state["report"] for pid, state in seen if state.get("report")}
-    problems = (problem for _, state in seen for problem in state.get("problems", ()))
-    return {
-        "report": next(iter(rows.values()), []),
-        "reportedBy": next(iter(rows), None),
-        "problems": list(dict.fromkeys(problems)),
-    }
 
 
 def autostart_problems(plugins: PluginSet, gate: Gate) -> list[str]:
@@ -143,8 +188,6 @@ def autostart_problems(plugins: PluginSet, gate: Gate) -> list[str]:
 
 def workflows_using(library: Library, plugin: str) -> list[str]:
     """The files with a step that calls one of a plugin's actions."""
-    from ..workflow.language.table import step_nodes
-
     using = []
     for entry in library.entries():
         try:

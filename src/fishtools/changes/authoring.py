@@ -12,7 +12,7 @@ from fishtools_sdk import Plugin, __version__
 from fishtools_sdk._errors import DeclarationError
 from fishtools_sdk.files import work_folder
 
-from ..errors import Failure, Refused, uncoded
+from ..errors import Failure, Refused, problem, refusal
 from ..files import replace_file
 from ..install import official
 from ..install.bundle import refuse_if_read_only
@@ -32,15 +32,23 @@ def new_plugin(id: str, folder: Path) -> list[Path]:
     try:
         Plugin(id)
     except DeclarationError as error:
-        raise Refused(str(error)) from None
+        raise refusal("scaffold.plugin-id", "{reason}", reason=str(error)) from None
     words = re.findall(r"[a-z0-9]+", id.lower())
     if not words or len(id) > _LONGEST_ID:
-        raise Refused(f"A plugin's id needs a letter or a digit, and has {_LONGEST_ID} characters at most")
+        raise refusal(
+            "scaffold.plugin-id-form",
+            "A plugin's id needs a letter or a digit, and has {limit} characters at most",
+            limit=_LONGEST_ID,
+        )
     if "_".join(words) in (*official.BUILT_IN, *official.OPTIONAL, "sdk", "workflows"):
-        raise Refused(uncoded(f'The name "{id}" belongs to Fishtools', hint="Choose another."))
+        raise refusal(
+            "scaffold.reserved", 'The name "{id}" belongs to Fishtools', id=id, hint="Choose another."
+        )
     if folder.exists() and (not folder.is_dir() or any(path.name[0] != "." for path in folder.iterdir())):
         raise Refused(
-            uncoded("already exists", str(folder), hint="Choose another name, or a folder with --dir.")
+            problem(
+                "scaffold.exists", "already exists", hint="Choose another name, or a folder with --dir."
+            ).at(str(folder))
         )
     module = "_".join(["fishtools", *words])
     values = {
@@ -78,7 +86,7 @@ def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
     refuse_if_read_only()
     if not (folder / "pyproject.toml").is_file():
         hint = 'Name the plugin\'s folder, or start one with "fst plugin new NAME".'
-        raise Refused(uncoded("has no pyproject.toml", str(folder), hint=hint))
+        raise Refused(problem("build.no-pyproject", "has no pyproject.toml", hint=hint).at(str(folder)))
     try:
         with work_folder(Path(tempfile.gettempdir())) as scratch:
             store = Store(scratch / "packages")
@@ -99,7 +107,9 @@ def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
             out.mkdir(parents=True, exist_ok=True)
             replace_file(out / wheel.name, with_manifest(wheel, manifest))
     except (Failure, OSError) as error:
-        raise Refused(f"{folder} was not built: {error}") from None
+        raise refusal(
+            "build.failed", "{folder} was not built: {error}", folder=folder, error=str(error)
+        ) from None
     return out / wheel.name
 
 

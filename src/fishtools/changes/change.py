@@ -11,13 +11,14 @@ from typing import Any
 
 from .. import values
 from ..documents.editing import edit_yaml
-from ..errors import Problem, Refused, uncoded
+from ..errors import Phrase, Problem, Refused, problem, refusal
 from ..files import replace_file
 from ..install.catalog import Catalog
 from ..install.config import SECRETS_FORMAT_VERSION, project_layers, read_partial, read_secrets
 from ..install.lock import Lock, lock_content, parse_lock, undo_file, written_lock
 from ..manifest import Manifest
 from ..project import FORMAT_VERSION, LOCK_FILE, PROJECT_FILE, Project, parse_settings
+from ..values import JsonObject
 from .scaffolding import SCHEMA_FILE, write_editor_schema
 
 Edit = tuple[values.Path, Any]
@@ -33,7 +34,7 @@ class Change:
         self._faked = list(faked)
         self._original = self.content = project.read_file()
         self._saved = read_secrets(project)
-        self.secrets: dict[str, Any] = json.loads(json.dumps(self._saved))
+        self.secrets: dict[str, JsonObject] = json.loads(json.dumps(self._saved))
         self.secret_places = read_secrets(project, "places")
         self.before = self.after = Catalog(project, parse_settings(self.content), self._faked)
         # The plugins whose code is replaced or removed.
@@ -63,7 +64,7 @@ class Change:
         }
         if faults:
             own = faults.get(plugin) or [reason for reasons in faults.values() for reason in reasons]
-            raise Refused(*(f"{plugin} was not changed: {reason}" for reason in own))
+            raise Refused(*(not_changed(plugin, reason) for reason in own))
 
     def refuse_unfit_config(self, manifest: Manifest) -> None:
         """Settings that are there must fit. Those that are missing can still be set afterwards."""
@@ -78,7 +79,11 @@ class Change:
         project = self._project
         if project.read_file() != self._original:
             raise Refused(
-                uncoded("was edited meanwhile, so nothing was changed", PROJECT_FILE, hint="Try again.")
+                problem(
+                    "change.edited-meanwhile",
+                    "was edited meanwhile, so nothing was changed",
+                    hint="Try again.",
+                ).at(PROJECT_FILE)
             )
         try:
             # Wherever this is cut short, the project file decides between the old set and the new.
@@ -88,9 +93,9 @@ class Change:
                     replace_file(project.file, self.content)
             self._write_secrets(self.secrets)
         except OSError as error:
-            raise Refused(f"Cannot write in {project.root}: {error.strerror}") from None
+            raise unwritable(project.root, error) from None
 
-    def _write_secrets(self, secrets: dict[str, Any]) -> None:
+    def _write_secrets(self, secrets: dict[str, JsonObject]) -> None:
         if secrets != self._saved:
             saved = {"formatVersion": SECRETS_FORMAT_VERSION, "plugins": secrets}
             if places := {
@@ -155,9 +160,26 @@ class Change:
                 write_editor_schema(self.after)
 
 
+def not_changed(plugin: str, reason: str) -> Problem:
+    return problem("change.would-break", "{plugin} was not changed: {reason}", plugin=plugin, reason=reason)
+
+
+def unwritable(folder: Path, error: OSError) -> Refused:
+    return refusal(
+        "change.unwritable-folder", "Cannot write in {folder}: {reason}", folder=folder, reason=error.strerror
+    )
+
+
+def not_installed(plugin: str, hint: Phrase | str) -> Refused:
+    return refusal("change.not-installed", 'The plugin "{plugin}" is not installed', plugin=plugin, hint=hint)
+
+
 def installed_manifest(catalog: Catalog, plugin: str) -> Manifest:
     if plugin not in catalog.installed:
-        raise Refused(uncoded(f'The plugin "{plugin}" is not installed', hint=catalog.install_hint(plugin)))
+        raise not_installed(plugin, catalog.install_hint(plugin))
     if manifest := catalog.manifest(plugin):
         return manifest
-    raise Refused(f"The plugin {plugin} is unavailable: {'; '.join(catalog.unavailable(plugin))}")
+    reasons = "; ".join(catalog.unavailable(plugin))
+    raise refusal(
+        "change.unavailable", "The plugin {plugin} is unavailable: {reasons}", plugin=plugin, reasons=reasons
+    )

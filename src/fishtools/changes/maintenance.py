@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import anyio
 
 from fishtools_sdk.sharing import open_shared
 
-from ..errors import CleanupFailed, Refused, uncoded
+from ..errors import CleanupFailed, Phrase, phrase, refusal
 from ..locks import try_lock
 from ..runs.run import current_run
 from ..runs.step import RUN_ID_VARIABLE
 from ..runtime.autostart import Hosting
 from ..runtime.presence import is_up
 from ..runtime.runtime import Runtime
+from .change import unwritable
 
 _POLL_SECONDS = 0.02
 _READING_SECONDS = 10
+
+
+class MaintenanceStatus(TypedDict):
+    on: bool
+    flag: bool
+    heldBy: Mapping[str, Any] | None
+    # What a change would have to wait for.
+    holders: list[str]
 
 
 class Maintenance:
@@ -33,7 +42,7 @@ class Maintenance:
         self._descriptor: int | None = None
         self._entering = anyio.Lock()
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> MaintenanceStatus:
         self._runtime.flush_states()
         flag, maintainer = self._gate.flag.exists(), self._gate.maintainer()
         return {
@@ -55,9 +64,12 @@ class Maintenance:
             run["id"] == parent for host in self._gate.hosts() for run in host["runs"]
         )
         if (run and run.id in self._runtime.runs) or parent_is_live:
-            raise Refused("Maintenance cannot start from inside a run, since it would wait for that run")
+            raise refusal(
+                "maintenance.inside-run",
+                "Maintenance cannot start from inside a run, since it would wait for that run",
+            )
 
-    async def _lock(self, path: Path, timeout: float, waiting_for: str) -> int:
+    async def _lock(self, path: Path, timeout: float, waiting_for: Phrase) -> int:
         try:
             self._runtime.project.state_folder()
             with anyio.move_on_after(timeout):
@@ -65,8 +77,13 @@ class Maintenance:
                     await anyio.sleep(_POLL_SECONDS)
                 return descriptor
         except OSError as error:
-            raise Refused(f"Cannot write in {path.parent}: {error.strerror}") from None
-        raise Refused(f"Gave up after {timeout:g} s of waiting for {waiting_for}")
+            raise unwritable(path.parent, error) from None
+        raise refusal(
+            "maintenance.gave-up",
+            "Gave up after {seconds:g} s of waiting for {what}",
+            seconds=timeout,
+            what=waiting_for,
+        )
 
     async def _drain(self, timeout: float) -> None:
         """Wait for this host's runs, dispose its services, and wait for every other host to do the same."""
@@ -85,12 +102,17 @@ class Maintenance:
         runtime.flush_states()
         while holders := self._gate.holders():
             if anyio.current_time() >= deadline:
-                hint = "Still held by " + "; ".join(holders)
-                raise Refused(uncoded(f"Maintenance did not start within {timeout:g} s", hint=hint))
+                hint = phrase("Still held by {holders}", holders="; ".join(holders))
+                raise refusal(
+                    "maintenance.timeout",
+                    "Maintenance did not start within {seconds:g} s",
+                    seconds=timeout,
+                    hint=hint,
+                )
             await anyio.sleep(_POLL_SECONDS)
 
     def _pause_hosting(self, paused: bool) -> None:
-        # So that a failed dispose reaches whoever asked for maintenance.
+        # While autostart is paused, a failed dispose reaches whoever asked for maintenance.
         if hosting := self._hosting():
             hosting.paused = paused
 
@@ -104,7 +126,7 @@ class Maintenance:
                 if self._descriptor is None:
                     self._pause_hosting(True)
                     self._descriptor = await self._lock(
-                        self._gate.maintenance_lock, seconds, "another's maintenance"
+                        self._gate.maintenance_lock, seconds, phrase("another's maintenance")
                     )
                     self._gate.sign(self._descriptor)
                 await self._drain(seconds)
@@ -133,7 +155,12 @@ class Maintenance:
             self._runtime.project.state_folder()
             os.close(open_shared(self._gate.flag, os.O_RDONLY))
         except OSError as error:
-            raise Refused(f"Cannot write {self._gate.flag}: {error.strerror}") from None
+            raise refusal(
+                "change.unwritable-file",
+                "Cannot write {path}: {reason}",
+                path=self._gate.flag,
+                reason=error.strerror,
+            ) from None
         try:
             await self._drain(self._timeout(timeout))
         except BaseException:
@@ -145,14 +172,19 @@ class Maintenance:
         try:
             self._gate.flag.unlink(missing_ok=True)
         except OSError as error:
-            raise Refused(f"Cannot remove {self._gate.flag}: {error.strerror}") from None
+            raise refusal(
+                "maintenance.flag-stays",
+                "Cannot remove {flag}: {reason}",
+                flag=self._gate.flag,
+                reason=error.strerror,
+            ) from None
         if not self._depth:
             await self._resume()
 
     @asynccontextmanager
     async def changing(self) -> AsyncIterator[None]:
         """Changes take turns. Stage and check a change inside this, and write it inside `switching`."""
-        descriptor = await self._lock(self._gate.change_lock, self._timeout(None), "another change")
+        descriptor = await self._lock(self._gate.change_lock, self._timeout(None), phrase("another change"))
         try:
             await self._refuse_if_held()
             yield
@@ -162,7 +194,7 @@ class Maintenance:
     @asynccontextmanager
     async def switching(self, replaced: str | None = None) -> AsyncIterator[None]:
         """No run starts, and none is in flight, while this is open. `replaced` is a plugin whose code goes."""
-        descriptor = await self._lock(self._gate.switch_lock, 10, "another change")
+        descriptor = await self._lock(self._gate.switch_lock, 10, phrase("another change"))
         try:
             await self._refuse_if_held()
             self._refuse_if_resident(replaced)
@@ -180,16 +212,24 @@ class Maintenance:
             hint = (
                 'Use maintenance mode, which waits for runs and disposes services: "fst --maintenance ...".'
             )
-            raise Refused(
-                uncoded(f"Plugins and config cannot change while in use by {'; '.join(holders)}", hint=hint)
+            raise refusal(
+                "change.in-use",
+                "Plugins and config cannot change while in use by {holders}",
+                holders="; ".join(holders),
+                hint=hint,
             )
 
     def _refuse_if_resident(self, plugin: str | None) -> None:
         for host in self._gate.hosts():
             for name, service in host["services"].items():
                 if service["resident"] and service["plugin"] == plugin and is_up(service):
-                    where = f"process {host['pid']} ({host['command']})"
-                    message = (
-                        f"{plugin} cannot be removed or replaced while its service {name} runs in {where}"
+                    raise refusal(
+                        "change.resident",
+                        "{plugin} cannot be removed or replaced while its service {service} runs "
+                        "in process {pid} ({command})",
+                        plugin=plugin,
+                        service=name,
+                        pid=host["pid"],
+                        command=host["command"],
+                        hint="Stop that process first.",
                     )
-                    raise Refused(uncoded(message, hint="Stop that process first."))

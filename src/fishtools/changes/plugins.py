@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from fishtools_sdk.credentials import without_credentials
 
 from ..documents.editing import REMOVE
-from ..errors import Failure, Refused, suggest, uncoded
+from ..errors import Failure, Phrase, Refused, phrase, problem, refusal, suggest
 from ..files import absolute
 from ..install import official
 from ..install.adding import describe_checked, fetch, keep_manifest, official_candidate, prepare
@@ -25,35 +25,60 @@ from ..install.uv import Uv
 from ..manifest import Manifest
 from ..project import LOCK_FILE
 from ..runs.commands import command_clashes
-from .change import Change, Edit, installed_manifest
+from .change import Change, Edit, installed_manifest, not_changed, not_installed
+
+
+class SyncReport(TypedDict):
+    plugins: list[str]
+    libraries: list[str]
+    lockChanged: bool
+    unavailable: dict[str, list[str]]
+
+
+class Synced(SyncReport):
+    notices: list[str]
+
+
+def installer(
+    find_links: Sequence[str | os.PathLike[str]], offline: bool, index_url: str | None, start_dir: Path
+) -> Uv:
+    places = [os.fspath(place) for place in find_links]
+    places = [place if "://" in place else str(absolute(place, start_dir)) for place in places]
+    if missing := [place for place in places if "://" not in place and not os.path.isdir(place)]:
+        raise refusal("change.find-links", "--find-links: {place} is not a folder", place=missing[0])
+    return Uv(places, offline, index_url)
 
 
 @contextmanager
-def _refusing(what: str) -> Iterator[None]:
+def _refusing(what: Phrase) -> Iterator[None]:
     try:
         yield
     except (Failure, OSError) as error:
-        raise Refused(f"{without_credentials(what)}: {error}") from None
+        raise refusal("change.failed", "{what}: {reason}", what=what, reason=str(error)) from None
 
 
 def stage_add(change: Change, source: str, start_dir: Path, uv: Uv, *, libraries: bool = True) -> str:
     """Returns the plugin's id. Without `libraries`, a source or official plugin uses those beside Fishtools."""
     if source in official.BUILT_IN or (source in official.OPTIONAL and change.before.packed(source)):
         if source not in change.before.installed:
-            raise Refused(f"{source} was not added: it is not part of this installation")
+            raise refusal(
+                "change.not-shipped",
+                "{source} was not added: it is not part of this installation",
+                source=source,
+            )
         return source
     id = _stage_source(change, source, start_dir, uv, libraries)
     change.refuse_new_faults(id)
     change.refuse_unfit_config(installed_manifest(change.after, id))
     clashes = command_clashes(change.after)
     if mine := [clashes[name] for name in change.after.manifests[id].data["commands"] if name in clashes]:
-        raise Refused(*(f"{id} was not changed: {clash}" for clash in mine))
+        raise Refused(*(not_changed(id, clash) for clash in mine))
     return id
 
 
 def _stage_source(change: Change, source: str, start_dir: Path, uv: Uv, libraries: bool = True) -> str:
     catalog, store = change.after, change.after.store
-    with _refusing(f"{source} was not added"):
+    with _refusing(phrase("{source} was not added", source=without_credentials(source))):
         if source in official.OPTIONAL:
             candidate = official_candidate(source)
         else:
@@ -89,15 +114,18 @@ def _portable(path: Path, root: Path) -> str:
 def stage_remove(change: Change, plugin: str) -> None:
     catalog = change.before
     if plugin not in catalog.installed:
-        raise Refused(
-            uncoded(f'The plugin "{plugin}" is not installed', hint=suggest(plugin, catalog.settings.plugins))
-        )
+        raise not_installed(plugin, suggest(plugin, catalog.settings.plugins))
     if plugin in official.BUILT_IN:
-        raise Refused(f"The plugin {plugin} is built in, so it cannot be removed")
+        raise refusal(
+            "change.built-in", "The plugin {plugin} is built in, so it cannot be removed", plugin=plugin
+        )
     if catalog.packed(plugin):
         hint = "Add another with the same id to replace it."
-        raise Refused(
-            uncoded(f"The plugin {plugin} is part of this bundle, so it cannot be removed", hint=hint)
+        raise refusal(
+            "change.packed",
+            "The plugin {plugin} is part of this bundle, so it cannot be removed",
+            plugin=plugin,
+            hint=hint,
         )
     old = catalog.lock
     staying = [id for id in old.plugins if id != plugin and id in catalog.installed]
@@ -106,12 +134,16 @@ def stage_remove(change: Change, plugin: str) -> None:
     ]
     needing += [id for id in staying if id not in needing and plugin in old.subset([id]).plugins]
     if needing:
-        raise Refused(
-            uncoded(f"The plugin {plugin} is needed by {', '.join(needing)}", hint="Remove those first.")
+        raise refusal(
+            "change.needed",
+            "The plugin {plugin} is needed by {others}",
+            plugin=plugin,
+            others=", ".join(needing),
+            hint="Remove those first.",
         )
     lock = old.subset(staying)
     if catalog.libraries:
-        with _refusing(f"{plugin} was not removed"):
+        with _refusing(phrase("{plugin} was not removed", plugin=plugin)):
             Locking(catalog.store, old, Uv()).install(lock)
     change.edit([(("plugins", plugin), REMOVE)], lock)
     change.secrets.pop(plugin, None)
@@ -128,7 +160,7 @@ def wanted_in_lock(catalog: Catalog) -> dict[str, LockedPlugin | None]:
         elif catalog.installed.get(id) and not catalog.installed[id].origin:
             wanted[id] = LockedPlugin() if locked.package else locked
         elif entry.path:
-            with _refusing(f"The plugin {id} cannot be locked"):
+            with _refusing(phrase("The plugin {id} cannot be locked", id=id)):
                 wanted[id] = source_needs(absolute(entry.path, catalog.project.root))
         elif id in official.OPTIONAL and not catalog.packed(id):
             wanted[id] = LockedPlugin(requirements=official_requirements(id))
@@ -142,34 +174,48 @@ def outdated_in_lock(catalog: Catalog) -> list[str]:
     return [id for id in wanted | locked if wanted.get(id, LockedPlugin()) != locked.get(id, LockedPlugin())]
 
 
-def stage_sync(change: Change, uv: Uv, *, locked: bool) -> dict[str, Any]:
+def stage_sync(change: Change, uv: Uv, *, locked: bool) -> SyncReport:
     """Install what the lock names, repairing what is damaged. With `locked`, the lock may not change."""
     before, root, store = change.before, change.before.project.root, change.before.store
     if locked and (outdated := outdated_in_lock(before)):
         hint = 'Run "fst plugin sync" without --locked.'
-        raise Refused(uncoded(f"is out of date for {', '.join(outdated)}", LOCK_FILE, hint=hint))
+        raise Refused(
+            problem(
+                "sync.outdated", "is out of date for {plugins}", plugins=", ".join(outdated), hint=hint
+            ).at(LOCK_FILE)
+        )
     wanted = wanted_in_lock(before)
     installed = []
     for id, plugin in wanted.items():
         if plugin and plugin.package:
-            with _refusing(f"The plugin {id} was not installed"):
+            with _refusing(phrase("The plugin {id} was not installed", id=id)):
                 if plugin_damage(store, plugin):
                     fill_plugin(store, plugin, root, uv)
                     installed.append(id)
                 elif fault := wheel_fault(plugin, root):
                     raise Failure(fault)
     locking = Locking(store, before.lock, uv)
-    with _refusing("The libraries were not installed"):
+    with _refusing(phrase("The libraries were not installed")):
         lock = locking.lock({id: plugin for id, plugin in wanted.items() if plugin}, repair=True)
         if conflicts := list(host_conflicts(store, lock)):
             raise Failure("; ".join(conflicts))
     if locked and lock.text() != before.lock.text():
-        raise Refused(uncoded("was made for another platform", LOCK_FILE, hint="Sync without --locked."))
+        raise Refused(
+            problem("sync.other-platform", "was made for another platform", hint="Sync without --locked.").at(
+                LOCK_FILE
+            )
+        )
     change.edit([], lock)
     for id in (id for id, plugin in wanted.items() if plugin is None):
         package = str(before.settings.plugins[id].package)
         if (found := _stage_source(change, package, root, uv)) != id:
-            raise Refused(f'{package} is the plugin "{found}", but the project lists it as "{id}"')
+            raise refusal(
+                "sync.other-id",
+                '{package} is the plugin "{found}", but the project lists it as "{id}"',
+                package=package,
+                found=found,
+                id=id,
+            )
         installed.append(id)
     _keep_manifests(change.after)
     change.edit([], change.after.lock)

@@ -7,13 +7,15 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from ..errors import Refused, uncoded
+from attrs import frozen
+
+from ..errors import Refused, problem, refusal
 from ..files import replace_file, shown
 from ..install import official
 from ..install.catalog import Catalog
 from ..project import Project
+from ..values import JsonObject
 from ..workflow.check.editor_schema import workflow_schema
 from ..workflow.check.steps import is_id
 from ..workflow.library import SUFFIXES, Library
@@ -65,7 +67,9 @@ def write_new(path: Path, content: bytes) -> bool:
     try:
         replace_file(path, content)
     except OSError as error:
-        raise Refused(f"Cannot write {path}: {error.strerror}") from None
+        raise refusal(
+            "change.unwritable-file", "Cannot write {path}: {reason}", path=path, reason=error.strerror
+        ) from None
     return True
 
 
@@ -90,7 +94,8 @@ def init_project(root: Path) -> Iterator[tuple[Path, bool]]:
     yield root / SCHEMA_FILE, write_new(root / SCHEMA_FILE, _schema_text(catalog))
 
 
-class NewFile(NamedTuple):
+@frozen
+class NewFile:
     """`name` is its path below workflows/."""
 
     name: str
@@ -99,10 +104,17 @@ class NewFile(NamedTuple):
     executable: bool = False
 
 
+def id_taken(file: str) -> Refused:
+    return Refused(problem("scaffold.exists", "already exists", hint="Choose another id.").at(file))
+
+
 def check_new_id(id: str) -> None:
     if not is_id(id) or len(id.encode()) > _LONGEST_ID:
-        raise Refused(
-            f'"{id}" cannot be a workflow\'s id: use letters, digits, _ and -, {_LONGEST_ID} bytes at most'
+        raise refusal(
+            "scaffold.id",
+            '"{id}" cannot be a workflow\'s id: use letters, digits, _ and -, {limit} bytes at most',
+            id=id,
+            limit=_LONGEST_ID,
         )
 
 
@@ -117,7 +129,7 @@ def write_workflow(project: Project, files: Sequence[NewFile], ids: Collection[s
     taken = [entry["file"] for entry in Library(project).entries() if entry["id"] in ids]
     taken += [shown(path, project.root) for path in paths if os.path.lexists(path)]
     if taken:
-        raise Refused(uncoded("already exists", taken[0], hint="Choose another id."))
+        raise id_taken(taken[0])
     has_schema = (project.root / SCHEMA_FILE).exists()
     with ExitStack() as undo:
         # The workflow itself comes last, so that no one sees it before the files that it names.
@@ -125,7 +137,7 @@ def write_workflow(project: Project, files: Sequence[NewFile], ids: Collection[s
             wants_header = has_schema and file.is_workflow and path.suffix != ".json"
             header = _schema_line(file.name.count("/") + 1) * wants_header
             if not write_new(path, header + file.content):
-                raise Refused(uncoded("already exists", shown(path, project.root), hint="Choose another id."))
+                raise id_taken(shown(path, project.root))
             undo.callback(path.unlink)
             if file.executable:
                 mode = path.stat().st_mode
@@ -134,7 +146,7 @@ def write_workflow(project: Project, files: Sequence[NewFile], ids: Collection[s
     return paths
 
 
-def editor_schema(catalog: Catalog) -> dict[str, Any]:
+def editor_schema(catalog: Catalog) -> JsonObject:
     actions = (action for manifest in catalog.manifests.values() for action in manifest.actions.values())
     return workflow_schema(
         [action for action in actions if not action.data["command"]], catalog.services.values()

@@ -11,7 +11,7 @@ from .. import values
 from ..documents.editing import REMOVE, node_at
 from ..documents.nodes import Mapping as MappingNode
 from ..documents.nodes import Node, Scalar, node_of
-from ..errors import Refused, suggest, uncoded
+from ..errors import Refused, refusal, suggest
 from ..files import absolute
 from ..install.config import Layer, Variable, leaves, project_layers, read_partial, saved_places
 from ..install.secret_settings import settings_shape
@@ -34,13 +34,13 @@ def stage_config(
     try:
         given = values.plain(settings)
     except values.NotJson as error:
-        raise Refused(error.at("settings")) from None
+        raise refusal("change.not-json", "{reason}", reason=error.at("settings")) from None
     nodes = [
         node_of(given),
         *(nested(path, node) for path, node in assigned(assignments, shape, "plugin config")),
     ]
     read = [read_partial(node, manifest, None) for node in nodes]
-    if problems := [problem for _, found in read for problem in found]:
+    if problems := [fault for _, found in read for fault in found]:
         raise Refused(*problems)
     base: values.Path = ("plugins", plugin, "config")
     saved = change.secrets.setdefault(plugin, {})
@@ -54,7 +54,13 @@ def stage_config(
     for name in unset:
         # Looked up whole, since a key may itself hold a dot, as a host's name does.
         if (path := present.get(name)) is None:
-            raise Refused(uncoded(f'plugin {plugin}: "{name}" is not set', hint=suggest(name, present)))
+            raise refusal(
+                "change.not-set",
+                'plugin {plugin}: "{name}" is not set',
+                plugin=plugin,
+                name=name,
+                hint=suggest(name, present),
+            )
         _put(saved, path, REMOVE)
         edits.append(((*base, *path), REMOVE))
     settled = (

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from .. import documents, values
 from ..documents.editing import parts
@@ -20,7 +19,12 @@ from ..workflow.check.checker import Checker
 from ..workflow.check.source import Source
 from ..workflow.check.steps import Callee
 from ..workflow.check.visibility import Visibility
+from ..workflow.language.keys import With
+from ..workflow.language.options.run_on import RunOn
 from ..workflow.library import Library
+from .answers import (
+    PlacedProblem,
+)
 from .steps import Outline
 
 Readable = dict[tuple[str, ...], Shape]
@@ -106,22 +110,28 @@ def paths_of(root: Node, serials: set[int | None]) -> dict[int | None, values.Pa
     return found
 
 
-def placed(problem: Problem, path: values.Path | None, step: str | None = None) -> dict[str, Any]:
+def placed(problem: Problem, path: values.Path | None, step: str | None = None) -> PlacedProblem:
     """A problem as a UI gets it. Without a path, it lies outside the draft, and names its own place."""
+    message, hint = str(problem.text), problem.hint
     if path is None:
-        message = f"{problem.place}: {problem.message}" if problem.place else problem.message
-        return {"step": None, "path": [], "message": message, "hint": problem.hint}
-    message = str(problem.text)
-    # A missing input has no node of its own, so its line is that of the mapping that lacks it.
-    if problem.code == "value.required":
-        inside = path[: len(path) - len(problem.path) + 1] or ("with",) * bool(step)
-        return {"step": step, "path": [*inside, *problem.path], "message": message, "hint": ""}
-    # In a draft, a node's line is only a serial number.
-    hint = "" if "line" in problem.advice.arguments else problem.hint
-    return {"step": step, "path": list(path), "message": message, "hint": hint}
+        path, message = (), f"{problem.place}: {problem.message}" if problem.place else problem.message
+    elif problem.code == "value.required":
+        # The hint is the field's description, which the form shows already.
+        path, hint = _missing_field(problem.path, path, in_step=bool(step)), ""
+    elif "line" in problem.advice.arguments:
+        # In a draft, a node's line is only a serial number.
+        hint = ""
+    return {"step": step, "path": list(path), "code": problem.code, "message": message, "hint": hint}
 
 
-def workflow_problems(problems: list[Problem], outline: Outline, label: str) -> list[dict[str, Any]]:
+def _missing_field(wanted: values.Path, reported_at: values.Path, *, in_step: bool) -> values.Path:
+    """A missing field has no node, so it is reported at the mapping that lacks it, or at what lacks `with`."""
+    if in_step and reported_at in ((), (RunOn.key,)):
+        return *reported_at, With.key, *wanted
+    return *reported_at, *wanted[-1:]
+
+
+def workflow_problems(problems: list[Problem], outline: Outline, label: str) -> list[PlacedProblem]:
     paths = paths_of(outline.root, {problem.line for problem in problems if problem.file == label})
     steps = {row.path: row.key for row in outline.steps()} if paths else {}
     found = []

@@ -10,10 +10,11 @@ from ..documents.nodes import Node, Scalar
 from ..schema.meta import read_schema
 from ..schema.preparing import mentions
 from ..schema.shape import ANY, Shape
+from ..values import JsonObject
 from ..workflow.language.table import WORKFLOW_KEYS
 
 PROPERTIES = ("inputs", "properties")
-KINDS: dict[str, dict[str, Any]] = {
+KINDS: dict[str, JsonObject] = {
     "secret": {"type": "string", "writeOnly": True},
     "path": {"type": "string", "format": "path"},
     "choice": {"type": "string", "enum": []},
@@ -101,7 +102,7 @@ def declare(root: Node, name: str, schema: Node) -> Node:
     return set_required(root, name, node_at(schema, ("default",)) is None)
 
 
-def schema_like(shape: Shape, *, secret: bool) -> dict[str, Any]:
+def schema_like(shape: Shape, *, secret: bool) -> JsonObject:
     """The schema of an input that feeds a field of this shape."""
     usable = isinstance(shape.schema, dict) and len(shape.parts) == 1 and not mentions(shape.schema, "$ref")
     copied = shape.schema if usable else {}

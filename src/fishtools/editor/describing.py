@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from ..documents.editing import parts, text_at
 from ..documents.nodes import Node, Scalar, Sequence
@@ -11,6 +10,9 @@ from ..schema.preparing import mentions
 from ..schema.shape import Shape
 from ..values import as_text
 from ..workflow.language.templates import BINDING_KEYS
+from .answers import (
+    DescribedField,
+)
 
 
 def type_name(shape: Shape) -> str:
@@ -44,7 +46,7 @@ def about(shape: Shape) -> str:
     return str(shape.keyword("description") or shape.keyword("title", ""))
 
 
-def described_fields(shape: Shape, depth: int = 2, prefix: str = "") -> Iterator[dict[str, Any]]:
+def described_fields(shape: Shape, depth: int = 2, prefix: str = "") -> Iterator[DescribedField]:
     """A schema's fields, with those inside them under dotted names."""
     fields = {name: shape.field(name) for name in shape.names if not name.startswith("$")}
     if not fields and prefix and shape.field("").names:

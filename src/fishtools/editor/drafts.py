@@ -6,17 +6,23 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from .. import values
 from ..documents.nodes import Node
-from ..errors import Refused, suggest, uncoded
+from ..errors import refusal, suggest
 from . import field_edits, fields, options
+from .answers import (
+    Applied,
+    DraftSummary,
+    DraftView,
+    Focus,
+    FormContent,
+    Offer,
+    PlacedProblem,
+)
 from .fields import Field
-from .options import Option
 from .requests import Operation
-
-Json = dict[str, Any]
 
 _UNDO_STEPS = 500
 FIELD_OPERATIONS = ("set", "unset", "add", "move", "rename")
@@ -45,7 +51,7 @@ class Draft:
     def dirty(self) -> bool:
         return self.root is not self.saved
 
-    def summary(self) -> Json:
+    def summary(self) -> DraftSummary:
         return {
             "draft": self.id,
             "kind": self.kind,
@@ -56,9 +62,9 @@ class Draft:
             "canRedo": bool(self._future),
         }
 
-    def apply(self, operation: Operation) -> Json:
+    def apply(self, operation: Operation) -> Applied:
         with self.lock:
-            focus: Json = {"step": None, "path": None}
+            focus: Focus = {"step": None, "path": None}
             if operation.name == "undo" and self._past:
                 self._future.append(self.root)
                 self.root = self._past.pop()
@@ -73,27 +79,32 @@ class Draft:
                     self.root = root
             elif operation.name not in ("undo", "redo"):
                 hint = suggest(operation.name, (*self.operations, "undo", "redo"))
-                raise Refused(uncoded(f'"{operation.name}" is not an operation on this draft', hint=hint))
+                raise refusal(
+                    "operation.unknown",
+                    '"{name}" is not an operation on this draft',
+                    name=operation.name,
+                    hint=hint,
+                )
             self.revision += 1
-            return self.summary() | focus
+            return {**self.summary(), **focus}
 
-    def _edited(self, operation: Operation) -> tuple[Node, Json]:
+    def _edited(self, operation: Operation) -> tuple[Node, Focus]:
         root, path = edit_field(self.root, fields.trail(self._fields(self.root), operation.path), operation)
         return root, {"step": "", "path": list(path)}
 
     def _fields(self, root: Node) -> list[Field]:
         raise NotImplementedError
 
-    def _problems(self, root: Node) -> list[Json]:
+    def _problems(self, root: Node) -> list[PlacedProblem]:
         raise NotImplementedError
 
-    def view(self, step: str, *, checked: bool) -> Json:
+    def view(self, step: str, *, checked: bool) -> DraftView:
         with self.lock:
             root, summary = self.root, self.summary()
         problems = self._problems(root)
-        return summary | {"checked": True, "problems": problems, "form": form(self._fields(root), problems)}
+        return DraftView(**summary, checked=True, problems=problems, form=form(self._fields(root), problems))
 
-    def options(self, step: str, path: values.Path) -> list[Option]:
+    def options(self, step: str, path: values.Path) -> list[Offer]:
         field = fields.trail(self._fields(self.root), path)[-1]
         return addressed(plain_options(field, ()), step, path)
 
@@ -114,30 +125,30 @@ def edit_field(subject: Node, trail: list[Field], operation: Operation) -> tuple
     return field_edits.combine(subject, field, operation)
 
 
-def plain_options(field: Field, own: Iterable[Option]) -> Iterator[Option]:
+def plain_options(field: Field, own: Iterable[Offer]) -> Iterator[Offer]:
     yield from options.value_options(field)
     yield from options.variable_option(field)
     yield from own
     yield from options.closing_options(field)
 
 
-def addressed(offers: Iterable[Option], step: str, path: values.Path) -> list[Option]:
+def addressed(offers: Iterable[Offer], step: str, path: values.Path) -> list[Offer]:
     return [
-        offer | {"operation": {"step": step, "path": list(path)} | offer["operation"]} for offer in offers
+        {**offer, "operation": {"step": step, "path": list(path)} | offer["operation"]} for offer in offers
     ]
 
 
-def form(top: list[Field], problems: list[Json]) -> Json:
+def form(top: list[Field], problems: list[PlacedProblem]) -> FormContent:
     """Each problem goes beside the nearest field that is listed, or else above the form."""
     rows = {field.path: fields.as_json(field, depth) for field, depth in fields.listed(top)}
     general: list[str] = []
-    for problem in problems:
-        path = tuple(problem["path"])
+    for found in problems:
+        path = tuple(found["path"])
         row = next((rows[path[:end]] for end in range(len(path), 0, -1) if path[:end] in rows), None)
-        text = problem["message"] + (f". {problem['hint']}" if problem["hint"] else "")
-        if row and row["mode"] == "unset" and text.endswith(" is required"):
+        text = found["message"] + (f". {found['hint']}" if found["hint"] else "")
+        if row and row["mode"] == "unset" and found.get("code") == "value.required":
             text = "This is required."
-        elif row and row["kind"] == "condition" and text.startswith("a condition needs"):
+        elif row and row["kind"] == "condition" and found.get("code") == "key.missing":
             text = "Pick a condition."
         listed = row["problems"] if row else general
         listed += [text] * (text not in listed)

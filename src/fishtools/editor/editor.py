@@ -5,23 +5,37 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
+from ..changes.applying import Changes
 from ..changes.change import Change, installed_manifest
+from ..changes.settings import stage_config
 from ..documents.editing import edit_yaml, new_node, put, text_at
-from ..errors import Problem, Refused, uncoded
+from ..errors import Problem, Refused, problem, refusal
 from ..manifest import Action
 from ..runs.commands import find_command
+from ..runs.planning import plan_workflow
 from ..runtime.plugin_set import PluginSet
+from ..runtime.runtime import Runtime
 from ..schema.shape import Shape
-from ..values import dotted
+from ..values import JsonObject, dotted
 from ..workflow.check.checker import find_action
 from ..workflow.language.keys import SCHEMA_VERSION
 from ..workflow.language.table import KINDS
 from ..workflow.library import Library
 from . import checking
+from .answers import (
+    Applied,
+    Description,
+    DraftSummary,
+    DraftView,
+    FormContent,
+    Offer,
+    PaletteEntry,
+    PlacedProblem,
+)
 from .describing import described_fields
-from .drafts import Draft, Json
+from .drafts import Draft
 from .requests import Operation, checked_path, checked_text
 from .value_drafts import InputsDraft, SettingsDraft
 from .workflow_draft import WorkflowDraft
@@ -30,7 +44,6 @@ from .workflow_files import WorkflowFiles
 if TYPE_CHECKING:
     from fishtools_sdk import Ui
 
-    from ..app.application import App
     from ..runs.launching import Listener
     from ..runs.long_commands import HostedCommand
     from ..runs.run import Run
@@ -40,22 +53,40 @@ D = TypeVar("D", bound=Draft)
 _STRUCTURES = {kind.key: kind.schema["description"] for kind in KINDS if not kind.is_call}
 
 
+class Starter(Protocol):
+    """What starts the run of a form of inputs."""
+
+    async def start(self, workflow: Path, inputs: JsonObject, *, on_event: Listener | None) -> Run: ...
+
+    async def start_call(self, action: str, inputs: JsonObject, *, on_event: Listener | None) -> Run: ...
+
+    async def start_command(
+        self, name: str, inputs: JsonObject, *, ui: Ui | None, on_event: Listener | None
+    ) -> Run | HostedCommand: ...
+
+
 class Editor:
     """A workflow, a run's inputs and a plugin's settings are all drafts, which last as long as the application.
 
     The plain methods may block, and are safe to call from threads. What is turned down raises Refused.
     """
 
-    def __init__(self, app: App) -> None:
-        self._app = app
-        self._files = WorkflowFiles(app.project)
+    def __init__(
+        self, runtime: Runtime, changes: Changes, starter: Starter, is_read_only: Callable[[], bool]
+    ) -> None:
+        self._runtime = runtime
+        self._project = runtime.project
+        self._changes = changes
+        self._starter = starter
+        self._is_read_only = is_read_only
+        self._files = WorkflowFiles(self._project)
         self._drafts: dict[tuple[str, Path | str], Draft] = {}
         self._lock = threading.RLock()
         self._plugin_set: PluginSet | None = None
 
     def _plugins(self) -> PluginSet:
         """The same object while nothing changes, since it holds compiled schemas."""
-        current = self._app.runtime.read_plugins()
+        current = self._runtime.read_plugins()
         if self._plugin_set is None or self._plugin_set.key != current.key:
             self._plugin_set = current
         return self._plugin_set
@@ -64,7 +95,7 @@ class Editor:
         for draft in list(self._drafts.values()):
             if draft.id == id:
                 return draft
-        raise Refused(uncoded("This draft is no longer open", hint="Open it again."))
+        raise refusal("draft.closed", "This draft is no longer open", hint="Open it again.")
 
     def _kept(self, key: tuple[str, Path | str], make: Callable[[], D]) -> D:
         with self._lock:
@@ -73,12 +104,12 @@ class Editor:
             return self._drafts[key]  # type: ignore[return-value]
 
     def _refuse_if_read_only(self) -> None:
-        if self._app.read_only:
-            raise Refused("This is a read-only bundle, so nothing in it can be changed")
+        if self._is_read_only():
+            raise refusal("draft.read-only", "This is a read-only bundle, so nothing in it can be changed")
 
     # What there is
 
-    def palette(self) -> list[Json]:
+    def palette(self) -> list[PaletteEntry]:
         """Everything that can be a step, each with the operation that adds it."""
         manifests = self._plugins().catalog.manifests.values()
         actions = (action for manifest in manifests for action in manifest.actions.values())
@@ -89,20 +120,20 @@ class Editor:
                 for action in actions
                 if not action.data["command"]
             ),
-            *(("workflow", entry["id"], entry["title"]) for entry in self._app.workflows()),
+            *(("workflow", entry["id"], entry["title"]) for entry in Library(self._project).entries()),
         ]
         return [
             {"kind": key, "name": name, "title": title, "operation": {"op": "add_step", key: name}}
             for key, name, title in entries
         ]
 
-    def describe(self, name: str) -> Json:
+    def describe(self, name: str) -> Description:
         """What a workflow or an action takes and gives."""
         if action := self._action(name):
             title, description = action.data["title"], action.data["description"]
             shapes = action.input, action.output
         else:
-            library = checking.DraftLibrary(self._app.project, {})
+            library = checking.DraftLibrary(self._project, {})
             called = checking.callee(library, self._plugins().catalog, self._files.locate(name))
             title, description = (called.workflow.title, called.workflow.description) if called else ("", "")
             shapes = (called.inputs, called.outputs) if called else (Shape(), Shape())
@@ -120,37 +151,36 @@ class Editor:
             raise Refused(action)
         return action
 
-    def drafts(self) -> list[Json]:
+    def drafts(self) -> list[DraftSummary]:
         return [draft.summary() for draft in list(self._drafts.values())]
 
     # Opening
 
     def _workflow(self, path: Path) -> WorkflowDraft:
-        draft = self._kept(("workflow", path), lambda: WorkflowDraft(self._app.project, self._plugins, path))
+        draft = self._kept(("workflow", path), lambda: WorkflowDraft(self._project, self._plugins, path))
         if not draft.dirty and draft.changed_on_disk():
             draft.reload()
         return draft
 
-    def open(self, workflow: str) -> Json:
+    def open(self, workflow: str) -> DraftSummary:
         """The draft of a workflow, by id or listed file. There is one for each file."""
         return self._workflow(self._files.locate(checked_text(workflow, "workflow"))).summary()
 
-    def open_inputs(self, name: str) -> Json:
+    def open_inputs(self, name: str) -> DraftSummary:
         """The form that starts a saved workflow, an action or a /command. A workflow with problems is refused."""
         path = None
         if action := self._action(name):
             shape = action.input
         else:
             path = self._files.locate(name)
-            name, shape = (
-                Library(self._app.project).label(path),
-                Shape(self._app.check(path).plan.workflow.inputs),
-            )
+            library = Library(self._project)
+            name = library.label(path)
+            shape = Shape(plan_workflow(self._plugins(), library, path).plan.workflow.inputs)
         draft = self._kept(("inputs", name), lambda: InputsDraft(name, path))
         draft.reshape(shape)
         return draft.summary()
 
-    def open_settings(self, plugin: str) -> Json:
+    def open_settings(self, plugin: str) -> DraftSummary:
         catalog = self._plugins().catalog
         manifest = installed_manifest(catalog, checked_text(plugin, "plugin"))
         draft = self._kept(("settings", plugin), lambda: SettingsDraft(catalog, manifest.id))
@@ -160,22 +190,22 @@ class Editor:
 
     # Working on a draft
 
-    def view(self, draft: str, step: str = "", *, checked: bool = True) -> Json:
+    def view(self, draft: str, step: str = "", *, checked: bool = True) -> DraftView:
         """All that there is to draw. Without `checked` it is quick at any size, and lists no problems."""
         return self._draft(draft).view(checked_text(step, "step"), checked=checked)
 
-    def form(self, draft: str, step: str, problems: Sequence[Json] = ()) -> Json:
+    def form(self, draft: str, step: str, problems: Sequence[PlacedProblem] = ()) -> FormContent:
         """Another step's form, with the `problems` of the last view, and without a new check."""
         found = self._draft(draft)
         if not isinstance(found, WorkflowDraft):
-            return dict(found.view("", checked=True)["form"])
+            return found.view("", checked=True)["form"]
         return found.form(checked_text(step, "step"), list(problems), found.root)
 
-    def options(self, draft: str, step: str, path: Sequence[str | int]) -> list[Json]:
+    def options(self, draft: str, step: str, path: Sequence[str | int]) -> list[Offer]:
         """What can be picked for a field."""
         return self._draft(draft).options(checked_text(step, "step"), checked_path(path))
 
-    def apply(self, draft: str, operation: dict[str, Any]) -> Json:
+    def apply(self, draft: str, operation: JsonObject) -> Applied:
         """Carry out one operation. Returns the draft's summary, with the `step` and `path` to look at next."""
         found = self._draft(draft)
         if not isinstance(found, InputsDraft):
@@ -187,19 +217,22 @@ class Editor:
         with self._lock:
             self._drafts = {key: kept for key, kept in self._drafts.items() if kept.id != draft}
 
-    async def save(self, draft: str) -> Json:
+    async def save(self, draft: str) -> DraftSummary:
         """Write a workflow, even one with problems, or a plugin's settings."""
         self._refuse_if_read_only()
         match found := self._draft(draft):
             case WorkflowDraft():
-                await self._app.runtime.offload(found.save)
+                await self._runtime.offload(found.save)
             case SettingsDraft():
                 settings, unset = found.changes()
                 if settings or unset:
-                    await self._app.configure_plugin(found.name, settings, unset=list(map(dotted, unset)))
+                    names = list(map(dotted, unset))
+                    await self._changes.apply(
+                        lambda change: stage_config(change, found.name, settings, (), names)
+                    )
                 found.reload(self._plugins().catalog)
             case _:
-                raise Refused("A run's inputs are not saved")
+                raise refusal("draft.not-savable", "A run's inputs are not saved")
         return found.summary()
 
     async def start(
@@ -208,31 +241,31 @@ class Editor:
         """Start a run with the values of an inputs form. `ui` answers a command's questions."""
         found = self._draft(draft)
         if not isinstance(found, InputsDraft):
-            raise Refused("Only the form of a run's inputs can be started")
+            raise refusal("draft.not-startable", "Only the form of a run's inputs can be started")
         run: Run | HostedCommand
         if found.path:
-            run = await self._app.start(found.path, found.values(), on_event=on_event)
+            run = await self._starter.start(found.path, found.values(), on_event=on_event)
         elif found.name.startswith("/"):
-            run = await self._app.start_command(found.name[1:], found.values(), ui=ui, on_event=on_event)
+            run = await self._starter.start_command(found.name[1:], found.values(), ui=ui, on_event=on_event)
         else:
-            run = await self._app.start_call(found.name, found.values(), on_event=on_event)
+            run = await self._starter.start_call(found.name, found.values(), on_event=on_event)
         found.forget_secrets()
         return run
 
     # Whole workflows
 
-    def create(self, id: str, title: str = "") -> Json:
+    def create(self, id: str, title: str = "") -> DraftSummary:
         """Write a workflow without steps, and open it."""
         self._refuse_if_read_only()
         self._files.check_id(checked_text(id, "id"))
         keys = {"schemaVersion": SCHEMA_VERSION, "id": id, "title": checked_text(title, "title"), "steps": []}
-        path = Library(self._app.project).root / f"{id}.yaml"
+        path = Library(self._project).root / f"{id}.yaml"
         self._files.create(
             path, edit_yaml(b"", path.name, [((key,), value) for key, value in keys.items() if value != ""])
         )
         return self._fresh(path)
 
-    def _fresh(self, path: Path) -> Json:
+    def _fresh(self, path: Path) -> DraftSummary:
         self._drafts.pop(("workflow", path), None)
         return self._workflow(path).summary()
 
@@ -248,7 +281,7 @@ class Editor:
                 return draft
         return self._workflow(self._files.locate(checked_text(workflow, "workflow")))
 
-    def duplicate(self, workflow: str, id: str) -> Json:
+    def duplicate(self, workflow: str, id: str) -> DraftSummary:
         """Copy a workflow, with any unsaved changes, to a file beside it, and open the copy."""
         draft = self._by_name(workflow)
         content = self._with_id(draft, id)
@@ -256,11 +289,15 @@ class Editor:
         self._files.create(path, content)
         return self._fresh(path)
 
-    def rename(self, workflow: str, id: str) -> Json:
+    def rename(self, workflow: str, id: str) -> DraftSummary:
         """Change a workflow's id. A file that was named after it follows, unless other workflows call it."""
         draft = self._by_name(workflow)
         if draft.dirty:
-            raise Refused(uncoded("has unsaved changes", draft.name, hint="Save or discard them first."))
+            raise Refused(
+                problem("draft.unsaved", "has unsaved changes", hint="Save or discard them first.").at(
+                    draft.name
+                )
+            )
         content, path = self._with_id(draft, id), draft.path
         if path.stem == text_at(draft.root, "id") and not self._files.callers(path):
             path = path.with_name(id + path.suffix)
@@ -276,22 +313,26 @@ class Editor:
         self._refuse_if_read_only()
         path = self._files.locate(checked_text(workflow, "workflow"))
         if callers := self._files.callers(path):
-            message = f'"{workflow}" is a step of {", ".join(callers)}'
-            raise Refused(uncoded(message, hint="Remove those steps first."))
+            raise refusal(
+                "draft.still-called",
+                '"{workflow}" is a step of {callers}',
+                workflow=workflow,
+                callers=", ".join(callers),
+                hint="Remove those steps first.",
+            )
         self._files.delete(path)
         self._drafts.pop(("workflow", path), None)
 
     # Retention
 
     def keep_runs(self) -> int | None:
-        project = self._app.project
-        return project.settings(project.read_file()).keep_runs
+        return self._project.settings(self._project.read_file()).keep_runs
 
     def set_keep_runs(self, count: int | None) -> None:
         """None keeps every record. The oldest are pruned when the next run ends."""
         self._refuse_if_read_only()
         if count is not None and (type(count) is not int or count < 1):
-            raise Refused("The number of runs to keep must be a whole number, 1 or more")
-        change = Change(self._app.project)
+            raise refusal("draft.keep-runs", "The number of runs to keep must be a whole number, 1 or more")
+        change = Change(self._project)
         change.edit([(("logs", "keepRuns"), count)])
         change.write()

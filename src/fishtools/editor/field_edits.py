@@ -6,6 +6,8 @@ import json
 import re
 from contextlib import suppress
 
+from attrs import evolve
+
 from .. import values
 from ..documents.editing import (
     items_at,
@@ -20,10 +22,10 @@ from ..documents.editing import (
     rename_key,
 )
 from ..documents.nodes import Mapping, Node, Scalar, node_of
-from ..errors import Problem, Refused, uncoded
+from ..errors import Problem, Refused, phrase, problem, refusal
 from ..runs.inputs import typed_node
 from ..schema.preparing import paths_where, with_defaults
-from ..schema.reading import Reader
+from ..schema.reading import Reader, about, invalid
 from ..schema.shape import Shape
 from ..workflow.language.table import STEP_KEYS, WORKFLOW_KEYS
 from .describing import holds_secret
@@ -32,33 +34,43 @@ from .requests import Operation
 
 SOURCES = ("text", "value", "ref", "format", "file", "env")
 
-_TOO_DEEP = f"That is nested deeper than the limit of {values.MAX_DEPTH}"
+SECRET_IN_WORKFLOW = problem(
+    "field.secret-in-workflow",
+    "A secret cannot be written in a workflow",
+    hint="Ask for it at the start, or keep it in the plugin's settings.",
+)
+
 _LITERAL = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?")
 
 
 def _read(node: Node, field: Field) -> Node:
     """A value as its field takes it, or Refused."""
     problems: list[Problem] = []
-    reader = Reader(lambda fault: problems.append(fault.at(None)), "the field", partial=True)
+    reader = Reader(problems.append, "", partial=True)
     value = reader.read(node, field.shape)
     # A mapping or a list may be incomplete while it is being filled in.
     whole = not problems and isinstance(node, Scalar) and field.shape.parts
     if whole and (mismatch := field.shape.mismatch(with_defaults(value, field.shape))):
-        problems.append(uncoded(mismatch.at("the value")))
+        problems.append(evolve(invalid(mismatch.requirement), path=mismatch.path))
     if problems:
-        raise Refused(
-            *(
-                uncoded(problem.message.capitalize()[0] + problem.message[1:], hint=problem.advice)
-                for problem in problems
-            )
-        )
+        raise Refused(*map(_as_sentence, problems))
     return new_node(value)
+
+
+def _as_sentence(fault: Problem) -> Problem:
+    """A refused edit is shown alone, so its message starts a sentence and has no line."""
+    subject = (
+        phrase('The field "{field}"', field=values.dotted(fault.path)) if fault.path else phrase("The value")
+    )
+    return about(fault, subject).at(None)
 
 
 def _from_text(text: str, field: Field) -> Node:
     if field.role == "duration":
         if values.seconds(text.strip()) is None:
-            raise Refused(uncoded("This is not a duration", hint="Write seconds, or 500ms, 30s, 5m, 2h."))
+            raise refusal(
+                "field.duration", "This is not a duration", hint="Write seconds, or 500ms, 30s, 5m, 2h."
+            )
         return numbered(Scalar(text.strip(), bool(_LITERAL.fullmatch(text.strip())), 0))
     if field.types == {"string"}:
         return _read(Scalar(text, False, 0), field)
@@ -74,15 +86,16 @@ def _from_text(text: str, field: Field) -> Node:
 
 def _fixed(operation: Operation, source: str, field: Field) -> Node:
     if field.secret and field.context == "workflow":
-        hint = "Ask for it at the start, or keep it in the plugin's settings."
-        raise Refused(uncoded("A secret cannot be written in a workflow", hint=hint))
+        raise Refused(SECRET_IN_WORKFLOW)
     if source == "text":
         if field.kind in ("condition", "input"):
-            raise Refused(f'"{field.label}" is not typed. Pick one of its options')
+            raise refusal(
+                "field.not-typed", '"{label}" is not typed. Pick one of its options', label=field.label
+            )
         return _from_text(operation.text("text"), field)
     value = operation.value
     if field.context == "workflow" and paths_where(value, field.shape, lambda shape: shape.secret):
-        raise Refused("A secret cannot be written in a workflow")
+        raise Refused(SECRET_IN_WORKFLOW)
     return _read(node_of(value), field)
 
 
@@ -96,14 +109,14 @@ def new_value(operation: Operation, field: Field) -> Node:
         return _fixed(operation, source, field)
     compares = source == "ref" and field.kind == "condition"
     if not (field.context == "settings" if source == "env" else compares or can_bind(field)):
-        raise Refused(f'"{field.label}" cannot be bound in that way')
+        raise refusal("field.not-bindable", '"{label}" cannot be bound in that way', label=field.label)
     text = operation.text(source)
     if "inside" in operation:
         text += "." + operation.text("inside").strip(" .")
     if not text.strip(". "):
-        raise Refused("This cannot be empty")
+        raise refusal("field.empty", "This cannot be empty")
     if field.secret and source == "format" and "{" not in text:
-        raise Refused("A secret cannot be written in a workflow")
+        raise Refused(SECRET_IN_WORKFLOW)
     key = f"${source}"
     if compares:
         return new_node({"left": {key: text}, "op": "eq", "right": True})
@@ -118,7 +131,9 @@ def _depth(node: Node) -> int:
 
 def set_value(subject: Node, field: Field, node: Node) -> Node:
     if len(field.path) + _depth(node) > values.MAX_DEPTH:
-        raise Refused(_TOO_DEEP)
+        raise refusal(
+            "field.too-deep", "That is nested deeper than the limit of {limit}", limit=values.MAX_DEPTH
+        )
     if field.node and means_the_same(field.node, node):
         return subject
     if len(field.path) > 1 and node_at(subject, field.path[:1]):
@@ -158,9 +173,9 @@ def blank(shape: Shape) -> Node:
 def checked_name(operation: Operation, holder: Node | None) -> str:
     name = operation.text("name").strip()
     if not name or name.startswith("$"):
-        raise Refused("A name cannot be empty, or start with $")
+        raise refusal("field.name", "A name cannot be empty, or start with $")
     if node_at(holder, (name,)):
-        raise Refused(f'There is already a "{name}" here')
+        raise refusal("field.name-taken", 'There is already a "{name}" here', name=name)
     return name
 
 
@@ -180,13 +195,17 @@ def add(subject: Node, field: Field, operation: Operation) -> tuple[Node, values
     if field.kind == "object" and field.node is None:
         start = new_node(field.shape.keyword("x-start", {}))
         return set_value(subject, field, start), (*field.path, *list(field.shape.names)[:1])
-    raise Refused(f'Nothing can be added to "{field.label}"' + " without a name" * bool(field.addable))
+    if field.addable:
+        raise refusal(
+            "field.needs-name", 'Nothing can be added to "{label}" without a name', label=field.label
+        )
+    raise refusal("field.not-addable", 'Nothing can be added to "{label}"', label=field.label)
 
 
 def move(subject: Node, field: Field, offset: int) -> tuple[Node, values.Path]:
     *holder, index = field.path
     if not (field.entry and isinstance(index, int)):
-        raise Refused("Only the items of a list can be moved")
+        raise refusal("field.not-movable", "Only the items of a list can be moved")
     items = list(items_at(subject, *holder))
     if not 0 <= index + offset < len(items):
         return subject, field.path
@@ -196,7 +215,7 @@ def move(subject: Node, field: Field, offset: int) -> tuple[Node, values.Path]:
 
 def rename(subject: Node, field: Field, operation: Operation) -> tuple[Node, values.Path]:
     if not (field.entry and isinstance(field.path[-1], str)):
-        raise Refused(f'The name "{field.label}" is fixed')
+        raise refusal("field.name-fixed", 'The name "{label}" is fixed', label=field.label)
     if operation.text("name").strip() == field.path[-1]:
         return subject, field.path
     name = checked_name(operation, node_at(subject, field.path[:-1]))
@@ -207,7 +226,7 @@ def combine(subject: Node, field: Field, operation: Operation) -> tuple[Node, va
     """Join a condition with another, or negate it."""
     how = operation.choice("how", ("all", "any", "not"))
     if field.kind != "condition" or field.node is None or not list(parts(field.node)):
-        raise Refused("There is no condition here yet")
+        raise refusal("field.no-condition", "There is no condition here yet")
     if how == "not" and (negated := node_at(field.node, ("not",))):
         return put(subject, field.path, negated), field.path
     # The outer node takes over this one's place in the file, so the inner one needs a serial of its own.

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from attrs import evolve, frozen
 
 from ..documents.editing import items_at, node_at, parts, text_at
 from ..documents.nodes import Mapping, Node, Scalar, Sequence
-from ..errors import Refused
+from ..errors import refusal
 from ..records.masking import MASK
 from ..schema.scalars import scalar_value
 from ..schema.shape import ANY, Shape
@@ -17,6 +19,9 @@ from ..workflow.language.conditions import OPERATORS
 from ..workflow.language.schemas import ROLE
 from ..workflow.language.templates import BINDING_KEYS
 from . import declared_inputs
+from .answers import (
+    FormField,
+)
 from .describing import about, default_text, holds_secret, type_name, value_text
 from .summaries import condition_text
 
@@ -29,7 +34,8 @@ _SCALARS = frozenset(("string", "integer", "number", "boolean"))
 _BINDINGS = {"workflow": BINDING_KEYS, "settings": ("$env",), "": ()}
 
 
-class Field(NamedTuple):
+@frozen
+class Field:
     """`path` starts at the form's subject. `context` says which bindings it may hold."""
 
     path: Path
@@ -105,7 +111,7 @@ class Field(NamedTuple):
 
     def child(self, key: str | int, label: str, shape: Shape, **changes: Any) -> Field:
         child = Field((*self.path, key), label, shape, node_at(self.node, (key,)), self.context)
-        return child._replace(within_secret=self.secret, within_literal=self.literal)._replace(**changes)
+        return evolve(child, **{"within_secret": self.secret, "within_literal": self.literal, **changes})
 
 
 def joiner(condition: Node | None) -> str:
@@ -123,7 +129,7 @@ def members(parent: Field) -> Iterator[Field]:
             # A setting that a plugin no longer declares may well have been a secret.
             stray = parent.context == "settings" and not shape.allows(str(key), strict=True)
             child = parent.child(key, str(key), shape.field(str(key)), entry=True, within_secret=stray)
-            yield child._replace(required=key in shape.required)
+            yield evolve(child, required=key in shape.required)
 
 
 def children(field: Field) -> Iterator[Field]:
@@ -168,7 +174,7 @@ def trail(fields: Iterable[Field], path: Path) -> list[Field]:
             return [field]
         if field.path == path[: len(field.path)]:
             return [field, *trail(children(field), path)]
-    raise Refused(f'There is no field "{dotted(path)}" in this form')
+    raise refusal("field.unknown", 'There is no field "{field}" in this form', field=dotted(path))
 
 
 def _is_open(field: Field) -> bool:
@@ -205,9 +211,8 @@ def _mode_and_text(field: Field) -> tuple[str, str]:
     if not field.binding:
         return "fixed", typed_text(field)
     text = text_at(field.node, field.binding)
-    return field.binding[
-        1:
-    ], MASK if field.secret and field.binding == "$format" and "{" not in text else text
+    is_spelt_out = field.secret and field.binding == "$format" and "{" not in text
+    return field.binding.removeprefix("$"), MASK if is_spelt_out else text
 
 
 def _shown(field: Field, mode: str, text: str) -> str:
@@ -228,7 +233,7 @@ def _shown(field: Field, mode: str, text: str) -> str:
     return str(field.shape.keyword("x-labels", {}).get(text, text or value_text(field.node) or '""'))
 
 
-def as_json(field: Field, depth: int) -> dict[str, Any]:
+def as_json(field: Field, depth: int) -> FormField:
     mode, text = _mode_and_text(field)
     private = field.secret or holds_secret(field.shape)
     plain = not field.role or field.role == "duration"

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+
+from attrs import evolve, frozen
 
 from ..documents.editing import parts, text_at
 from ..install.declarations import preset_condition
 from ..schema.shape import ANY, Shape
-from ..values import as_text
+from ..values import JsonObject, as_text
+from .answers import (
+    Offer,
+    Question,
+)
 from .checking import Readable
 from .describing import about, type_name
 from .field_edits import can_bind
 from .fields import Field, is_aspect, joiner
 
-Option = dict[str, Any]
-
 _DEEPEST = 4
 
 
-class Source(NamedTuple):
+@frozen
+class ReadableValue:
     path: str
     shape: Shape
 
@@ -33,50 +37,60 @@ class Source(NamedTuple):
         return not self.shape.names and bool({"object", "array"} & (self.shape.types or {"object"}))
 
 
-def option(label: str, operation: dict[str, Any], detail: str = "", **ask: Any) -> Option:
-    """With `ask`, the UI has the user type a text, and adds it to the operation under `ask["key"]`."""
-    asked = {"text": "", "multiline": False, "inserts": []} | ask if ask else None
-    return {"label": label, "detail": detail, "operation": operation, "ask": asked}
+def option(
+    label: str,
+    operation: JsonObject,
+    detail: str = "",
+    *,
+    key: str = "",
+    prompt: str = "",
+    text: str = "",
+    multiline: bool = False,
+    inserts: Sequence[str] = (),
+) -> Offer:
+    """With `key`, the UI has the user type a text, and adds it to the operation under that key."""
+    ask = Question(key=key, prompt=prompt, text=text, multiline=multiline, inserts=list(inserts))
+    return {"label": label, "detail": detail, "operation": operation, "ask": ask if key else None}
 
 
-def _part_option(source: Source) -> Option:
+def _part_option(source: ReadableValue) -> Offer:
     prompt = "A field's name, or an item's number from 0"
     return option(
         f"{source.path}.…", {"op": "set", "ref": source.path}, "a part of it", key="inside", prompt=prompt
     )
 
 
-def _parts_of(path: str, shape: Shape, depth: int) -> Iterator[Source]:
+def _parts_of(path: str, shape: Shape, depth: int) -> Iterator[ReadableValue]:
     for name in shape.names if depth else ():
         if not name.startswith("$") and "." not in name:
-            yield Source(f"{path}.{name}", shape.field(name))
+            yield ReadableValue(f"{path}.{name}", shape.field(name))
             yield from _parts_of(f"{path}.{name}", shape.field(name), depth - 1)
     if depth and shape.item().names:
         yield from _parts_of(f"{path}.0", shape.item(), depth - 1)
 
 
-def _remoteness(source: Source) -> tuple[bool, int]:
+def _remoteness(source: ReadableValue) -> tuple[bool, int]:
     """Few want a field of a list's first item, or one that lies deep."""
     return ".0." in source.path, source.path.count(".")
 
 
-def sources(readable: Readable) -> list[Source]:
+def sources(readable: Readable) -> list[ReadableValue]:
     """All that can be read, with the likeliest first: the item, the inputs, then the nearest step."""
 
     def rank(root: tuple[str, ...]) -> int:
         return {"item": 0, "index": 0, "inputs": 1, "output": 2, "run": 3, "status": 4}[root[-1]]
 
-    found: list[Source] = []
+    found: list[ReadableValue] = []
     nearest_first = reversed(readable)
     for root in sorted(nearest_first, key=lambda root: (rank(root), root == ("index",))):
         path, shape = ".".join(root), readable[root]
         found += sorted(_parts_of(path, shape, _DEEPEST), key=_remoteness)
         if root[0] not in ("inputs", "run") and (shape.names or shape.allows("\0")):
-            found.append(Source(path, shape))
+            found.append(ReadableValue(path, shape))
     return found
 
 
-def value_options(field: Field) -> Iterator[Option]:
+def value_options(field: Field) -> Iterator[Offer]:
     """Fixed values, and the shapes that a value may take."""
     shape = field.shape
     if field.secret or field.kind in ("condition", "input"):
@@ -101,13 +115,15 @@ def value_options(field: Field) -> Iterator[Option]:
         yield option("A mapping", {"op": "set", "value": {}})
 
 
-def variable_option(field: Field) -> Iterator[Option]:
+def variable_option(field: Field) -> Iterator[Offer]:
     if field.context == "settings" and (field.typable or field.kind in ("boolean", "choice")):
         name = text_at(field.node, "$env")
         yield option("An environment variable…", {"op": "set"}, key="env", prompt="Its name", text=name)
 
 
-def binding_options(field: Field, found: list[Source], files: Callable[[], list[str]]) -> Iterator[Option]:
+def binding_options(
+    field: Field, found: list[ReadableValue], files: Callable[[], list[str]]
+) -> Iterator[Offer]:
     if not can_bind(field):
         return
     fits: dict[int, bool] = {}
@@ -141,7 +157,7 @@ def binding_options(field: Field, found: list[Source], files: Callable[[], list[
         yield option("A value to use if it is missing…", fallback, key="text", prompt="The value")
 
 
-def _comparison(source: Source) -> dict[str, Any]:
+def _comparison(source: ReadableValue) -> JsonObject:
     """A complete condition to start from."""
     left, types = {"$ref": source.path}, (source.shape.types or frozenset()) - {"null"}
     if choices := source.shape.keyword("enum"):
@@ -157,8 +173,8 @@ def _comparison(source: Source) -> dict[str, Any]:
 
 
 def condition_options(
-    field: Field, found: list[Source], presets: list[tuple[str, dict[str, Any]]]
-) -> Iterator[Option]:
+    field: Field, found: list[ReadableValue], presets: list[tuple[str, JsonObject]]
+) -> Iterator[Offer]:
     """`presets` pairs each preset with the path of the output that it is about."""
     if joiner(field.node):
         yield option("Add a condition", {"op": "add"})
@@ -176,16 +192,16 @@ def condition_options(
             yield _part_option(source)
 
 
-def operand_choices(field: Field, condition: Field, found: list[Source]) -> Iterator[Option]:
+def operand_choices(field: Field, condition: Field, found: list[ReadableValue]) -> Iterator[Offer]:
     """The values that the left side of a comparison can have."""
     left = text_at(condition.node, "left", "$ref")
     shape = next((source.shape for source in found if source.path == left), ANY)
     if shape.keyword("enum") or type_name(shape) == "boolean":
-        yield from (offer for offer in value_options(field._replace(shape=shape)) if not offer["detail"])
+        yield from (offer for offer in value_options(evolve(field, shape=shape)) if not offer["detail"])
 
 
-def closing_options(field: Field) -> Iterator[Option]:
+def closing_options(field: Field) -> Iterator[Offer]:
     if field.entry and isinstance(field.path[-1], str):
-        yield option("Rename…", {"op": "rename"}, key="name", prompt="Its name", text=field.path[-1])
+        yield option("Rename…", {"op": "rename"}, key="name", prompt="Its name", text=str(field.path[-1]))
     if field.node is not None and field.role != "id" and not is_aspect(field):
         yield option("Remove" if field.entry else "Clear", {"op": "unset"})

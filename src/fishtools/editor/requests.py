@@ -5,29 +5,34 @@ from __future__ import annotations
 from typing import Any
 
 from .. import values
-from ..errors import Refused
+from ..errors import refusal
 
 _MOST_CHARACTERS = 1024 * 1024
 
 
 def checked_path(path: Any) -> values.Path:
     if not isinstance(path, list | tuple) or not all(type(key) in (str, int) for key in path):
-        raise Refused('"path" must be a list of names and numbers')
+        raise refusal("operation.path", '"path" must be a list of names and numbers')
     return tuple(path)
 
 
 def checked_text(text: Any, name: str) -> str:
     if not isinstance(text, str):
-        raise Refused(f'"{name}" must be text')
+        raise refusal("operation.not-text", '"{name}" must be text', name=name)
     if len(text) > _MOST_CHARACTERS:
-        raise Refused(f'"{name}" is over the limit of {_MOST_CHARACTERS} characters')
+        raise refusal(
+            "operation.too-long",
+            '"{name}" is over the limit of {limit} characters',
+            name=name,
+            limit=_MOST_CHARACTERS,
+        )
     return text
 
 
 class Operation:
     def __init__(self, data: Any) -> None:
         if not isinstance(data, dict):
-            raise Refused('An operation must be a mapping, with its name under "op"')
+            raise refusal("operation.form", 'An operation must be a mapping, with its name under "op"')
         self._data = data
         self.name = self.text("op")
         self.step = self.text("step", "")
@@ -47,7 +52,7 @@ class Operation:
         try:
             return values.plain(self._data["value"])
         except values.NotJson as error:
-            raise Refused(error.at("value")) from None
+            raise refusal("operation.not-json", "{reason}", reason=error.at("value")) from None
 
     @property
     def offset(self) -> int:
@@ -55,11 +60,18 @@ class Operation:
 
     def choice(self, key: str, choices: tuple[str, ...]) -> str:
         if self._data.get(key) not in choices:
-            raise Refused(f'"{key}" must be one of: {", ".join(choices)}')
+            raise refusal(
+                "operation.choice", '"{key}" must be one of: {choices}', key=key, choices=", ".join(choices)
+            )
         return self.text(key)
 
     def one_of(self, *keys: str) -> str:
         given = [key for key in keys if key in self._data]
         if len(given) != 1:
-            raise Refused(f'"{self.name}" needs exactly one of: {", ".join(keys)}')
+            raise refusal(
+                "operation.one-of",
+                '"{name}" needs exactly one of: {keys}',
+                name=self.name,
+                keys=", ".join(keys),
+            )
         return given[0]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from attrs import evolve
+
 from ..documents.editing import node_at, parts, text_at
 from ..documents.nodes import Mapping, Node
 from ..schema.shape import ANY, Shape
@@ -35,7 +37,7 @@ def _own_fields(step: Node | None, kind: type[Kind]) -> Iterator[Field]:
             shown = Field(
                 path, field.keyword("title"), field, node_at(step, path), required=name in shape.required
             )
-            yield shown._replace(context="workflow") if kind.takes_bindings else shown
+            yield evolve(shown, context="workflow") if kind.takes_bindings else shown
 
 
 def _run_on(step: Node | None, executors: dict[str, Shape]) -> Field:
@@ -43,7 +45,7 @@ def _run_on(step: Node | None, executors: dict[str, Shape]) -> Field:
     node, schema = node_at(step, (RunOn.key,)), RunOn.schema
     if not isinstance(node, Mapping):
         short = {"type": ["string", "object"], "description": schema["description"], ROLE: schema[ROLE]}
-        return _field(step, RunOn, Shape(short))._replace(context="")
+        return evolve(_field(step, RunOn, Shape(short)), context="")
     options, declared = executors.get(text_at(node, "service"), Shape.of_type("object")), schema["properties"]
     properties = {
         "service": declared["service"] | {"enum": list(executors)},
@@ -69,7 +71,7 @@ def step_fields(row: Row, inputs: Shape, executors: dict[str, Shape], *, in_para
         *([_field(step, keys.With, given)] if kind.is_call else _own_fields(step, kind)),
         _field(step, keys.DependsOn, hidden=not in_parallel),
         *(
-            field._replace(hidden=not option.goes_with(kind))
+            evolve(field, hidden=not option.goes_with(kind))
             for option, field in zip(OPTIONS, options, strict=True)
         ),
         _field(step, keys.Title),

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+
+from attrs import frozen
 
 from ..documents.editing import items_at, node_at, put_items, remove, text_at
 from ..documents.nodes import Node
-from ..errors import Refused, suggest, uncoded
+from ..errors import refusal, suggest
 from ..values import MAX_DEPTH, Path
+from ..workflow.language.plan import Step
 from ..workflow.language.table import STEP_KEYS, STEP_LISTS, WORKFLOW_KEYS, kinds_of
-from .summaries import as_step
+from .answers import (
+    StepRow,
+)
 
 _OPTIONAL_LISTS = ("else", "finally")
 
 
-class Row(NamedTuple):
+@frozen
+class Row:
     """A step, or the heading of a list of steps. `parent` is the key of the row that holds it."""
 
     key: str
@@ -56,12 +61,12 @@ class Outline:
 
     def row(self, key: str) -> Row:
         if key not in self.rows:
-            raise Refused(uncoded(f'There is no step "{key}"', hint=suggest(key, self.rows)))
+            raise refusal("draft.no-step", 'There is no step "{key}"', key=key, hint=suggest(key, self.rows))
         return self.rows[key]
 
     def step(self, key: str) -> Row:
         if (row := self.row(key)).is_list:
-            raise Refused(f'"{key}" is a list of steps, not a step')
+            raise refusal("draft.not-a-step", '"{key}" is a list of steps, not a step', key=key)
         return row
 
     def steps(self) -> Iterator[Row]:
@@ -87,7 +92,7 @@ class Outline:
         if row.kind in STEP_LISTS:
             row = self.rows[f"{key}/{STEP_LISTS[row.kind][0][-1]}"]
         elif not row.is_list:
-            raise Refused(f'The step "{key}" holds no steps')
+            raise refusal("draft.not-a-group", 'The step "{key}" holds no steps', key=key)
         return row.path, len(items_at(row.node))
 
     def places(self, without: Row) -> list[str]:
@@ -109,7 +114,11 @@ class Outline:
 def insert(root: Node, place: tuple[Path, int], step: Node) -> Node:
     path, index = place
     if len(path) > MAX_DEPTH - 16:
-        raise Refused(f"That would nest the file deeper than the limit of {MAX_DEPTH}")
+        raise refusal(
+            "draft.steps-too-deep",
+            "That would nest the file deeper than the limit of {limit}",
+            limit=MAX_DEPTH,
+        )
     items = items_at(root, *path)
     return put_items(root, path, [*items[:index], step, *items[index:]], (*WORKFLOW_KEYS, "then", "else"))
 
@@ -125,9 +134,8 @@ def _heading(path: Path) -> str:
     return str(holder.schema["properties"][path[-1]].get("title", path[-1]) if holder else path[-1])
 
 
-def as_json(row: Row, problems: int) -> dict[str, Any]:
-    depends_on = tuple(map(text_at, items_at(row.node, "dependsOn")))
-    step = None if row.is_list or row.node is None else as_step(row.node, depends_on)
+def as_json(row: Row, step: Step | None, problems: int) -> StepRow:
+    """`step` is the reading of the row's node. A heading has none."""
     return {
         "key": row.key,
         "kind": row.kind,
@@ -137,6 +145,6 @@ def as_json(row: Row, problems: int) -> dict[str, Any]:
         "title": step.title if step else "",
         "summary": step.body.text() if step and row.kind in STEP_KEYS else "",
         "notes": step.notes() if step else [],
-        "dependsOn": list(depends_on),
+        "dependsOn": list(step.depends_on) if step else [],
         "problems": problems,
     }

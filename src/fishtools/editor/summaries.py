@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
+from ..documents.editing import items_at, text_at
 from ..documents.nodes import Mapping, Node, Scalar
 from ..schema.shape import ANY, Shape
 from ..workflow.check.bindings import Bindings
 from ..workflow.check.source import Source
 from ..workflow.check.steps import StepChecker
 from ..workflow.check.visibility import Visibility
-from ..workflow.language.keys import With
+from ..workflow.language.keys import DependsOn, With
 from ..workflow.language.plan import Step
 
 
@@ -48,7 +50,8 @@ class _Shallow(StepChecker):
     graph = sequence
 
 
-def as_step(node: Node, depends_on: tuple[str, ...]) -> Step:
+def as_step(node: Node) -> Step:
+    depends_on = tuple(map(text_at, items_at(node, DependsOn.key)))
     if isinstance(node, Mapping):
         # Inputs can be large, and no summary shows them.
         node = node._replace(entries={key: item for key, item in node.entries.items() if key != With.key})
@@ -57,3 +60,17 @@ def as_step(node: Node, depends_on: tuple[str, ...]) -> Step:
 
 def condition_text(node: Node) -> str:
     return _Shallow().conditions.read(node).text()
+
+
+class StepReadings:
+    """The steps of one draft, each read once. An edit leaves the nodes of all other steps the same objects."""
+
+    def __init__(self) -> None:
+        # By the identity of a node, which is kept so that no other can take that identity.
+        self._known: dict[int, tuple[Node, Step]] = {}
+
+    def of(self, nodes: Iterable[Node]) -> list[Step]:
+        known = self._known
+        readings = [known.get(id(node)) or (node, as_step(node)) for node in nodes]
+        self._known = {id(reading[0]): reading for reading in readings}
+        return [step for _, step in readings]

@@ -19,14 +19,18 @@ from ..schema.preparing import paths_where
 from ..schema.reading import Reader, untyped
 from ..schema.recognising import plain_secrets
 from ..schema.shape import Shape
+from ..values import JsonObject
+from .answers import (
+    PlacedProblem,
+)
 from .checking import paths_of, placed
-from .drafts import Draft, Json
+from .drafts import Draft
 from .fields import Field, members
 
 
-def _problems(reader: type[Reader], root: Node, shape: Shape) -> list[Json]:
+def _problems(reader: type[Reader], noun: str, root: Node, shape: Shape) -> list[PlacedProblem]:
     problems: list[Problem] = []
-    reader(problems.append, "the input").read(root, shape)
+    reader(problems.append, noun).read(root, shape)
     paths = paths_of(root, {problem.line for problem in problems})
     return [placed(problem, paths.get(problem.line, ()), "") for problem in problems]
 
@@ -53,10 +57,10 @@ class InputsDraft(Draft):
     def _fields(self, root: Node) -> list[Field]:
         return list(members(Field((), "", self.shape, root)))
 
-    def _problems(self, root: Node) -> list[Json]:
-        return _problems(Reader, root, self.shape)
+    def _problems(self, root: Node) -> list[PlacedProblem]:
+        return _problems(Reader, "the input", root, self.shape)
 
-    def values(self) -> dict[str, Any]:
+    def values(self) -> JsonObject:
         return dict(Reader(lambda *_: None, "").value(self.root, self.shape, ()))
 
     def forget_secrets(self) -> None:
@@ -126,13 +130,10 @@ class SettingsDraft(Draft):
     def _fields(self, root: Node) -> list[Field]:
         return list(members(Field((), "", self.shape, root, "settings")))
 
-    def _problems(self, root: Node) -> list[Json]:
-        problems = _problems(_SettingsReader, root, self.shape)
-        return [
-            problem | {"message": problem["message"].replace("input", "setting", 1)} for problem in problems
-        ]
+    def _problems(self, root: Node) -> list[PlacedProblem]:
+        return _problems(_SettingsReader, "the setting", root, self.shape)
 
-    def changes(self) -> tuple[dict[str, Any], list[values.Path]]:
+    def changes(self) -> tuple[JsonObject, list[values.Path]]:
         """The settings to lay over the saved ones, and those to unset first."""
         changed, unset = new_node({}), []
         for path, node in _differences(self.saved, self.root, ()):

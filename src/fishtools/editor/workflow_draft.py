@@ -6,26 +6,33 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from .. import values
 from ..documents.editing import Document, items_at, node_at, text_at
 from ..documents.nodes import Mapping, Node
-from ..errors import Problem, Refused, uncoded
+from ..errors import Problem, Refused, problem
 from ..files import read_limited
 from ..manifest import Action
 from ..project import Project
 from ..runtime.plugin_set import PluginSet
 from ..schema.shape import Shape
+from ..values import JsonObject
 from ..workflow.check.checker import executor_options, find_action
 from . import checking, fields, options, step_forms, steps, workflow_edits
+from .answers import (
+    DraftView,
+    Focus,
+    FormContent,
+    Offer,
+    PlacedProblem,
+)
 from .checking import DraftLibrary
 from .describing import described_fields
-from .drafts import FIELD_OPERATIONS, Draft, Json, addressed, form, plain_options
+from .drafts import FIELD_OPERATIONS, Draft, addressed, form, plain_options
 from .fields import Field
-from .options import Option
 from .requests import Operation
 from .steps import Outline, Row
+from .summaries import StepReadings
 from .workflow_files import WorkflowFiles, called_by, files_beside
 
 _YIELD_SECONDS = 0.1
@@ -46,12 +53,15 @@ class WorkflowDraft(Draft):
         self.name = library.label(path)
         super().__init__(self.name, self._load())
         self._outline = Outline(self.root)
+        self._readings = StepReadings()
 
     def _load(self) -> Node:
         content = read_limited(self.path, self.name)
         document = Document(content, self.name, checking.parsed)
         if not isinstance(document.root, Mapping):
-            raise Refused(uncoded("is not a workflow: it must be a mapping", self.name))
+            raise Refused(
+                problem("draft.not-mapping", "is not a workflow: it must be a mapping").at(self.name)
+            )
         self._on_disk, self._document = content, document
         return document.root
 
@@ -65,7 +75,9 @@ class WorkflowDraft(Draft):
     def content(self, root: Node) -> bytes:
         content = self._document.written(root)
         if len(content) > values.MAX_BYTES:
-            raise Refused(uncoded("would be over the limit of 16 MiB for a file", self.name))
+            raise Refused(
+                problem("draft.too-large", "would be over the limit of 16 MiB for a file").at(self.name)
+            )
         return content
 
     def save(self) -> None:
@@ -78,9 +90,11 @@ class WorkflowDraft(Draft):
             if self.changed_on_disk():
                 hint = "Discard your changes to load it, or save a copy to keep both."
                 raise Refused(
-                    uncoded(
-                        "has changed on disk since it was opened, so it was not saved", self.name, hint=hint
-                    )
+                    problem(
+                        "draft.changed-on-disk",
+                        "has changed on disk since it was opened, so it was not saved",
+                        hint=hint,
+                    ).at(self.name)
                 )
             if content != self._on_disk:
                 self.files.replace(self.path, content)
@@ -120,10 +134,10 @@ class WorkflowDraft(Draft):
     def _executors(self) -> dict[str, Shape]:
         return executor_options(self._plugins().catalog.services.values())
 
-    def _edited(self, operation: Operation) -> tuple[Node, Json]:
+    def _edited(self, operation: Operation) -> tuple[Node, Focus]:
         return workflow_edits.edited(self, self.outline(self.root), operation)
 
-    def _problems(self, root: Node) -> list[Json]:
+    def _problems(self, root: Node) -> list[PlacedProblem]:
         plugins = self._plugins()
         library = DraftLibrary(self._project, {self.path: root})
         checker = checking.DraftChecker(library, plugins.catalog, lambda: self.root is root)
@@ -131,7 +145,7 @@ class WorkflowDraft(Draft):
         problems = checker.problems + plugins.config_problems(plugins.catalog.needs(checker.actions)[0])
         return checking.workflow_problems(problems, self.outline(root), self.name)
 
-    def view(self, step: str, *, checked: bool) -> Json:
+    def view(self, step: str, *, checked: bool) -> DraftView:
         while True:
             try:
                 return self._view(step, checked=checked)
@@ -139,14 +153,17 @@ class WorkflowDraft(Draft):
                 # Leave the interpreter to whoever is drawing that edit.
                 time.sleep(_YIELD_SECONDS)
 
-    def _view(self, step: str, *, checked: bool) -> Json:
+    def _view(self, step: str, *, checked: bool) -> DraftView:
         with self.lock:
             root, summary = self.root, self.summary()
         outline = self.outline(root)
         problems = self._problems(root) if checked else []
-        counts = Counter(problem["step"] for problem in problems)
-        rows = [steps.as_json(row, counts.get(key, 0)) for key, row in outline.rows.items()]
-        return summary | {
+        counts = Counter(found["step"] for found in problems)
+        nodes = {row.key: row.node for row in outline.steps() if row.node is not None}
+        read = dict(zip(nodes, self._readings.of(nodes.values()), strict=True))
+        rows = [steps.as_json(row, read.get(key), counts.get(key, 0)) for key, row in outline.rows.items()]
+        return {
+            **summary,
             "id": text_at(root, "id"),
             "title": text_at(root, "title"),
             "checked": checked,
@@ -155,18 +172,18 @@ class WorkflowDraft(Draft):
             "form": self.form(step if step in outline.rows else "", problems, root),
         }
 
-    def form(self, step: str, problems: list[Json], root: Node) -> Json:
+    def form(self, step: str, problems: list[PlacedProblem], root: Node) -> FormContent:
         """A list's heading has an empty form, and the step "" stands for the workflow itself."""
         outline = self.outline(root)
         row = outline.row(step) if step else None
         if row and row.is_list:
             return {"step": step, "about": "", "gives": [], "fields": [], "problems": []}
         inputs, output, about = self._interface(row) if row else (None, None, "")
-        own = [problem for problem in problems if problem["step"] == step or not (step or problem["step"])]
+        own = [found for found in problems if found["step"] == step or not (step or found["step"])]
         gives = list(described_fields(output, 1)) if output else []
-        return {"step": step, "about": about, "gives": gives} | form(self.fields(outline, step, inputs), own)
+        return {"step": step, "about": about, "gives": gives, **form(self.fields(outline, step, inputs), own)}
 
-    def options(self, step: str, path: values.Path) -> list[Option]:
+    def options(self, step: str, path: values.Path) -> list[Offer]:
         outline = self.outline(self.root)
         trail = fields.trail(self.fields(outline, step), path)
         if trail[-1].role == "siblings":
@@ -178,7 +195,7 @@ class WorkflowDraft(Draft):
         return addressed(offers, step, path)
 
     @staticmethod
-    def _sibling_options(outline: Outline, row: Row, field: Field) -> Iterator[Option]:
+    def _sibling_options(outline: Outline, row: Row, field: Field) -> Iterator[Offer]:
         chosen = [text_at(item) for item in items_at(field.node)]
         for sibling in outline.siblings(row):
             if sibling.key not in chosen:
@@ -187,14 +204,14 @@ class WorkflowDraft(Draft):
                 )
         yield from options.closing_options(field)
 
-    def _executor_options(self, field: Field) -> Iterator[Option]:
+    def _executor_options(self, field: Field) -> Iterator[Offer]:
         services = self._plugins().catalog.services
         for name, shape in self._executors().items():
             value = {"service": name} if shape.names or isinstance(field.node, Mapping) else name
             yield options.option(name, {"op": "set", "value": value}, services[name].data["title"])
         yield from options.closing_options(field)
 
-    def _own_options(self, outline: Outline, step: str, trail: list[Field]) -> Iterator[Option]:
+    def _own_options(self, outline: Outline, step: str, trail: list[Field]) -> Iterator[Offer]:
         field, catalog = trail[-1], self._plugins().catalog
         if field.context != "workflow" or field.literal:
             return
@@ -211,7 +228,7 @@ class WorkflowDraft(Draft):
             yield from options.operand_choices(field, trail[-2], found)
         yield from options.binding_options(field, found, lambda: files_beside(self.path))
 
-    def _presets(self, outline: Outline, readable: checking.Readable) -> list[tuple[str, dict[str, Any]]]:
+    def _presets(self, outline: Outline, readable: checking.Readable) -> list[tuple[str, JsonObject]]:
         presets = []
         for row in reversed(list(outline.steps())):
             if row.kind != "action" or node_at(row.node, ("foreach",)):

@@ -3,31 +3,46 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Protocol
 
 from .. import values
 from ..documents.editing import new_node, node_at, parts, put, remove, text_at
 from ..documents.nodes import Node, Scalar
-from ..errors import Problem, Refused
+from ..errors import Problem, Refused, refusal
+from ..manifest import Action
 from ..schema.reading import untyped
+from ..values import JsonObject
 from ..workflow.check.steps import is_id
 from ..workflow.language.schemas import START
 from ..workflow.language.table import KINDS, STEP_LISTS
 from . import declared_inputs, field_edits, fields, references, steps
-from .drafts import Json, edit_field
+from .answers import (
+    Focus,
+)
+from .drafts import edit_field
 from .fields import Field
 from .requests import Operation
 from .steps import Outline
-from .workflow_files import called_by, relative
-
-if TYPE_CHECKING:
-    from .workflow_draft import WorkflowDraft
+from .workflow_files import WorkflowFiles, called_by, relative
 
 STEP_OPERATIONS = ("add_step", "move_step", "wrap_step", "remove_step")
 STRUCTURES = {kind.key: kind.schema[START] for kind in KINDS if not kind.is_call}
 
 
-def edited(draft: WorkflowDraft, outline: Outline, operation: Operation) -> tuple[Node, Json]:
+class EditedWorkflow(Protocol):
+    """What the operations need to know of a draft."""
+
+    path: Path
+    folder: Path
+    files: WorkflowFiles
+
+    def action(self, name: str) -> Action | Problem: ...
+
+    def fields(self, outline: Outline, step: str) -> list[Field]: ...
+
+
+def edited(draft: EditedWorkflow, outline: Outline, operation: Operation) -> tuple[Node, Focus]:
     """The new tree, and the step and field that the user will want to look at next."""
     path: values.Path | None = None
     match operation.name:
@@ -52,8 +67,8 @@ def _place(outline: Outline, operation: Operation) -> tuple[values.Path, int]:
     return outline.into(operation.text("into", "/steps"))
 
 
-def _add_step(draft: WorkflowDraft, outline: Outline, operation: Operation) -> tuple[Node, str]:
-    body: dict[str, Any]
+def _add_step(draft: EditedWorkflow, outline: Outline, operation: Operation) -> tuple[Node, str]:
+    body: JsonObject
     match operation.one_of("action", "workflow", "kind"):
         case "action":
             if isinstance(action := draft.action(operation.text("action")), Problem):
@@ -62,7 +77,7 @@ def _add_step(draft: WorkflowDraft, outline: Outline, operation: Operation) -> t
         case "workflow":
             called = draft.files.locate(operation.text("workflow"))
             if called == draft.path:
-                raise Refused("A workflow cannot be a step of itself")
+                raise refusal("draft.calls-itself", "A workflow cannot be a step of itself")
             wanted, body = called.stem, {"workflow": relative(called, draft.path)}
         case _:
             wanted = operation.choice("kind", tuple(STRUCTURES))
@@ -86,9 +101,9 @@ def _move_step(outline: Outline, operation: Operation) -> tuple[Node, str]:
     else:
         anchor = operation.text(how)
     if outline.row(anchor).path[: len(row.path)] == row.path:
-        raise Refused("A step cannot be moved into itself, or after itself")
+        raise refusal("draft.moved-into-itself", "A step cannot be moved into itself, or after itself")
     if row.key.startswith("#"):
-        raise Refused("Give this step an id of its own first")
+        raise refusal("draft.no-id", "Give this step an id of its own first")
     rest = Outline(steps.take_out(outline.root, row))
     place = rest.after(anchor) if how == "after" else rest.into(anchor)
     return steps.insert(rest.root, place, row.node), row.key
@@ -108,7 +123,7 @@ def _wrap_step(outline: Outline, operation: Operation) -> tuple[Node, str]:
 
 
 def _edit_field(
-    draft: WorkflowDraft, outline: Outline, operation: Operation
+    draft: EditedWorkflow, outline: Outline, operation: Operation
 ) -> tuple[Node, str, values.Path]:
     step, root = operation.step, outline.root
     trail = fields.trail(draft.fields(outline, step), operation.path)
@@ -123,16 +138,20 @@ def _edit_field(
     elif "file" in operation:
         written = operation.text("file")
         if os.path.isabs(written) or not called_by(draft.path, written).is_relative_to(draft.folder):
-            raise Refused(f'"{written}" is not a relative path inside the workflow folder')
+            raise refusal(
+                "field.file-outside",
+                '"{written}" is not a relative path inside the workflow folder',
+                written=written,
+            )
     subject = node_at(root, base)
     assert subject
     new, path = edit_field(subject, trail, operation)
     return root if new is subject else put(root, base, new), step, path
 
 
-def _set_id(draft: WorkflowDraft, outline: Outline, operation: Operation) -> tuple[Node, str, values.Path]:
+def _set_id(draft: EditedWorkflow, outline: Outline, operation: Operation) -> tuple[Node, str, values.Path]:
     if operation.name != "set":
-        raise Refused("An id can only be changed")
+        raise refusal("field.id-fixed", "An id can only be changed")
     id = operation.text("text").strip()
     row = outline.step(operation.step) if operation.step else None
     if id == (row.key if row else text_at(outline.root, "id")):
@@ -141,9 +160,9 @@ def _set_id(draft: WorkflowDraft, outline: Outline, operation: Operation) -> tup
         draft.files.check_id(id, draft.path)
         return put(outline.root, ("id",), new_node(id), ("id", "title", "steps")), "", ("id",)
     if not is_id(id):
-        raise Refused("An id has only letters, digits, _ and -")
+        raise refusal("field.id", "An id has only letters, digits, _ and -")
     if id in outline.rows:
-        raise Refused(f'Another step has the id "{id}"')
+        raise refusal("field.id-taken", 'Another step has the id "{id}"', id=id)
     root = references.follow_step(outline, row.key, id)
     return put(root, (*row.path, "id"), new_node(id)), id, ("id",)
 
@@ -151,7 +170,7 @@ def _set_id(draft: WorkflowDraft, outline: Outline, operation: Operation) -> tup
 def _checked_input_name(operation: Operation, root: Node) -> str:
     name = field_edits.checked_name(operation, node_at(root, declared_inputs.PROPERTIES))
     if not is_id(name):
-        raise Refused("An input's name has only letters, digits, _ and -")
+        raise refusal("field.input-name", "An input's name has only letters, digits, _ and -")
     return name
 
 
@@ -171,13 +190,13 @@ def _edit_input(root: Node, trail: list[Field], operation: Operation) -> tuple[N
         return field_edits.rename(references.follow_input(root, name, new), field, operation)
     if fields.is_aspect(field):
         if operation.name != "set":
-            raise Refused(f'"{field.label}" can only be changed')
+            raise refusal("field.only-changed", '"{label}" can only be changed', label=field.label)
         value = untyped(field_edits.new_value(operation, field))
         if field.path[-1] == "$kind":
             return declared_inputs.set_kind(root, name, value), field.path
         return declared_inputs.set_required(root, name, value), field.path
     if field.secret and operation.name == "set":
-        raise Refused("A secret cannot be written in a workflow")
+        raise Refused(field_edits.SECRET_IN_WORKFLOW)
     return None
 
 

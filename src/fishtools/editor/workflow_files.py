@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ..changes.scaffolding import write_new
+from ..changes.scaffolding import id_taken, write_new
 from ..documents.editing import node_at, text_at
-from ..errors import Refused, suggest, uncoded
+from ..errors import Refused, problem, refusal, suggest
 from ..files import replace_file
 from ..project import Project
 from ..workflow.check.steps import is_id
@@ -32,37 +32,55 @@ class WorkflowFiles:
         entry = next((entry for key in ("file", "id") for entry in entries if entry[key] == name), None)
         if entry is None:
             hint = suggest(name, (entry["id"] for entry in entries))
-            raise Refused(uncoded(f'There is no workflow "{name}" in this project', hint=hint))
+            raise refusal(
+                "draft.no-workflow", 'There is no workflow "{name}" in this project', name=name, hint=hint
+            )
         real = Path(os.path.realpath(entry["path"]))
         if not real.is_relative_to(library.root):
-            raise Refused(uncoded("is a link to a file outside the workflow folder", entry["file"]))
+            raise Refused(
+                problem("draft.link-outside", "is a link to a file outside the workflow folder").at(
+                    entry["file"]
+                )
+            )
         return real
 
     def check_id(self, id: str, own: Path | None = None) -> None:
         if not is_id(id.replace(".", "_")) or id.startswith("."):
-            raise Refused(f'"{id}" cannot be a workflow\'s id: use letters, digits, _ and -')
+            raise refusal(
+                "draft.id", '"{id}" cannot be a workflow\'s id: use letters, digits, _ and -', id=id
+            )
         for entry in self._library().entries():
             if entry["id"] == id and entry["path"] != own:
-                raise Refused(uncoded(f'The id "{id}" is that of {entry["file"]}', hint="Choose another id."))
+                raise refusal(
+                    "draft.id-taken",
+                    'The id "{id}" is that of {file}',
+                    id=id,
+                    file=entry["file"],
+                    hint="Choose another id.",
+                )
 
     def create(self, path: Path, content: bytes) -> None:
         if not write_new(path, content):
             label = self._library().label(path)
-            raise Refused(uncoded("already exists", label, hint="Choose another id."))
+            raise id_taken(label)
 
     def replace(self, path: Path, content: bytes) -> None:
         try:
             replace_file(path, content)
         except OSError as error:
             label = self._library().label(path)
-            raise Refused(uncoded(f"cannot be written: {error.strerror}", label)) from None
+            raise Refused(
+                problem("draft.not-written", "cannot be written: {reason}", reason=error.strerror).at(label)
+            ) from None
 
     def delete(self, path: Path) -> None:
         try:
             path.unlink()
         except OSError as error:
             label = self._library().label(path)
-            raise Refused(uncoded(f"cannot be deleted: {error.strerror}", label)) from None
+            raise Refused(
+                problem("draft.not-deleted", "cannot be deleted: {reason}", reason=error.strerror).at(label)
+            ) from None
 
     def callers(self, path: Path) -> list[str]:
         """The other workflows that have this one as a step."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from shlex import quote
+from typing import Any, TypedDict
 
 from ..install import official
 from ..install.catalog import Catalog
@@ -16,26 +17,41 @@ _COMMANDS = {
 }
 
 
+class Searchable(TypedDict):
+    kind: str
+    name: str
+    title: str
+    description: str
+    tags: list[str]
+    # The plugins that must be added first.
+    missing: list[str]
+    command: str
+
+
+class Found(Searchable):
+    score: float
+
+
 def missing_plugins(plugins: list[str], catalog: Catalog) -> list[str]:
     return [plugin for plugin in plugins if plugin not in catalog.installed]
 
 
-def searchable(kind: str, name: str, about: dict[str, Any]) -> dict[str, Any]:
-    from shlex import quote
-
+def searchable(kind: str, name: str, about: Mapping[str, Any]) -> Searchable:
     # The command is for pasting into a shell, and a workflow that was never checked can have any id.
     plain = all(character.isalnum() or character in "_-.:@/" for character in name)
     word = name if plain else quote(name)
     return {
         "kind": kind,
         "name": name,
-        **{key: about[key] for key in ("title", "description", "tags")},
+        "title": about["title"],
+        "description": about["description"],
+        "tags": about["tags"],
         "missing": about.get("missing", []),
         "command": _COMMANDS[kind].format(name=word, id=word.rpartition(":")[2] if plain else "ID"),
     }
 
 
-def actions(catalog: Catalog) -> Iterator[dict[str, Any]]:
+def actions(catalog: Catalog) -> Iterator[Searchable]:
     """Those of the installed plugins, and of the official ones that could be added."""
     manifests = {id: manifest.data for id, manifest in catalog.manifests.items()}
     for id in official.OPTIONAL:
@@ -45,4 +61,4 @@ def actions(catalog: Catalog) -> Iterator[dict[str, Any]]:
         missing = missing_plugins([id], catalog)
         for name, action in manifest["actions"].items():
             if not action["command"]:
-                yield searchable("action", f"{id}:{name}", action | {"missing": missing})
+                yield searchable("action", f"{id}:{name}", {**action, "missing": missing})

@@ -3,54 +3,72 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TypedDict
 
 from ..cache import digest
 from ..changes import scaffolding
 from ..documents import decode
-from ..errors import Refused, closest, did_you_mean, uncoded
+from ..errors import closest, did_you_mean, refusal
 from ..files import shown
 from ..install.catalog import Catalog
-from ..workflow.library import SUFFIXES
-from .entries import actions, missing_plugins, searchable
+from ..project import Project
+from ..workflow.library import SUFFIXES, Library
+from .entries import Found, Searchable, actions, missing_plugins, searchable
 from .ranking import Index, build_index, rank, vocabulary_key
-from .shelves import Template, all_templates, cache_of
+from .shelves import ShelvedTemplate, TemplateSummary, all_templates, cache_of
 from .template_files import TemplateFiles
 
-if TYPE_CHECKING:
-    from ..app.application import App
+
+class TemplateEntry(TemplateSummary):
+    name: str
+    source: str
+    missing: list[str]
+
+
+class TemplateContent(TemplateEntry):
+    text: str
+    files: list[str]
+
+
+class Created(TypedDict):
+    id: str
+    file: str
+    files: list[str]
+    missing: list[str]
 
 
 class Gallery:
-    def __init__(self, app: App) -> None:
-        self._app = app
-        self._indexed: tuple[str, list[dict[str, Any]], Index] | None = None
+    def __init__(
+        self, project: Project, catalog: Callable[[], Catalog], is_read_only: Callable[[], bool]
+    ) -> None:
+        self._project = project
+        self._catalog = catalog
+        self._is_read_only = is_read_only
+        self._indexed: tuple[str, list[Searchable], Index] | None = None
 
-    def _catalog(self) -> Catalog:
-        return self._app.runtime.read_plugins().catalog
-
-    def templates(self) -> list[dict[str, Any]]:
+    def templates(self) -> list[TemplateEntry]:
         """Every template, by field. No plugin is imported."""
         catalog = self._catalog()
         return [_entry(template, catalog) for template in all_templates(catalog)]
 
-    def template(self, name: str) -> dict[str, Any]:
+    def template(self, name: str) -> TemplateContent:
         """A template's entry, with its `text` and the names of the `files` that come with it."""
         catalog = self._catalog()
         template = _named(name, catalog)
         files = TemplateFiles(template.path, template.label)
-        return _entry(template, catalog) | {
+        return {
+            **_entry(template, catalog),
             "text": decode(files.content, template.label),
             "files": sorted(place.as_posix() for place in files.places().values()),
         }
 
-    def create(self, id: str, template: str | None = None) -> dict[str, Any]:
+    def create(self, id: str, template: str | None = None) -> Created:
         """Write `workflows/ID.yaml`, and a template's other files in `workflows/ID/`. Nothing is overwritten."""
-        project = self._app.project
-        if self._app.read_only:
-            raise Refused("This project is read-only, so no workflow can be added to it")
+        project = self._project
+        if self._is_read_only():
+            raise refusal("gallery.read-only", "This project is read-only, so no workflow can be added to it")
         scaffolding.check_new_id(id)
         missing = []
         if template is None:
@@ -64,7 +82,7 @@ class Gallery:
         labels = [shown(path, project.root) for path in written]
         return {"id": id, "file": labels[0], "files": labels, "missing": missing}
 
-    def find(self, text: str, limit: int = 10, kinds: Collection[str] = ()) -> list[dict[str, Any]]:
+    def find(self, text: str, limit: int = 10, kinds: Collection[str] = ()) -> list[Found]:
         """The workflows, templates and actions that suit a request, best first."""
         entries, index = self._index()
         ranked = [(at, score) for at, score in rank(index, text) if not kinds or entries[at]["kind"] in kinds]
@@ -75,9 +93,9 @@ class Gallery:
             if score >= ranked[0][1] / 4
         ]
 
-    def _index(self) -> tuple[list[dict[str, Any]], Index]:
+    def _index(self) -> tuple[list[Searchable], Index]:
         """Made anew only when a workflow file, a template or the set of plugins has changed."""
-        catalog, project = self._catalog(), self._app.project
+        catalog, project = self._catalog(), self._project
         templates = [_entry(template, catalog) for template in all_templates(catalog)]
         others = [
             *(searchable("template", entry["name"], entry) for entry in templates if not entry["problem"]),
@@ -88,7 +106,7 @@ class Gallery:
         if indexed is None or indexed[0] != key:
             if (indexed := cache_of(project).get("find", key)) is None:
                 entries = [
-                    searchable("workflow", entry["id"], entry) for entry in self._app.workflows()
+                    searchable("workflow", entry["id"], entry) for entry in Library(project).entries()
                 ] + others
                 indexed = key, entries, build_index(entries)
                 cache_of(project).put("find", key, indexed)
@@ -108,15 +126,20 @@ def _stamps(root: Path) -> Iterator[str]:
                 yield f"{folder}/{name} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _entry(template: Template, catalog: Catalog) -> dict[str, Any]:
+def _entry(template: ShelvedTemplate, catalog: Catalog) -> TemplateEntry:
     missing = missing_plugins(template.summary["plugins"], catalog)
     return {"name": template.name, **template.summary, "source": template.source, "missing": missing}
 
 
-def _named(name: str, catalog: Catalog) -> Template:
+def _named(name: str, catalog: Catalog) -> ShelvedTemplate:
     templates = {template.name: template for template in all_templates(catalog)}
     if name in templates:
         return templates[name]
     meant = closest(name, templates)
     listing = '"fst workflow templates" lists them, and "fst find TEXT" searches them.'
-    raise Refused(uncoded(f'There is no template "{name}"', hint=did_you_mean(meant) if meant else listing))
+    raise refusal(
+        "gallery.unknown",
+        'There is no template "{name}"',
+        name=name,
+        hint=did_you_mean(meant) if meant else listing,
+    )

@@ -6,15 +6,14 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..cache import digest
+from .entries import Searchable
 from .words import is_ideographic, request_words, terms_of, vocabulary
 
 # For each term, the entries that hold it, with its weight in each.
 Index = dict[str, dict[int, float]]
 
-_FIELD_WEIGHTS = {"name": 3.0, "title": 3.0, "tags": 2.5, "description": 1.0}
 _LONGEST_FIELD = 2000
 # What a word counts for when it is not found as it was typed.
 _SYNONYM, _TYPO, _PREFIX, _LONE_CHARACTER = 0.75, 0.8, 0.6, 0.25
@@ -27,12 +26,20 @@ def vocabulary_key() -> str:
     return digest(*(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}" for path in files))
 
 
-def build_index(entries: Sequence[dict[str, Any]]) -> Index:
+def _weighted_texts(entry: Searchable) -> list[tuple[str, float]]:
+    return [
+        (entry["name"], 3),
+        (entry["title"], 3),
+        (", ".join(entry["tags"]), 2.5),
+        (entry["description"], 1),
+    ]
+
+
+def build_index(entries: Sequence[Searchable]) -> Index:
     index: Index = {}
     for at, entry in enumerate(entries):
         weights: dict[str, float] = {}
-        for field, weight in _FIELD_WEIGHTS.items():
-            text = ", ".join(entry[field]) if field == "tags" else entry[field]
+        for text, weight in _weighted_texts(entry):
             terms = dict.fromkeys(terms_of(text[:_LONGEST_FIELD]))
             for term in terms:
                 weights[term] = weights.get(term, 0) + weight / (1 + len(terms) / 40)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+
+from attrs import frozen
 
 from ..cache import Cache, digest
 from ..errors import Refused
@@ -14,20 +15,30 @@ from ..install import official
 from ..install.catalog import Catalog
 from ..project import Project
 from ..workflow.library import SUFFIXES
-from .template_files import TemplateFiles, files_below
+from .template_files import TemplateFiles, TemplateHead, files_below
 
 BUILT_IN = Path(__file__).with_name("templates")
 
 
-class Template(NamedTuple):
+class TemplateSummary(TemplateHead):
+    field: str
+    problem: str | None
+
+
+@frozen
+class ShelvedTemplate:
     name: str
     source: str
     path: Path
-    summary: dict[str, Any]
+    summary: TemplateSummary
 
     @property
     def label(self) -> str:
-        return f"{self.path.name} (template {self.name})"
+        return _label(self.name, self.path)
+
+
+def _label(name: str, path: Path) -> str:
+    return f"{path.name} (template {name})"
 
 
 def cache_of(project: Project) -> Cache:
@@ -35,15 +46,14 @@ def cache_of(project: Project) -> Cache:
     return project.cache if project.file.exists() else Cache(None)
 
 
-def all_templates(catalog: Catalog) -> list[Template]:
+def all_templates(catalog: Catalog) -> list[ShelvedTemplate]:
     cache = cache_of(catalog.project)
-    known: dict[str, dict[str, Any]] = cache.get("templates", "") or {}
+    known: dict[str, TemplateSummary] = cache.get("templates", "") or {}
     current, templates = {}, []
     for name, source, path in _declared(catalog):
-        template = Template(name, source, path, {})
         key = digest(name, *_stamps(path))
-        current[key] = known.get(key) or _summary(template)
-        templates.append(template._replace(summary=current[key]))
+        current[key] = known.get(key) or _summary(name, source, path)
+        templates.append(ShelvedTemplate(name, source, path, current[key]))
     if current != known:
         cache.put("templates", "", current)
     return sorted(templates, key=lambda template: (template.summary["field"].casefold(), template.name))
@@ -56,13 +66,13 @@ def _stamps(path: Path) -> Iterator[str]:
             yield f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _summary(template: Template) -> dict[str, Any]:
-    """One that cannot be read stays listed, with its problem."""
+def _summary(name: str, source: str, path: Path) -> TemplateSummary:
+    """A template that cannot be read stays listed, with its problem."""
     try:
-        summary = TemplateFiles(template.path, template.label).summary() | {"problem": None}
+        head, problem = TemplateFiles(path, _label(name, path)).summary(), None
     except Refused as refusal:
-        summary = {"title": "", "description": "", "tags": [], "plugins": [], "problem": str(refusal)}
-    return summary | {"field": summary["tags"][0] if summary["tags"] else template.source}
+        head, problem = TemplateHead(title="", description="", tags=[], plugins=[]), str(refusal)
+    return {**head, "problem": problem, "field": head["tags"][0] if head["tags"] else source}
 
 
 def _declared(catalog: Catalog) -> Iterator[tuple[str, str, Path]]:

@@ -7,13 +7,21 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from .. import documents
 from ..changes.scaffolding import NewFile
 from ..documents.nodes import Mapping, Node, Scalar, Sequence
-from ..errors import Refused, uncoded
+from ..errors import Refused, problem
 from ..files import read_limited
+from ..workflow.language.table import step_nodes
+
+
+class TemplateHead(TypedDict):
+    title: str
+    description: str
+    tags: list[str]
+    plugins: list[str]
 
 
 def files_below(folder: Path) -> Iterator[Path]:
@@ -23,16 +31,12 @@ def files_below(folder: Path) -> Iterator[Path]:
 
 
 def _step_values(workflow: Mapping, key: str) -> Iterator[Scalar]:
-    from ..workflow.language.table import step_nodes
-
     steps = (step for part in ("steps", "finally") for _, _, step in step_nodes(workflow.entries.get(part)))
     return (value for step in steps if isinstance(value := step.entries.get(key), Scalar))
 
 
 def _executor_plugins(workflow: Mapping) -> Iterator[str]:
     """A template's plugins need not be installed, so this goes by the custom of naming a service PLUGIN.NAME."""
-    from ..workflow.language.table import step_nodes
-
     for part in ("steps", "finally"):
         for _, _, step in step_nodes(workflow.entries.get(part)):
             named = step.entries.get("runOn")
@@ -80,17 +84,23 @@ class TemplateFiles:
         label = self._label_of(file)
         workflow = documents.load(file, label)
         if not isinstance(workflow, Mapping) or not _text(workflow, "id") or "steps" not in workflow.entries:
-            raise Refused(uncoded("is not a workflow, which has an id and steps", label))
+            raise Refused(
+                problem("gallery.not-workflow", "is not a workflow, which has an id and steps").at(label)
+            )
         self._workflows[file] = workflow
         for reference in _references(workflow):
             named = _target(file, reference)
             if self._path.parent not in named.parents or named == self._path or not named.exists():
-                message = f'"{reference.text}" is not a file or folder beside or below the template'
-                raise Refused(uncoded(message, label, reference.line))
+                stray = problem(
+                    "gallery.stray-file",
+                    '"{name}" is not a file or folder beside or below the template',
+                    name=reference.text,
+                )
+                raise Refused(stray.at(label, reference.line))
             self._others |= set(files_below(named)) if named.is_dir() else {named}
         return [_target(file, called) for called in _step_values(workflow, "workflow")]
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> TemplateHead:
         entry = self._workflows[self._path]
         tags = entry.entries.get("tags")
         called = (
@@ -150,6 +160,10 @@ def _replaced(content: bytes, label: str, changes: list[tuple[Node, str]]) -> by
         pattern = rf"""(?:(?:\bid|\bworkflow|\$file)["']?\s*:|^)\s*["']?({spellings})["']?\s*(?:[,}}#]|$)"""
         line = lines[old.line - 1]
         if not (found := re.search(pattern, line)):
-            raise Refused(uncoded(f'"{old.text}" must be written plainly, on one line', label, old.line))
+            raise Refused(
+                problem(
+                    "gallery.not-plain", '"{text}" must be written plainly, on one line', text=old.text
+                ).at(label, old.line)
+            )
         lines[old.line - 1] = line[: found.start(1)] + new + line[found.end(1) :]
     return "\n".join(lines).encode()

@@ -1,0 +1,136 @@
+"""The JSON that the editor hands to a UI."""
+
+from __future__ import annotations
+
+from typing import NotRequired, TypedDict
+
+from ..values import JsonObject
+
+JsonPath = list[str | int]
+
+
+class DraftSummary(TypedDict):
+    draft: str
+    kind: str
+    name: str
+    revision: int
+    dirty: bool
+    canUndo: bool
+    canRedo: bool
+
+
+class Focus(TypedDict):
+    """The step and the field to look at after an operation."""
+
+    step: str | None
+    path: JsonPath | None
+
+
+class Applied(DraftSummary, Focus):
+    pass
+
+
+class PlacedProblem(TypedDict):
+    """`step` is "" for the draft's own fields, and None for a problem that lies outside the draft."""
+
+    step: str | None
+    path: JsonPath
+    code: str
+    message: str
+    hint: str
+
+
+class DescribedField(TypedDict):
+    name: str
+    type: str
+    required: bool
+    default: str
+    help: str
+
+
+class Description(TypedDict):
+    name: str
+    title: str
+    description: str
+    takes: list[DescribedField]
+    gives: list[DescribedField]
+
+
+class FormField(TypedDict):
+    path: JsonPath
+    depth: int
+    label: str
+    kind: str
+    type: str
+    mode: str
+    text: str
+    shown: str
+    required: bool
+    default: str
+    help: str
+    examples: list[str]
+    typable: bool
+    multiline: bool
+    addable: str
+    removable: bool
+    movable: bool
+    renamable: bool
+    problems: list[str]
+
+
+class FormContent(TypedDict):
+    fields: list[FormField]
+    problems: list[str]
+    # Only the forms of a workflow have these.
+    step: NotRequired[str]
+    about: NotRequired[str]
+    gives: NotRequired[list[DescribedField]]
+
+
+class StepRow(TypedDict):
+    key: str
+    kind: str
+    parent: str
+    depth: int
+    label: str
+    title: str
+    summary: str
+    notes: list[str]
+    dependsOn: list[str]
+    problems: int
+
+
+class DraftView(DraftSummary):
+    checked: bool
+    problems: list[PlacedProblem]
+    form: FormContent
+    # Only the view of a workflow has these.
+    id: NotRequired[str]
+    title: NotRequired[str]
+    rows: NotRequired[list[StepRow]]
+
+
+class Question(TypedDict):
+    """The UI has the user type a text, and adds it to the operation under `key`."""
+
+    key: str
+    prompt: str
+    text: str
+    multiline: bool
+    inserts: list[str]
+
+
+class Offer(TypedDict):
+    """One thing that can be picked for a field. `operation` is for `Editor.apply`, and may hold a user's value."""
+
+    label: str
+    detail: str
+    operation: JsonObject
+    ask: Question | None
+
+
+class PaletteEntry(TypedDict):
+    kind: str
+    name: str
+    title: str
+    operation: dict[str, str]

@@ -35,7 +35,7 @@ def test_a_value_that_must_be_absent_reads_does_not_exist(bench):
     bench.write("worded.yaml", WORDED)
     draft = bench.open("worded")
     assert draft.field("guarded", "when")["shown"] == "inputs.name does not exist"
-    assert "when inputs.name does not exist" in draft.view()["rows"][1]["notes"]
+    assert "only if inputs.name does not exist" in draft.view()["rows"][1]["notes"]
 
 
 def test_a_draft_is_worded_like_its_plan(bench):

@@ -21,6 +21,7 @@ from .downloads import Downloads
 
 T = TypeVar("T")
 Json = dict[str, Any]
+Answer = Mapping[str, Any]
 Kind = type | tuple[type, ...]
 
 MOST_BYTES = 16 * 1024 * 1024

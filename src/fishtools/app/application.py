@@ -26,7 +26,7 @@ from ..workflow.library import Library
 if TYPE_CHECKING:
     from fishtools_sdk import Application, Ui
 
-    from ..changes.applying import Changes
+    from ..changes.applying import ChangeApplier
     from ..changes.maintenance import Maintenance
     from ..changes.plugins import Synced
     from ..editor import Editor
@@ -334,10 +334,10 @@ class App:
         return self.maintenance_mode.held(timeout)
 
     @cached_property
-    def _changes(self) -> Changes:
-        from ..changes.applying import Changes
+    def _changes(self) -> ChangeApplier:
+        from ..changes.applying import ChangeApplier
 
-        return Changes(self.runtime, self.maintenance_mode, self._overrides)
+        return ChangeApplier(self.runtime, self.maintenance_mode, self._overrides)
 
     async def add_plugin(
         self,

@@ -137,7 +137,7 @@ def _plugin(plugins: PluginSet, id: str) -> Iterator[str]:
         yield from reasons
     elif origin:
         actual = catalog.describe(origin, catalog.libraries, anew=True)
-        found = differences(catalog.manifests[id].data, actual.data)
+        found = differences(catalog.manifests[id].json, actual.json)
         yield from _summary(
             [difference[:200] for difference in found],
             'Add it again with "fst plugin add"' if origin.path else "Install Fishtools again",

@@ -82,7 +82,7 @@ def plugin_entry(catalog: Catalog, id: str) -> dict[str, Any]:
         "services": {},
         "commands": {},
     }
-    declared: dict[str, Any] = manifest.data if manifest else unknown
+    declared: dict[str, Any] = manifest.json if manifest else unknown
     reasons = catalog.unavailable(id)
     actions = {name: action for name, action in declared["actions"].items() if not action["command"]}
     state = {"source": catalog.installed[id].source, "available": not reasons, "reasons": reasons}
@@ -140,11 +140,11 @@ def service_entries(catalog: Catalog, gate: Gate) -> list[ServiceListing]:
                 ServiceListing(
                     name=name,
                     plugin=id,
-                    title=service.data["title"],
-                    scope=service.data["scope"],
-                    resident=service.data["resident"],
-                    injects=service.data["injects"],
-                    autostart=bool(service.data["autostart"]),
+                    title=service.title,
+                    scope=service.declared_scope,
+                    resident=service.resident,
+                    injects=list(service.injects),
+                    autostart=bool(service.autostart),
                     consumers=consumers.get(name, []),
                     state=telling["state"] if telling else "stopped",
                     reason=telling["reason"] if telling else "; ".join(catalog.unavailable(id)) or None,

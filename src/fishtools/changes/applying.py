@@ -13,7 +13,7 @@ from .maintenance import Maintenance
 T = TypeVar("T")
 
 
-class Changes:
+class ChangeApplier:
     """`faked` names the services that objects stand in for."""
 
     def __init__(self, runtime: Runtime, maintenance: Maintenance, faked: Collection[str]) -> None:

@@ -6,7 +6,6 @@ import re
 import tempfile
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from fishtools_sdk import Plugin, __version__
 from fishtools_sdk._errors import DeclarationError
@@ -17,7 +16,6 @@ from ..files import replace_file
 from ..install import official
 from ..install.bundle import refuse_if_read_only
 from ..install.catalog import Catalog
-from ..install.environments import declared_environments
 from ..install.uv import Uv
 from ..manifest import Manifest
 from .scaffolding import write_new
@@ -101,11 +99,11 @@ def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
                 others | {f'"{locked.distribution}"': locked}
             )
             libraries = store.library_folder(lock) if lock.libraries else None
-            manifest = describe_checked(catalog, origin, libraries).data
+            manifest = describe_checked(catalog, origin, libraries)
             home = Path(origin.site, *origin.module.split("."))
             _refuse_gaps(manifest, locked.version, home if home.is_dir() else home.parent)
             out.mkdir(parents=True, exist_ok=True)
-            replace_file(out / wheel.name, with_manifest(wheel, manifest))
+            replace_file(out / wheel.name, with_manifest(wheel, manifest.json))
     except (Failure, OSError) as error:
         raise refusal(
             "build.failed", "{folder} was not built: {error}", folder=folder, error=str(error)
@@ -113,16 +111,15 @@ def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
     return out / wheel.name
 
 
-def _refuse_gaps(manifest: dict[str, Any], version: str, home: Path) -> None:
+def _refuse_gaps(manifest: Manifest, version: str, home: Path) -> None:
     from packaging.utils import canonicalize_version
 
-    if canonicalize_version(manifest["version"]) != canonicalize_version(version):
+    if canonicalize_version(manifest.version) != canonicalize_version(version):
         raise Failure(
-            f"its Plugin has the version {manifest['version']}, and its package {version}. Make them equal"
+            f"its Plugin has the version {manifest.version}, and its package {version}. Make them equal"
         )
-    declared = declared_environments(Manifest.from_json(manifest))
-    bundled = [place for item in declared for place in (item["bundled"] or {}).values()]
-    for name in (*manifest["resources"], *manifest["templates"], *map("/".join, bundled)):
+    bundled = [place for item in manifest.all_environments for place in (item.bundled or {}).values()]
+    for name in (*manifest.resources, *manifest.templates, *map("/".join, bundled)):
         if not (home / name).exists():
             raise Failure(
                 f'it declares "{name}", which is not in the wheel. Put it beside the plugin\'s module'

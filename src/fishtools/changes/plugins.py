@@ -71,7 +71,7 @@ def stage_add(change: Change, source: str, start_dir: Path, uv: Uv, *, libraries
     change.refuse_new_faults(id)
     change.refuse_unfit_config(installed_manifest(change.after, id))
     clashes = command_clashes(change.after)
-    if mine := [clashes[name] for name in change.after.manifests[id].data["commands"] if name in clashes]:
+    if mine := [clashes[name] for name in change.after.manifests[id].commands if name in clashes]:
         raise Refused(*(not_changed(id, clash) for clash in mine))
     return id
 

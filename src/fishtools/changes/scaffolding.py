@@ -148,9 +148,7 @@ def write_workflow(project: Project, files: Sequence[NewFile], ids: Collection[s
 
 def editor_schema(catalog: Catalog) -> JsonObject:
     actions = (action for manifest in catalog.manifests.values() for action in manifest.actions.values())
-    return workflow_schema(
-        [action for action in actions if not action.data["command"]], catalog.services.values()
-    )
+    return workflow_schema([action for action in actions if not action.is_command], catalog.services.values())
 
 
 def _schema_text(catalog: Catalog) -> bytes:

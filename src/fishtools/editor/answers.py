@@ -48,7 +48,7 @@ class DescribedField(TypedDict):
     help: str
 
 
-class Description(TypedDict):
+class TakesAndGives(TypedDict):
     name: str
     title: str
     description: str

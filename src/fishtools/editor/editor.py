@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from ..changes.applying import Changes
+from ..changes.applying import ChangeApplier
 from ..changes.change import Change, installed_manifest
 from ..changes.settings import stage_config
 from ..documents.editing import edit_yaml, new_node, put, text_at
@@ -26,13 +26,13 @@ from ..workflow.library import Library
 from . import checking
 from .answers import (
     Applied,
-    Description,
     DraftSummary,
     DraftView,
     FormContent,
     Offer,
     PaletteEntry,
     PlacedProblem,
+    TakesAndGives,
 )
 from .describing import described_fields
 from .drafts import Draft
@@ -72,7 +72,7 @@ class Editor:
     """
 
     def __init__(
-        self, runtime: Runtime, changes: Changes, starter: Starter, is_read_only: Callable[[], bool]
+        self, runtime: Runtime, changes: ChangeApplier, starter: Starter, is_read_only: Callable[[], bool]
     ) -> None:
         self._runtime = runtime
         self._project = runtime.project
@@ -115,11 +115,7 @@ class Editor:
         actions = (action for manifest in manifests for action in manifest.actions.values())
         entries = [
             *(("kind", name, title) for name, title in _STRUCTURES.items()),
-            *(
-                ("action", action.id, action.data["title"])
-                for action in actions
-                if not action.data["command"]
-            ),
+            *(("action", action.id, action.title) for action in actions if not action.is_command),
             *(("workflow", entry["id"], entry["title"]) for entry in Library(self._project).entries()),
         ]
         return [
@@ -127,10 +123,10 @@ class Editor:
             for key, name, title in entries
         ]
 
-    def describe(self, name: str) -> Description:
+    def describe(self, name: str) -> TakesAndGives:
         """What a workflow or an action takes and gives."""
         if action := self._action(name):
-            title, description = action.data["title"], action.data["description"]
+            title, description = action.title, action.description
             shapes = action.input, action.output
         else:
             library = checking.DraftLibrary(self._project, {})

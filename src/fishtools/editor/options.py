@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from attrs import evolve, frozen
 
+from fishtools_sdk import Preset
+
 from ..documents.editing import parts, text_at
-from ..install.declarations import preset_condition
 from ..schema.shape import ANY, Shape
 from ..values import JsonObject, as_text
 from .answers import (
@@ -173,7 +174,7 @@ def _comparison(source: ReadableValue) -> JsonObject:
 
 
 def condition_options(
-    field: Field, found: list[ReadableValue], presets: list[tuple[str, JsonObject]]
+    field: Field, found: list[ReadableValue], presets: list[tuple[str, Preset]]
 ) -> Iterator[Offer]:
     """`presets` pairs each preset with the path of the output that it is about."""
     if joiner(field.node):
@@ -184,8 +185,8 @@ def condition_options(
                 yield option(label, {"op": "combine", "how": how})
         yield option("The opposite", {"op": "combine", "how": "not"})
     for output, preset in presets:
-        condition = preset_condition(preset, "") | {"left": {"$ref": f"{output}.{preset['path']}"}}
-        yield option(preset["title"] or preset["name"], {"op": "set", "value": condition}, output)
+        condition = {"left": {"$ref": f"{output}.{preset.path}"}, "op": preset.op, "right": preset.value}
+        yield option(preset.title or preset.name, {"op": "set", "value": condition}, output)
     for source in found:
         yield option(source.path, {"op": "set", "value": _comparison(source)}, source.detail)
         if source.is_opaque:

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from fishtools_sdk import Preset
+
 from .. import values
 from ..documents.editing import Document, items_at, node_at, text_at
 from ..documents.nodes import Mapping, Node
@@ -16,7 +18,6 @@ from ..manifest import Action
 from ..project import Project
 from ..runtime.plugin_set import PluginSet
 from ..schema.shape import Shape
-from ..values import JsonObject
 from ..workflow.check.checker import executor_options, find_action
 from . import checking, fields, options, step_forms, steps, workflow_edits
 from .answers import (
@@ -113,7 +114,7 @@ class WorkflowDraft(Draft):
     def _interface(self, row: Row) -> tuple[Shape, Shape | None, str]:
         """What a step's action or sub-workflow takes, what it gives, and what it says of itself."""
         if row.kind == "action" and isinstance(action := self.action(text_at(row.node, "action")), Action):
-            return action.input, action.output, action.data["title"]
+            return action.input, action.output, action.title
         if row.kind == "workflow":
             path = called_by(self.path, text_at(row.node, "workflow"))
             library = DraftLibrary(self._project, {})
@@ -208,7 +209,7 @@ class WorkflowDraft(Draft):
         services = self._plugins().catalog.services
         for name, shape in self._executors().items():
             value = {"service": name} if shape.names or isinstance(field.node, Mapping) else name
-            yield options.option(name, {"op": "set", "value": value}, services[name].data["title"])
+            yield options.option(name, {"op": "set", "value": value}, services[name].title)
         yield from options.closing_options(field)
 
     def _own_options(self, outline: Outline, step: str, trail: list[Field]) -> Iterator[Offer]:
@@ -228,7 +229,7 @@ class WorkflowDraft(Draft):
             yield from options.operand_choices(field, trail[-2], found)
         yield from options.binding_options(field, found, lambda: files_beside(self.path))
 
-    def _presets(self, outline: Outline, readable: checking.Readable) -> list[tuple[str, JsonObject]]:
+    def _presets(self, outline: Outline, readable: checking.Readable) -> list[tuple[str, Preset]]:
         presets = []
         for row in reversed(list(outline.steps())):
             if row.kind != "action" or node_at(row.node, ("foreach",)):
@@ -241,5 +242,5 @@ class WorkflowDraft(Draft):
                 holder = outline.group_of(holder)
             if holder and isinstance(action, Action):
                 output = ".".join(("steps", holder.key, "output", *inner))
-                presets += [(output, preset) for preset in action.data["presets"]]
+                presets += [(output, preset) for preset in action.presets]
         return presets

@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 
 from ..install import official
 from ..install.catalog import Catalog
+from ..manifest import Manifest
 
 _COMMANDS = {
     "workflow": "fst run {name}",
@@ -53,12 +54,14 @@ def searchable(kind: str, name: str, about: Mapping[str, Any]) -> Searchable:
 
 def actions(catalog: Catalog) -> Iterator[Searchable]:
     """Those of the installed plugins, and of the official ones that could be added."""
-    manifests = {id: manifest.data for id, manifest in catalog.manifests.items()}
+    manifests = dict(catalog.manifests)
     for id in official.OPTIONAL:
         if id not in manifests and (text := official.manifest_text(id)):
-            manifests[id] = json.loads(text)
+            manifests[id] = Manifest.from_json(json.loads(text))
     for id, manifest in manifests.items():
         missing = missing_plugins([id], catalog)
-        for name, action in manifest["actions"].items():
-            if not action["command"]:
-                yield searchable("action", f"{id}:{name}", {**action, "missing": missing})
+        for action in manifest.actions.values():
+            if not action.is_command:
+                tags = manifest.json["actions"][action.name]["tags"]
+                about = {"title": action.title, "description": action.description, "tags": tags}
+                yield searchable("action", action.id, about | {"missing": missing})

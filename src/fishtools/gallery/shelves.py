@@ -79,8 +79,8 @@ def _declared(catalog: Catalog) -> Iterator[tuple[str, str, Path]]:
     yield from ((path.stem, "built-in", path) for path in _workflows_in(BUILT_IN))
     for id, manifest in catalog.manifests.items():
         origin = catalog.installed[id].origin
-        if origin and manifest.data["templates"] and (folder := _folder_of(id, origin)):
-            for declared in manifest.data["templates"]:
+        if origin and manifest.templates and (folder := _folder_of(id, origin)):
+            for declared in manifest.templates:
                 place = folder / declared
                 for path in _workflows_in(place) if place.is_dir() else [place]:
                     yield f"{id}:{path.stem}", id, path

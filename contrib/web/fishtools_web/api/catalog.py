@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from fishtools_sdk import __version__
 
 from ..answers import BadRequest
-from ..calls import Call, Endpoint, Json, blocking
+from ..calls import Answer, Call, Endpoint, blocking
 
 _LONGEST_SEARCH = 1000
 
 
-async def project(call: Call) -> Json:
+async def project(call: Call) -> Answer:
     app = call.app
     return {
         "name": app.root.name,
@@ -20,22 +22,22 @@ async def project(call: Call) -> Json:
     }
 
 
-async def workflows(call: Call) -> list[Json]:
+async def workflows(call: Call) -> Sequence[Answer]:
     return await blocking(call.app.workflows)
 
 
-async def create(call: Call) -> Json:
+async def create(call: Call) -> Answer:
     if call["template"]:
         return await blocking(call.app.gallery.create, call["id"], call["template"])
     draft = await blocking(call.app.editor.create, call["id"], call["title"] or "")
     return {"id": call["id"], "file": draft["name"], "files": [draft["name"]], "missing": []}
 
 
-async def duplicate(call: Call) -> Json:
+async def duplicate(call: Call) -> Answer:
     return await blocking(call.app.editor.duplicate, call["workflow"], call["id"])
 
 
-async def rename(call: Call) -> Json:
+async def rename(call: Call) -> Answer:
     return await blocking(call.app.editor.rename, call["workflow"], call["id"])
 
 
@@ -43,23 +45,23 @@ async def delete(call: Call) -> None:
     await blocking(call.app.editor.delete, call["workflow"])
 
 
-async def palette(call: Call) -> list[Json]:
+async def palette(call: Call) -> Sequence[Answer]:
     return await blocking(call.app.editor.palette)
 
 
-async def describe(call: Call) -> Json:
+async def describe(call: Call) -> Answer:
     return await blocking(call.app.editor.describe, call["name"])
 
 
-async def templates(call: Call) -> list[Json]:
+async def templates(call: Call) -> Sequence[Answer]:
     return await blocking(call.app.gallery.templates)
 
 
-async def template(call: Call) -> Json:
+async def template(call: Call) -> Answer:
     return await blocking(call.app.gallery.template, call["name"])
 
 
-async def find(call: Call) -> list[Json]:
+async def find(call: Call) -> Sequence[Answer]:
     if len(call["text"]) > _LONGEST_SEARCH:
         raise BadRequest(f'"text" is over the limit of {_LONGEST_SEARCH} characters')
     kinds = call["kinds"].split(",") if call["kinds"] else ()

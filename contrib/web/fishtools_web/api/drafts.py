@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from starlette.responses import Response
 
 from ..answers import BadRequest
-from ..calls import Call, Endpoint, Json, blocking
+from ..calls import Answer, Call, Endpoint, blocking
 from .runs import started
 
 
-async def drafts(call: Call) -> list[Json]:
+async def drafts(call: Call) -> Sequence[Answer]:
     return call.app.editor.drafts()
 
 
-async def open_draft(call: Call) -> Json:
+async def open_draft(call: Call) -> Answer:
     editor, kind, name = call.app.editor, call["kind"], call["name"]
     openers = {"workflow": editor.open, "inputs": editor.open_inputs, "settings": editor.open_settings}
     if kind not in openers:
@@ -24,7 +26,7 @@ async def open_draft(call: Call) -> Json:
     return await blocking(openers[kind], name)
 
 
-async def view(call: Call) -> Json:
+async def view(call: Call) -> Answer:
     checked = call["checked"] is not False
     found = await blocking(lambda: call.app.editor.view(call["draft"], call["step"] or "", checked=checked))
     if checked:
@@ -32,22 +34,22 @@ async def view(call: Call) -> Json:
     return found
 
 
-async def form(call: Call) -> Json:
+async def form(call: Call) -> Answer:
     problems = call.session.problems.get(call["draft"], ())
     return await blocking(call.app.editor.form, call["draft"], call["step"] or "", problems)
 
 
-async def options(call: Call) -> list[Json]:
+async def options(call: Call) -> Sequence[Answer]:
     return await blocking(call.app.editor.options, call["draft"], call["step"] or "", call["path"])
 
 
-async def apply(call: Call) -> Json:
+async def apply(call: Call) -> Answer:
     if not any(draft["draft"] == call["draft"] and draft["kind"] == "inputs" for draft in await drafts(call)):
         call.refuse_if_read_only()
     return await blocking(call.app.editor.apply, call["draft"], call["operation"])
 
 
-async def save(call: Call) -> Json:
+async def save(call: Call) -> Answer:
     async with call.changing():
         return await call.app.editor.save(call["draft"])
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..answers import BadRequest
-from ..calls import Call, Endpoint, Json, blocking
+from ..calls import Answer, Call, Endpoint, blocking
 
 # An official plugin, a package with its versions, or a repository. Anything else is a path.
 _NOT_A_PATH = re.compile(r"[A-Za-z0-9][\w.\[\],-]*(\s*[<>=!~]=?[\w.*+!,<>=~ ]+)?|(git\+)?(https?|ssh)://\S+")
 
 
-async def plugins(call: Call) -> list[Json]:
+async def plugins(call: Call) -> Sequence[Answer]:
     return await blocking(call.app.plugins)
 
 
@@ -31,24 +32,24 @@ def _source(text: str, root: Path) -> str:
     return str(path)
 
 
-async def add(call: Call) -> Json:
+async def add(call: Call) -> Answer:
     source = _source(call["source"].strip(), call.app.root)
     async with call.changing():
         return await call.app.add_plugin(source)
 
 
-async def remove(call: Call) -> Json:
+async def remove(call: Call) -> Answer:
     async with call.changing():
         return {"usedBy": await call.app.remove_plugin(call["plugin"])}
 
 
-async def services(call: Call) -> Json:
+async def services(call: Call) -> Answer:
     # A changed plugin is described anew by the first to look, which must not be the loop.
     await blocking(call.app.plugins)
     return {"services": call.app.services(), "problems": call.app.autostart_problems()}
 
 
-async def maintenance(call: Call) -> Json:
+async def maintenance(call: Call) -> Answer:
     mode = call.app.maintenance_mode
     await (mode.switch_on() if call["on"] else mode.switch_off())
     return mode.status()

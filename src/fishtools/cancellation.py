@@ -115,29 +115,19 @@ class Interrupted(Exception):
 async def supervise(
     work: Coroutine[Any, Any, Any], cancel: Cancel, grace: Grace, interrupting: Callable[[], None]
 ) -> Any:
-    """Run plugin code in its own task. On request, cancel it and wait out the grace period.
+    """Run plugin code in its own task and context. On request, cancel it and wait out the grace period.
 
     Once `interrupting` has been called, nothing that the work returns counts: it may be half done.
     """
-
-    async def contained() -> tuple[Any, BaseException | None]:
-        # SystemExit would stop the whole loop if it left the task.
-        try:
-            return await work, None
-        except BaseException as error:
-            return None, error
-
-    woken = Waker()
-    task = asyncio.create_task(contained())
-    task.add_done_callback(woken)
-    cancel.listen(woken)
+    task = asyncio.create_task(_contained(work))
     try:
-        await woken.future
+        # Most calls end in their first turn of the loop, and so need no listeners.
+        await asyncio.sleep(0)
+        if not task.done():
+            await _until_done_or_requested(task, cancel)
     except asyncio.CancelledError:
         task.cancel()
         raise
-    finally:
-        cancel.forget(woken)
     if task.done():
         result, error = task.result()
         if error is not None:
@@ -160,6 +150,24 @@ async def supervise(
         if isinstance(error, Interrupted)
         else Interrupted(error if isinstance(error, Exception) else None)
     )
+
+
+async def _contained(work: Coroutine[Any, Any, Any]) -> tuple[Any, BaseException | None]:
+    # SystemExit would stop the whole loop if it left the task.
+    try:
+        return await work, None
+    except BaseException as error:
+        return None, error
+
+
+async def _until_done_or_requested(task: asyncio.Task[Any], cancel: Cancel) -> None:
+    woken = Waker()
+    task.add_done_callback(woken)
+    cancel.listen(woken)
+    try:
+        await woken.future
+    finally:
+        cancel.forget(woken)
 
 
 def _cancelled_itself(error: BaseException) -> Exception:

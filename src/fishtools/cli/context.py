@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import signal
+import socket
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
@@ -45,8 +46,18 @@ class Signals:
             if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
                 signal.signal(number, self._receive)
         if sys.platform != "win32":
-            # This wakes the loop even if the signal is delivered to another thread.
-            signal.set_wakeup_fd(loop._csock.fileno(), warn_on_full_buffer=False)  # type: ignore[attr-defined]
+            # These wake the loop even if the signal is delivered to another thread.
+            reader, writer = self._sockets = socket.socketpair()
+            writer.setblocking(False)
+            loop.add_reader(reader, reader.recv, 4096)
+            signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
+
+    def close(self) -> None:
+        if sys.platform != "win32":
+            signal.set_wakeup_fd(-1)
+            self._loop.remove_reader(self._sockets[0])
+            for end in self._sockets:
+                end.close()
 
     def _receive(self, number: int, frame: object) -> None:
         self._count += 1
@@ -99,8 +110,7 @@ class Invocation:
                     leftover.cancel()
                 loop.run_until_complete(asyncio.wait(leftovers, timeout=0.2))
                 loop.set_exception_handler(lambda loop, context: None)
-            if sys.platform != "win32":
-                signal.set_wakeup_fd(-1)
+            self.signals.close()
             loop.close()
 
 

@@ -1,44 +1,26 @@
 """The `fst` entry point. It trims the interpreter's start-up before any library is imported."""
 
 import gc
+import importlib
 import os
 import sys
 
-# structlog and dependency-injector import these whenever they are installed, at up to 250 ms.
-_UNASKED = {
-    "structlog": ("rich", "better_exceptions", "colorama", "twisted", "greenlet"),
-    "dependency_injector": (
-        "fastapi",
-        "starlette",
-        "werkzeug",
-        "fast_depends",
-        "pydantic",
-        "pydantic_settings",
-        "yaml",
-    ),
-}
+# structlog imports these whenever they are installed, which takes longer than a short run.
+_UNUSED_BY_THE_RECORD = ("rich", "better_exceptions", "colorama", "twisted", "greenlet")
 
 
-class _HideUnasked:
-    """Hides each library's optional imports from that library alone, and only while it is being imported."""
+def import_the_record() -> None:
+    """Give the record a copy of structlog of its own, without the libraries that only its console output uses.
 
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        for library, unasked in _UNASKED.items():
-            if name in unasked and getattr(getattr(sys.modules.get(library), "__spec__", None), "name", None):
-                frame = sys._getframe(1)
-                while frame.f_back and frame.f_code.co_filename.startswith("<frozen"):
-                    frame = frame.f_back
-                if _is_importing(library, frame.f_globals.get("__name__", "")):
-                    raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-
-
-def _is_importing(library: str, importer: str) -> bool:
-    # Compiled modules leave no frame of their own, so the importer is then whoever imported them.
-    return importer.partition(".")[0] == library or importer == "fishtools.host.scope"
-
-
-def hide_unasked_imports() -> None:
-    sys.meta_path.insert(0, _HideUnasked())
+    Call this before any thread starts. It leaves nothing behind: a plugin that imports structlog gets all of it.
+    """
+    absent = [name for name in _UNUSED_BY_THE_RECORD if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
+    try:
+        importlib.import_module("fishtools.records.record")
+    finally:
+        for name in absent + [name for name in sys.modules if name.partition(".")[0] == "structlog"]:
+            del sys.modules[name]
 
 
 def _reopen_closed_streams() -> None:
@@ -52,7 +34,7 @@ def main() -> None:
     # Imports make many objects and no garbage.
     gc.disable()
     _reopen_closed_streams()
-    hide_unasked_imports()
+    import_the_record()
     from .main import execute
 
     gc.freeze()

@@ -16,8 +16,6 @@ from typing import NoReturn
 
 from fishtools_sdk.files import work_folder
 
-from .startup import hide_unasked_imports
-
 _CHUNK = 1 << 20
 _CHUNKS_AHEAD = 8
 # Once the coordinator has gone, how long a plugin may keep the loop from noticing.
@@ -105,7 +103,6 @@ async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
 
 def main() -> NoReturn:
     pipes = _Pipes()
-    hide_unasked_imports()
     cleanup = ExitStack()
     folder = cleanup.enter_context(work_folder(Path(tempfile.gettempdir()).resolve())) / "fishtools-worker"
     folder.mkdir()

@@ -9,7 +9,7 @@ import asyncio
 import contextvars
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, Protocol
 
 from fishtools_sdk import ActionError
 from fishtools_sdk._markers import secret_listener
@@ -18,10 +18,7 @@ from ..cancellation import Waker
 from ..errors import message_of
 from ..graphs import reachable
 from ..manifest import Service
-from ..values import as_text, plain
-
-if TYPE_CHECKING:
-    from .scope import ServiceScope
+from ..values import JsonObject, as_text, plain
 
 State = Literal["pending", "starting", "ready", "stopping", "stopped", "failed"]
 ScopeOutcome = Literal["succeeded", "stopped", "failed", "cancelled"]
@@ -37,10 +34,29 @@ class ServiceFailed(ActionError):
         self.__cause__ = cause
 
 
+class Home(Protocol):
+    """The scope that an activation lives in."""
+
+    outcome: ScopeOutcome | None
+    keep_secret: Callable[[Any], None]
+
+    def timeout(self, name: Literal["service_start", "service_dispose"]) -> float: ...
+
+    def activate(self, name: str) -> Activation | None: ...
+
+    def changed(self, activation: Activation) -> None: ...
+
+    def create_provider(self, activation: Activation) -> AsyncGenerator[Any, None]: ...
+
+    def fill_slot(self, name: str, value: object) -> None: ...
+
+    def empty_slot(self, name: str) -> None: ...
+
+
 class Activation:
     """Also the `Scope` that a provider is given, so an old provider can only ever fail its own activation."""
 
-    def __init__(self, scope: ServiceScope, service: Service, previous: Activation | None) -> None:
+    def __init__(self, scope: Home, service: Service, previous: Activation | None) -> None:
         self.scope = scope
         self.service = service
         self.state: State = "pending"
@@ -51,13 +67,13 @@ class Activation:
         self.was_ready = False
         self.dispose_error: ServiceFailed | None = None
         self.ending = False
-        # Whether anything but a start that failed has wanted it.
+        # False while only starts that failed have asked for this service; it is then rolled back with them.
         self.wanted = False
         self.needs: list[Activation] = []
         self.dependents: set[Activation] = set()
         # For each call that holds this service, how to interrupt it.
         self.users: set[Callable[[], object]] = set()
-        self.rows: list[dict[str, Any]] = []
+        self.rows: list[JsonObject] = []
         self.problems: list[str] = []
         self.on_report: Callable[[], None] = lambda: None
         self.settled = Waker()
@@ -103,7 +119,7 @@ class Activation:
             self._wake()
 
     def _crash(self) -> None:
-        """At once, so that nothing can be handed a service that stands on a broken one."""
+        """Fail this service and its dependents at once, so that none of them is handed out again."""
         for activation in reachable([self], lambda activation: activation.dependents):
             activation.culprit = activation.culprit or self.culprit or self
             activation.stop("failed")
@@ -145,7 +161,7 @@ class Activation:
         if self.ending:
             return None
         self._become("starting")
-        self._set_deadline("start", self.service.data["startTimeout"] or self.scope.timeouts.service_start)
+        self._set_deadline("start", self.service.start_timeout or self.scope.timeout("service_start"))
         try:
             provider = self.scope.create_provider(self)
             value = await anext(provider)
@@ -205,9 +221,7 @@ class Activation:
 
     async def _dispose(self, provider: AsyncGenerator[Any, None]) -> None:
         self._overdue = None
-        self._set_deadline(
-            "dispose", self.service.data["disposeTimeout"] or self.scope.timeouts.service_dispose
-        )
+        self._set_deadline("dispose", self._dispose_timeout)
         try:
             await anext(provider)
             await provider.aclose()
@@ -220,6 +234,10 @@ class Activation:
             else:
                 self.dispose_error = ServiceFailed(self.service, "failed to dispose", error)
         self.dispose_error = self._overdue or self.dispose_error
+
+    @property
+    def _dispose_timeout(self) -> float:
+        return self.service.dispose_timeout or self.scope.timeout("service_dispose")
 
     def _set_deadline(self, verb: str, seconds: float) -> None:
         def expire() -> None:
@@ -245,7 +263,7 @@ class Activation:
         if self._task is not asyncio.current_task():
             self._clear_deadline()
             self._task.cancel()
-            wait = patience or self.service.data["disposeTimeout"] or self.scope.timeouts.service_dispose
+            wait = patience or self._dispose_timeout
             self._timer = asyncio.get_running_loop().call_later(wait, abandon)
 
     def _end(self) -> None:
@@ -275,7 +293,7 @@ class Activation:
 
     @property
     def failure(self) -> ServiceFailed:
-        """Why it cannot be used. A crash's own error is known only once its culprit has ended."""
+        """Why the service cannot be used. A crash's own error is known only once its culprit has ended."""
         culprit = self.culprit or self
         if self.error or culprit is self:
             return self.error or self.dispose_error or ServiceFailed(self.service, "was stopped")

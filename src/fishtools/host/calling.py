@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from ..cancellation import Cancel, Grace, Interrupted, supervise
-from .loaded import Function
+from ..values import JsonObject
+from .loaded import Arguments, Function
 
 if TYPE_CHECKING:
     from .activation import ScopeOutcome
     from .scope import ServiceScope
 
 
-def services_for(function: Function, inputs: dict[str, Any]) -> dict[str, str]:
+def services_for(function: Function, inputs: JsonObject) -> dict[str, str]:
     """The service that each parameter needs in this call."""
     return {
         name: need.service
@@ -22,25 +23,23 @@ def services_for(function: Function, inputs: dict[str, Any]) -> dict[str, str]:
     }
 
 
-async def call(
+def call(
     function: Function,
-    arguments: dict[str, Any],
+    arguments: Arguments,
     cancel: Cancel,
     grace: Grace,
     interrupting: Callable[[], None],
-) -> Any:
-    if function.never_waits:
-        return await function.call(**arguments)
+) -> Awaitable[Any]:
     if function.is_async:
-        return await supervise(function.call(**arguments), cancel, grace, interrupting)
+        return supervise(function.call(**arguments), cancel, grace, interrupting)
     from .threads import call_in_thread
 
-    return await supervise(call_in_thread(function.call, arguments), cancel, grace, interrupting)
+    return supervise(call_in_thread(function.call, arguments), cancel, grace, interrupting)
 
 
 async def call_with_services(
     function: Function,
-    arguments: dict[str, Any],
+    arguments: Arguments,
     services: dict[str, str],
     scope: ServiceScope,
     cancel: Cancel,
@@ -48,19 +47,19 @@ async def call_with_services(
     interrupting: Callable[[], None],
 ) -> Any:
     """`scope` is the call's own, and is closed here. If a service breaks, the call fails with its reason."""
-    from .scope import Lease, failure_of
+    from .scope import ServiceHold, failure_of
 
     result, error, broken = None, None, None
     with cancel.child() as own:
-        lease = Lease(scope, services.values(), own)
+        hold = ServiceHold(scope, services.values(), own)
         try:
-            await lease.ready()
+            await hold.ready()
             given = {name: scope.value(service) for name, service in services.items()}
             result = await call(function, arguments | given, own, grace, interrupting)
         except BaseException as raised:
             error = raised
-            broken = lease.broken if isinstance(raised, Interrupted) and not raised.abandoned else None
-        lease.release()
+            broken = hold.broken if isinstance(raised, Interrupted) and not raised.abandoned else None
+        hold.release()
     if broken:
         error = await failure_of(broken)
     outcome: ScopeOutcome = (

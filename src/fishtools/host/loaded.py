@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from opcode import opmap
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,12 @@ from fishtools_sdk._signature import read_signature
 from ..errors import Failure
 from ..manifest import Manifest, differences
 from ..schema.preparing import Preparer, mentions
-from ..values import printable
+from ..values import JsonObject, printable
 from .importing import noting_secrets
 from .structuring import Structurer, simplified
+
+# By parameter, what a plugin's function is called with.
+Arguments = dict[str, object]
 
 
 class Function:
@@ -32,13 +34,8 @@ class Function:
         self._hints = {field.name: hint for field in signature.inputs if (hint := simplified(field.hint))}
         self._unset = {field.name: None for field in signature.inputs if field.required}
         self.is_async = inspect.iscoroutinefunction(function)
-        # A coroutine with no await in it cannot be cancelled, so it needs no task of its own.
-        code = getattr(function, "__code__", None)
-        self.never_waits = (
-            self.is_async and code is not None and opmap["YIELD_VALUE"] not in code.co_code[::2]
-        )
 
-    def arguments(self, inputs: dict[str, Any]) -> dict[str, Any]:
+    def arguments(self, inputs: JsonObject) -> Arguments:
         # An explicit schema may leave optional what Python requires.
         arguments = {**self._unset, **inputs}
         for name, hint in self._hints.items():
@@ -63,12 +60,12 @@ class LoadedPlugin:
         declarations: Plugin,
         folder: Path,
         manifest: Manifest,
-        config: dict[str, Any],
+        config: JsonObject,
         *,
         built_in: bool = False,
     ) -> None:
-        self._uncompared = manifest.data["actions"] if built_in else {}
-        recorded = manifest.data | {"actions": manifest.data["actions"] | dict.fromkeys(self._uncompared)}
+        self._uncompared = manifest.json["actions"] if built_in else {}
+        recorded = manifest.json | {"actions": manifest.json["actions"] | dict.fromkeys(self._uncompared)}
         with noting_secrets():
             _compare(recorded, describe(declarations, self._uncompared))
         self.declarations = declarations
@@ -81,8 +78,8 @@ class LoadedPlugin:
         self.config = declarations.config and self._built_config(declarations.config, config)
         self._functions: dict[tuple[bool, str], Function] = {}
 
-    def _built_config(self, kind: type, settings: dict[str, Any]) -> Any:
-        """Its class may fill in secrets that the project never gave, say from the environment."""
+    def _built_config(self, kind: type, settings: JsonObject) -> Any:
+        """A config class may fill in secrets that the project never gave, say from the environment."""
         config = self.structure(settings, kind, "its config")
         if mentions(self.manifest.config.schema, "writeOnly"):
             Preparer(None, self.secrets.append, defaults=False)(printable(config), self.manifest.config)

@@ -1,29 +1,21 @@
-"""The services of one lifetime: the residents, the application, one run or one call.
-
-dependency-injector holds a slot for each service and builds each provider's arguments from those slots.
-Its providers stay synchronous: its own async resources neither roll back nor dispose in one task.
-"""
+"""The services of one lifetime: the residents, the application, one run or one call."""
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from typing import Any, Protocol
 
-from dependency_injector import containers, providers
+from dependency_injector.containers import Container
 
 from ..cancellation import Cancel, Interrupted, Waker, settle
 from ..manifest import Service
-from ..project import Timeouts
 from .activation import Activation, ScopeOutcome, ServiceFailed
+from .containers import Containers, call_injected, constant, slot
 from .loaded import Function
 
 
 class Providers(Protocol):
     """The loaded plugins, as a scope sees them."""
-
-    @property
-    def timeouts(self) -> Timeouts: ...
 
     def service(self, name: str) -> Service: ...
 
@@ -31,33 +23,38 @@ class Providers(Protocol):
 
 
 class ServiceScope:
-    """`given` are objects that stand for services and have no lifecycle: the application, and fakes."""
+    """It starts and disposes services, and its container holds them. `outer` has the scopes around it, by kind."""
 
     def __init__(
         self,
         kind: str,
-        parent: ServiceScope | None,
+        outer: Mapping[str, ServiceScope],
+        containers: Containers,
         plugins: Providers,
         changed: Callable[[Activation], None],
         keep_secret: Callable[[Any], None],
-        given: Mapping[str, object] | None = None,
     ) -> None:
         self.kind = kind
-        self.parent = parent
         self.plugins = plugins
-        self._changed = changed
         self.keep_secret = keep_secret
         self.outcome: ScopeOutcome | None = None
         self.activations: dict[str, Activation] = {}
+        self._outer = outer
+        self._containers = containers
+        self._container: Container | None = None
+        self._changed = changed
         self._live: set[Activation] = set()
-        self._container = containers.DynamicContainer()
-        self._given: set[str] = set(given or ())
-        for name, value in (given or {}).items():
-            self.fill_slot(name, value)
 
     @property
-    def timeouts(self) -> Timeouts:
-        return self.plugins.timeouts
+    def container(self) -> Container:
+        """Made at its first use, since most calls have no step service."""
+        if self._container is None:
+            self._container = self._containers.for_scope(self.kind)
+        return self._container
+
+    def timeout(self, name: str) -> float:
+        seconds: float = self._containers.app.providers["config"]()["timeouts"][name]
+        return seconds
 
     @property
     def is_up(self) -> bool:
@@ -66,7 +63,8 @@ class ServiceScope:
     def child(
         self, kind: str, changed: Callable[[Activation], None], keep_secret: Callable[[Any], None]
     ) -> ServiceScope:
-        return ServiceScope(kind, self, self.plugins, changed, keep_secret)
+        outer = {**self._outer, self.kind: self}
+        return ServiceScope(kind, outer, self._containers, self.plugins, changed, keep_secret)
 
     def changed(self, activation: Activation) -> None:
         if activation.state in ("stopped", "failed"):
@@ -77,51 +75,33 @@ class ServiceScope:
         self._changed(activation)
 
     def _home(self, name: str) -> ServiceScope:
-        chain = [self]
-        while chain[-1].parent:
-            chain.append(chain[-1].parent)
-        if name in chain[-1]._given:
-            return chain[-1]
-        kind = self.plugins.service(name).scope
-        return next(scope for scope in chain if scope.kind == kind)
+        return self._outer.get(self.plugins.service(name).scope, self)
 
-    def _slot(self, name: str) -> providers.Dependency[Any]:
-        # The prefix keeps a service called "providers" from replacing the container's own attribute.
-        key = f"service_{name}"
-        if key not in self._container.providers:
-            self._container.set_provider(key, providers.Dependency())
-        slot: Any = self._container.providers[key]
-        return slot  # type: ignore[no-any-return]
+    def _slot(self, name: str) -> Any:
+        return self._containers.stand_in(name) or slot(self._home(name).container, name)
 
     def fill_slot(self, name: str, value: object) -> None:
-        self._slot(name).override(providers.Object(_Boxed(value)))
+        slot(self.container, name).set_default(constant(value))
 
     def empty_slot(self, name: str) -> None:
-        self._slot(name).reset_override()
+        slot(self.container, name).set_default(None)
 
     def value(self, name: str) -> Any:
-        return self._home(name)._slot(name)().value
+        return self._slot(name)()
 
     def create_provider(self, activation: Activation) -> AsyncGenerator[Any, None]:
         function = self.plugins.provider(activation.service.name)
         supplied = {"config": function.plugin.config, "scope": activation}
-        arguments = {
-            name: providers.Object(_Boxed(supplied[role])) for name, role in function.supplied.items()
-        }
-        slots = {
-            name: self._home(need.service)._slot(need.service) for name, need in function.injected.items()
-        }
-        boxes = providers.Dict({**arguments, **slots})()
-        generator: AsyncGenerator[Any, None] = function.call(
-            **{name: box.value for name, box in boxes.items()}
-        )
+        arguments = {name: constant(supplied[role]) for name, role in function.supplied.items()}
+        arguments |= {name: self._slot(need.service) for name, need in function.injected.items()}
+        generator: AsyncGenerator[Any, None] = call_injected(function.call, arguments)
         return generator
 
     def activate(self, name: str) -> Activation | None:
-        """The service's current activation, begun if there is none. None for a given object."""
-        home = self._home(name)
-        if name in home._given:
+        """The service's current activation, begun if there is none. None if its slot is overridden."""
+        if self._slot(name).overridden:
             return None
+        home = self._home(name)
         current = home.activations.get(name)
         if current is None or current.ending:
             # A run service that crashed never restarts: its work so far is gone.
@@ -152,16 +132,7 @@ class ServiceScope:
         self.outcome = None
 
 
-class _Boxed:
-    """dependency-injector would await a service that is a future, and call one that is a provider."""
-
-    __slots__ = ("value",)
-
-    def __init__(self, value: object) -> None:
-        self.value = value
-
-
-class Lease:
+class ServiceHold:
     """One call's hold on its services. If one of them breaks, `cancel` is requested."""
 
     def __init__(self, scope: ServiceScope, names: Iterable[str], cancel: Cancel) -> None:
@@ -173,17 +144,19 @@ class Lease:
 
     async def ready(self) -> None:
         """Wait for the starts. Giving up does not disturb them, or anyone else who waits."""
-        while not self._cancel.requested and not self.broken:
-            starting = [
-                activation.settled.future for activation in self.activations if activation.state != "ready"
-            ]
-            if not starting:
-                return
-            woken = Waker()
-            self._cancel.listen(woken)
-            await asyncio.wait([*starting, woken.future], return_when=asyncio.FIRST_COMPLETED)
-            self._cancel.forget(woken)
-        raise Interrupted
+        # One by one, since a service that fails meanwhile requests `cancel`.
+        for activation in () if self.broken else self.activations:
+            if activation.state != "ready":
+                woken = Waker()
+                activation.settled.future.add_done_callback(woken)
+                self._cancel.listen(woken)
+                await woken.future
+                self._cancel.forget(woken)
+                activation.settled.future.remove_done_callback(woken)
+            if self._cancel.requested or activation.ending:
+                break
+        if self._cancel.requested or self.broken:
+            raise Interrupted
 
     @property
     def broken(self) -> Activation | None:
@@ -195,6 +168,6 @@ class Lease:
 
 
 async def failure_of(activation: Activation) -> ServiceFailed:
-    """Call this with no lease held: a broken service ends only after its users have let go."""
+    """Call this with no hold left: a broken service ends only after its users have let go."""
     await settle((activation.culprit or activation).ended.future)
     return activation.failure

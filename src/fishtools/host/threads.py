@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from ..cancellation import Waker
 
 
-async def call_in_thread(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+async def call_in_thread(function: Callable[..., Any], arguments: Mapping[str, object]) -> Any:
     """A thread cannot be stopped, so this outwaits a cancellation: the caller can then tell that it still runs.
 
     The thread is its own and a daemon: a pool would cap concurrency, and hold up the exit of the process.

@@ -6,10 +6,9 @@ import asyncio
 import copy
 import threading
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from fishtools_sdk import ActionUse, Ui, WorkflowView
 
@@ -18,34 +17,24 @@ from ..errors import Failure
 from ..events import CallId, RunError, Traces
 from ..host import calling
 from ..manifest import Action
-from ..records.masking import Masker
 from ..runtime.plugin_set import PluginSet
-from ..workflow.engine.calls import Handover, Recorder, Returned
+from ..runtime.services import ServiceHost
+from ..workflow.engine.calls import Handover, Returned
 from ..workflow.language.options.run_on import RunOn
 from ..workflow.language.outcome import Outcome
 from ..workflow.language.plan import Plan, Step
+from .context import Log
 from .step import RunStep, current_step
 
 if TYPE_CHECKING:
     from ..host.activation import Activation, ScopeOutcome
     from ..host.scope import ServiceScope
     from ..process.service import Processes
-    from .remote.coordinator.dispatch import Dispatcher
-
-
-class Log(Recorder, Protocol):
-    """What steps need of a run's record, which on a worker is somewhere else."""
-
-    run_id: str
-    masker: Masker
-    closed: bool
-    folder: Path
-
-    def emit_json(self, type: str, fields: dict[str, Any]) -> None: ...
 
 
 class RunCalls:
-    # Whether the user has interrupted the run, so that its programs get INT before TERM.
+    """The run's `RunContext`. Its container is made when a call first needs a service, a process or a worker."""
+
     interrupted = False
 
     @classmethod
@@ -59,13 +48,15 @@ class RunCalls:
         plugins: PluginSet,
         record: Log,
         start_dir: Path,
-        app_scope: Callable[[], ServiceScope],
+        services: ServiceHost,
         service_changed: Callable[[Activation], None],
         ui: Callable[[RunStep], Ui] | None,
     ) -> None:
         self._plan = plan
         self._plugins = plugins
-        self._app_scope = app_scope
+        self._services = services
+        self._scope: ServiceScope | None = None
+        self._view: WorkflowView | None = None
         self._service_changed = service_changed
         self._ui = ui
         self.action = self._declared_action if plan.executors else plugins.action
@@ -75,25 +66,33 @@ class RunCalls:
         self.loop = asyncio.get_running_loop()
         self.thread = threading.get_ident()
 
-    @cached_property
-    def processes(self) -> Processes:
-        from ..process.service import Processes
+    def is_interrupted(self) -> bool:
+        return self.interrupted
 
-        return Processes(self.grace, lambda: self.interrupted)
-
-    @cached_property
+    @property
     def scope(self) -> ServiceScope:
-        return self._app_scope().child("run", self._service_changed, self.record.keep_secret)
+        if self._scope is None:
+            app_scope = self._services.app_scope()
+            self._scope = app_scope.child("run", self._service_changed, self.record.keep_secret)
+            for name, value in {"context": self, "plan": self._plan, "plugins": self._plugins}.items():
+                self._container.providers[name].set_default(value)
+        return self._scope
+
+    @property
+    def _container(self) -> Any:
+        return self.scope.container
+
+    @property
+    def processes(self) -> Processes:
+        processes: Processes = self._container.processes()
+        return processes
 
     def run_dir_of(self, call_path: str) -> Path:
         return self.record.folder
 
     def view_of(self, call_path: str) -> WorkflowView:
+        self._view = self._view or read_only(self.view_from(None))
         return self._view
-
-    @cached_property
-    def _view(self) -> WorkflowView:
-        return read_only(self.view_from(None))
 
     def view_from(self, place: Step | None) -> WorkflowView:
         """The workflow as seen from here, or from the worker of one step, which sees only its executor's calls."""
@@ -106,7 +105,7 @@ class RunCalls:
                 action = self.action(id)
                 manifest = self._plugins.catalog.manifest(action.plugin)
                 assert manifest
-                metadata = action.data["metadata"], manifest.data["metadata"]
+                metadata = action.metadata, manifest.metadata
                 uses.append(ActionUse(path, id, *metadata, conditional, None if site is place else run_on))
         return WorkflowView(self._plan.workflow.id, self._plan.workflow.title, tuple(uses))
 
@@ -115,14 +114,14 @@ class RunCalls:
         plugin, _, name = id.rpartition(":")
         return self._plugins.catalog.manifests[plugin].actions[name]
 
-    @cached_property
-    def _dispatcher(self) -> Dispatcher:
-        from .remote.coordinator.dispatch import Dispatcher
-
-        return Dispatcher(self, self._plan, self._plugins)
-
     async def hand_over(self, call: Handover) -> Outcome:
-        return await self._dispatcher.hand_over(call)
+        container = self._container
+        if not container.dispatcher_class.is_defined:
+            from .remote.coordinator.dispatch import Dispatcher
+
+            container.dispatcher_class.set_default(Dispatcher)
+        outcome: Outcome = await container.dispatcher().hand_over(call)
+        return outcome
 
     def step_scope(self) -> ServiceScope:
         return self.scope.child("step", self._service_changed, self.record.keep_secret)
@@ -165,12 +164,15 @@ class RunCalls:
 
     async def close(self, outcome: ScopeOutcome) -> list[Exception]:
         """End what the run left behind: on workers, then its background processes, then its services."""
-        errors = await self._dispatcher.close(outcome) if "_dispatcher" in self.__dict__ else []
-        if "processes" in self.__dict__ and (leftovers := await self.processes.close()):
+        if self._scope is None:
+            return []
+        dispatcher, processes = self._container.dispatcher, self._container.processes
+        errors = await dispatcher().close(outcome) if dispatcher.initialized else []
+        if processes.initialized and (leftovers := await processes().close()):
             from ..process.leftovers import warning_about
 
             self.record.emit_json("log", warning_about(leftovers))
-        return [*errors, *await self.scope.close(outcome)] if "scope" in self.__dict__ else errors
+        return [*errors, *await self.scope.close(outcome)]
 
 
 def _executor_of(step: Step | None) -> str | None:
@@ -191,7 +193,7 @@ def read_only(view: WorkflowView) -> WorkflowView:
 def record_service(record: Log, activation: Activation) -> None:
     service, state = activation.service, activation.state
     about: dict[str, Any] = {"service": service.name, "plugin": service.plugin, "scope": service.scope}
-    if service.data["transactional"] and activation.outcome:
+    if service.transactional and activation.outcome:
         about["outcome"] = activation.outcome
     if state == "ready" or (state == "stopping" and "outcome" in about):
         record.emit_json(f"service.{state}", about)

@@ -17,7 +17,8 @@ from ..records.masking import Masker
 from ..records.progress import Event
 from ..records.record import Record, new_run_id
 from ..runtime.plugin_set import PluginSet
-from ..runtime.runtime import Runtime, keep_load_secrets
+from ..runtime.runtime import Runtime
+from ..runtime.services import keep_load_secrets
 from ..schema.preparing import paths_where
 from ..schema.shape import Shape
 from ..values import printable
@@ -164,7 +165,7 @@ async def launch(
         prepared,
         plugins,
         record,
-        runtime.app_scope,
+        runtime.services,
         runtime.note_state,
         before_result,
         after,

@@ -31,7 +31,7 @@ async def start_hosted(
     ticket = f"{name} {os.urandom(4).hex()}"
     if runtime.gate.in_maintenance and not runtime.closed:
         # Residents stay up in maintenance, so they may start in it too.
-        plugins = runtime.plugins = runtime.plugins or runtime.read_plugins()
+        plugins = runtime.current_plugins()
     else:
         plugins = await runtime.admit(ticket, "")
     try:
@@ -65,7 +65,7 @@ class HostedCommand:
         self._ui = CommandUi(ui, self._masker, None)
         self._cancel = Cancel()
         self._grace = Grace(plugins.timeouts.grace)
-        self._scope = runtime.app_scope().child("step", lambda _: None, self._masker.add)
+        self._scope = runtime.services.app_scope().child("step", lambda _: None, self._masker.add)
         self._services = calling.services_for(function, prepared.inputs)
         # Now, while the plugin set is certain to be the one that was loaded.
         self._activations = [
@@ -133,7 +133,7 @@ class HostedCommand:
 
 async def _release(activation: Activation) -> BaseException | None:
     """A resident service ends with the last command that holds it, unless it starts with the host."""
-    if activation.users or activation.service.data["autostart"]:
+    if activation.users or activation.service.autostart:
         return None
     activation.stop("succeeded")
     await settle(activation.ended.future)

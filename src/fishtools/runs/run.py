@@ -19,6 +19,7 @@ from ..records.masking import Masker
 from ..records.progress import Event
 from ..records.record import FORMAT_VERSION, Record
 from ..runtime.plugin_set import PluginSet
+from ..runtime.services import ServiceHost
 from ..workflow.engine.engine import Engine
 from ..workflow.language.outcome import Outcome, failed
 from .calls import RunCalls, record_service
@@ -26,7 +27,6 @@ from .planning import Planned
 
 if TYPE_CHECKING:
     from ..host.activation import Activation
-    from ..host.scope import ServiceScope
     from .resuming.resumption import Resumption
     from .step import RunStep
 
@@ -89,7 +89,7 @@ class Run:
         prepared: Prepared,
         plugins: PluginSet,
         record: Record,
-        app_scope: Callable[[], ServiceScope],
+        services: ServiceHost,
         note_state: Callable[[Activation, Masker], None],
         before_result: Callable[[], Awaitable[list[Exception]]],
         after: Callable[[Run], Awaitable[None]],
@@ -99,12 +99,13 @@ class Run:
         self.id = record.run_id
         self.workflow = plan.workflow.id
         self.record = record
-        self.services = frozenset(prepared.planned.services)
+        self.masker = record.masker
+        self._services = frozenset(prepared.planned.services)
         self._prepared = prepared
         self._note_state = note_state
         self._plugins = plugins
         self._calls = RunCalls(
-            plan, plugins, record, prepared.start_dir, app_scope, self._own_service_changed, prepared.ui
+            plan, plugins, record, prepared.start_dir, services, self._own_service_changed, prepared.ui
         )
         reused = prepared.resumption.outcomes if prepared.resumption else {}
         self._engine = Engine(plan, self._calls, record, prepared.start_dir, reused)
@@ -240,6 +241,9 @@ class Run:
             self._engine.abort(activation.failure if known else vague, refining=True)
         self._note_state(activation, self.record.masker)
         self.service_changed(activation)
+
+    def uses(self, service: str) -> bool:
+        return service in self._services and not self.record.closed
 
     def service_changed(self, activation: Activation) -> None:
         record_service(self.record, activation)

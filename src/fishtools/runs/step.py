@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping, 
 from contextvars import ContextVar
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from fishtools_sdk import Capture, ProcessResult, ResolvedEnvironment, Volatile, WorkflowView
 
@@ -20,9 +20,7 @@ from ..host.loaded import LoadedPlugin
 from ..manifest import Action
 from ..records.event_json import fields_of
 from ..values import printable
-
-if TYPE_CHECKING:
-    from .calls import RunCalls
+from .context import RunContext
 
 T = TypeVar("T")
 
@@ -49,7 +47,7 @@ class _Pause:
 
 
 class RunStep:
-    def __init__(self, calls: RunCalls, plugin: LoadedPlugin, action: Action, id: CallId) -> None:
+    def __init__(self, calls: RunContext, plugin: LoadedPlugin, action: Action, id: CallId) -> None:
         self.calls = calls
         self._plugin = plugin
         self._action = action

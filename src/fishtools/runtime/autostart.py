@@ -23,7 +23,7 @@ log = logging.getLogger("fishtools")
 
 def starts_by_itself(service: Service, plugins: PluginSet) -> bool:
     """`autostart` may name a setting. While that is empty, the plugin is not even imported."""
-    setting = service.data["autostart"]
+    setting = service.autostart
     if not isinstance(setting, str):
         return bool(setting)
     for layer in plugins.layers:
@@ -103,7 +103,7 @@ class Hosting:
                     log.warning("The service %s cannot start: %s", name, refusal)
                     refusals.append(refusal)
                     continue
-                if activation := runtime.app_scope().activate(name):
+                if activation := runtime.services.app_scope().activate(name):
                     activation.wanted = True
                     activations.append(activation)
         finally:

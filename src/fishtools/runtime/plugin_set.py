@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..errors import Failure, Problem, Refused, uncoded
 from ..graphs import reachable
@@ -16,6 +16,7 @@ from ..install.official import BUILT_IN
 from ..manifest import Action, Service
 from ..project import PROJECT_FILE, Timeouts
 from ..records.masking import Masker
+from ..values import JsonObject
 
 if TYPE_CHECKING:
     from ..install.activating import Lease
@@ -24,28 +25,56 @@ if TYPE_CHECKING:
 in_use: list[Origin | None] = []
 
 
-class PluginSet:
+class LoadedPlugins:
+    """The plugins whose code is in this process, with their actions and services."""
+
+    def __init__(self, timeouts: Timeouts) -> None:
+        self.timeouts = timeouts
+        self.loaded: dict[str, LoadedPlugin] = {}
+        # The secrets of config and of long-lived services, which every run must mask.
+        self.masker = Masker()
+        self._services: dict[str, Service] = {}
+        self._actions: dict[str, Action] = {}
+
+    def keep(self, plugin: LoadedPlugin) -> None:
+        manifest = plugin.manifest
+        self._services |= manifest.services
+        self._actions |= {action.id: action for action in manifest.actions.values()}
+        self.loaded[manifest.id] = plugin
+
+    def action(self, id: str) -> Action:
+        return self._actions[id]
+
+    def service(self, name: str) -> Service:
+        return self._services[name]
+
+    def provider(self, name: str) -> Function:
+        return self.loaded[self._services[name].plugin].function(name, provider=True)
+
+    def transactions(self, name: str) -> list[str]:
+        """The run services that can undo what is done through a service."""
+
+        def short_lived(name: str) -> bool:
+            return name in self._services and self._services[name].scope in ("run", "step")
+
+        used = reachable([name], lambda name: self._services[name].injects if short_lived(name) else ())
+        return [name for name in used if short_lived(name) and self._services[name].data["transactional"]]
+
+
+class PluginSet(LoadedPlugins):
     def __init__(self, catalog: Catalog, layers: list[Layer], key: str) -> None:
+        super().__init__(catalog.settings.timeouts)
         self.catalog = catalog
         self.layers = layers
         # Equal keys mean the same code and the same config.
         self.key = key
-        self.loaded: dict[str, LoadedPlugin] = {}
-        # The settings that each of those was loaded with.
-        self.loaded_config: dict[str, dict[str, Any]] = {}
+        # The settings that each loaded plugin was given.
+        self.loaded_config: dict[str, JsonObject] = {}
         # Why the last import of a plugin failed.
         self.import_faults: dict[str, str] = {}
-        # The secrets of config and of long-lived services, which every run must mask.
-        self.masker = Masker()
         self._leased: dict[str, Lease] = {}
-        self._services: dict[str, Service] = {}
-        self._actions: dict[str, Action] = {}
 
-    @property
-    def timeouts(self) -> Timeouts:
-        return self.catalog.settings.timeouts
-
-    def config(self, plugin: str) -> dict[str, Any]:
+    def config(self, plugin: str) -> JsonObject:
         manifest = self.catalog.manifest(plugin)
         assert manifest
         entry = self.catalog.settings.plugins.get(plugin)
@@ -88,10 +117,9 @@ class PluginSet:
                 if entry:
                     self._provide_packages(plugin)
                 declarations, folder = import_plugin(origin)
-                self.loaded[plugin] = LoadedPlugin(
+                loaded = LoadedPlugin(
                     declarations, Path(folder), manifest, config, built_in=plugin in BUILT_IN
                 )
-                self.loaded[plugin].environment_choices = entry.environments if entry else {}
             except (Exception, SystemExit) as error:
                 from ..install.describe import import_failure
 
@@ -102,8 +130,8 @@ class PluginSet:
                 hint = "" if isinstance(error, Failure) else '"fst doctor" checks its files and libraries.'
                 raise Refused(uncoded(message, entry and PROJECT_FILE, entry and entry.line, hint)) from None
             self.import_faults.pop(plugin, None)
-            self._services |= manifest.services
-            self._actions |= {action.id: action for action in manifest.actions.values()}
+            loaded.environment_choices = entry.environments if entry else {}
+            self.keep(loaded)
 
     def _provide_packages(self, plugin: str) -> None:
         """Make importable what is installed for a plugin and for those that it depends on."""
@@ -132,21 +160,3 @@ class PluginSet:
                 forget(installed.origin)
                 if lease := self._leased.pop(installed.origin.site, None):
                     lease.release([Path(installed.origin.site).name])
-
-    def action(self, id: str) -> Action:
-        return self._actions[id]
-
-    def service(self, name: str) -> Service:
-        return self._services[name]
-
-    def provider(self, name: str) -> Function:
-        return self.loaded[self._services[name].plugin].function(name, provider=True)
-
-    def transactions(self, name: str) -> list[str]:
-        """The run services that can undo what is done through a service."""
-
-        def short_lived(name: str) -> bool:
-            return name in self._services and self._services[name].scope in ("run", "step")
-
-        used = reachable([name], lambda name: self._services[name].injects if short_lived(name) else ())
-        return [name for name in used if short_lived(name) and self._services[name].data["transactional"]]

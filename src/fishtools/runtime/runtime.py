@@ -5,60 +5,76 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ..cache import digest
 from ..cancellation import Waker, settle
 from ..errors import CleanupFailed, Refused
-from ..host.importing import load_secrets
 from ..install.catalog import Catalog
 from ..install.config import file_layer, project_layers, read_secrets
 from ..locks import is_locked
 from ..manifest import APP_SERVICE
 from ..project import Project
 from ..records.masking import Masker
+from ..records.record import Record
 from ..values import encode
 from .plugin_set import PluginSet
 from .presence import Gate
+from .services import ServiceHost, ServiceUser
 
 if TYPE_CHECKING:
     from ..host.activation import Activation
-    from ..host.scope import ServiceScope
-    from ..runs.run import Run
+    from ..host.containers import Containers
 
 T = TypeVar("T")
 
 _PUBLISH_DELAY = 0.05
 
 
-def keep_load_secrets(plugins: PluginSet) -> None:
-    """Mask the secrets that plugins' own code made while it was loaded."""
-    plugins.masker.add([*load_secrets, *(plugin.secrets for plugin in list(plugins.loaded.values()))])
+class LiveRun(ServiceUser, Protocol):
+    """A run in flight in this process."""
+
+    id: str
+    workflow: str
+    record: Record
+
+    @property
+    def cancelled(self) -> bool: ...
+
+    @property
+    def done(self) -> bool: ...
+
+    def cancel(self) -> None: ...
+
+    def cancel_once(self) -> None: ...
+
+    def interrupt(self) -> None: ...
+
+    async def wait(self) -> object: ...
 
 
 class Runtime:
-    """`given` are objects that stand for services. A `one_shot` host runs once, and then ends."""
+    """`objects` stand for services. A `one_shot` host runs once, and then ends."""
 
     def __init__(
-        self, project: Project, config: Path | None, given: Mapping[str, object], *, one_shot: bool
+        self, project: Project, config: Path | None, objects: Mapping[str, object], *, one_shot: bool
     ) -> None:
         self.project = project
         self.gate = Gate(project)
         self.one_shot = one_shot
-        self.runs: dict[str, Run] = {}
+        self.runs: dict[str, LiveRun] = {}
         self.closed = False
         self.notices: list[str] = []
         self.plugins: PluginSet | None = None
         self.config = config
-        self._given = given
+        self.services = ServiceHost(self.runs, objects, self._changed)
+        self._faked = objects.keys() - {APP_SERVICE}
         # Runs that are in flight or being prepared, by ticket.
         self._admitted: dict[str, str] = {}
-        # Those that have been handed the current plugin set.
+        # The runs that use the current plugin set.
         self._holding: set[str] = set()
         self._drained: Waker | None = None
         self._transition = asyncio.Lock()
-        self._residents: ServiceScope | None = None
-        self._scope: ServiceScope | None = None
         self._states: dict[str, dict[str, Any]] = {}
         self._states_json = "{}"
         self._closing: asyncio.Task[list[Exception]] | None = None
@@ -68,7 +84,7 @@ class Runtime:
         """The plugins as the files have them now. It is the current set, if nothing has changed."""
         content, secrets = self.project.read_file(), read_secrets(self.project)
         settings = self.project.settings(content)
-        catalog = Catalog(self.project, settings, self._given.keys() - {APP_SERVICE})
+        catalog = Catalog(self.project, settings, self._faked)
         layers = project_layers(self.project, settings, secrets)
         if self.config:
             layers.append(file_layer(self.config, str(self.config), catalog.ids()))
@@ -134,7 +150,7 @@ class Runtime:
                 reason = f"{broken[0]} is unavailable: {faults[broken[0]][0]}"
                 self.notices.append(f"Still using the plugins as they were, because {reason}")
                 return
-            for error in await self._close(self._scope):
+            for error in await self.services.dispose():
                 self.notices.append(old.masker.text(str(error)))
             staying = {service["plugin"] for service in self._states.values() if service["resident"]}
             old.unload(staying)
@@ -142,37 +158,33 @@ class Runtime:
                 new.masker.add(list(old.masker.secrets))
             self._states = {name: service for name, service in self._states.items() if service["resident"]}
             self._publish_states()
-        self.plugins, self._scope = new, None
-        if self._residents:
-            self._residents.plugins = new
+        self._use(new)
 
-    def app_scope(self) -> ServiceScope:
-        assert self.plugins
-        # A host also starts services outside any run.
-        keep_load_secrets(self.plugins)
-        if self._scope is None:
-            from ..host.scope import ServiceScope
+    def _use(self, plugins: PluginSet) -> None:
+        self.plugins = plugins
+        self.services.use(plugins)
 
-            self._residents = self._residents or ServiceScope(
-                "resident", None, self.plugins, self._changed, self._keep_secret, self._given
-            )
-            self._scope = self._residents.child("app", self._changed, self._keep_secret)
-        return self._scope
+    def current_plugins(self) -> PluginSet:
+        """The set in use, which is read first if there is none. Unlike `admit`, this works in maintenance."""
+        plugins = self.plugins or self.read_plugins()
+        if plugins is not self.plugins:
+            self._use(plugins)
+        return plugins
+
+    def containers(self) -> Containers:
+        """The three containers, with a slot for each service that the project's plugins declare."""
+        self.current_plugins()
+        containers = self.services.containers
+        for name, service in self.read_plugins().catalog.services.items():
+            containers.declare(name, service.scope)
+        return containers
 
     def mask(self, text: str) -> str:
-        """Mask every secret that this host knows, for text that belongs to no one run."""
-        for run in list(self.runs.values()):
-            text = run.record.masker.text(text)
-        return self.plugins.masker.text(text) if self.plugins else text
-
-    def _keep_secret(self, secret: Any) -> None:
-        assert self.plugins
-        for masker in (self.plugins.masker, *(run.record.masker for run in list(self.runs.values()))):
-            masker.add(secret)
+        return self.services.mask(text)
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._admitted or (self._scope and self._scope.is_up))
+        return bool(self._admitted or self.services.is_up)
 
     @property
     def has_runs(self) -> bool:
@@ -181,9 +193,7 @@ class Runtime:
     async def dispose(self, *, residents: bool = False) -> list[Exception]:
         """Dispose the services, and return what went wrong."""
         async with self._transition:
-            errors = await self._close(self._scope) + await self._close(
-                self._residents if residents else None
-            )
+            errors = await self.services.dispose(residents=residents)
         self._publish_states()
         return errors
 
@@ -214,14 +224,6 @@ class Runtime:
         self.gate.withdraw()
         return errors
 
-    @staticmethod
-    async def _close(scope: ServiceScope | None) -> list[Exception]:
-        if scope is None:
-            return []
-        errors: list[Exception] = list(await scope.close("succeeded"))
-        scope.reopen()
-        return errors
-
     def note_state(self, activation: Activation, masker: Masker) -> None:
         service = activation.service
         reason = masker.text(str(activation.failure)) if activation.state == "failed" else None
@@ -240,15 +242,11 @@ class Runtime:
         if self._publishing is None:
             self._publishing = asyncio.get_running_loop().call_later(_PUBLISH_DELAY, self._publish_states)
 
-    def _changed(self, activation: Activation) -> None:
+    def _changed(self, activation: Activation, told_a_run: bool) -> None:
         assert self.plugins
         self.note_state(activation, self.plugins.masker)
-        name = activation.service.name
-        runs = [run for run in self.runs.values() if name in run.services and not run.record.closed]
-        for run in runs:
-            run.service_changed(activation)
         returned_by_close = activation.scope.outcome and activation.was_ready
-        if activation.state == "failed" and not runs and not returned_by_close:
+        if activation.state == "failed" and not told_a_run and not returned_by_close:
             import logging
 
             for error in activation.errors:

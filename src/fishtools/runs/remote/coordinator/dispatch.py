@@ -13,7 +13,7 @@ from fishtools_sdk.executors import Channel, WorkerBundle
 from ....cancellation import LAST_CHANCE_SECONDS, Cancel, Interrupted, settle
 from ....errors import Failure
 from ....events import RunError, Traces
-from ....host.scope import Lease, failure_of
+from ....host.scope import ServiceHold, failure_of
 from ....records.event_json import fields_of
 from ....runtime.plugin_set import PluginSet
 from ....schema.preparing import Preparer
@@ -21,7 +21,7 @@ from ....schema.shape import ANY, Shape
 from ....workflow.engine.calls import Handover
 from ....workflow.language.outcome import CANCELLED, Outcome, failed
 from ....workflow.language.plan import Plan
-from ...calls import RunCalls
+from ...context import RunContext
 from ..wire import CancelCall, CloseRun, ForceRun
 from .link import link_to
 from .provisioning import Supplies
@@ -32,7 +32,7 @@ _ANSWER_SECONDS = LAST_CHANCE_SECONDS + 2
 
 
 class Dispatcher:
-    def __init__(self, calls: RunCalls, plan: Plan, plugins: PluginSet) -> None:
+    def __init__(self, calls: RunContext, plan: Plan, plugins: PluginSet) -> None:
         self.calls = calls
         self.supplies = Supplies(calls, plan, plugins)
         self.numbers = itertools.count()
@@ -45,18 +45,18 @@ class Dispatcher:
         service, id, call = handover.service, handover.id, None
         scope = self.calls.step_scope()
         with handover.cancel.child() as own:
-            lease = Lease(scope, [service], own)
+            hold = ServiceHold(scope, [service], own)
             try:
                 call = _Call(self, handover, self._options(service, handover.options), own)
-                await lease.ready()
+                await hold.ready()
                 outcome = await call.through(scope.value(service))
             except Interrupted:
                 outcome = CANCELLED
             except Exception as error:
                 outcome = failed(error, id.call_path, id.action)
             finally:
-                broken = lease.broken
-                lease.release()
+                broken = hold.broken
+                hold.release()
         if broken and outcome.status == "cancelled":
             outcome = failed(await failure_of(broken), id.call_path, id.action)
         assert outcome.status != "skipped"

@@ -21,7 +21,7 @@ from ....workflow.language.options.run_on import RunOn
 from ....workflow.language.plan import Plan, Step
 from ....workflow.library import Library
 from ....workflow.placement import actions_of, placed_steps, steps_below
-from ...calls import RunCalls
+from ...context import RunContext
 from ..transfer import path_pattern, texts_in
 from ..wire import AddSite, OpenRun, StartCall, pack_plan
 from . import step_needs as parcels
@@ -42,7 +42,7 @@ class _Site(NamedTuple):
 
 
 class Supplies:
-    def __init__(self, calls: RunCalls, plan: Plan, plugins: PluginSet) -> None:
+    def __init__(self, calls: RunContext, plan: Plan, plugins: PluginSet) -> None:
         self._calls = calls
         self._plan = plan
         self._plugins = plugins

@@ -15,7 +15,7 @@ from ....records.masking import StreamMasker
 from ....records.progress import CLOSING
 from ....records.record import EVENTS, MARKDOWN, RESULT
 from ....workflow.language.outcome import Outcome
-from ...calls import Log
+from ...context import Log
 from ..transfer import draft_of, write_piece
 from ..wire import Piece
 from .link import Link

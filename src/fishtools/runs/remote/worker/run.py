@@ -22,6 +22,7 @@ from ....events import Event, RunError
 from ....pack.parts import Files
 from ....records.event_json import as_json
 from ....records.masking import Masker
+from ....runtime.services import ServiceHost
 from ....values import dump
 from ....workflow.engine.engine import Engine
 from ....workflow.language.outcome import CANCELLED, Outcome, failed
@@ -33,7 +34,6 @@ from .plugins import WorkerPlugins
 
 if TYPE_CHECKING:
     from ....host.activation import Activation, ScopeOutcome
-    from ....host.scope import ServiceScope
 
 # How long a call waits behind others in its lane, before it is handed back.
 _PATIENCE = 0.1
@@ -98,7 +98,7 @@ class WorkerRun:
         order: OpenRun,
         own: Path,
         plugins: WorkerPlugins,
-        app_scope: Callable[[], ServiceScope],
+        services: ServiceHost,
         lanes: dict[str, asyncio.Lock],
         write: Callable[[bytes], None],
     ) -> None:
@@ -117,7 +117,7 @@ class WorkerRun:
         self._start_dir = Path(order.start_dir if _is_folder_here(order.start_dir) else os.getcwd())
         self._shares_run_dir = _is_folder_here(order.run_dir) and os.access(order.run_dir, os.W_OK)
         self._calls = _Calls(
-            _NO_PLAN, plugins, self, self._start_dir, app_scope, self._own_service_changed, None
+            _NO_PLAN, plugins, self, self._start_dir, services, self._own_service_changed, None
         )
         self._sites: dict[int, _Site] = {}
         self._orders: dict[int, AddSite] = {}
@@ -252,6 +252,12 @@ class WorkerRun:
                 self.report("file", call, list(piece), data=data)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+    def uses(self, service: str) -> bool:
+        return service in self.services
+
+    def service_changed(self, activation: Activation) -> None:
+        record_service(self, activation)
 
     def _own_service_changed(self, activation: Activation) -> None:
         record_service(self, activation)

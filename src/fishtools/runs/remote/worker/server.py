@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ....cancellation import settle
 from ....errors import Failure
-from ...calls import record_service
+from ....runtime.services import ServiceHost
 from .. import wire
 from ..transfer import write_piece
 from .plugins import WorkerPlugins
 from .run import WorkerRun
 
 if TYPE_CHECKING:
-    from ....host.activation import Activation, ScopeOutcome
-    from ....host.scope import ServiceScope
+    from ....host.activation import ScopeOutcome
 
 
 class Worker:
@@ -33,7 +32,7 @@ class Worker:
         self._closing: dict[str, asyncio.Task[None]] = {}
         self._lanes: Any = weakref.WeakValueDictionary()
         self._plugins: WorkerPlugins | None = None
-        self._scope: ServiceScope | None = None
+        self._services = ServiceHost(self._runs, {})
 
     def feed(self, chunk: bytes) -> None:
         for message, data in self._frames.feed(chunk):
@@ -41,9 +40,13 @@ class Worker:
 
     def _follow(self, order: wire.Order, data: bytes) -> None:
         if isinstance(order, wire.OpenRun):
-            plugins = self._plugins = self._plugins or WorkerPlugins(self._folder, order.timeouts)
+            if self._plugins is None:
+                self._plugins = WorkerPlugins(self._folder, order.timeouts)
+                self._services.use(self._plugins)
             own = self._folder / order.run
-            self._runs[order.run] = WorkerRun(order, own, plugins, self._app_scope, self._lanes, self._write)
+            self._runs[order.run] = WorkerRun(
+                order, own, self._plugins, self._services, self._lanes, self._write
+            )
             return
         assert self._plugins
         match order:
@@ -84,35 +87,13 @@ class Worker:
 
         self._closing[id] = self._closing.get(id) or asyncio.create_task(close())
 
-    def _app_scope(self) -> ServiceScope:
-        if self._scope is None:
-            from ....host.scope import ServiceScope
-
-            assert self._plugins
-            residents = ServiceScope("resident", None, self._plugins, self._changed, self._keep_secret)
-            self._scope = residents.child("app", self._changed, self._keep_secret)
-        return self._scope
-
-    def _changed(self, activation: Activation) -> None:
-        for run in self._runs.values():
-            if activation.service.name in run.services:
-                record_service(run, activation)
-
-    def _keep_secret(self, secret: Any) -> None:
-        assert self._plugins
-        for masker in (self._plugins.masker, *(run.masker for run in list(self._runs.values()))):
-            masker.add(secret)
-
     def mask(self, text: str) -> str:
-        return self._plugins.masker.text(text) if self._plugins else text
+        return self._services.mask(text)
 
     async def close(self) -> list[str]:
         """End the runs whose coordinator has gone, and dispose every service. Returns what went wrong."""
         for id in self._runs:
             self._close_run(id, "cancelled")
         await settle(*self._closing.values())
-        errors = []
-        while self._scope:
-            errors += await self._scope.close("succeeded")
-            self._scope = self._scope.parent
+        errors = await self._services.dispose(residents=True)
         return [self.mask(str(error)) for error in errors]

@@ -1,0 +1,51 @@
+"""What one run offers to its steps and to its dispatcher."""
+
+from __future__ import annotations
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from fishtools_sdk import WorkflowView
+
+from ..cancellation import Grace
+from ..records.masking import Masker
+from ..workflow.engine.calls import Recorder
+from ..workflow.language.plan import Step
+
+if TYPE_CHECKING:
+    from ..host.scope import ServiceScope
+    from ..process.service import Processes
+
+
+class Log(Recorder, Protocol):
+    """What steps need of a run's record, which on a worker is somewhere else."""
+
+    run_id: str
+    masker: Masker
+    closed: bool
+    folder: Path
+
+    def emit_json(self, type: str, fields: dict[str, Any]) -> None: ...
+
+
+class RunContext(Protocol):
+    record: Log
+    start_dir: Path
+    grace: Grace
+    loop: asyncio.AbstractEventLoop
+    # The loop's thread.
+    thread: int
+    # Whether the user has interrupted the run, so that its programs get INT before TERM.
+    interrupted: bool
+
+    @property
+    def processes(self) -> Processes: ...
+
+    def step_scope(self) -> ServiceScope: ...
+
+    def run_dir_of(self, call_path: str) -> Path: ...
+
+    def view_of(self, call_path: str) -> WorkflowView: ...
+
+    def view_from(self, place: Step | None) -> WorkflowView: ...

@@ -1,5 +1,6 @@
 """What the actions on whole files and folders share."""
 
+import filecmp
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -69,8 +70,12 @@ def is_inside(path: Path, folder: Path) -> bool:
     return path.is_relative_to(real(folder)) or (os.path.exists(folder) and any(map(folder.samefile, above)))
 
 
+def _is_same(link: Path, other: str) -> bool:
+    return link.samefile(other) or filecmp.cmp(link, other, shallow=False)
+
+
 def refuse_dangling(folder: Path, entries: Sequence[Entry], links: str, copy: Path | None = None) -> None:
-    """Fail on the links that would lead nowhere in an archive of these entries, or in their `copy`."""
+    """Fail on the links that would lead nowhere, or elsewhere, in an archive of these entries or in their `copy`."""
     if links == "keep":
         return
     root, names = real(folder), {".", *(name for name, _ in entries)}
@@ -85,9 +90,14 @@ def refuse_dangling(folder: Path, entries: Sequence[Entry], links: str, copy: Pa
         hop = (root / name).parent / target
         hop = real(hop) if hop.name == ".." else real(hop.parent) / hop.name
         is_taken = stays_inside and hop.is_relative_to(root) and hop.relative_to(root).as_posix() in names
-        leads_on = is_taken or (copy and os.path.exists(os.path.normpath(real(copy) / way)))
-        if not (leads_on and behind_link(root / name)):
+        reached = os.path.normpath(real(copy) / way) if copy else ""
+        if not ((is_taken or os.path.exists(reached)) and behind_link(root / name)):
             dangling.append((name, target))
+        elif not stays_inside and not _is_same(root / name, reached):
+            raise ActionError(
+                f"The link {folder / name}, to {target}, would lead to something else in the copy: {reached}. "
+                'Set "links" to "follow" to take what links lead to, or to "keep" to take them as they are'
+            )
     if dangling:
         name, target = dangling[0]
         others = f", as would {len(dangling) - 1:,} more" if dangling[1:] else ""

@@ -95,6 +95,15 @@ def test_outside_link_may_be_copied_where_it_still_leads_somewhere(model, tmp_pa
         archive(tmp_path / "cache", tmp_path / "a.tar", STEP)
 
 
+def test_outside_link_may_not_lead_to_other_content_in_the_copy(model, tmp_path):
+    blobs = shutil.copytree(tmp_path / "cache/blobs", tmp_path / "far/blobs")
+    copy(model, tmp_path / "far/snapshots/v1", STEP)
+    (blobs / "weights").write_text("another")
+    with pytest.raises(ActionError, match=r"weights, would lead to something else in the copy"):
+        copy(model, tmp_path / "far/snapshots/v2", STEP)
+    assert os.listdir(tmp_path / "far/snapshots") == ["v1"]
+
+
 def test_real_path_finds_a_folder_inside_another_through_a_link(model, tmp_path):
     (tmp_path / "alias").symlink_to(model)
     assert real_path(tmp_path / "alias/new", tmp_path / "cache") == {

@@ -3,7 +3,7 @@ import json
 import pytest
 from tests.support import notes
 from tests.support.cli import REPOSITORY
-from tests.support.resuming import LEDGER, fail_at, refusal, resume
+from tests.support.resuming import LEDGER, fail_at, refusal, resume, without_digests
 from tests.support.workflows import run, write_workflow
 
 LOADS = """
@@ -83,3 +83,52 @@ def test_work_in_a_worker_s_service_is_done_again_once_the_worker_is_gone(ledger
     assert values(resume(ledger, old, keep=True)) == [None]
     ledger.close()
     assert values(resume(ledger, old, again=True)) == [None]
+
+
+def as_older_record(result):
+    without_digests(result)
+    file = result.run_dir / "events.jsonl"
+    events = [json.loads(line) for line in file.read_text().splitlines()]
+    told = ({key: value for key, value in event.items() if key != "volatile"} for event in events)
+    file.write_text("".join(f"{json.dumps(event)}\n" for event in told))
+
+
+@pytest.mark.parametrize(("way", "found"), [({"start_at": "load"}, [100, 20, 3]), ({"keep": True}, [3])])
+def test_older_record_that_does_not_say_where_work_was_left_is_not_resumed_unasked(ledger, way, found):
+    old = fail_at(ledger, "load[2]", LOADS)
+    ledger.close()
+    as_older_record(old)
+    assert refusal(ledger, old, "may have left its work in the service") == ["--from load", "--keep"]
+    assert values(resume(ledger, old, **way)) == found
+
+
+def test_older_record_is_resumed_if_no_later_step_uses_the_service(ledger):
+    old = fail_at(
+        ledger, "gate", "steps: [{ id: load, action: ledger:load }, { id: gate, action: ledger:look }]"
+    )
+    ledger.close()
+    as_older_record(old)
+    assert resume(ledger, old).status == "succeeded"
+    assert notes.calls == ["gate"]
+
+
+@pytest.mark.parametrize("table", ["table t", "temp table t"])
+def test_older_record_of_work_in_the_memory_database_is_not_resumed_to_a_wrong_sum(fst, table):
+    old = run(
+        fst,
+        f"""
+        steps:
+          - {{ id: first, action: sql:execute, with: {{ sql: create {table} as select 100 as n }} }}
+          - {{ id: gate, action: std:read_file, with: {{ path: gate }} }}
+          - {{ id: make, action: sql:execute, with: {{ sql: create table if not exists t (n) }} }}
+          - {{ id: second, action: sql:execute, with: {{ sql: insert into t values (20) }} }}
+          - {{ id: sum, action: sql:query, with: {{ sql: select sum(n) as n from t }} }}
+        outputs: {{ sum: {{ $ref: steps.sum.output.rows }} }}
+        """,
+    )
+    assert old.error["callPath"] == "gate"
+    fst.close()
+    as_older_record(old)
+    fst.write("gate", "")
+    assert refusal(fst, old, 'step "first" may have left its work') == ["--from first", "--keep"]
+    assert resume(fst, old, start_at="first").output == {"sum": [{"n": 120}]}

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import attrs
 
-from ...errors import Problem, Refused, uncoded
+from ...errors import Problem, Refused, problem
 from ...runtime.plugin_set import PluginSet
 from ...workflow.language.options.run_on import RunOn
+from ...workflow.placement import actions_of, steps_below
 from ...workflow.resume.recorded import Changes, Objection, holders
 from ...workflow.resume.reuse import Reuse, plan_reuse
 from ..file_digests import file_key
@@ -73,7 +74,7 @@ class Judge:
     def _tried(self, way: Way) -> Reuse:
         """With only the objections that hold against this way."""
         reuse = plan_reuse(self._plan, self._recorded, self._changes, way.start_at, keep=way.keep)
-        objections = [*reuse.objections, *self._changed_settings(reuse)]
+        objections = [*reuse.objections, *self._changed_settings(reuse), *self._untold_work(reuse)]
         return attrs.evolve(
             reuse, objections=[it for it in objections if not (way.keep and it.yields_to_keep)]
         )
@@ -106,15 +107,48 @@ class Judge:
                     needs[use] = self._plugins_behind(*use)
                 for plugin in needs[use]:
                     for name in used_by(self._settings.get(plugin, []), connection)[:1]:
-                        message = f'step "{path}" ran with another value of the setting "{name}" of {plugin}'
-                        # A `finally` step runs again only with its workflow.
-                        start = [call for call in holders(path) if call in reuse.steps][-1]
-                        yield Objection(uncoded(message), (start,))
+                        changed = problem(
+                            "resume.setting-changed",
+                            'step "{step}" ran with another value of the setting "{name}" of {plugin}',
+                            step=path,
+                            name=name,
+                            plugin=plugin,
+                        )
+                        yield Objection(changed, (_start_for(path, reuse),))
+
+    def _untold_work(self, reuse: Reuse) -> Iterator[Objection]:
+        """An old record does not say whose work died with a service. That matters to the service's later users."""
+        if self._old.tells_of_volatile_work:
+            return
+        workflow, workflows = self._plan.workflow, self._plan.workflows
+        to_run = [step for step in (*workflow.steps, *workflow.final_steps) if step.id not in reuse.calls]
+        actions = actions_of(inner for step in to_run for inner in steps_below(step, workflows))
+        still_used = set(self._catalog.needs(actions)[1])
+        shared = {
+            action: min(still_used.intersection(self._catalog.needs([action])[1]), default=None)
+            for action in self._plan.actions
+        }
+        for path in reuse.calls:
+            call = self._recorded[path]
+            if call.can_change and call.action and (service := shared.get(call.action)):
+                untold = problem(
+                    "resume.work-untold",
+                    'step "{step}" may have left its work in the service {service}, which has ended since. '
+                    "The record is from an older Fishtools, and does not say",
+                    step=path,
+                    service=service,
+                )
+                yield Objection(untold, (_start_for(path, reuse),))
 
     def _plugins_behind(self, action: str | None, executor: str | None) -> list[str]:
         """An action that the workflow no longer has belongs to a step that has changed anyway."""
         actions = [action] if action and action in self._plan.actions else []
         return self._catalog.needs(actions, [executor] if executor else [])[0]
+
+
+def _start_for(path: str, reuse: Reuse) -> str:
+    """What `--from` must name to run a call again. A `finally` step runs again only with its workflow."""
+    return [call for call in holders(path) if call in reuse.steps][-1]
 
 
 def _shortened(reuse: Reuse) -> tuple[str, ...]:

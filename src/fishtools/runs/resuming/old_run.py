@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from ...errors import Problem, problem
 from ...records.history import read_events
 from ...records.progress import CLOSING, Event
+from ...values import JsonObject
 from ...workflow.resume.recorded import Recorded, holders
+from ..moved_paths import with_folder
 
 # The `details` of an error that ended a call from outside.
 _CUT_BY = {"timeout", "worker"}
@@ -29,14 +31,14 @@ class OldRun:
         self._transactions: dict[str, str] = {}
         self.copied = 0
         old_root = summary["project"]
-
-        def moved(text: str, _: str) -> str:
-            inside = (text + os.sep).startswith(old_root + os.sep)
-            return str(root) + text[len(old_root) :] if inside else text
-
         for event in read_events(self.folder):
             # In a project that was moved or copied, the run must not go on in the old place.
-            self._take(event if old_root == str(root) else map_texts(event, "", moved))
+            self._take(event if old_root == str(root) else with_folder(event, old_root, str(root)))
+
+    @property
+    def tells_of_volatile_work(self) -> bool:
+        """Records began to say where steps left their work when they began to list the `finally` steps."""
+        return "finalSteps" in self.started
 
     def _take(self, event: Event) -> None:
         kind, path = event["type"], event.get("callPath", "")
@@ -66,7 +68,7 @@ class OldRun:
         for path, opening in self.openings.items():
             closing, action = self.closings.get(path, {}), _called_action(opening)
             status = closing["type"].removeprefix("step.") if closing else None
-            undone, doubt = self._fate_of_work(closing)
+            undone, doubt = self._fate_of_work(path, closing)
             found[path] = Recorded(
                 hash=opening["hash"],
                 status=status,
@@ -87,20 +89,34 @@ class OldRun:
             )
         return found
 
-    def _fate_of_work(self, closing: Event) -> tuple[bool, str | None]:
+    def _fate_of_work(self, path: str, closing: Event) -> tuple[bool, Problem | None]:
         """Whether any of a call's work may be gone, and why the rest may not be."""
         ends = {self._transactions.get(name, "undone") for name in closing.get("transactions", ())}
         if "in doubt" in ends:
-            return True, "had a commit that failed or was cut, so its work may or may not stand"
+            return True, problem(
+                "resume.commit-in-doubt",
+                'step "{step}" had a commit that failed or was cut, so its work may or may not stand',
+                step=path,
+            )
         states = closing.get("volatile", {})
         gone = [state for id, state in states.items() if not self.is_alive(id)]
         if "undone" in ends or not gone:
             return "undone" in ends, None
         name = gone[0]["name"]
         if any(self.is_alive(state.get("worker", "")) for state in gone):
-            return True, f"left its work in {name} on a worker, which may or may not still have it"
+            return True, problem(
+                "resume.work-on-worker",
+                'step "{step}" left its work in {state} on a worker, which may or may not still have it',
+                step=path,
+                state=name,
+            )
         if len(gone) < len(states) or any(state["partly"] for state in gone):
-            return True, f"left a part of its work in {name}, which is gone, while the rest has lasted"
+            return True, problem(
+                "resume.work-partly-gone",
+                'step "{step}" left a part of its work in {state}, which is gone, while the rest has lasted',
+                step=path,
+                state=name,
+            )
         return True, None
 
     def _finally_of(self, path: str, final_steps: Mapping[str, Collection[str]]) -> str | None:
@@ -133,22 +149,14 @@ def _called_action(opening: Event) -> str | None:
     return opening.get("action") if "input" in opening else None
 
 
-def map_texts(value: Any, path: str, change: Callable[[str, str], str]) -> Any:
-    if type(value) is dict:
-        return {key: map_texts(item, f"{path}.{key}", change) for key, item in value.items()}
-    if type(value) is list:
-        return [map_texts(item, f"{path}.{index}", change) for index, item in enumerate(value)]
-    return change(value, path) if isinstance(value, str) else value
-
-
-def unmasked(event: Event, field: str) -> tuple[dict[str, Any], list[tuple[str, ...]]]:
+def unmasked(event: Event, field: str) -> tuple[JsonObject, list[tuple[str, ...]]]:
     """An event's inputs without what was masked, and the places left out. A list goes whole.
 
     So does a mapping with a masked key.
     """
     masked, places = event.get("masked", ()), []
 
-    def kept(fields: dict[str, Any], path: tuple[str, ...]) -> dict[str, Any]:
+    def kept(fields: JsonObject, path: tuple[str, ...]) -> JsonObject:
         found = {}
         for name, value in fields.items():
             start = ".".join((field, *path, name, ""))

@@ -9,7 +9,7 @@ from typing import Any
 
 from fishtools_sdk._volatile import is_alive
 
-from ...errors import Refused, uncoded
+from ...errors import phrase, refusal
 from ...files import absolute
 from ...records.history import History
 from ...records.masking import Masker
@@ -79,8 +79,8 @@ def foresee_resume(
     repeat = None if just_ended else earlier_resume(old.folder)
     try:
         Judge(plugins, _planned(plugins, old), old, (), config).reuse(Way(), repeat)
-    except ResumeRefused as refusal:
-        return secrets, refusal
+    except ResumeRefused as refused:
+        return secrets, refused
     return secrets, None
 
 
@@ -95,21 +95,41 @@ def _open(
     summary = history.find(run_id)
     run_id, status = summary["runId"], summary["status"]
     if status == "running":
-        raise Refused(f"The run {run_id} is still running")
+        raise refusal("resume.still-running", "The run {run} is still running", run=run_id)
     if status in ("succeeded", "stopped") and not way.start_at:
-        message = f"The run {run_id} {status}, so there is nothing to resume"
-        raise Refused(uncoded(message, hint="To repeat a part, give --from STEP."))
+        raise refusal(
+            "resume.finished",
+            "The run {run} {status}, so there is nothing to resume",
+            run=run_id,
+            status=status,
+            hint="To repeat a part, give --from STEP.",
+        )
     old = OldRun(summary, plugins.catalog.project.root, is_alive)
     started = old.started
     if not os.path.isdir(started["startDir"]):
-        raise Refused(f"The run {run_id} started in {started['startDir']}, which is gone")
+        raise refusal(
+            "resume.folder-gone",
+            "The run {run} started in {folder}, which is gone",
+            run=run_id,
+            folder=started["startDir"],
+        )
     if old.copied < started.get("copiedEvents", 0):
-        hint = f"Resume {started['resumedFrom']} instead."
-        raise Refused(uncoded(f"The run {run_id} was cut before it had copied what it reuses", hint=hint))
+        hint = phrase("Resume {run} instead.", run=started["resumedFrom"])
+        raise refusal(
+            "resume.copy-cut",
+            "The run {run} was cut before it had copied what it reuses",
+            run=run_id,
+            hint=hint,
+        )
     # Without its settings, the rest of the run would quietly reach other servers and files.
     if config is None and (used := started.get("configFile")):
-        hint = "Give that file again with --config."
-        raise Refused(uncoded(f"The run {run_id} had settings from {used}", hint=hint))
+        raise refusal(
+            "resume.config-missing",
+            "The run {run} had settings from {file}",
+            run=run_id,
+            file=used,
+            hint="Give that file again with --config.",
+        )
     return old
 
 

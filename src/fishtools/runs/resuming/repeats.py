@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ...errors import Problem, Refused, uncoded
+from ...errors import Phrase, Problem, Refused, phrase, problem
 from ...locks import try_lock
 from ...records.history import read_events, read_summary
 from ...records.record import MARKDOWN
@@ -31,12 +31,22 @@ def earlier_resume(folder: Path) -> Problem | None:
     if len(chain) == 1:
         return None
     status = (read_summary(chain[-1]) or {}).get("status", "interrupted")
-    ended = {"running": "is still running", "cancelled": "was cancelled", "interrupted": "was interrupted"}
-    later = f", and that in the end as {chain[-1].name}" if len(chain) > 2 else ""
-    message = f"The run {folder.name} was already resumed as {chain[1].name}{later}, which "
+    last = chain[-1].name
+    ended = {
+        "running": phrase("is still running"),
+        "cancelled": phrase("was cancelled"),
+        "interrupted": phrase("was interrupted"),
+    }
     can_go_on = status in ("failed", "cancelled", "interrupted")
-    hint = f"To go on from there, resume {chain[-1].name}." if can_go_on else ""
-    return uncoded(message + ended.get(status, status), hint=hint)
+    return problem(
+        "resume.repeated",
+        "The run {run} was already resumed as {first}{later}, which {ended}",
+        run=folder.name,
+        first=chain[1].name,
+        later=phrase(", and that in the end as {run}", run=last) if len(chain) > 2 else Phrase(),
+        ended=ended.get(status, status),
+        hint=phrase("To go on from there, resume {run}.", run=last) if can_go_on else "",
+    )
 
 
 def _has_begun(folder: Path) -> bool:
@@ -57,7 +67,8 @@ async def claim(folder: Path, refuse_repeat: Callable[[], Awaitable[None]]) -> i
             # The lock of events.jsonl would say that the old run is live.
             descriptor = try_lock(folder / MARKDOWN)
         except OSError as error:
-            raise Refused(uncoded(f"cannot be locked: {error.strerror}", str(folder / MARKDOWN))) from None
+            unlockable = problem("resume.unlockable", "cannot be locked: {reason}", reason=error.strerror)
+            raise Refused(unlockable.at(str(folder / MARKDOWN))) from None
         try:
             await refuse_repeat()
         except BaseException:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -10,13 +9,16 @@ from typing import Any
 
 import attrs
 
+from fishtools_sdk.files import DRAFTS_PREFIX
+
 from ...events import RunError
 from ...records.masking import Masked
 from ...records.progress import Event
 from ...records.record import EVENTS, MARKDOWN, RESULT
 from ...workflow.language.outcome import Outcome
 from ...workflow.resume.reuse import Reuse
-from .old_run import OldRun, map_texts
+from ..moved_paths import with_folder
+from .old_run import OldRun
 
 _ENVELOPE = ("seq", "time", "level", "type", "runId", "transactions", "volatile")
 _MOST_NAMED = 20
@@ -25,7 +27,7 @@ _MOST_NAMED = 20
 @attrs.frozen
 class Resumption:
     outcomes: dict[str, Outcome]
-    # Copied into the new record first of all, so that it can be resumed in its turn.
+    # These events are copied into the new record first of all, so that the new run can be resumed in its turn.
     events: list[tuple[str, Event]]
     # The calls that were cut midway, and are not reused.
     cut: list[str]
@@ -63,33 +65,27 @@ class Resumption:
 
         def left_behind(parent: str, names: list[str]) -> list[str]:
             own = (EVENTS, MARKDOWN, RESULT) if Path(parent) == self.folder else ()
-            return [name for name in names if name in own or not _can_copy(Path(parent, name))]
+            return [
+                name
+                for name in names
+                if name in own or name.startswith(DRAFTS_PREFIX) or not _can_copy(Path(parent, name))
+            ]
 
         if not self.outcomes:
             return self
         shutil.copytree(self.folder, folder, symlinks=True, ignore=left_behind, dirs_exist_ok=True)
-        old = self.old_folder
 
-        def moved(text: str, _: str) -> str:
-            inside = text.startswith(old) and text[len(old) : len(old) + 1] in ("", "/", os.sep)
-            return type(text)(f"{folder}{text[len(old) :]}") if inside else text
+        def moved(output: Any) -> Any:
+            return with_folder(output, self.old_folder, str(folder))
 
-        return attrs.evolve(
-            self,
-            outcomes={
-                path: attrs.evolve(outcome, output=map_texts(outcome.output, "", moved))
-                for path, outcome in self.outcomes.items()
-            },
-            events=[
-                (
-                    kind,
-                    fields | {"output": map_texts(fields["output"], "", moved)}
-                    if "output" in fields
-                    else fields,
-                )
-                for kind, fields in self.events
-            ],
-        )
+        outcomes = {
+            path: attrs.evolve(each, output=moved(each.output)) for path, each in self.outcomes.items()
+        }
+        events = [
+            (kind, fields | {"output": moved(fields["output"])} if "output" in fields else fields)
+            for kind, fields in self.events
+        ]
+        return attrs.evolve(self, outcomes=outcomes, events=events)
 
 
 def _can_copy(path: Path) -> bool:
@@ -107,8 +103,12 @@ def _copy(event: Event, old: OldRun, reuse: Reuse) -> Event:
     return fields
 
 
-def _with_masks(output: Any, masked: set[str]) -> Any:
+def _with_masks(output: Any, masked: set[str], place: str = "output") -> Any:
     """Mark what was masked, so that the new record lists it too wherever it is passed on."""
     if not masked:
         return output
-    return map_texts(output, "output", lambda text, at: Masked(text) if at in masked else text)
+    if type(output) is dict:
+        return {key: _with_masks(item, masked, f"{place}.{key}") for key, item in output.items()}
+    if type(output) is list:
+        return [_with_masks(item, masked, f"{place}.{index}") for index, item in enumerate(output)]
+    return Masked(output) if isinstance(output, str) and place in masked else output

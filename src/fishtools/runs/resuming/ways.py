@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TypedDict
 
 import attrs
 
-from ...errors import Phrase, Problem, Refused
+from ...errors import Problem, Refused, phrase
+from ...values import JsonObject
 
-# Each item of a foreach may have the same one.
+# Each item of a foreach may have the same problem.
 _MOST_PROBLEMS = 20
+
+WayJson = TypedDict(
+    "WayJson", {"from": list[str], "keep": bool, "again": bool, "purpose": str, "options": str}
+)
 
 
 @attrs.frozen
@@ -19,7 +24,7 @@ class Way:
     start_at: tuple[str, ...] = ()
     keep: bool = False
     again: bool = False
-    # Why one would choose it.
+    # Why a user would choose this way.
     purpose: str = "To go on from here"
 
     @property
@@ -27,20 +32,28 @@ class Way:
         starts = (word for start in self.start_at for word in ("--from", start))
         return [*starts, *["--keep"] * self.keep, *["--again"] * self.again]
 
-    def as_json(self) -> dict[str, Any]:
-        given = {"from": list(self.start_at), "keep": self.keep, "again": self.again}
-        return given | {"purpose": self.purpose, "options": shlex.join(self.options)}
+    def as_json(self) -> WayJson:
+        return {
+            "from": list(self.start_at),
+            "keep": self.keep,
+            "again": self.again,
+            "purpose": self.purpose,
+            "options": shlex.join(self.options),
+        }
 
 
 class ResumeRefused(Refused):
     """`reasons` are its problems without the hint that lists its `ways`."""
 
     def __init__(self, reasons: Iterable[Problem], ways: Sequence[Way]) -> None:
-        self.reasons = list(dict.fromkeys(reasons))[:_MOST_PROBLEMS]
+        self.reasons = list({str(reason): reason for reason in reasons}.values())[:_MOST_PROBLEMS]
         self.ways = ways
         *first, last = self.reasons
-        hints = [last.hint, *(f"{way.purpose}, give {shlex.join(way.options)}" for way in ways)]
-        super().__init__(*first, attrs.evolve(last, advice=Phrase("\n    ".join(filter(None, hints)))))
+        advice = last.advice
+        for way in ways:
+            offer = phrase("{purpose}, give {options}", purpose=way.purpose, options=shlex.join(way.options))
+            advice = phrase("{earlier}\n    {offer}", earlier=advice, offer=offer) if advice else offer
+        super().__init__(*first, attrs.evolve(last, advice=advice))
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> JsonObject:
         return super().as_json() | {"ways": [way.as_json() for way in self.ways]}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ...errors import uncoded
+from ...errors import Phrase, phrase, problem
 from ...schema.preparing import Preparer
 from ...schema.shape import Shape
 from ...values import same
@@ -24,7 +24,7 @@ class Frame:
         self,
         workflow: Workflow,
         changes: Changes,
-        changed_inputs: Mapping[str, str],
+        changed_inputs: Mapping[str, Phrase],
         fresh_inputs: Collection[str] = (),
     ) -> None:
         self.workflow = workflow
@@ -41,13 +41,13 @@ class Frame:
             ref.path[0] == "steps" and ref.path[1] in self.fresh for ref in refs_in(part)
         )
 
-    def change_in(self, part: Any) -> str | None:
+    def change_in(self, part: Any) -> Phrase | None:
         """What to say of a step that ran with this template, if an input or a `$file` in it has changed."""
         for name in _inputs_read(part, self._changed_inputs):
             return self._changed_inputs[name]
         for file in found_in(part, File) if self._changes.files else ():
             if file.path in self._changes.files:
-                return f"ran with {file.as_written}, which has changed since"
+                return phrase("ran with {file}, which has changed since", file=file.as_written)
         return None
 
     def called(self, step: Step, workflow: Workflow, shape: Shape, before: Recorded) -> Frame:
@@ -74,13 +74,18 @@ class Frame:
             is_output = ref.path[0] == "steps" and ref.path[2] == "output"
             masked, read = self.masked.get(ref.path[1], ()) if is_output else (), ref.path[3:]
             if sources := [call for place, call in masked if read[: len(place)] == place[: len(read)]]:
-                message = f'"{reader}" reads {ref.dotted}, which held a secret and is masked in the record'
-                found.append(Objection(uncoded(message, self.workflow.file), tuple(sources), False))
+                secret = problem(
+                    "resume.reads-masked",
+                    '"{step}" reads {reference}, which held a secret and is masked in the record',
+                    step=reader,
+                    reference=ref.dotted,
+                )
+                found.append(Objection(secret.at(self.workflow.file), tuple(sources), yields_to_keep=False))
         return found
 
 
-def other_values(inputs: Collection[str]) -> dict[str, str]:
-    return {name: f'ran with another value of the input "{name}"' for name in inputs}
+def other_values(inputs: Collection[str]) -> dict[str, Phrase]:
+    return {name: phrase('ran with another value of the input "{name}"', name=name) for name in inputs}
 
 
 def _inputs_read(part: Any, names: Collection[str]) -> list[str]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 import attrs
 
 from ...errors import Problem
+from ...values import JsonObject
 
 FieldPath = tuple[str, ...]
 
@@ -16,24 +16,24 @@ FieldPath = tuple[str, ...]
 @attrs.frozen
 class Recorded:
     hash: str
-    # How it ended, or None if it was cut.
+    # How the call ended, or None if it was cut.
     status: str | None
     finished: bool
     # The action that it called, if it came to that, and whether that action can change anything.
     action: str | None
     can_change: bool
-    # Its work was rolled back or has gone with a service, or may have.
+    # The call's work was rolled back or has gone with a service, or may have.
     undone: bool
-    # Why only the user can tell whether its work stands.
-    doubt: str | None
+    # Why only the user can tell whether the work stands.
+    doubt: Problem | None
     # The call path of the workflow whose `finally` it is in, which for the entry workflow is empty.
     finally_of: str | None
-    # The places in its output that were masked.
+    # The places in the call's output that were masked.
     masked: list[FieldPath]
     items: int | None
     side: str | None
     # What a sub-workflow was given, less what was masked.
-    input: dict[str, Any]
+    input: JsonObject
 
 
 @attrs.frozen

@@ -8,7 +8,7 @@ from enum import IntEnum
 
 import attrs
 
-from ...errors import uncoded
+from ...errors import problem
 from ...graphs import order_and_cycles
 from ...schema.shape import Shape
 from ..language.kinds.workflow import CallWorkflow
@@ -24,7 +24,7 @@ from .undoing import undone_by_finally
 
 @attrs.frozen
 class Reuse:
-    # Each call that stands, with the outermost one that holds it. The engine is told of those.
+    # Each call that stands, with the outermost one that holds it. The engine is told of the outermost.
     calls: dict[str, str]
     # The step that each call is now.
     steps: dict[str, Step]
@@ -83,7 +83,7 @@ class _Planner:
         """`whole` means that the call finished, so nothing in it is needed unless part of it must run again."""
         workflow = frame.workflow
         verdict = self._sequence(frame, workflow.steps, prefix, again)
-        # Its `finally` runs again only if the workflow does, which undone work there also calls for.
+        # The workflow's `finally` runs again only if the workflow does, which undone work there also calls for.
         final_calls = self._calls(workflow.final_steps, prefix) if whole and verdict.stands else []
         if whole and verdict.stands and not any(map(self._is_undone, final_calls)):
             return verdict
@@ -173,10 +173,13 @@ class _Planner:
         doubt = before.doubt
         stale = again or frame.reads_fresh(step.templates())
         if stale and before.can_change and not before.undone:
-            doubt = "has done its work, but with the result of a step that runs again"
+            doubt = problem(
+                "resume.stale-work",
+                'step "{step}" has done its work, but with the result of a step that runs again',
+                step=path,
+            )
         if doubt and not self._keep:
-            problem = uncoded(f'step "{path}" {doubt}', frame.workflow.file, step.line)
-            return _Verdict(objections=[Objection(problem, (path,))])
+            return _Verdict(objections=[Objection(doubt.at(frame.workflow.file, step.line), (path,))])
         return _Verdict(True, [path]) if doubt or not (stale or before.undone) else _Verdict()
 
     def _item(self, frame: Frame, step: Step, path: str, again: _Again) -> _Verdict:
@@ -221,7 +224,7 @@ class _Planner:
         if inner.stands:
             return _Verdict(True, [path], inner.objections)
         if self._was_allowed_to_fail(step, path) and not frame.reads_fresh(step.templates()):
-            # Its unfinished calls will not run, so nothing reads a mask.
+            # The step's unfinished calls will not run, so nothing reads a mask.
             return _Verdict(True, [path], [each for each in inner.objections if each.yields_to_keep])
         return inner
 
@@ -253,14 +256,19 @@ class _Planner:
         if before.status == "skipped":
             used = (when.condition,) if (when := When.of(step)) else ()
         if before.hash != step.hash:
-            message = f'step "{path}" has changed since it ran'
+            changed = problem("resume.step-changed", 'step "{step}" has changed since it ran', step=path)
         elif ended and called in self._edited_outputs:
-            message = f'step "{path}": the outputs of {called} have changed since it ran'
+            changed = problem(
+                "resume.outputs-changed",
+                'step "{step}": the outputs of {file} have changed since it ran',
+                step=path,
+                file=called,
+            )
         elif change := frame.change_in(used):
-            message = f'step "{path}" {change}'
+            changed = problem("resume.value-changed", 'step "{step}" {change}', step=path, change=change)
         else:
             return []
-        return [Objection(uncoded(message, frame.workflow.file, step.line), (path,))]
+        return [Objection(changed.at(frame.workflow.file, step.line), (path,))]
 
     def _masked_output(self, step: Step, path: str, reused: list[str]) -> list[tuple[FieldPath, str]]:
         found = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...errors import Refused, suggest, uncoded
+from ...errors import Problem, Refused, phrase, problem, refusal, suggest
 from ..language.plan import Plan
 from .recorded import holders
 
@@ -20,7 +20,7 @@ class Starts:
         for start in self._unreached:
             for holder in holders(start):
                 self._under.setdefault(holder, []).append(start)
-        # Those that no other one makes needless, in the order of the steps.
+        # The starts that no other start makes needless, in the order of the steps.
         self.needed: list[str] = []
 
     def __contains__(self, path: str) -> bool:
@@ -37,18 +37,29 @@ class Starts:
 
     def refuse_unreached(self) -> None:
         if names := self._unreached.values():
-            raise Refused(
-                *(f'--from names "{name}", which is not among the steps that would run' for name in names)
-            )
+            raise Refused(*map(_unreached, names))
+
+
+def _unreached(name: str) -> Problem:
+    return problem(
+        "resume.start-unreached",
+        '--from names "{name}", which is not among the steps that would run',
+        name=name,
+    )
 
 
 def _call_path(name: str, known: dict[str, None]) -> str:
     matching = [name] if name in known else [path for path in known if path.endswith(f"/{name}")]
     if len(matching) > 1:
-        hint = f"Give one or more of: {', '.join(matching[:8])}"
-        raise Refused(uncoded(f'--from "{name}" could be several steps', hint=hint))
+        hint = phrase("Give one or more of: {steps}", steps=", ".join(matching[:8]))
+        raise refusal(
+            "resume.start-ambiguous", '--from "{name}" could be several steps', name=name, hint=hint
+        )
     if not matching and next(holders(name)) not in known:
-        raise Refused(
-            uncoded(f'--from names "{name}", which is not a step of this run', hint=suggest(name, known))
+        raise refusal(
+            "resume.start-unknown",
+            '--from names "{name}", which is not a step of this run',
+            name=name,
+            hint=suggest(name, known),
         )
     return matching[0] if matching else name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ...errors import uncoded
+from ...errors import problem
 from ..language.plan import Plan
 from .recorded import Objection, Recorded, holders
 
@@ -39,10 +39,13 @@ def undone_by_finally(
         if workflow not in last_inside and not around:
             continue
         example = last_inside.get(workflow) or next(reversed(made_in[around[-1]]))
-        message = (
-            f'the finally step "{path}" ran {recorded[path].action}, '
-            f'which may have undone finished steps such as "{example}"'
+        undone = problem(
+            "resume.undone-by-finally",
+            'the finally step "{step}" ran {action}, which may have undone finished steps such as "{example}"',
+            step=path,
+            action=recorded[path].action,
+            example=example,
         )
         outside = [call for item in around if item not in named for call in made_in[item]]
         named.update(around)
-        yield Objection(uncoded(message), (*outside, workflow or plan.workflow.steps[0].id))
+        yield Objection(undone, (*outside, workflow or plan.workflow.steps[0].id))

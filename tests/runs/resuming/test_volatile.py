@@ -118,11 +118,11 @@ def test_older_record_of_work_in_the_memory_database_is_not_resumed_to_a_wrong_s
         fst,
         f"""
         steps:
-          - {{ id: first, action: sql:execute, with: {{ sql: create {table} as select 100 as n }} }}
+          - {{ id: first, action: sql:execute, with: {{ connection: memory, sql: create {table} as select 100 as n }} }}
           - {{ id: gate, action: std:read_file, with: {{ path: gate }} }}
-          - {{ id: make, action: sql:execute, with: {{ sql: create table if not exists t (n) }} }}
-          - {{ id: second, action: sql:execute, with: {{ sql: insert into t values (20) }} }}
-          - {{ id: sum, action: sql:query, with: {{ sql: select sum(n) as n from t }} }}
+          - {{ id: make, action: sql:execute, with: {{ connection: memory, sql: create table if not exists t (n) }} }}
+          - {{ id: second, action: sql:execute, with: {{ connection: memory, sql: insert into t values (20) }} }}
+          - {{ id: sum, action: sql:query, with: {{ connection: memory, sql: select sum(n) as n from t }} }}
         outputs: {{ sum: {{ $ref: steps.sum.output.rows }} }}
         """,
     )

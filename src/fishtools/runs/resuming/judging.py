@@ -29,8 +29,8 @@ class Judge:
         """`inputs` are those that have changed, and `config` is the file of `--config`."""
         self._catalog, self._plan, self._old = plugins.catalog, planned.plan, old
         now = self.definitions = definitions(plugins, planned)
-        then, root = old.started, plugins.catalog.project.root
-        outputs, files = then.get("outputHashes", {}), then.get("fileHashes")
+        then, root = old.started.origin, plugins.catalog.project.root
+        outputs, files = then.output_hashes or {}, then.file_hashes
         self._changes = Changes(
             inputs,
             {file for file, hash in now.get("outputHashes", {}).items() if outputs.get(file, hash) != hash},
@@ -39,17 +39,18 @@ class Judge:
                 for file in planned.plan.files
                 if files and files.get(key := file_key(file.path, root)) != now["fileHashes"][key]
             },
-            Path(then["startDir"]),
+            Path(old.started.start_dir),
         )
         # A record may lack digests of a plugin's settings. Another config file is then the only sign.
-        same_file = then.get("configFile") == (config and str(config))
+        same_file = then.config_file == (config and str(config))
         self._settings = {
             plugin: changed_settings(
-                then.get("settingHashes", {}).get(plugin, digests if same_file else {}), digests
+                (then.setting_hashes or {}).get(plugin, digests if same_file else {}), digests
             )
             for plugin, digests in now.get("settingHashes", {}).items()
         }
-        self._recorded = old.recorded(then.get("finalSteps", now["finalSteps"]), self._is_read_only)
+        final_steps = now["finalSteps"] if then.final_steps is None else then.final_steps
+        self._recorded = old.recorded(final_steps, self._is_read_only)
 
     def _is_read_only(self, id: str) -> bool:
         plugin, _, name = id.rpartition(":")
@@ -97,9 +98,9 @@ class Judge:
         needs: dict[tuple[str | None, str | None], list[str]] = {}
         for path in reuse.calls:
             step, action = reuse.steps.get(path), self._recorded[path].action
-            worker = self._old.closings.get(path, {}).get("worker")
+            worker = self._old.traces_of(path).worker
             executor = run_on.service if step and worker and (run_on := RunOn.of(step)) else None
-            given = self._old.openings[path].get("input", {})
+            given = self._old.openings[path].input or {}
             # An executor names a worker for its connection.
             uses = ((action, None), given.get("connection")), ((None, executor), worker)
             for use, connection in uses:

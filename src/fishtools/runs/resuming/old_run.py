@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from ...errors import Problem, problem
+from ...errors import Problem, Refused, problem
+from ...events import Event, RunStarted, ServiceChanged, StepEnded, StepRetrying, StepStarted, Traces
+from ...records.event_json import EventJson
+from ...records.event_reading import from_json
 from ...records.history import read_events
-from ...records.progress import CLOSING, Event
+from ...records.record import EVENTS
 from ...values import JsonObject
 from ...workflow.resume.recorded import Recorded, holders
 from ..moved_paths import with_folder
@@ -20,45 +23,78 @@ _CUT_BY = {"timeout", "worker"}
 class OldRun:
     """`is_alive` says whether a Volatile still lives where the new run will be."""
 
+    started: RunStarted
+
     def __init__(self, summary: Mapping[str, Any], root: Path, is_alive: Callable[[str], bool]) -> None:
         self.id: str = summary["runId"]
         self.folder = Path(summary["runDir"])
         self.is_alive = is_alive
-        self.started: Event = {}
-        self.openings: dict[str, Event] = {}
-        self.closings: dict[str, Event] = {}
-        # For each transaction: "in doubt", "committed" or "undone".
-        self._transactions: dict[str, str] = {}
-        self.copied = 0
-        old_root = summary["project"]
-        for event in read_events(self.folder):
-            # In a project that was moved or copied, the run must not go on in the old place.
-            self._take(event if old_root == str(root) else with_folder(event, old_root, str(root)))
+        self.openings: dict[str, StepStarted] = {}
+        self.closings: dict[str, StepEnded] = {}
+        self._step_events: list[StepStarted | StepEnded] = []
+        self._transactions: dict[str, Literal["in doubt", "committed", "undone"]] = {}
+        old_root, new_root = summary["project"], str(root)
+        for line in read_events(self.folder):
+            if line["type"] != "log":
+                # In a project that was moved or copied, the run must not go on in the old place.
+                self._take(
+                    self._read(line if old_root == new_root else with_folder(line, old_root, new_root))
+                )
+
+    def _read(self, line: EventJson) -> Event:
+        try:
+            return from_json(line["type"], line)
+        except ValueError as error:
+            damaged = problem("resume.record-damaged", "cannot be resumed: {reason}", reason=str(error))
+            raise Refused(damaged.at(str(self.folder / EVENTS), line.get("seq"))) from None
+
+    @property
+    def copied(self) -> int:
+        """How many events the run had copied from the one that it resumed."""
+        return sum(event.reused for event in self._step_events)
 
     @property
     def tells_of_volatile_work(self) -> bool:
         """Records began to say where steps left their work when they began to list the `finally` steps."""
-        return "finalSteps" in self.started
+        return self.started.origin.final_steps is not None
 
     def _take(self, event: Event) -> None:
-        kind, path = event["type"], event.get("callPath", "")
-        self.copied += bool(event.get("reused"))
-        if kind == "run.started":
-            self.started = event
-        elif kind in ("step.started", "step.skipped"):
-            self.openings[path] = event
-            self.closings.pop(path, None)
-        elif kind == "step.retrying" and "action" not in event:
-            for inner in [inner for inner in self.openings if inner.startswith(f"{path}/")]:
-                del self.openings[inner]
-                self.closings.pop(inner, None)
-        elif kind.startswith("service.") and "outcome" in event:
-            kept = event["outcome"] in ("succeeded", "stopped")
-            # A commit that failed may have gone through on one database, or lost only its answer.
-            state = "committed" if kind == "service.disposed" else "in doubt"
-            self._transactions[event["service"]] = state if kept else "undone"
-        if kind in CLOSING or kind == "step.skipped":
-            self.closings[path] = event
+        match event:
+            case RunStarted():
+                self.started = event
+            case StepStarted(call):
+                self._step_events.append(event)
+                self.openings[call.call_path] = event
+                self.closings.pop(call.call_path, None)
+                if event.status == "skipped":
+                    self.closings[call.call_path] = StepEnded(call, "skipped", 0)
+            case StepEnded(call):
+                self._step_events.append(event)
+                self.closings[call.call_path] = event
+            case StepRetrying(call) if call.action is None:
+                for inner in [inner for inner in self.openings if inner.startswith(f"{call.call_path}/")]:
+                    del self.openings[inner]
+                    self.closings.pop(inner, None)
+            case ServiceChanged(outcome="succeeded" | "stopped"):
+                # A commit that failed may have gone through on one database, or lost only its answer.
+                self._transactions[event.service] = "committed" if event.status == "disposed" else "in doubt"
+            case ServiceChanged(outcome=str()):
+                self._transactions[event.service] = "undone"
+
+    def events_of(self, calls: Collection[str]) -> Iterator[StepStarted | StepEnded]:
+        """The last opening and closing of each of these calls that has ended, in the record's order."""
+        for event in self._step_events:
+            path = event.call.call_path
+            if (
+                path in calls
+                and path in self.closings
+                and (event is self.closings[path] or event is self.openings[path])
+            ):
+                yield event
+
+    def traces_of(self, path: str) -> Traces:
+        closing = self.closings.get(path)
+        return (closing and closing.traces) or Traces()
 
     def recorded(
         self, final_steps: Mapping[str, Collection[str]], is_read_only: Callable[[str], bool]
@@ -66,39 +102,36 @@ class OldRun:
         """`final_steps` has the ids in each workflow's `finally`."""
         found = {}
         for path, opening in self.openings.items():
-            closing, action = self.closings.get(path, {}), _called_action(opening)
-            status = closing["type"].removeprefix("step.") if closing else None
-            undone, doubt = self._fate_of_work(path, closing)
+            closing, action = self.closings.get(path), _called_action(opening)
+            masked = (closing and closing.masked) or ()
+            undone, doubt = self._fate_of_work(path)
             found[path] = Recorded(
-                hash=opening["hash"],
-                status=status,
-                finished=status in ("succeeded", "skipped") or closing.get("allowed", False),
+                hash=opening.hash,
+                status=closing.status if closing else None,
+                finished=bool(closing and (closing.status in ("succeeded", "skipped") or closing.allowed)),
                 action=action,
                 can_change=action is not None and not is_read_only(action),
                 undone=undone,
                 doubt=doubt,
                 finally_of=self._finally_of(path, final_steps) if final_steps else None,
-                masked=[
-                    tuple(place.split(".")[1:])
-                    for place in closing.get("masked", ())
-                    if place.startswith("output")
-                ],
-                items=opening.get("items"),
-                side=opening.get("branch"),
-                input=unmasked(opening, "input")[0] if opening.get("kind") == "workflow" else {},
+                masked=[tuple(place.split(".")[1:]) for place in masked if place.startswith("output")],
+                items=opening.items,
+                side=opening.branch,
+                input=unmasked(opening)[0] if opening.kind == "workflow" else {},
             )
         return found
 
-    def _fate_of_work(self, path: str, closing: Event) -> tuple[bool, Problem | None]:
+    def _fate_of_work(self, path: str) -> tuple[bool, Problem | None]:
         """Whether any of a call's work may be gone, and why the rest may not be."""
-        ends = {self._transactions.get(name, "undone") for name in closing.get("transactions", ())}
+        traces = self.traces_of(path)
+        ends = {self._transactions.get(name, "undone") for name in traces.transactions or ()}
         if "in doubt" in ends:
             return True, problem(
                 "resume.commit-in-doubt",
                 'step "{step}" had a commit that failed or was cut, so its work may or may not stand',
                 step=path,
             )
-        states = closing.get("volatile", {})
+        states = traces.volatile or {}
         gone = [state for id, state in states.items() if not self.is_alive(id)]
         if "undone" in ends or not gone:
             return "undone" in ends, None
@@ -120,21 +153,21 @@ class OldRun:
         return True, None
 
     def _finally_of(self, path: str, final_steps: Mapping[str, Collection[str]]) -> str | None:
-        caller, workflow = "", self.started["workflow"]
+        caller, workflow = "", self.started.workflow
         for call in holders(path):
             if call.rpartition("/")[0] == caller and call.rpartition("/")[2] in final_steps.get(workflow, ()):
                 return caller
-            if (opening := self.openings.get(call, {})).get("kind") == "workflow":
-                caller, workflow = call, opening["workflow"]
+            if (opening := self.openings.get(call)) and opening.kind == "workflow":
+                caller, workflow = call, opening.call.workflow or ""
         return None
 
     def cut_midway(self) -> list[str]:
         """The calls of actions that had begun, and were not let end."""
 
-        def was_cut(closing: Event | None) -> bool:
-            if closing is None or closing["type"] == "step.cancelled":
+        def was_cut(closing: StepEnded | None) -> bool:
+            if closing is None or closing.status == "cancelled":
                 return True
-            details = (closing.get("error") or {}).get("details")
+            details = closing.error and closing.error.details
             return type(details) is dict and not _CUT_BY.isdisjoint(details)
 
         return [
@@ -144,17 +177,18 @@ class OldRun:
         ]
 
 
-def _called_action(opening: Event) -> str | None:
+def _called_action(opening: StepStarted) -> str | None:
     """A step that was skipped, or whose input could not be made, has called nothing."""
-    return opening.get("action") if "input" in opening else None
+    return None if opening.input is None else opening.call.action
 
 
-def unmasked(event: Event, field: str) -> tuple[JsonObject, list[tuple[str, ...]]]:
+def unmasked(event: RunStarted | StepStarted) -> tuple[JsonObject, list[tuple[str, ...]]]:
     """An event's inputs without what was masked, and the places left out. A list goes whole.
 
     So does a mapping with a masked key.
     """
-    masked, places = event.get("masked", ()), []
+    field, inputs = ("inputs", event.inputs) if isinstance(event, RunStarted) else ("input", event.input)
+    masked, places = event.masked or (), []
 
     def kept(fields: JsonObject, path: tuple[str, ...]) -> JsonObject:
         found = {}
@@ -168,4 +202,4 @@ def unmasked(event: Event, field: str) -> tuple[JsonObject, list[tuple[str, ...]
                 places.append((*path, name))
         return found
 
-    return kept(event.get(field, {}), ()), places
+    return kept(inputs or {}, ()), places

@@ -39,7 +39,7 @@ def prepare_resume(
     old = _open(plugins, history, run_id, way, config, is_alive)
     planned = _planned(plugins, old)
     shape, masker = input_shape(plugins, planned), Masker()
-    known, secret = unmasked(old.started, "inputs")
+    known, secret = unmasked(old.started)
     inputs = read_inputs(given, shape, start_dir, masker.add, earlier=known, ask_again=secret)
     changed = [
         name
@@ -61,10 +61,10 @@ def prepare_resume(
         raise
     resumption = Resumption.of(old, reuse, None if way.again else refuse_repeat)
     # Masked values are looked for even if this run has no secret of its own.
-    masker.active = masker.active or any("masked" in fields for _, fields in resumption.events)
+    masker.active = masker.active or any(event.masked for event in resumption.events)
     origin = origin_of(planned, inputs, shape) | judge.definitions
     origin |= {"resumedFrom": old.id, "copiedEvents": len(resumption.events), "cutSteps": resumption.cut}
-    return Prepared(planned, inputs, masker, Path(old.started["startDir"]), origin, resumption)
+    return Prepared(planned, inputs, masker, Path(old.started.start_dir), origin, resumption)
 
 
 def foresee_resume(
@@ -75,7 +75,7 @@ def foresee_resume(
     Raises Refused if there is no way to resume.
     """
     old = _open(plugins, history, run_id, Way(), config, lambda id: False)
-    secrets = list(map(dotted, unmasked(old.started, "inputs")[1]))
+    secrets = list(map(dotted, unmasked(old.started)[1]))
     repeat = None if just_ended else earlier_resume(old.folder)
     try:
         Judge(plugins, _planned(plugins, old), old, (), config).reuse(Way(), repeat)
@@ -106,15 +106,15 @@ def _open(
         )
     old = OldRun(summary, plugins.catalog.project.root, is_alive)
     started = old.started
-    if not os.path.isdir(started["startDir"]):
+    if not os.path.isdir(started.start_dir):
         raise refusal(
             "resume.folder-gone",
             "The run {run} started in {folder}, which is gone",
             run=run_id,
-            folder=started["startDir"],
+            folder=started.start_dir,
         )
-    if old.copied < started.get("copiedEvents", 0):
-        hint = phrase("Resume {run} instead.", run=started["resumedFrom"])
+    if old.copied < (started.origin.copied_events or 0):
+        hint = phrase("Resume {run} instead.", run=started.origin.resumed_from)
         raise refusal(
             "resume.copy-cut",
             "The run {run} was cut before it had copied what it reuses",
@@ -122,7 +122,7 @@ def _open(
             hint=hint,
         )
     # Without its settings, the rest of the run would quietly reach other servers and files.
-    if config is None and (used := started.get("configFile")):
+    if config is None and (used := started.origin.config_file):
         raise refusal(
             "resume.config-missing",
             "The run {run} had settings from {file}",
@@ -135,10 +135,10 @@ def _open(
 
 def _planned(plugins: PluginSet, old: OldRun) -> Planned:
     started, project = old.started, plugins.catalog.project
-    if not started["file"]:
-        return plan_call(plugins, started["workflow"])
-    library, path = Library(project), absolute(started["file"], project.root)
-    found = library.locate(str(path) if path.exists() else started["workflow"], path)
+    if not started.origin.file:
+        return plan_call(plugins, started.workflow)
+    library, path = Library(project), absolute(started.origin.file, project.root)
+    found = library.locate(str(path) if path.exists() else started.workflow, path)
     return plan_workflow(plugins, library, found)
 
 

@@ -11,16 +11,14 @@ import attrs
 
 from fishtools_sdk.files import DRAFTS_PREFIX
 
-from ...events import RunError
+from ...events import StepEnded, StepStarted, Traces
 from ...records.masking import Masked
-from ...records.progress import Event
 from ...records.record import EVENTS, MARKDOWN, RESULT
 from ...workflow.language.outcome import Outcome
 from ...workflow.resume.reuse import Reuse
 from ..moved_paths import with_folder
 from .old_run import OldRun
 
-_ENVELOPE = ("seq", "time", "level", "type", "runId", "transactions", "volatile")
 _MOST_NAMED = 20
 
 
@@ -28,7 +26,7 @@ _MOST_NAMED = 20
 class Resumption:
     outcomes: dict[str, Outcome]
     # These events are copied into the new record first of all, so that the new run can be resumed in its turn.
-    events: list[tuple[str, Event]]
+    events: list[StepStarted | StepEnded]
     # The calls that were cut midway, and are not reused.
     cut: list[str]
     # The old run's folder, now and when it ran.
@@ -42,17 +40,13 @@ class Resumption:
         outcomes = {}
         for path in dict.fromkeys(reuse.calls.values()):
             closing = old.closings[path]
-            output = _with_masks(closing.get("output"), set(closing.get("masked", ())))
-            status, error = closing["type"].removeprefix("step."), closing.get("error")
+            output = _with_masks(closing.output, set(closing.masked or ()))
             outcomes[path] = Outcome(
-                status, output, error and RunError.from_json(error), allowed=status == "failed"
+                closing.status, output, closing.error, allowed=closing.status == "failed"
             )
-        # What was cut short inside a finished step would have no closing event.
-        ended = [path for path in reuse.calls if path in old.closings]
-        events = {table[path]["seq"]: table[path] for path in ended for table in (old.openings, old.closings)}
-        copies = [(event["type"], _copy(event, old, reuse)) for _, event in sorted(events.items())]
+        copies = [_copy(event, old, reuse) for event in old.events_of(reuse.calls)]
         cut = [path for path in old.cut_midway() if path not in reuse.calls]
-        return cls(outcomes, copies, cut, old.folder, old.started["runDir"], refuse_repeat)
+        return cls(outcomes, copies, cut, old.folder, old.started.run_dir, refuse_repeat)
 
     @property
     def notices(self) -> list[str]:
@@ -82,8 +76,8 @@ class Resumption:
             path: attrs.evolve(each, output=moved(each.output)) for path, each in self.outcomes.items()
         }
         events = [
-            (kind, fields | {"output": moved(fields["output"])} if "output" in fields else fields)
-            for kind, fields in self.events
+            attrs.evolve(event, output=moved(event.output)) if isinstance(event, StepEnded) else event
+            for event in self.events
         ]
         return attrs.evolve(self, outcomes=outcomes, events=events)
 
@@ -93,14 +87,16 @@ def _can_copy(path: Path) -> bool:
     return path.is_symlink() or path.is_file() or path.is_dir()
 
 
-def _copy(event: Event, old: OldRun, reuse: Reuse) -> Event:
+def _copy(event: StepStarted | StepEnded, old: OldRun, reuse: Reuse) -> StepStarted | StepEnded:
     """What `--keep` has let stand is recorded as standing, so that a further resume does not ask again."""
-    fields = {key: value for key, value in event.items() if key not in _ENVELOPE} | {"reused": True}
-    if "hash" in fields and (step := reuse.steps.get(event["callPath"])):
-        fields["hash"] = step.hash
-    if living := {id: state for id, state in event.get("volatile", {}).items() if old.is_alive(id)}:
-        fields["volatile"] = living
-    return fields
+    path = event.call.call_path
+    if isinstance(event, StepStarted):
+        return attrs.evolve(
+            event, reused=True, hash=step.hash if (step := reuse.steps.get(path)) else event.hash
+        )
+    traces = old.traces_of(path)
+    living = {id: state for id, state in (traces.volatile or {}).items() if old.is_alive(id)}
+    return attrs.evolve(event, reused=True, traces=Traces(traces.worker, volatile=living or None))
 
 
 def _with_masks(output: Any, masked: set[str], place: str = "output") -> Any:

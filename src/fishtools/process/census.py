@@ -17,6 +17,8 @@ _GONE = (psutil.Error, FileNotFoundError, ProcessLookupError, PermissionError)
 
 
 class Process(NamedTuple):
+    """No attrs class, since the watcher reads the census in a bare Python that has only psutil."""
+
     pid: int
     parent: int
     group: int

@@ -39,7 +39,7 @@ def reap_later(process: subprocess.Popen[bytes]) -> None:
 
 
 def _exit_handle(pid: int) -> int | None:
-    # It needs Linux 5.3, and a Python that was built for it.
+    # A pidfd needs Linux 5.3, and a Python that was built for it.
     if sys.platform == "linux" and hasattr(os, "pidfd_open"):
         with suppress(OSError):
             return os.pidfd_open(pid)

@@ -7,12 +7,14 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+
+from attrs import frozen
 
 from fishtools_sdk import ActionError
 
 
-class Launch(NamedTuple):
+@frozen(slots=False)
+class Launch:
     argv: list[str]
     cwd: Path
     env: dict[str, str]

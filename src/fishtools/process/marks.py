@@ -58,7 +58,7 @@ def start_marked(
 
 
 def _set_limit(pid: int, limit: tuple[int, int]) -> None:
-    # A hard limit or a sandbox may forbid it. The variable is still there.
+    # A hard limit or a sandbox may forbid the limit. The variable is still there.
     if sys.platform == "linux":
         with suppress(OSError, ValueError):
             resource.prlimit(pid, _RLIMIT_LOCKS, limit)

@@ -27,7 +27,7 @@ def open_pipe() -> tuple[int, int]:
     return ends
 
 
-class Reader:
+class PipeReader:
     """Feeds one stream to the output until its last writer is gone."""
 
     def __init__(self, pipe: int, stream: str, output: Output) -> None:
@@ -56,7 +56,7 @@ class Reader:
             self._loop.call_later(_PAUSE, self._listen)
 
     def _enlarge(self, pipe: int) -> None:
-        # Only where output is fast, since each user has a quota of pipe memory.
+        # A pipe grows only where output is fast, since each user has a quota of pipe memory.
         if sys.platform == "linux" and self._capacity < _BIG_PIPE_BYTES:
             self._capacity = _BIG_PIPE_BYTES
             with suppress(OSError):
@@ -89,7 +89,7 @@ class Reader:
             self._output.end(self._stream)
 
 
-class Writer:
+class PipeWriter:
     """Writes a process's input as fast as it reads, then closes the pipe."""
 
     def __init__(self, pipe: int, data: bytes) -> None:

@@ -14,8 +14,8 @@ from .launch import Launch
 from .leftovers import Leftover
 from .marks import marks_for_a_run, start_marked
 from .output import STREAMS, Output
-from .pipes import Reader, Writer, open_pipe
-from .tree import Tree, group_exists
+from .pipes import PipeReader, PipeWriter, open_pipe
+from .tree import ProcessTree, group_exists
 from .watcher import Watcher
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def start_detached(launch: Launch, stdin: Redirect, log: IO[bytes]) -> subproces
     return _spawn(launch, None, stdin, log, log)
 
 
-class Child:
+class PosixChild:
     def __init__(self, launch: Launch, mark: int, output: Output) -> None:
         with ExitStack() as theirs, ExitStack() as ours:
 
@@ -71,8 +71,8 @@ class Child:
         self.pid = process.pid
         self.output = output
         self.exited = exit_of(process)
-        self._readers = [Reader(stdout[0], STREAMS[0], output), Reader(stderr[0], STREAMS[1], output)]
-        self._writer = Writer(stdin[1], launch.stdin) if stdin else None
+        self._readers = [PipeReader(stdout[0], STREAMS[0], output), PipeReader(stderr[0], STREAMS[1], output)]
+        self._writer = PipeWriter(stdin[1], launch.stdin) if stdin else None
 
     def drain(self) -> None:
         for reader in self._readers:
@@ -87,7 +87,7 @@ class Child:
             reader.close()
 
 
-class Children:
+class PosixChildren:
     def __init__(self, grace: Grace) -> None:
         self._loop = asyncio.get_running_loop()
         self._grace = grace
@@ -102,14 +102,14 @@ class Children:
         self._next_census: asyncio.Future[Census] | None = None
         self._rest_until = 0.0
 
-    def start(self, launch: Launch, output: Output, call_path: str) -> Child:
-        child = Child(launch, self._marks[len(self._calls)], output)
+    def start(self, launch: Launch, output: Output, call_path: str) -> PosixChild:
+        child = PosixChild(launch, self._marks[len(self._calls)], output)
         self._calls.append((call_path, child.pid))
         self._running.add(child.pid)
         self._watcher.note_groups(self._running, self._left_behind)
         return child
 
-    def release(self, child: Child) -> None:
+    def release(self, child: PosixChild) -> None:
         """The call is over. Whatever it left running now belongs to the run."""
         child.close_input()
         self._running.discard(child.pid)
@@ -129,13 +129,13 @@ class Children:
         self._group_check = None
         self._check_groups_later()
 
-    async def end(self, child: Child, interrupt: bool) -> None:
-        await self._end(Tree(range(child.mark, child.mark + 1), [child.pid]), interrupt)
+    async def end(self, child: PosixChild, interrupt: bool) -> None:
+        await self._end(ProcessTree(range(child.mark, child.mark + 1), [child.pid]), interrupt)
 
     async def close(self, interrupt: bool) -> list[Leftover]:
         found: list[Process] = []
         if not self._watcher.sees_only_strangers:
-            found = await self._end(Tree(self._marks, self._running | self._left_behind), interrupt)
+            found = await self._end(ProcessTree(self._marks, self._running | self._left_behind), interrupt)
         if self._group_check:
             self._group_check.cancel()
         self._watcher.dismiss()
@@ -153,7 +153,7 @@ class Children:
             leftovers.append(Leftover(process.pid, process.name, path))
         return leftovers
 
-    async def _end(self, tree: Tree, interrupt: bool) -> list[Process]:
+    async def _end(self, tree: ProcessTree, interrupt: bool) -> list[Process]:
         """Returns the processes that were alive."""
         is_alive, found = tree.refresh(await self._census()), tree.members
         if is_alive:
@@ -165,7 +165,7 @@ class Children:
                     os.waitpid(zombie.pid, os.WNOHANG)
         return found
 
-    async def _stop(self, tree: Tree, interrupt: bool) -> None:
+    async def _stop(self, tree: ProcessTree, interrupt: bool) -> None:
         began = self._loop.time()
         deadline = began + self._grace.seconds
         if interrupt:
@@ -177,7 +177,7 @@ class Children:
         tree.terminate()
         if not tree.refresh(await self._census()):
             return
-        # For a process that left its group between the census and the signal.
+        # The second TERM is for a process that left its group between the census and the signal.
         tree.terminate()
         while self._loop.time() < deadline and not self._grace.over.done():
             if not tree.refresh(await self._census()):

@@ -20,9 +20,13 @@ from .leftovers import Leftover
 from .output import Output
 
 if sys.platform == "win32":
-    from .windows import Child, Children, start_detached
+    from .windows import WindowsChild as Child
+    from .windows import WindowsChildren as Children
+    from .windows import start_detached
 else:
-    from .posix import Child, Children, start_detached
+    from .posix import PosixChild as Child
+    from .posix import PosixChildren as Children
+    from .posix import start_detached
 
 T = TypeVar("T")
 
@@ -133,25 +137,24 @@ async def _last_output(child: Child) -> None:
 async def _to_the_end(work: Coroutine[Any, Any, T]) -> T:
     """Finish the work even if this task is cancelled meanwhile, and only then pass the cancellation on."""
     task = asyncio.create_task(work)
-    with ExitStack() as stack:
-        # A plugin's cancelled anyio scope cancels again at every turn of the loop, unless it is shielded.
-        # There is no such scope before anyio has loaded its backend, which is slow to import.
-        if "anyio._backends._asyncio" in sys.modules:
-            from anyio import CancelScope
+    try:
+        await asyncio.wait([task])
+    except asyncio.CancelledError:
+        from anyio import CancelScope
 
-            stack.enter_context(CancelScope(shield=True))
-        cancelled = await settle(task)
-    result = task.result()
-    if cancelled:
-        raise asyncio.CancelledError
-    return result
+        # A plugin's cancelled anyio scope cancels again at every turn of the loop, unless it is shielded.
+        with CancelScope(shield=True):
+            await settle(task)
+        task.result()
+        raise
+    return task.result()
 
 
 def _detach(launch: Launch, log: Path) -> ProcessResult:
     with ExitStack() as stack:
         try:
             log.parent.mkdir(parents=True, exist_ok=True)
-            # Private, since nothing masks the secrets in it.
+            # The log is private, since nothing masks the secrets in it.
             file = stack.enter_context(
                 open(log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600))
             )

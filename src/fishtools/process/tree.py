@@ -22,7 +22,7 @@ def group_exists(group: int) -> bool:
     return True
 
 
-class Tree:
+class ProcessTree:
     """The processes that have one of some marks or are in some leaders' sessions, with their descendants."""
 
     def __init__(self, marks: range, leaders: Iterable[int] = ()) -> None:
@@ -70,7 +70,7 @@ class Tree:
 
     def interrupt(self) -> None:
         """Send INT to every member, as Ctrl-C in a terminal would."""
-        # Asked first, since a handler may ignore further interrupts while it cleans up.
+        # Who listens is asked first, since a handler may ignore further interrupts while it cleans up.
         self._interrupted = {pid for pid in self._members if not ignores_interrupts(pid)}
         _send(self._targets(), signal.SIGINT)
         _send(self._targets(), signal.SIGCONT)
@@ -94,7 +94,7 @@ class Tree:
         _send(self._targets(), signal.SIGKILL)
 
     def _targets(self) -> set[int]:
-        # By group where possible: that also reaches what was forked since the census.
+        # Signals go by group where possible, which also reaches what was forked since the census.
         loners = {pid for pid, process in self._members.items() if process.group not in self._groups}
         return {-group for group in self._groups} | loners
 

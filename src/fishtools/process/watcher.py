@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from .linux import process_entries
-from .tree import Tree
+from .tree import ProcessTree
 
 if TYPE_CHECKING:
     from .census import Census
@@ -52,7 +52,7 @@ class Watcher:
     @property
     def sees_only_strangers(self) -> bool:
         """Whether it is certain that nothing of the run is alive, so that no tree need be searched."""
-        # Twice, since a process may fork and exit while the list is read.
+        # The list is read twice, since a process may fork and exit meanwhile.
         return bool(self._strangers) and process_entries() | process_entries() <= self._strangers
 
     def census(self) -> Census:
@@ -75,7 +75,7 @@ class Watcher:
 def sweep(first_mark: str, end_mark: str, grace: str, *groups: str) -> None:
     from .census import Census
 
-    tree = Tree(range(int(first_mark), int(end_mark)), map(int, groups))
+    tree = ProcessTree(range(int(first_mark), int(end_mark)), map(int, groups))
     tree.refresh(Census())
     tree.terminate()
     kill_from = time.monotonic() + float(grace)

@@ -48,7 +48,7 @@ def start_detached(launch: Launch, stdin: int | IO[bytes], log: IO[bytes]) -> su
     return start(0)
 
 
-class _Reader(asyncio.Protocol):
+class _PipeProtocol(asyncio.Protocol):
     def __init__(self, stream: str, output: Output) -> None:
         self._stream = stream
         self._output = output
@@ -60,7 +60,7 @@ class _Reader(asyncio.Protocol):
         self._output.end(self._stream)
 
 
-class Child:
+class WindowsChild:
     def __init__(self, launch: Launch, output: Output) -> None:
         executable, line = command_line(launch)
         with ExitStack() as undo:
@@ -90,7 +90,7 @@ class Child:
     async def _connect(self, process: Any, stdin: bytes) -> None:
         loop = asyncio.get_running_loop()
         for stream in STREAMS:
-            reader = partial(_Reader, stream, self.output)
+            reader = partial(_PipeProtocol, stream, self.output)
             transport, _ = await loop.connect_read_pipe(reader, getattr(process, stream))
             self._readers.append(transport)
         if stdin:
@@ -110,7 +110,7 @@ class Child:
             reader.close()
 
 
-class Children:
+class WindowsChildren:
     """Windows has no signal that asks a hidden process to end, so there is no grace period to wait for."""
 
     def __init__(self, grace: Grace) -> None:
@@ -118,12 +118,12 @@ class Children:
         self._jobs: dict[Job, str] = {}
         self._left_behind: set[Job] = set()
 
-    def start(self, launch: Launch, output: Output, call_path: str) -> Child:
-        child = Child(launch, output)
+    def start(self, launch: Launch, output: Output, call_path: str) -> WindowsChild:
+        child = WindowsChild(launch, output)
         self._jobs[child.job] = call_path
         return child
 
-    def release(self, child: Child) -> None:
+    def release(self, child: WindowsChild) -> None:
         """The call is over. Whatever it left running now belongs to the run."""
         child.close_input()
         self._left_behind.add(child.job)
@@ -132,7 +132,7 @@ class Children:
             self._left_behind.discard(job)
             del self._jobs[job]
 
-    async def end(self, child: Child, interrupt: bool) -> None:
+    async def end(self, child: WindowsChild, interrupt: bool) -> None:
         await _end([child.job])
 
     async def close(self, interrupt: bool) -> list[Leftover]:

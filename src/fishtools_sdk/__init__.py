@@ -2,7 +2,20 @@
 
 from typing import TYPE_CHECKING
 
-from ._application import Application, CleanupFailed, Configured, Facilities, Refusal, Run, RunResult
+from ._application import (
+    Application,
+    CleanupFailed,
+    Configured,
+    Editor,
+    Facilities,
+    Gallery,
+    MaintenanceMode,
+    Packer,
+    Refusal,
+    Run,
+    RunResult,
+    Watching,
+)
 from ._errors import ActionError
 from ._markers import AsText, Inject, LiteralOnly, LoggedByName, Schema, Secret
 from ._plugin import Environment, Plugin, Preset
@@ -22,12 +35,16 @@ __all__ = [
     "Capture",
     "CleanupFailed",
     "Configured",
+    "Editor",
     "Environment",
     "Executor",
     "Facilities",
+    "Gallery",
     "Inject",
     "LiteralOnly",
     "LoggedByName",
+    "MaintenanceMode",
+    "Packer",
     "Plugin",
     "Preset",
     "ProcessOutput",
@@ -42,6 +59,7 @@ __all__ = [
     "Step",
     "Ui",
     "Volatile",
+    "Watching",
     "WorkflowView",
     "__version__",
 ]
@@ -49,7 +67,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        # On demand, since few runs use an executor.
+        # Executor is imported on demand, since few runs use an executor.
         if name != "Executor":
             raise AttributeError(f"module 'fishtools_sdk' has no attribute {name!r}")
         from .executors import Executor

@@ -20,8 +20,9 @@ else:
     _USER, _MACHINE = os.geteuid(), os.uname().nodename
 
 DRAFTS_PREFIX = ".fst-drafts-"
-# Some shared disks keep locks for each machine apart, so another machine's draft must also be this old.
+"""How the name of a folder of drafts begins. Leave such folders out when you list or copy files."""
 FOREIGN_DRAFT_SECONDS = 24 * 3600
+"""How old another machine's draft must be to be cleared, since some shared disks keep locks apart."""
 
 _MACHINE_MARK = f"fst{int.from_bytes(os.fsencode(_MACHINE)) % (2**31 - 1):08x}"
 _LOCK = ".lock"

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import inspect
 import json
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from ._docstrings import read_docstring
 from ._errors import DeclarationError
 from ._hints import JsonSchema, SchemaBuilder, is_record
 from ._plugin import Declared, Environment, Plugin
-from ._signature import Signature, read_signature
+from ._signature import ExecutorBase, Signature, read_signature
 
 FORMAT_VERSION = 1
 TARGETS = ("linux-x64-glibc", "win32-x64")
@@ -216,15 +215,24 @@ def _service(declared: Declared, signature: Signature) -> dict[str, Any]:
         # A run service that learns the outcome may undo its work, which `resume` must then repeat.
         "transactional": options["scope"] == "run" and "scope" in signature.supplied.values(),
         **options,
-        **_executor(signature),
+        **({"executor": asked} if (asked := _executor_options(signature.returns)) else {}),
     }
 
 
-def _executor(signature: Signature) -> dict[str, Any]:
-    # Nothing is an Executor unless its plugin has imported that module, so the others are spared it.
-    executors = sys.modules.get(f"{__package__}.executors")
-    options = executors and executors.options_schema(signature.returns)
-    return {"executor": options} if options else {}
+def _executor_options(returns: Any) -> JsonSchema | None:
+    """The schema of an executor's options, from its provider's return hint. None for any other service."""
+    yielded = next(iter(get_args(returns)), None)
+    bases = getattr(yielded, "__mro__", ()) if get_origin(yielded) is None else ()
+    hints = [yielded, *(hint for base in bases for hint in vars(base).get("__orig_bases__", ())), *bases]
+    found = next(
+        (hint for hint in hints if ExecutorBase in getattr(get_origin(hint) or hint, "__bases__", ())), None
+    )
+    if found is None:
+        return None
+    builder, options = SchemaBuilder(), next(iter(get_args(found)), None)
+    if options in (None, type(None)):
+        return _NO_FIELDS
+    return builder.finish(builder.of(options))
 
 
 def _refuse_roles(signature: Signature, roles: set[str]) -> None:

@@ -56,10 +56,12 @@ class ProcessResult:
 
     @property
     def stdout(self) -> str:
+        """The standard output. Raises ActionError if it was too long to keep."""
         return self._read("stdout")
 
     @property
     def stderr(self) -> str:
+        """The standard error. Raises ActionError if it was too long to keep."""
         return self._read("stderr")
 
     def _read(self, stream: str) -> str:

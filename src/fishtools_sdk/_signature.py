@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, Protocol, get_args, get_origin
 
 from ._errors import DeclarationError
 from ._hints import NO_DEFAULT, Field, hints_of
 from ._markers import Inject
 from ._supplied import Scope, Step, Ui
+
+
+class ExecutorBase(Protocol):
+    """Tells `Executor` in a hint, without the import of `executors` that few runs need."""
 
 
 class Signature(NamedTuple):

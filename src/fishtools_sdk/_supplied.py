@@ -46,10 +46,12 @@ class Step(Protocol):
     """One call of an action. `log` and `print` take effect at once; awaiting them is optional."""
 
     @property
-    def run_id(self) -> str: ...
+    def run_id(self) -> str:
+        """The id of the run."""
 
     @property
-    def call_path(self) -> str: ...
+    def call_path(self) -> str:
+        """The call's place in the run, as in `each[2]/copy`."""
 
     @property
     def run_dir(self) -> Path:
@@ -72,10 +74,12 @@ class Step(Protocol):
         """The seconds that a cancelled call has for its clean-up."""
 
     @property
-    def environments(self) -> Mapping[str, ResolvedEnvironment]: ...
+    def environments(self) -> Mapping[str, ResolvedEnvironment]:
+        """The environments that the plugin and the action declare, by name."""
 
     @property
-    def workflow(self) -> WorkflowView: ...
+    def workflow(self) -> WorkflowView:
+        """The run's workflow, and every action that it may call."""
 
     def log(self, message: str, data: Any = None) -> Awaitable[None]:
         """Record a diagnostic message."""
@@ -143,8 +147,11 @@ class Scope(Protocol):
 class Ui(Protocol):
     """The person who ran a command. Where nobody can answer, a prompt raises ActionError."""
 
-    async def input(self, prompt: str, *, default: str | None = None, secret: bool = False) -> str: ...
+    async def input(self, prompt: str, *, default: str | None = None, secret: bool = False) -> str:
+        """Ask for a line of text. A `secret` answer is not shown as it is typed."""
 
-    async def select(self, prompt: str, choices: Sequence[str]) -> str: ...
+    async def select(self, prompt: str, choices: Sequence[str]) -> str:
+        """Ask for one of the choices."""
 
-    async def show(self, text: str) -> None: ...
+    async def show(self, text: str) -> None:
+        """Show text to the user."""

@@ -20,6 +20,7 @@ class Volatile:
         _living[self.id] = self
 
     def lose(self) -> None:
+        """Say that the state is gone."""
         _living.pop(self.id, None)
 
     def __enter__(self) -> Self:

@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 
 from ._errors import ActionError
 
+__all__ = ["Connections", "choose"]
+
 T = TypeVar("T")
 
 
@@ -36,6 +38,7 @@ class Connections(Generic[T]):
         self._opening: dict[str, asyncio.Task[T]] = {}
 
     async def get(self, name: str) -> T:
+        """The open connection of that name."""
         if name in self._open and self._alive(self._open[name]):
             return self._open[name]
         if name not in self._opening:

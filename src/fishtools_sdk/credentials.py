@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+__all__ = ["is_secret_name", "without_credentials"]
+
 _WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
 # Every secret's name holds one of these.
 _STEMS = ("pass", "pwd", "secret", "token", "key", "auth", "cookie")
@@ -134,6 +136,7 @@ def may_hold_secrets(encoded: str) -> bool:
 
 
 def without_credentials(text: str) -> str:
+    """The text with `***` for each login or token in a URL, connection string, setting or header."""
     pieces, shown_from = [], 0
     for start, end, _ in credentials_in(text):
         if start >= shown_from:

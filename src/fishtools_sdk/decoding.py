@@ -8,8 +8,11 @@ from typing import Any
 
 from ._errors import ActionError
 
+__all__ = ["parse_json", "undecodable"]
+
 
 def undecodable(label: object, error: UnicodeDecodeError) -> str:
+    """A message that names the line on which text could not be decoded. `label` names the source."""
     line = error.object.count(b"\n", 0, error.start) + 1
     return f"{label}, line {line}: the text is not {error.encoding} ({error.reason})"
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from ._errors import ActionError
 from .files import drafting, flush
 
+__all__ = ["staged"]
+
 
 @asynccontextmanager
 async def staged(path: Path, mode: int = 0o666, *, private: bool = False) -> AsyncIterator[Path]:

@@ -13,16 +13,26 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self, TypeVar, get_args, get_origin
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from ._errors import ActionError
-from ._hints import JsonSchema, SchemaBuilder
+from ._signature import ExecutorBase
+
+__all__ = [
+    "WORKER_ARGUMENTS",
+    "Channel",
+    "Executor",
+    "LastWords",
+    "RemoteCall",
+    "WorkerBundle",
+    "WorkerProcess",
+]
 
 Options = TypeVar("Options", contravariant=True)
 CallOptions = TypeVar("CallOptions", covariant=True)
 
-# What makes a Python that has Fishtools a worker. It talks on standard input and output, until its input ends.
 WORKER_ARGUMENTS = ("-P", "-m", "fishtools.cli.worker")
+"""What makes a Python that has Fishtools a worker. It talks on standard input and output, until input ends."""
 _CHUNK = 1 << 20
 _LAST_WORDS_BYTES = 2000
 
@@ -70,7 +80,7 @@ class RemoteCall(Protocol[CallOptions]):
         """
 
 
-class Executor(Protocol[Options]):
+class Executor(ExecutorBase, Protocol[Options]):
     """A service that `runOn` can name: `async def provider() -> AsyncIterator[Executor[Options]]`.
 
     `Options` is a TypedDict of what a step may ask for.
@@ -87,9 +97,11 @@ class LastWords:
         self._kept = b""
 
     def add(self, data: bytes) -> None:
+        """Keep the next bytes of standard error."""
         self._kept = (self._kept + data)[-_LAST_WORDS_BYTES:]
 
     def ending(self, code: int) -> str:
+        """How the worker's process ended, in words that go on from "the worker was lost:" in a message."""
         how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
         # A line that was cut could start with half a secret, which no masking would find.
         whole = self._kept if len(self._kept) < _LAST_WORDS_BYTES else self._kept.partition(b"\n")[2]
@@ -129,6 +141,7 @@ class WorkerProcess:
 
     @property
     def alive(self) -> bool:
+        """Whether the worker can still take calls."""
         return self._process.returncode is None and not self._output.at_eof()
 
     async def _listen(self, stderr: asyncio.StreamReader) -> None:
@@ -136,12 +149,14 @@ class WorkerProcess:
             self._last_words.add(data)
 
     async def send(self, data: bytes) -> None:
+        """Write to the worker's standard input."""
         if not self._input.is_closing():
             with suppress(ConnectionError):
                 self._input.write(data)
                 await self._input.drain()
 
     async def receive(self) -> bytes:
+        """Read from the worker's standard output. At its end, raises an ActionError that says why."""
         if data := await self._output.read(_CHUNK):
             return data
         raise ActionError(await self._ending())
@@ -160,17 +175,3 @@ class WorkerProcess:
         ending = await self._ending()
         if was_alive and self._process.returncode:
             raise ActionError(f"The worker {self.name} did not end cleanly: {ending}")
-
-
-def options_schema(returns: Any) -> JsonSchema | None:
-    """The schema of an executor's options, from its provider's return hint. None for any other service."""
-    yielded = next(iter(get_args(returns)), None)
-    bases = getattr(yielded, "__mro__", ()) if get_origin(yielded) is None else ()
-    hints = [yielded, *(hint for base in bases for hint in vars(base).get("__orig_bases__", ())), *bases]
-    found = next((hint for hint in hints if (get_origin(hint) or hint) is Executor), None)
-    if found is None:
-        return None
-    builder, options = SchemaBuilder(), next(iter(get_args(found)), None)
-    if options in (None, type(None)):
-        return {"type": "object", "properties": {}, "additionalProperties": False}
-    return builder.finish(builder.of(options))

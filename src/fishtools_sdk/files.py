@@ -9,15 +9,24 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from ._drafts import DRAFTS_PREFIX as DRAFTS_PREFIX
-from ._drafts import FOREIGN_DRAFT_SECONDS as FOREIGN_DRAFT_SECONDS
-from ._drafts import delete as delete
-from ._drafts import draft_in as draft_in
-from ._drafts import work_folder as work_folder
+from ._drafts import DRAFTS_PREFIX, FOREIGN_DRAFT_SECONDS, delete, draft_in, work_folder
 from ._markers import Schema
 
-# The type of a path input that keeps its final slash, which a Path would lose.
+__all__ = [
+    "DRAFTS_PREFIX",
+    "FOREIGN_DRAFT_SECONDS",
+    "Destination",
+    "delete",
+    "draft_in",
+    "drafting",
+    "flush",
+    "is_stream",
+    "names_folder",
+    "work_folder",
+]
+
 Destination = Annotated[str, Schema(format="path")]
+"""The type of a path input that keeps its final slash, which a Path would lose."""
 
 _ACCESS_LIST = "system.posix_acl_access"
 _MOST_LINKS = 40
@@ -43,6 +52,7 @@ def names_folder(path: str | os.PathLike[str]) -> bool:
 
 
 def flush(path: Path) -> None:
+    """Write a file through to its disk, so that it outlasts a power cut."""
     with path.open("r+b") as file:
         os.fsync(file.fileno())
 

@@ -8,7 +8,10 @@ from ._errors import ActionError
 from ._markers import Schema
 from ._process import OMITTED, ProcessOutput, without_final_break
 
+__all__ = ["Parse", "ParsedOutput", "finish"]
+
 Parse = Literal["text", "lines", "number", "json"] | None
+"""The type of the input `parse`: how standard output becomes the output `value`."""
 
 _VALUE_SCHEMAS = {
     "text": {"type": "string"},

@@ -10,7 +10,10 @@ from typing import Any, TypedDict
 
 from ._errors import ActionError
 
+__all__ = ["MAX_OUTPUT_BYTES", "Changes", "Records", "as_bytes", "read_records", "stands_for_bytes"]
+
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024
+"""The most that a call's output can hold, as JSON."""
 _BATCH_BYTES = 8192
 _PLAIN = {str, int, type(None)}
 _NOT_FINITE = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}
@@ -50,10 +53,12 @@ def _as_json(value: Any) -> Any:
 
 
 def stands_for_bytes(value: Any) -> bool:
+    """Whether a value has the form `{"base64": TEXT}`, in which records hold bytes."""
     return isinstance(value, dict) and len(value) == 1 and isinstance(value.get("base64"), str)
 
 
 def as_bytes(value: Any) -> bytes:
+    """The bytes that such a value stands for. Raises ActionError if its text is not Base64."""
     try:
         return base64.b64decode("".join(value["base64"].split()), validate=True)
     except ValueError as error:

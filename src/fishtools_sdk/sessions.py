@@ -13,9 +13,11 @@ from ._volatile import Volatile
 from .records import Records
 from .statements import Request, Statement
 
+__all__ = ["Effect", "RefusesTransaction", "Session", "start_thread"]
+
 T = TypeVar("T")
-# A change that dies with the connection, or one that outlives it.
 Effect = Literal["volatile", "lasting"]
+"""A change that dies with the connection, or one that outlives it."""
 
 
 def start_thread(work: Callable[[], T]) -> concurrent.futures.Future[T]:
@@ -51,10 +53,12 @@ class Session(ABC):
 
     @property
     @abstractmethod
-    def in_transaction(self) -> bool: ...
+    def in_transaction(self) -> bool:
+        """Whether a transaction is open."""
 
     @abstractmethod
-    def begin(self) -> None: ...
+    def begin(self) -> None:
+        """Open a transaction."""
 
     @abstractmethod
     def command(self, sql: str) -> None:
@@ -103,6 +107,7 @@ class Session(ABC):
             concurrent.futures.wait([running], timeout=0.1)
 
     def stop_if_asked(self) -> None:
+        """Raise ActionError if the call is being cancelled. Long work calls this between its parts."""
         if self.stopping:
             raise ActionError("The call was cancelled")
 

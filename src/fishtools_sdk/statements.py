@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 from ._errors import ActionError
 from ._supplied import Step
 
+__all__ = ["Dialect", "Params", "Request", "Statement", "read_tokens", "split"]
+
 Params = list[Any] | dict[str, Any]
+"""The values of placeholders: a list for positional ones, or a mapping for named ones."""
 
 _CONTROL = {"BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT", "SAVEPOINT", "RELEASE"}
 _READS = {"SELECT", "VALUES", "TABLE", "EXPLAIN", "SHOW", "PRAGMA", "WITH"}
@@ -27,6 +30,8 @@ class Dialect(NamedTuple):
 
 
 class Statement(NamedTuple):
+    """One statement of a text, which starts on `line`."""
+
     line: int
     # Its keywords and bare names, in upper case.
     words: list[str]
@@ -38,18 +43,22 @@ class Statement(NamedTuple):
     alone_in: list[int]
 
     def text(self, placeholder: Callable[[int], str]) -> str:
+        """The SQL, with each placeholder as `placeholder` writes it, given its index in `keys`."""
         return "".join(piece if isinstance(piece, str) else placeholder(piece) for piece in self.pieces)
 
     @property
     def verb(self) -> str:
+        """The first word, in upper case."""
         return self.words[0] if self.words else ""
 
     @property
     def controls_transaction(self) -> bool:
+        """Whether it begins or ends a transaction or a savepoint."""
         return self.verb in _CONTROL or self.words[:2] == ["PREPARE", "TRANSACTION"]
 
     @property
     def writes(self) -> bool:
+        """Whether its words say that it changes something."""
         if self.verb == "WITH":
             return not {"INTO", "UPDATE", "DELETE"}.isdisjoint(self.words)
         return self.verb not in _READS
@@ -177,6 +186,7 @@ class Request:
 
     @property
     def writes(self) -> bool:
+        """Whether any of the statements writes."""
         return any(statement.writes for statement in self.statements)
 
     def value_sets(self, statement: Statement) -> Iterator[list[Any]]:

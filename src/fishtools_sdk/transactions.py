@@ -10,7 +10,10 @@ from ._supplied import Scope
 from .sessions import Session
 from .statements import Request
 
+__all__ = ["COMMIT_TIMEOUT", "SqlService", "Transaction", "run_transaction"]
+
 COMMIT_TIMEOUT = 600.0
+"""The seconds that a commit may take. Give it to the provider as `dispose_timeout`."""
 _SAVEPOINT = "fishtools_call"
 
 
@@ -102,6 +105,7 @@ class Transaction:
             raise lost
 
     async def commit(self) -> None:
+        """Commit on each connection in turn. An ActionError says on which it had succeeded."""
         async with self._turn:
             if self._lost:
                 raise ActionError(self._lost)

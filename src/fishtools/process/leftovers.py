@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from ..events import Logged, notice
-from ..records.event_json import EventJson, fields_of
 
 _MOST_NAMED = 10
 
@@ -21,11 +20,7 @@ class Leftover:
     call_path: str
 
 
-def warning_about(leftovers: Sequence[Leftover]) -> EventJson:
-    return fields_of(notice_about(leftovers))
-
-
-def notice_about(leftovers: Sequence[Leftover]) -> Logged:
+def warning_about(leftovers: Sequence[Leftover]) -> Logged:
     named = [
         f"{each.name} (process {each.pid}) from step {each.call_path}" for each in leftovers[:_MOST_NAMED]
     ]

@@ -171,7 +171,7 @@ class RunCalls:
         if processes.initialized and (leftovers := await processes().close()):
             from ..process.leftovers import warning_about
 
-            self.record.emit_json("log", warning_about(leftovers))
+            self.record.emit(warning_about(leftovers))
         return [*errors, *await self.scope.close(outcome)]
 
 

@@ -202,8 +202,8 @@ class Run:
         self.record.emit_json("run.started", opening | prepared.origin)
         for notice in notices:
             self.record.emit_json("log", {"level": "warning", "message": notice, "audience": "user"})
-        for type, fields in prepared.resumption.events if prepared.resumption else ():
-            self.record.emit_json(type, fields)
+        for event in prepared.resumption.events if prepared.resumption else ():
+            self.record.emit(event)
 
     async def _finish(self, outcome: Outcome, seconds: float) -> RunResult:
         closing: Event = {"durationMs": round(seconds * 1000, 3), "output": outcome.output or {}}

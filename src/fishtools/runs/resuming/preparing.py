@@ -61,9 +61,9 @@ def prepare_resume(
         raise
     resumption = Resumption.of(old, reuse, None if way.again else refuse_repeat)
     # Masked values are looked for even if this run has no secret of its own.
-    masker.active = masker.active or any(event.masked for event in resumption.copies)
+    masker.active = masker.active or any(event.masked for event in resumption.events)
     origin = origin_of(planned, inputs, shape) | judge.definitions
-    origin |= {"resumedFrom": old.id, "copiedEvents": len(resumption.copies), "cutSteps": resumption.cut}
+    origin |= {"resumedFrom": old.id, "copiedEvents": len(resumption.events), "cutSteps": resumption.cut}
     return Prepared(planned, inputs, masker, Path(old.started.start_dir), origin, resumption)
 
 

@@ -12,7 +12,6 @@ import attrs
 from fishtools_sdk.files import DRAFTS_PREFIX
 
 from ...events import StepEnded, StepStarted, Traces
-from ...records.event_json import EventJson, as_json
 from ...records.masking import Masked
 from ...records.record import EVENTS, MARKDOWN, RESULT
 from ...workflow.language.outcome import Outcome
@@ -27,7 +26,7 @@ _MOST_NAMED = 20
 class Resumption:
     outcomes: dict[str, Outcome]
     # These events are copied into the new record first of all, so that the new run can be resumed in its turn.
-    copies: list[StepStarted | StepEnded]
+    events: list[StepStarted | StepEnded]
     # The calls that were cut midway, and are not reused.
     cut: list[str]
     # The old run's folder, now and when it ran.
@@ -48,10 +47,6 @@ class Resumption:
         copies = [_copy(event, old, reuse) for event in old.events_of(reuse.calls)]
         cut = [path for path in old.cut_midway() if path not in reuse.calls]
         return cls(outcomes, copies, cut, old.folder, old.started.run_dir, refuse_repeat)
-
-    @property
-    def events(self) -> list[tuple[str, EventJson]]:
-        return list(map(as_json, self.copies))
 
     @property
     def notices(self) -> list[str]:
@@ -80,11 +75,11 @@ class Resumption:
         outcomes = {
             path: attrs.evolve(each, output=moved(each.output)) for path, each in self.outcomes.items()
         }
-        copies = [
+        events = [
             attrs.evolve(event, output=moved(event.output)) if isinstance(event, StepEnded) else event
-            for event in self.copies
+            for event in self.events
         ]
-        return attrs.evolve(self, outcomes=outcomes, copies=copies)
+        return attrs.evolve(self, outcomes=outcomes, events=events)
 
 
 def _can_copy(path: Path) -> bool:

@@ -257,3 +257,9 @@ async def main():
 asyncio.run(main())
 """
     team.alice.run("env", f"PYTHONPATH={REPOSITORY}", sys.executable, "-c", look)
+
+
+def test_owner_can_write_to_the_database_that_another_user_made(team, first):
+    first.fst("call", "sql:execute", "-i", "sql=CREATE TABLE t (n)")
+    done = team.alice.fst("call", "sql:execute", "-i", "sql=INSERT INTO t VALUES (1)", "--json")
+    assert json.loads(done.stdout)["output"] == {"changed": 1}

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 from fishtools_sdk import ActionError, Volatile
 from fishtools_sdk.records import Records, read_records
 from fishtools_sdk.sessions import Session
+from fishtools_sdk.sharing import share
 from fishtools_sdk.statements import Request, Statement
 
 from .effects import watch_effects
@@ -30,6 +32,16 @@ class Locked(ActionError):
     """Another connection holds a lock that the statement needs."""
 
 
+def _create_shared(path: Path) -> None:
+    """A new database serves all who may write in its folder, whoever makes it. SQLite reports any fault."""
+    # Never a file that is there: closing it would drop this process's locks on it.
+    with (
+        contextlib.suppress(OSError),
+        open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644), "wb") as file,
+    ):
+        share(file.fileno(), path.parent)
+
+
 class SqliteSession(Session):
     def __init__(self, name: str, settings: Connection) -> None:
         kind = "database" if settings.path == IN_MEMORY else "session of the SQLite connection"
@@ -42,6 +54,8 @@ class SqliteSession(Session):
         path, mode = settings.path, "ro" if settings.read_only else "rwc"
         if path != IN_MEMORY and not path.parent.is_dir():
             raise ActionError(f"Cannot open the database {path}: its folder does not exist")
+        if path != IN_MEMORY and not settings.read_only:
+            _create_shared(path)
         with self._reporting():
             self._connection = sqlite3.connect(
                 path if path == IN_MEMORY else f"file://{_uri_path(path)}?mode={mode}",

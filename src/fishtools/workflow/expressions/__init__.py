@@ -1,0 +1,1 @@
+"""Expressions: `scanning` finds them, `check` makes programs of them, and `evaluating` runs those."""

@@ -1,0 +1,106 @@
+"""Problems as data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from ...values import Path
+
+JsonObject = dict[str, Any]
+
+
+@frozen(slots=False)
+class Phrase:
+    """Words as data: a literal template with `{name}` in it, and the values, which may be phrases too."""
+
+    template: str = ""
+    arguments: Mapping[str, object] = field(factory=dict, hash=False)
+
+    def __str__(self) -> str:
+        return self.template.format_map(self.arguments) if self.arguments else self.template
+
+    def __bool__(self) -> bool:
+        return bool(self.template)
+
+
+def phrase(template: str, /, **arguments: object) -> Phrase:
+    return Phrase(template, arguments)
+
+
+@frozen(slots=False)
+class Problem:
+    """One reason to refuse. Programs tell problems apart by `code`, and people by `message` and `hint`."""
+
+    code: str
+    text: Phrase
+    advice: Phrase
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    # The step that it is about, and the place of the value inside what was being read.
+    step: str = ""
+    path: Path = ()
+
+    def at(self, file: str | None, line: int | None = None) -> Problem:
+        return evolve(self, file=file, line=line)
+
+    @property
+    def message(self) -> str:
+        return f'step "{self.step}": {self.text}' if self.step else str(self.text)
+
+    @property
+    def hint(self) -> str:
+        return str(self.advice)
+
+    @property
+    def place(self) -> str:
+        return ":".join(str(part) for part in (self.file, self.line, self.line and self.column) if part)
+
+    def __str__(self) -> str:
+        return (
+            (f"{self.place}  " if self.place else "")
+            + self.message
+            + (f"\n    {self.hint}" if self.advice else "")
+        )
+
+    def as_json(self) -> JsonObject:
+        message = f"{self.message}. {self.hint}" if self.advice else self.message
+        place = {"file": self.file, "line": self.line} | ({"column": self.column} if self.column else {})
+        return {**place, "code": self.code, "message": message}
+
+
+def problem(code: str, template: str, /, *, hint: Phrase | str = "", **arguments: object) -> Problem:
+    """`code`, `template` and a `hint` that is text are literals, so that they can be listed and translated."""
+    return Problem(code, Phrase(template, arguments), Phrase(hint) if isinstance(hint, str) else hint)
+
+
+def _some(known: Iterable[str]) -> list[str]:
+    from itertools import islice
+
+    # Bounded, so that a typo repeated in every step of a huge workflow stays linear.
+    return list(islice(known, 500))
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known name that a word is most likely a slip for."""
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in _some(known)}
+    close = get_close_matches(word[:200].casefold(), by_folded, n=1, cutoff=0.6)
+    return by_folded[close[0]] if close else None
+
+
+def did_you_mean(name: str) -> Phrase:
+    return phrase('Did you mean "{name}"?', name=name)
+
+
+def suggest(word: str, known: Iterable[str], prefix: str = "") -> Phrase:
+    """A hint for a name that is not among the known ones. It is false if there are none."""
+    names = _some(known)
+    if (meant := closest(word, names)) is not None:
+        return did_you_mean(prefix + meant)
+    listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
+    return phrase("Choose from: {names}", names=listed) if names else Phrase()

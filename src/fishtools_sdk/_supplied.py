@@ -100,7 +100,12 @@ class Step(Protocol):
         """The path of a resource that the plugin declares."""
 
     def capture(
-        self, stream: str, *, encoding: str | None = None, on_output: Callable[[str, str], None] | None = None
+        self,
+        stream: str,
+        *,
+        encoding: str | None = None,
+        on_output: Callable[[str, str], None] | None = None,
+        show: bool = False,
     ) -> Capture:
         """Log output that arrives as bytes, such as a remote command's, the way a process's is logged."""
 
@@ -115,12 +120,13 @@ class Step(Protocol):
         encoding: str | None = None,
         on_output: Callable[[str, str], None] | None = None,
         detach: str | os.PathLike[str] | None = None,
+        show: bool = False,
     ) -> ProcessResult:
         """Run a program without a shell. A non-zero exit or a timeout is a result, not an exception.
 
         `env` is laid over fst's own; None removes a variable. `on_output` gets each stream's name and text.
         With `detach`, the process writes to that file and outlives the run. A program that cannot be
-        started raises ActionError, whose cause is the OSError.
+        started raises ActionError, whose cause is the OSError. With `show`, the user sees the output as it comes.
         """
 
     def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:

@@ -1,17 +1,38 @@
-"""What the actions that run a program share: the input `parse`, and a failure that keeps its output."""
+"""What the actions that run a program share: their inputs, and a failure that keeps its output."""
 
+import json
 import math
 import re
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, NotRequired, cast
 
 from ._errors import ActionError
-from ._markers import Schema
+from ._markers import AsText, LiteralOnly, LoggedByName, Schema
 from ._process import OMITTED, ProcessOutput, without_final_break
 
 __all__ = ["Parse", "ParsedOutput", "finish"]
 
 Parse = Literal["text", "lines", "number", "json"] | None
 """The type of the input `parse`: how standard output becomes the output `value`."""
+
+# These are `Any` with a schema, since a union with numbers would make every run load the converter.
+_SCALAR = ["string", "number", "boolean"]
+Argument = Annotated[
+    Any, AsText, Schema(type=[*_SCALAR, "array"], items={"type": _SCALAR, **AsText.keywords})
+]
+"""Text, a number, a boolean, or a list of those to splice in. See `arguments`."""
+Variables = Annotated[dict[str, Annotated[Any, AsText, Schema(type=[*_SCALAR, "null"])]] | None, LoggedByName]
+"""Environment variables, where null removes one. See `variables`."""
+
+_WITH_VALUES = Schema(
+    properties={"parts": {"type": "array", "items": {"type": "string"}}, "values": {"type": "array"}},
+    required=["parts", "values"],
+    additionalProperties=False,
+)
+ShScript = Annotated[str | dict[str, Any], LiteralOnly, _WITH_VALUES, Schema({"x-script": "sh"})]
+"""A script for sh: its text, or its parts and values. See `fishtools_sdk.scripts`."""
+LocalScript = Annotated[ShScript, Schema({"x-script": "local"})]
+"""The same for the machine's own shell, which on Windows is PowerShell."""
 
 _VALUE_SCHEMAS = {
     "text": {"type": "string"},
@@ -36,6 +57,32 @@ class ParsedOutput(ProcessOutput):
             ),
         ]
     ]
+
+
+def as_text(value: Any) -> str:
+    """A value as `$format` writes it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def arguments(items: Iterable[Argument]) -> list[str]:
+    """The items as text, with those of inner lists spliced in."""
+    return [as_text(word) for item in items for word in (item if isinstance(item, list) else [item])]
+
+
+def command_line(argv: Iterable[Argument]) -> list[str]:
+    """The `arguments` of an input that must name a program."""
+    if not (words := arguments(argv)):
+        raise ActionError('"argv" names no program: it holds only empty lists')
+    return words
+
+
+def variables(env: Mapping[str, Any] | None) -> dict[str, str | None]:
+    return {name: None if value is None else as_text(value) for name, value in (env or {}).items()}
+
+
+def showing(show: bool) -> dict[str, Any]:
+    """The keywords that give the input `show` to `run_process` or `capture`."""
+    return {"show": True} if show else {}
 
 
 def finish(output: ProcessOutput, parse: Parse, failure: ActionError | None = None) -> ParsedOutput:

@@ -192,7 +192,7 @@ def test_the_palette_and_descriptions_say_what_things_take_and_give(bench):
     bench.new("mine")
     assert {"std:exec", "mine", "branch"} <= {entry["name"] for entry in bench.editor.palette()}
     described = bench.editor.describe("std:exec")
-    assert (described["takes"][0]["name"], described["takes"][0]["type"]) == ("argv", "list of text")
+    assert (described["takes"][0]["name"], described["takes"][0]["type"]) == ("argv", "list")
     assert "stdout" in [field["name"] for field in described["gives"]]
 
 

@@ -2,7 +2,7 @@
 
 With atheris installed, from the repository's root:
 
-    python -m tests.fuzzing.targets workflow|json|references|npu_smi -max_total_time=180
+    python -m tests.fuzzing.targets workflow|json|references|npu_smi|scripts -max_total_time=180
 """
 
 import json
@@ -24,6 +24,14 @@ NPU_TABLE = b"""\
 | 0            | 0000:01:00.0  | 0         0    / 0          3100 / 65536      |
 +==============+===============+===============================================+
 """
+
+
+# NUL is the place of a value.
+SCRIPTS = [
+    b"x=\0; for f in \0; do echo \"a \0 $(cat \0)\" 'b' ${x:-y} $((1 + 2)) `id` >\0; done # \0",
+    b"case \0 in (a|\0) cat <<-E | sh -c 'x' \0;; esac\n\t\0\n\tE\n[[ a ]]; a=(b); ssh -p 1 h <(c)",
+    b'$x = \0; foreach ($f in \0) { echo "a \0 $(cat \0) `" ${y}" } <# \0 #>\n@"\n\0\n"@ | iex',
+]
 
 
 @cache
@@ -76,6 +84,25 @@ def npu_smi(data):
         read_devices(data.decode(errors="replace"))
 
 
+def scripts(data):
+    from fishtools_sdk import ActionError
+    from fishtools_sdk.scripts import find_holes, for_powershell, for_sh
+
+    parts = data.decode(errors="replace").split("\0")
+    for dialect, prepare in (("sh", for_sh), ("powershell", for_powershell)):
+        holes = find_holes(parts, dialect)
+        assert len(holes) == len(parts) - 1
+        refusals = [hole for hole in holes if hole.place == "refused"]
+        assert all(hole.reason and hole.problem and hole.hint for hole in refusals)
+        try:
+            texts = {prepare({"parts": parts, "values": [value] * len(holes)})[0] for value in (1, 22)}
+        except ActionError:
+            assert refusals
+        else:
+            assert not refusals
+            assert len(texts) == 1
+
+
 def _workflow_seeds():
     return [path.read_bytes() for path in sorted(STARTERS.rglob("*.yaml"))]
 
@@ -95,6 +122,7 @@ TARGETS = {
         lambda: [b"inputs.x.0.y", b"{{a}} {steps.a.output.files.0.path}", b"./w.json"],
     ),
     "npu_smi": (npu_smi, lambda: [NPU_TABLE]),
+    "scripts": (scripts, lambda: SCRIPTS),
 }
 
 if __name__ == "__main__":
@@ -102,7 +130,7 @@ if __name__ == "__main__":
 
     target, seeds = TARGETS[sys.argv.pop(1)]
     with tempfile.TemporaryDirectory() as corpus:
-        with atheris.instrument_imports(include=["fishtools", "fishtools_environment"]):
+        with atheris.instrument_imports(include=["fishtools", "fishtools_environment", "fishtools_sdk"]):
             for number, seed in enumerate(seeds()):
                 target(seed)
                 Path(corpus, str(number)).write_bytes(seed)

@@ -8,8 +8,6 @@ from typing import Annotated, Any
 from fishtools_sdk import (
     Executor,
     Inject,
-    LiteralOnly,
-    LoggedByName,
     Plugin,
     Schema,
     Step,
@@ -17,7 +15,16 @@ from fishtools_sdk import (
 )
 from fishtools_sdk.connections import Connections
 from fishtools_sdk.files import Destination
-from fishtools_sdk.programs import Parse, ParsedOutput
+from fishtools_sdk.programs import (
+    Argument,
+    Parse,
+    ParsedOutput,
+    ShScript,
+    Variables,
+    arguments,
+    command_line,
+    variables,
+)
 
 from .outputs import Copied
 from .settings import Placement, Settings
@@ -31,7 +38,6 @@ plugin = Plugin(
 
 # The modules that import asyncssh are loaded on use, so that describing the plugin is quick.
 Logins = Annotated[Connections[Any], Inject("ssh.connections")]
-Variables = Annotated[dict[str, str | None] | None, LoggedByName]
 
 
 @plugin.provides("ssh.connections")
@@ -55,7 +61,7 @@ async def hosts(config: Settings, logins: Logins) -> AsyncIterator[Executor[Plac
 
 @plugin.action(name="exec", examples=[{"connection": "gpu1", "argv": ["df", "-h", "/data"]}])
 async def run_program(
-    argv: Annotated[list[str], Schema(minItems=1)],
+    argv: Annotated[list[Argument], Schema(minItems=1)],
     logins: Logins,
     step: Step,
     connection: str = "default",
@@ -65,13 +71,14 @@ async def run_program(
     encoding: str = "utf-8",
     check: bool = True,
     parse: Parse = None,
+    show: bool = False,
 ) -> ParsedOutput:
     """Run a program on a server.
 
     Each argument arrives exactly as given. Cancelling ends the program and all that it started.
 
     Args:
-        argv: The program and its arguments, one for each item.
+        argv: The program and its arguments, one for each item. A list among them is spliced in.
         connection: A name from the config, an alias from ~/.ssh/config, or user@host:port.
         cwd: The remote folder to run in. By default, the home folder.
         env: Variables to add; null removes one. Only their names are recorded.
@@ -79,9 +86,11 @@ async def run_program(
         encoding: The text encoding of its input and output.
         check: Whether a non-zero exit fails the step.
         parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
+        show: Whether to show its output as it comes.
     """
     from .commands import run_command
 
+    argv = command_line(argv)
     server = await logins.get(connection)
     return await run_command(
         server,
@@ -89,20 +98,21 @@ async def run_program(
         argv,
         label=argv[0],
         cwd=cwd,
-        env=env,
+        env=variables(env),
         stdin=stdin,
         encoding=encoding,
         check=check,
         parse=parse,
+        show=show,
     )
 
 
 @plugin.action(examples=[{"connection": "gpu1", "script": 'du -sk "$1" | cut -f1', "args": ["/data"]}])
 async def shell(
-    script: Annotated[str, LiteralOnly],
+    script: ShScript,
     logins: Logins,
     step: Step,
-    args: Sequence[str] = (),
+    args: Sequence[Argument] = (),
     connection: str = "default",
     cwd: str | None = None,
     env: Variables = None,
@@ -110,10 +120,11 @@ async def shell(
     encoding: str = "utf-8",
     check: bool = True,
     parse: Parse = None,
+    show: bool = False,
 ) -> ParsedOutput:
     """Run a shell script on a server, with `sh -e`.
 
-    The script takes no bindings, so that data never becomes code: pass values in `args` or `env`.
+    A value in the script arrives as data, and never becomes code.
 
     Args:
         script: The script's text.
@@ -125,22 +136,28 @@ async def shell(
         encoding: The text encoding of its input and output.
         check: Whether a non-zero exit fails the step.
         parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
+        show: Whether to show its output as it comes.
     """
+    from fishtools_sdk.scripts import for_sh
+
     from .commands import run_command
 
-    argv = ["sh", "-ec", "--", script, "sh", *args]
+    text, values = (script, b"") if isinstance(script, str) else for_sh(script)
+    argv = ["sh", "-ec", "--", text, "sh", *arguments(args)]
     server = await logins.get(connection)
     return await run_command(
         server,
         step,
         argv,
         label="The script",
+        values=values,
         cwd=cwd,
-        env=env,
+        env=variables(env),
         stdin=stdin,
         encoding=encoding,
         check=check,
         parse=parse,
+        show=show,
     )
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 import asyncssh
 
 from fishtools_sdk import ActionError, Capture, ProcessResult, Step
-from fishtools_sdk.programs import Parse, ParsedOutput, finish
+from fishtools_sdk.programs import Parse, ParsedOutput, finish, showing
 
 from .scripts import LOADER, as_one_line, script_named
 from .servers import Server
@@ -42,12 +42,13 @@ def _command(argv: Sequence[str], cwd: str | None, env: Mapping[str, str | None]
     return " && ".join([*steps, "exec " + " ".join(map(_quote, argv))])
 
 
-def _script(command: str, token: str, grace: float, stdin: bytes) -> bytes:
+def _script(command: str, token: str, grace: float, stdin: bytes, values: bytes) -> bytes:
     script = (
-        f"fst_token={token} fst_grace={max(int(grace - _KILL_SECONDS), -1)} fst_stdin={len(stdin)}\n"
+        f"fst_token={token} fst_grace={max(int(grace - _KILL_SECONDS), -1)}\n"
+        f"fst_values={len(values)} fst_stdin={len(values) + len(stdin)}\n"
         f"fst_command() {{ {command}; }}\n{script_named('supervisor.sh')}"
     )
-    return as_one_line(script) + stdin
+    return as_one_line(script) + values + stdin
 
 
 class MarkedStream:
@@ -121,14 +122,20 @@ async def run_command(
     encoding: str = "utf-8",
     check: bool = True,
     parse: Parse = None,
+    show: bool = False,
+    values: bytes = b"",
 ) -> ParsedOutput:
+    """Run a command, which finds any `values` on descriptor 9."""
     token = os.urandom(12).hex()
     try:
         data = (stdin or "").encode(encoding, "surrogateescape")
-        script = _script(_command(argv, cwd, env or {}), token, step.grace, data if stdin else b"")
+        script = _script(_command(argv, cwd, env or {}), token, step.grace, data if stdin else b"", values)
     except (LookupError, UnicodeError) as error:
         raise ActionError(f"The command or its input cannot be encoded: {error}") from None
-    streams = [MarkedStream(token, step.capture(name, encoding=encoding)) for name in ("stdout", "stderr")]
+    streams = [
+        MarkedStream(token, step.capture(name, encoding=encoding, **showing(show)))
+        for name in ("stdout", "stderr")
+    ]
     try:
         code = await _supervise(server, script, _Call(*streams), step)
     finally:

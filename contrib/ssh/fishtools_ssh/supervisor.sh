@@ -1,5 +1,6 @@
 # Runs one command on the server, in any POSIX sh. It is sent with these before it: fst_token, fst_grace
-# (seconds), fst_stdin (how many bytes follow for the command's input) and the function fst_command.
+# (seconds), fst_stdin (how many bytes follow), fst_values (how many of those are a script's values, which come
+# before the command's input) and the function fst_command.
 #
 # Standard input is a lifeline. When it ends, because the call was cancelled, the connection was lost or fst
 # was killed, the watcher ends the command's whole tree. That takes no second session, which a server at its
@@ -70,11 +71,21 @@ fst_watch() {
 
 if [ "$fst_stdin" -gt 0 ]; then
     fst_file=$(mktemp) || exit
-    exec 4<"$fst_file" 5>"$fst_file" 6<"$fst_file"
+    exec 4<"$fst_file" 5>"$fst_file" 6<"$fst_file" 7<"$fst_file"
     rm -f "$fst_file"
     # The command must not start on half of its input.
     head -c "$fst_stdin" >&5 && [ $(wc -c <&6) -eq "$fst_stdin" ] || exit
-    exec 6<&-
+    if [ "$fst_values" -gt 0 ]; then
+        # Each part gets a file of its own, since opening /dev/stdin starts again at a file's first byte.
+        fst_file=$(mktemp) || exit
+        exec 9<"$fst_file" 5>"$fst_file"
+        rm -f "$fst_file"
+        head -c "$fst_values" <&4 >&5 && fst_file=$(mktemp) || exit
+        exec 4<"$fst_file" 5>"$fst_file"
+        rm -f "$fst_file"
+        tail -c "+$((fst_values + 1))" <&7 >&5 || exit
+    fi
+    exec 6<&- 7<&-
 else
     exec 4</dev/null
 fi

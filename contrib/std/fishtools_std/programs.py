@@ -5,21 +5,29 @@ import os
 import signal
 import sys
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, cast
 
-from fishtools_sdk import ActionError, LiteralOnly, LoggedByName, Schema, Step
+from fishtools_sdk import ActionError, Schema, Step
 from fishtools_sdk.decoding import parse_json
 from fishtools_sdk.files import Destination
-from fishtools_sdk.programs import Parse, ParsedOutput, finish
+from fishtools_sdk.programs import (
+    Argument,
+    LocalScript,
+    Parse,
+    ParsedOutput,
+    Variables,
+    arguments,
+    command_line,
+    finish,
+    showing,
+    variables,
+)
 
 from .declaration import plugin
 from .disk import cannot, file_named, read_bytes
 from .shells import shell_command
 from .tail import StderrTail
-
-Variables = Annotated[dict[str, str | None] | None, LoggedByName]
 
 
 class ProgramOutput(ParsedOutput):
@@ -46,7 +54,7 @@ class PythonOutput(ParsedOutput):
 
 @plugin.action(name="exec", examples=[{"argv": ["git", "rev-parse", "HEAD"]}])
 async def run_program(
-    argv: Annotated[list[str], Schema(minItems=1)],
+    argv: Annotated[list[Argument], Schema(minItems=1)],
     step: Step,
     cwd: Path | None = None,
     env: Variables = None,
@@ -55,11 +63,12 @@ async def run_program(
     detach: bool | str = False,
     check: bool = True,
     parse: Parse = None,
+    show: bool = False,
 ) -> ProgramOutput:
     """Run a program, without a shell.
 
     Args:
-        argv: The program and its arguments, one for each item.
+        argv: The program and its arguments, one for each item. A list among them is spliced in.
         cwd: The folder to run in. By default, where fst was started.
         env: Variables to add to fst's own; null removes one. Only their names are recorded.
         stdin: Text for its standard input. By default that is empty.
@@ -68,17 +77,29 @@ async def run_program(
             the run's folder.
         check: Whether a non-zero exit fails the step.
         parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
+        show: Whether to show its output as it comes.
     """
+    argv = command_line(argv)
     return await _run(
-        step, argv[0], argv, detach, check, parse, cwd=cwd, env=env, stdin=stdin, encoding=encoding
+        step,
+        argv[0],
+        argv,
+        detach,
+        check,
+        parse,
+        show,
+        cwd=cwd,
+        env=variables(env),
+        stdin=stdin,
+        encoding=encoding,
     )
 
 
 @plugin.action(examples=[{"script": 'du -sk "$1" | cut -f1', "args": ["data"]}])
 async def shell(
-    script: Annotated[str, LiteralOnly],
+    script: LocalScript,
     step: Step,
-    args: Sequence[str] = (),
+    args: Sequence[Argument] = (),
     cwd: Path | None = None,
     env: Variables = None,
     stdin: str | None = None,
@@ -86,12 +107,13 @@ async def shell(
     detach: bool | str = False,
     check: bool = True,
     parse: Parse = None,
+    show: bool = False,
     creates: Destination | None = None,
 ) -> ProgramOutput:
     """Run a shell script that stops at its first error.
 
-    The shell is `sh -e`, or PowerShell on Windows. The script takes no bindings, so that data never becomes
-    code: pass values in `args` or `env`.
+    The shell is `sh -e`, or PowerShell on Windows. A value in the script arrives as data, and never
+    becomes code.
 
     Args:
         script: The script's text.
@@ -104,14 +126,17 @@ async def shell(
             the run's folder.
         check: Whether a non-zero exit fails the step.
         parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
+        show: Whether to show its output as it comes.
         creates: A file that appears whole, and only if the script succeeds. The script writes it at the path in
             FISHTOOLS_DRAFT. If it is new, only you can read it.
     """
-    argv, shell_env = shell_command(script, args)
-    run = partial(
-        _run, step, "The script", argv, detach, check, parse, cwd=cwd, stdin=stdin, encoding=encoding
-    )
-    env = (env or {}) | shell_env
+
+    async def run(env: dict[str, str | None]) -> ProgramOutput:
+        with shell_command(script, arguments(args), detached=bool(_log_file(detach, step))) as (argv, own):
+            options = {"cwd": cwd, "env": env | own, "stdin": stdin, "encoding": encoding}
+            return await _run(step, "The script", argv, detach, check, parse, show, **options)
+
+    env = variables(env)
     if creates is None:
         return await run(env=env)
     if not check or _log_file(detach, step):
@@ -129,12 +154,12 @@ async def shell(
     return output
 
 
-@plugin.action(examples=[{"interpreter": "python3", "script": "fit.py", "input": {"epochs": 3}}])
+@plugin.action(examples=[{"script": "fit.py", "input": {"epochs": 3}}])
 async def python(
-    interpreter: Annotated[str, Schema(minLength=1)],
     script: Path,
     step: Step,
-    args: Sequence[str] = (),
+    interpreter: Annotated[str, Schema(minLength=1)] = "python3",
+    args: Sequence[Argument] = (),
     input: Any = None,
     cwd: Path | None = None,
     env: Variables = None,
@@ -142,6 +167,7 @@ async def python(
     encoding: str = "utf-8",
     check: bool = True,
     parse: Parse = None,
+    show: bool = False,
 ) -> PythonOutput:
     """Run a Python script with an interpreter of your choice.
 
@@ -149,8 +175,8 @@ async def python(
     to the one named in FISHTOOLS_RESULT.
 
     Args:
-        interpreter: The Python to use: a name on PATH, or a path.
         script: The script's file.
+        interpreter: The Python to use: a name on PATH, or a path.
         args: Its command-line arguments.
         input: Any JSON value for the script to read.
         cwd: The folder to run in. By default, where fst was started.
@@ -159,6 +185,7 @@ async def python(
         encoding: The text encoding of its input and output.
         check: Whether a non-zero exit fails the step.
         parse: Add `value` to the output: stdout without its final line break, as lines, as a number or as JSON.
+        show: Whether to show its output as it comes.
     """
     from .scratch import private_folder
 
@@ -167,7 +194,7 @@ async def python(
     except OSError as error:
         raise cannot("run", script, error) from error
     program = str(step.start_dir / interpreter) if os.path.dirname(interpreter) else interpreter
-    argv = [program, str(script), *args]
+    argv = [program, str(script), *arguments(args)]
     with private_folder() as folder:
         input_file, result_file = folder / "input.json", folder / "result.json"
         for file in (input_file, result_file):
@@ -175,10 +202,20 @@ async def python(
         # ASCII, so that the script may open it in any encoding.
         input_file.write_text(json.dumps(input), "ascii")
         exchange = {"FISHTOOLS_INPUT": str(input_file), "FISHTOOLS_RESULT": str(result_file)}
-        env = {**_python_variables(encoding), **(env or {}), **exchange}
+        env = {**_python_variables(encoding), **variables(env), **exchange}
         try:
             ran = await _run(
-                step, script.name, argv, False, check, parse, cwd=cwd, env=env, stdin=stdin, encoding=encoding
+                step,
+                script.name,
+                argv,
+                False,
+                check,
+                parse,
+                show,
+                cwd=cwd,
+                env=env,
+                stdin=stdin,
+                encoding=encoding,
             )
         except ActionError as error:
             if error.output:
@@ -218,7 +255,14 @@ def _log_file(detach: bool | str, step: Step) -> Path | None:
 
 
 async def _run(
-    step: Step, name: str, argv: Sequence[str], detach: bool | str, check: bool, parse: Parse, **options: Any
+    step: Step,
+    name: str,
+    argv: Sequence[str],
+    detach: bool | str,
+    check: bool,
+    parse: Parse,
+    show: bool,
+    **options: Any,
 ) -> ProgramOutput:
     log = _log_file(detach, step)
     if log and parse:
@@ -226,7 +270,9 @@ async def _run(
             '"parse" does not go with "detach": the output of a detached process goes to its file'
         )
     tail = StderrTail()
-    result = await step.run_process(argv, detach=log, on_output=tail.hear if check else None, **options)
+    result = await step.run_process(
+        argv, detach=log, on_output=tail.hear if check else None, **showing(show), **options
+    )
     code, failure = result.exit_code, None
     if check and code != 0:
         ending = f"exited with code {code}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from ..errors import Refused, uncoded
+from ..errors import Refused, problem
 from ..files import read_limited
 from .nodes import Node
 
@@ -15,7 +15,9 @@ def decode(content: bytes, label: str) -> str:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise Refused(uncoded("is not UTF-8 text", label, line, "Save the file as UTF-8.")) from None
+        raise Refused(
+            problem("document.encoding", "is not UTF-8 text", hint="Save the file as UTF-8.").at(label, line)
+        ) from None
 
 
 def parse(content: bytes, label: str) -> Node:

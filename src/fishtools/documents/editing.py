@@ -14,7 +14,7 @@ from collections.abc import Sequence as Ordered
 from functools import cached_property
 from typing import Any
 
-from ..errors import Refused, uncoded
+from ..errors import Phrase, Refused, problem
 from ..values import Path
 from . import decode, parse
 from .nodes import Mapping, Node, Scalar, Sequence, is_empty, node_of
@@ -178,16 +178,20 @@ class Document:
         if root is self.root:
             return self._content
         assert isinstance(root, Mapping)
-        hint = ""
+        hint = Phrase()
         for text in self._attempts(root):
             content = text.replace("\n", self._line_end).encode(json.detect_encoding(self._content))
             try:
                 if means_the_same(parse(content, self._label), root):
                     return content
             except Refused as refusal:
-                hint = refusal.problems[0].message
-        message = "cannot take this change in the way that it is written, so it was left alone"
-        raise Refused(uncoded(message, self._label, hint=hint))
+                hint = refusal.problems[0].text
+        fault = problem(
+            "document.unwritable",
+            "cannot take this change in the way that it is written, so it was left alone",
+            hint=hint,
+        )
+        raise Refused(fault.at(self._label))
 
 
 def edit_yaml(content: bytes, label: str, changes: Iterable[tuple[Path, Any]]) -> bytes:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 
+from ..errors import problem
 from .nodes import Mapping, Node, Scalar, Sequence, TreeBuilder
 
 _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[\[\]{}\n]|[^\s,:\[\]{}"]+')
@@ -17,7 +18,9 @@ def read_json(text: str, label: str) -> Node:
     except json.JSONDecodeError as error:
         hint = "JSON allows no comments, fences, single quotes or trailing commas."
         hint = hint if text.strip() else "The file is empty."
-        raise tree.refusal(f"invalid JSON: {error.msg}", error.lineno, hint) from None
+        raise tree.refusal(
+            error.lineno, problem("json.syntax", "invalid JSON: {cause}", cause=error.msg, hint=hint)
+        ) from None
     except RecursionError:
         pass  # The depth limit below gives the line.
     line = 1
@@ -34,7 +37,9 @@ def read_json(text: str, label: str) -> Node:
         elif token in "]}":
             tree.close()
         elif token in ("NaN", "Infinity", "-Infinity"):
-            raise tree.refusal(f"invalid JSON: {token} is not a JSON number", line)
+            raise tree.refusal(
+                line, problem("json.not-finite", "invalid JSON: {token} is not a JSON number", token=token)
+            )
         else:
             # JSON's null is never the text "null".
             tree.add(Scalar("" if token == "null" else token, True, line))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from ..errors import Refused, uncoded
+from ..errors import Problem, Refused, phrase, problem
 from ..values import MAX_DEPTH, Path
 
 
@@ -13,6 +13,8 @@ class Scalar(NamedTuple):
     text: str
     plain: bool
     line: int
+    # From 0, where it starts in its line.
+    column: int = 0
 
 
 class Sequence(NamedTuple):
@@ -68,8 +70,8 @@ class TreeBuilder:
         self._open: list[Sequence | Mapping] = []
         self._key: str | None = None
 
-    def refusal(self, message: str, line: int, hint: str = "") -> Refused:
-        return Refused(uncoded(message, self._label, line, hint))
+    def refusal(self, line: int, fault: Problem) -> Refused:
+        return Refused(fault.at(self._label, line))
 
     def add(self, node: Node) -> None:
         parent = self._open[-1] if self._open else None
@@ -84,18 +86,24 @@ class TreeBuilder:
             parent.entries[self._key] = node
             self._key = None
         elif not isinstance(node, Scalar):
-            hint = "Quote text that starts with { or [. To use a value, write { $ref: PATH }."
-            raise self.refusal("a key must be text", node.line, hint)
+            hint = "Quote text that starts with { or [. To use a value, write ${{ PATH }}."
+            raise self.refusal(node.line, problem("document.key", "a key must be text", hint=hint))
         elif node.text in parent.key_lines:
-            first = parent.key_lines[node.text]
-            raise self.refusal(f'duplicate key "{node.text}"', node.line, f"It is already on line {first}.")
+            first = phrase("It is already on line {line}.", line=parent.key_lines[node.text])
+            raise self.refusal(
+                node.line,
+                problem("document.duplicate-key", 'duplicate key "{key}"', key=node.text, hint=first),
+            )
         else:
             self._key = node.text
             parent.key_lines[node.text] = node.line
 
     def open(self, node: Sequence | Mapping) -> None:
         if len(self._open) >= MAX_DEPTH:
-            raise self.refusal(f"nesting is deeper than the limit of {MAX_DEPTH}", node.line)
+            raise self.refusal(
+                node.line,
+                problem("document.too-deep", "nesting is deeper than the limit of {limit}", limit=MAX_DEPTH),
+            )
         self.add(node)
         self._open.append(node)
 

@@ -5,18 +5,20 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from attrs import evolve
 from strictyaml import exceptions
 from strictyaml.parser import StrictYAMLLoader
 from strictyaml.ruamel import events
 from strictyaml.ruamel.error import MarkedYAMLError
 from strictyaml.ruamel.reader import ReaderError
 
-from ..errors import Refused
+from ..errors import Phrase, Refused, phrase, problem
 from .nodes import Mapping, Node, Scalar, Sequence, TreeBuilder
 
-_NO_ANCHORS = (
+_NO_ANCHORS = problem(
+    "yaml.anchor",
     "anchors and aliases are not allowed",
-    "Write the value out, or quote text that starts with & or *.",
+    hint='In a workflow, name a value under "vars", or share inputs under "defaults". Quote text that starts with & or *.',
 )
 # Blank lines and comments that hold tabs, which the scanner would refuse.
 _TABBED_BLANK = re.compile(r"[ \t]*(?=[#\n\0]|$)")
@@ -76,19 +78,30 @@ def read_yaml(text: str, label: str) -> Node:
     except Refused:
         raise
     except exceptions.AnchorTokenDisallowed as error:
-        raise tree.refusal(_NO_ANCHORS[0], error.context_mark.line + 1, _NO_ANCHORS[1]) from None
+        raise tree.refusal(error.context_mark.line + 1, _NO_ANCHORS) from None
     except exceptions.TagTokenDisallowed as error:
         line = error.context_mark.line + 1
-        raise tree.refusal("tags are not allowed", line, "Quote text that starts with !.") from None
+        raise tree.refusal(
+            line, problem("yaml.tag", "tags are not allowed", hint="Quote text that starts with !.")
+        ) from None
     except MarkedYAMLError as error:
         raise _syntax_refusal(error, tree, text) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise tree.refusal(f"the character U+{error.character:04X} is not allowed in YAML", line) from None
+        raise tree.refusal(
+            line,
+            problem(
+                "yaml.character",
+                "the character U+{code} is not allowed in YAML",
+                code=f"{error.character:04X}",
+            ),
+        ) from None
     except Exception as error:
         # The parser lets ValueError, AssertionError and others out for odd escapes and directives.
         line = loader.line + 1 if loader else 1
-        raise tree.refusal(f"invalid YAML ({type(error).__name__})", line) from None
+        raise tree.refusal(
+            line, problem("yaml.broken", "invalid YAML ({kind})", kind=type(error).__name__)
+        ) from None
     return tree.root
 
 
@@ -102,7 +115,7 @@ def _read_events(loader: Any, tree: TreeBuilder) -> None:
                 value = event.value.replace("\a", "") if event.style == ">" else event.value
                 if not value.isascii():
                     value = value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-                node: Node = Scalar(value, not event.style, line)
+                node: Node = Scalar(value, not event.style, line, event.start_mark.column)
             case events.MappingStartEvent():
                 node = Mapping({}, {}, line)
             case events.SequenceStartEvent():
@@ -111,13 +124,20 @@ def _read_events(loader: Any, tree: TreeBuilder) -> None:
                 tree.close()
                 continue
             case events.AliasEvent():
-                raise tree.refusal(_NO_ANCHORS[0], line, _NO_ANCHORS[1])
+                raise tree.refusal(line, _NO_ANCHORS)
             case _:
                 documents += isinstance(event, events.DocumentStartEvent)
                 continue
         if documents > 1:
             if not (isinstance(node, Scalar) and node.plain and not node.text):
-                raise tree.refusal("a second document starts here", line, "Keep one document in a file.")
+                raise tree.refusal(
+                    line,
+                    problem(
+                        "yaml.second-document",
+                        "a second document starts here",
+                        hint="Keep one document in a file.",
+                    ),
+                )
         elif isinstance(node, Scalar):
             tree.add(node)
         else:
@@ -126,19 +146,28 @@ def _read_events(loader: Any, tree: TreeBuilder) -> None:
 
 def _syntax_refusal(error: Any, tree: TreeBuilder, text: str) -> Refused:
     mark = error.problem_mark or error.context_mark
-    problem = error.problem or ""
-    hint = ""
-    nearby = "".join(text.split("\n")[max(0, mark.line - 1) : mark.line + 1])
+    lines = text.split("\n")[max(0, mark.line - 1) : mark.line + 1]
+    hint = _syntax_hint(error, mark, lines[-1], "".join(lines))
+    fault = problem("yaml.syntax", "invalid YAML: {cause}", cause=error.problem or error.context, hint=hint)
+    return tree.refusal(mark.line + 1, evolve(fault, column=mark.column + 1) if "${{" in lines[-1] else fault)
+
+
+def _syntax_hint(error: Any, mark: Any, line: str, nearby: str) -> Phrase:
+    """Judged by what stands at the place, since the parser's errors have no codes."""
+    found = line[mark.column : mark.column + 1]
     if lookalike := next((name for sign, name in _LOOKALIKES.items() if sign in nearby), None):
-        hint = f"This line or the one above has {lookalike}. Type it again as plain ASCII."
-    elif "```" in nearby:
-        hint = "Take away the Markdown fences around it."
-    elif "'\\t'" in problem:
-        hint = "Indent with spaces, not tabs."
-    elif "mapping values are not allowed" in problem:
-        hint = 'Check the indentation, and quote text that holds ": ".'
-    elif "escape" in problem:
-        hint = "Put a Windows path in single quotes, or in none."
-    elif error.context and error.context_mark and error.context_mark.line != mark.line:
-        hint = f"This was {error.context}, which starts on line {error.context_mark.line + 1}."
-    return tree.refusal(f"invalid YAML: {problem or error.context}", mark.line + 1, hint)
+        return phrase("This line or the one above has {sign}. Type it again as plain ASCII.", sign=lookalike)
+    if "```" in nearby:
+        return phrase("Take away the Markdown fences around it.")
+    if line.endswith("${{", 0, mark.column + 2):
+        return phrase('Inside { } or [ ], put a value that has ${{ in quotes: { name: "${{ item }}" }.')
+    if found == "\t":
+        return phrase("Indent with spaces, not tabs.")
+    if found == ":" and not error.context:
+        return phrase('Check the indentation, and quote text that holds ": ".')
+    if "\\" in line[max(0, mark.column - 2) : mark.column]:
+        return phrase("Put a Windows path in single quotes, or in none.")
+    if error.context and error.context_mark and error.context_mark.line != mark.line:
+        start = error.context_mark.line + 1
+        return phrase("This was {context}, which starts on line {start}.", context=error.context, start=start)
+    return Phrase()

@@ -56,6 +56,8 @@ _META = Shape(
     }
 )
 
+KEYWORDS = _META.names.keys()
+
 
 class _SchemaReader(Reader):
     # The first reading has not yet seen the `type` that stands beside a value.

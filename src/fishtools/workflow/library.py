@@ -12,7 +12,7 @@ from typing import Any
 from .. import documents
 from ..cache import digest
 from ..documents import nodes
-from ..errors import Problem, Refused, suggest, uncoded
+from ..errors import Problem, Refused, did_you_mean, phrase, problem, refusal, suggest
 from ..files import absolute, read_limited, shown
 from ..project import Project
 from ..values import MAX_BYTES
@@ -55,6 +55,10 @@ class Library:
             self._documents[path] = documents.parse(content, self.label(path))
         return self._documents[path], key
 
+    def text(self, path: Path) -> str:
+        """The text that `document` has read, or "" if something else stands in for the file."""
+        return documents.decode(self._contents[path][0], self.label(path)) if path in self._contents else ""
+
     def is_current(self, plan: Plan) -> bool:
         """Whether checking the same files again would give this plan."""
         try:
@@ -90,6 +94,7 @@ class Library:
                     self._contents.pop(path, None)
             if current != known:
                 self._project.cache.put("workflows", "", current)
+            self._entries = _without_named_data(self._entries)
         return self._entries
 
     def _summary(self, path: Path) -> dict[str, Any] | None:
@@ -102,13 +107,15 @@ class Library:
         except Refused:
             # It stays listed, so that running it shows what is wrong.
             id = re.search(r"""(?m)^(?:\W{0,2}id| {0,4}"id"): *["']?([\w.-]+)""", text)
-            return _blank_summary(id[1] if id else path.stem)
+            return _blank_summary(id[1] if id else path.stem, is_declared=bool(id) or "schemaVersion" in text)
         entries = node.entries if isinstance(node, nodes.Mapping) else {}
-        if "schemaVersion" not in entries and not (
-            "id" in entries and isinstance(entries.get("steps"), nodes.Sequence)
-        ):
+        steps = entries.get("steps")
+        is_declared = "schemaVersion" in entries or ("id" in entries and isinstance(steps, nodes.Sequence))
+        items = steps.items if isinstance(steps, nodes.Sequence) else []
+        if not is_declared and not (items and all(isinstance(item, nodes.Mapping) for item in items)):
             return None
-        summary = _blank_summary(path.stem)
+        summary = _blank_summary(path.stem, is_declared=is_declared)
+        summary["names"] = list(_files_named(node)) if "$file" in text else []
         for key in ("id", "title", "description"):
             if isinstance(value := entries.get(key), nodes.Scalar):
                 summary[key] = value.text
@@ -121,16 +128,16 @@ class Library:
         named = absolute(name, start)
         looks_like_file = name.lower().endswith(SUFFIXES) or os.path.basename(name) != name
         if not (looks_like_file and os.path.exists(named)):
-            for entry in self.entries():
+            for entry in sorted(self.entries(), key=lambda entry: not entry["is_declared"]):
                 if entry["id"] == name:
                     return Path(os.path.realpath(entry["path"]))
         for path in (named, self.root / name):
             if os.path.isfile(path) or (looks_like_file and os.path.exists(path)):
                 return Path(os.path.realpath(path))
         known = [entry["file" if looks_like_file else "id"] for entry in self.entries()]
-        by_stem = [f'Did you mean "{entry["id"]}"?' for entry in self.entries() if entry["path"].stem == name]
-        hint = by_stem[0] if by_stem else suggest(name, known) or 'Run "fst init" for some starters.'
-        raise Refused(uncoded(f'There is no workflow "{name}"', hint=hint))
+        by_stem = [did_you_mean(entry["id"]) for entry in self.entries() if entry["path"].stem == name]
+        hint = by_stem[0] if by_stem else suggest(name, known) or phrase('Run "fst init" for some starters.')
+        raise refusal("workflow.unknown", 'There is no workflow "{name}"', name=name, hint=hint)
 
     @cached_property
     def _namesakes(self) -> dict[Path, tuple[dict[str, Any], list[dict[str, Any]]]]:
@@ -145,19 +152,55 @@ class Library:
             return []
         mine, namesakes = self._namesakes[path]
         return [
-            uncoded(
-                f'the id "{mine["id"]}" is also that of {other["file"]}',
-                mine["file"],
-                mine["line"],
-                "Rename one.",
-            )
+            problem(
+                "workflow.id-twice",
+                'the id "{id}" is also that of {file}',
+                id=mine["id"],
+                file=other["file"],
+                hint="Rename one, or give it another id.",
+            ).at(mine["file"], mine["line"])
             for other in namesakes
-            if Path(os.path.realpath(other["path"])) != path
+            if Path(os.path.realpath(other["path"])) != path and other["is_declared"] >= mine["is_declared"]
         ]
 
 
-def _blank_summary(id: str) -> dict[str, Any]:
-    return {"id": id, "title": "", "description": "", "tags": [], "line": 1}
+def _blank_summary(id: str, *, is_declared: bool = True) -> dict[str, Any]:
+    """A file that is not declared a workflow, by `schemaVersion` or `id`, only looks like one."""
+    return {
+        "id": id,
+        "title": "",
+        "description": "",
+        "tags": [],
+        "line": 1,
+        "is_declared": is_declared,
+        "names": [],
+    }
+
+
+def _files_named(node: nodes.Node) -> Iterator[str]:
+    if isinstance(node, nodes.Mapping) and isinstance(named := node.entries.get("$file"), nodes.Scalar):
+        yield named.text.replace("\\", "/")
+    elif not isinstance(node, nodes.Scalar):
+        for item in node.items if isinstance(node, nodes.Sequence) else node.entries.values():
+            yield from _files_named(item)
+
+
+def _without_named_data(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A file that only looks like a workflow is data if another's `$file` names it, or a folder that holds it."""
+    named: dict[Path, set[Path]] = {}
+    for entry in entries:
+        for name in entry["names"]:
+            named.setdefault(Path(os.path.normpath(entry["path"].parent / name)), set()).add(entry["path"])
+
+    def is_data(path: Path) -> bool:
+        # A workflow that names its own folder does not make data of the workflows beside it.
+        return any(
+            not namer.is_relative_to(place)
+            for place in (path, *path.parents)
+            for namer in named.get(place, ())
+        )
+
+    return [entry for entry in entries if entry["is_declared"] or not (named and is_data(entry["path"]))]
 
 
 def _unreadable_summary(path: Path) -> dict[str, Any] | None:

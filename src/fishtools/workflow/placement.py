@@ -37,7 +37,7 @@ def placed_steps(workflows: Mapping[str, Workflow], entry: str) -> tuple[list[St
     while pending:
         key, step, repeated = pending.pop()
         retry = Retry.of(step)
-        repeated = repeated or bool(Foreach.of(step) or (retry and retry.attempts > 1))
+        repeated = repeated or bool(Foreach.of(step) or (retry and retry.attempts != 1))
         if run_on := RunOn.of(step):
             sites[key, step.id] = Site(workflows[key], step, run_on, repeated or (key, step.id) in sites)
             continue

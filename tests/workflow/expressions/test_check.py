@@ -88,7 +88,7 @@ def test_huge_expression_is_refused(source):
 
 def test_result_must_be_able_to_fit_where_it_stands():
     assert (
-        checked("inputs.n + 1", Shape.of_type("boolean")).problems[0].problem.code == "expression-condition"
+        checked("inputs.n + 1", Shape.of_type("boolean")).problems[0].problem.code == "expression.condition"
     )
     assert checked("inputs.ns[1:]", Shape.of_items(Shape.of_type("string"))).problems
     assert not checked("item.anything", Shape.of_type("boolean")).problems

@@ -65,7 +65,7 @@ def test_checked_expression_gives_what_python_gives():
         except (ArithmeticError, LookupError, ValueError):
             assert not isinstance(found, list), source
             continue
-        if found is None and checked(source).problems[0].problem.code == "expression-unknown-field":
+        if found is None and checked(source).problems[0].problem.code == "expression.unknown-field":
             # Python lets `get` ask for a field that can never be there. To the check, that is a typo.
             assert ".get(" in source or "[" in source, source
             continue

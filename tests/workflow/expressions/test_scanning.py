@@ -17,9 +17,9 @@ def test_braces_and_quotes_inside_an_expression_do_not_end_it(source):
 @pytest.mark.parametrize(
     ("text", "offset", "code"),
     [
-        ("ab ${{ x", 3, "expression-unclosed"),
-        ("${{ x } ", 0, "expression-unclosed"),
-        ("${{ 'x }}", 4, "expression-unclosed-quote"),
+        ("ab ${{ x", 3, "expression.unclosed"),
+        ("${{ x } ", 0, "expression.unclosed"),
+        ("${{ 'x }}", 4, "expression.unclosed-quote"),
     ],
 )
 def test_unclosed_expression_is_a_problem(text, offset, code):

@@ -3,9 +3,8 @@
 import copy
 import json
 
-from fishtools.errors import Failure
+from fishtools.errors import Failure, problem, suggest
 from fishtools.schema.shape import ANY, Shape
-from fishtools.workflow.expressions._errors import problem, suggest
 from fishtools.workflow.expressions.check.checking import check
 from fishtools.workflow.expressions.evaluating import evaluate
 

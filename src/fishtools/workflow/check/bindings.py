@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
@@ -15,12 +15,17 @@ from ...schema.preparing import mentions
 from ...schema.reading import Reader, describe_types
 from ...schema.shape import ANY, Shape
 from ...values import Path, kind_of
-from ..language.bindings import File, Format, Ref, Respelt, refs_in
+from ..flow import Use
+from ..language.bindings import File, Format, Outer, Ref, Respelt, refs_in
 from ..language.table import BINDINGS
-from ..language.templates import BINDING_KEYS, Template
+from ..language.templates import BINDING_KEYS, Expression, Template
+from .habits import refuse_other_syntax
 from .source import Source
-from .text_flow import TextUse
 from .visibility import Visibility
+
+if TYPE_CHECKING:
+    from ..expressions.scanning import Source as Written
+    from .expressions import Read
 
 _KEYS = {binding.key: binding.schema["properties"] for binding in BINDINGS}
 _PLACEHOLDER = re.compile(r"(\{\{|\}\})|\{([^{}]*)\}|([{}])")
@@ -35,10 +40,17 @@ class Bindings:
         self.source = source
         self.visible = visible
         self.files: dict[str, File] = {}
-        # References that feed a secret field, whose values must be masked from the start.
-        self.secret_refs: list[Ref] = []
-        self.text_uses: list[TextUse] = []
+        # The values that feed a secret field, which must be masked from the start, and those that become text.
+        self.secret_uses: list[Use] = []
+        self.text_uses: list[Use] = []
+        self.itemised: set[str] = set()
+        # The variables that are read with no default, each with its line, and those that are read or asked for.
+        self._needed: dict[str, int] = {}
+        self._read: dict[str, bool] = {}
+        # By a node's identity, how many loops were around the `defaults` that hold it.
+        self.depths: dict[int, int] = {}
         self.shapes: dict[tuple[str, ...], Shape] = {}
+        self.computed: dict[int, tuple[Expression, Shape]] = {}
 
     def read(self, node: Node, shape: Shape, noun: str) -> Template:
         return _TemplateReader(self, noun).read(node, shape)
@@ -47,12 +59,43 @@ class Bindings:
         reader = _TemplateReader(self, "the value of", operand=operand)
         return reader.value(node, shape, (name,))
 
+    def bare(self, node: Scalar, name: str, shape: Shape) -> Template:
+        """An expression that needs no `${{ }}` round it."""
+        return _TemplateReader(self, "the value of").expressions(node, shape, (name,), bare=True)
+
+    def is_binding(self, node: Node) -> bool:
+        if isinstance(node, Scalar):
+            return self.source.version > 1 and "${{" in node.text
+        return isinstance(node, Mapping) and _binding_key(node) is not None
+
     def use_as_text(self, template: Template, path: tuple[str, ...] = ()) -> None:
-        self.text_uses.append((self.source.step, template, path))
+        self.text_uses.append((self.visible.loops[-1].step if self.visible.loops else "", template, path))
+
+    def use_as_secret(self, template: Template, path: tuple[str, ...] = ()) -> None:
+        self.secret_uses.append((self.visible.loops[-1].step if self.visible.loops else "", template, path))
+
+    def note_read(self, path: tuple[str, ...], line: int, *, has_default: bool = False) -> None:
+        match path:
+            case ("steps", id, "items", *_):
+                self.itemised.add(id)
+            case ("env", name):
+                self._read.setdefault(name, False)
+                if not has_default:
+                    self._needed.setdefault(name, line)
+
+    def note_asked(self, path: tuple[str, ...]) -> None:
+        """A workflow that asks whether a variable exists is taken to do without it."""
+        if len(path) == 2 and path[0] == "env":
+            self._read[path[1]] = True
+
+    def variables(self) -> dict[str, int | None]:
+        return {name: None if is_asked else self._needed.get(name) for name, is_asked in self._read.items()}
 
     def shape_of(self, template: Template) -> Shape:
         """The shape of a template that was just read."""
         match template:
+            case Expression() if id(template) in self.computed:
+                return self.computed[id(template)][1]
             case Ref(path, default):
                 shape = self.shapes.get(path, ANY)
                 if not default or not shape.parts:
@@ -62,8 +105,10 @@ class Bindings:
                 return _TEXT
             case File():
                 return _PATH
-            case Respelt(value):
+            case Respelt(value) | Outer(_, value):
                 return self.shape_of(value)
+            case Expression():
+                return ANY
             case dict():
                 return Shape.of_fields({name: self.shape_of(item) for name, item in template.items()})
             case list():
@@ -91,14 +136,72 @@ class _TemplateReader(Reader):
         if not self._operand:
             self._secret |= shape.secret
             self._literal_only |= bool(shape.keyword("x-literal"))
-        if isinstance(node, Mapping) and (key := self._binding_key(node)):
-            value = self._binding(key, node, shape, path)
+        if self._bindings.is_binding(node):
+            value = self._in_its_loop(node, shape, path)
         else:
             value = super().value(node, shape, path)
             if self._secret and isinstance(node, Scalar) and value not in (None, ""):
                 self._refuse_literal_secret(node, path)
+            if type(value) is str and "{" in value and isinstance(node, Scalar) and self._source.version > 1:
+                refuse_other_syntax(node, [(0, value)], self._source, self._bindings.visible)
         self._secret, self._literal_only = outer
         return value
+
+    def _in_its_loop(self, node: Node, shape: Shape, path: Path) -> Template:
+        """A binding under `defaults` reads the item of the loop that it is written in."""
+        visible = self._bindings.visible
+        loops = visible.loops
+        visible.loops = loops[: self._bindings.depths.get(id(node))]
+        if isinstance(node, Mapping):
+            binding = self._binding(_binding_key(node) or "", node, shape, path)
+        else:
+            assert isinstance(node, Scalar)
+            binding = self.expressions(node, shape, path)
+        levels, visible.loops = len(loops) - len(visible.loops), loops
+        return _from_outside(binding, levels) if levels else binding
+
+    def expressions(self, node: Scalar, shape: Shape, path: Path, *, bare: bool = False) -> Template:
+        from . import expressions
+
+        bindings, dialect = self._bindings, shape.keyword("x-script")
+        parts = expressions.split(node, self._source, bare=bare)
+        if parts is None:
+            return Ref(())
+        texts, written = _between(parts)
+        ends = [0, *(part.end for part in written)]
+        refuse_other_syntax(node, zip(ends, texts, strict=True), self._source, bindings.visible)
+        # Blanks count only where text is asked for, so that a long expression can be folded over lines.
+        around = "".join(texts) if shape.types == _TEXT.types else "".join(texts).strip()
+        is_alone = len(written) == 1 and not around and not dialect
+        expected = shape if is_alone and not self._operand else ANY
+        reads = [expressions.read(node, part, expected, self._source, bindings.visible) for part in written]
+        for read in reads:
+            self._note(read, node.line)
+        nodes = [read.node for read in reads]
+        if dialect:
+            expressions.refuse_holes(node, texts, reads, dialect, self._source)
+            bindings.use_as_text(nodes)
+            return {"parts": texts, "values": nodes}
+        pieces = [piece for pair in zip(texts, [*nodes, ""], strict=True) for piece in pair if piece != ""]
+        binding = nodes[0] if is_alone else Format(tuple(pieces))
+        if self._secret and all(read.checked for read in reads) and not any(refs_in(binding)):
+            self._refuse_literal_secret(node, path)
+        self._place(binding, node, shape, path)
+        return binding
+
+    def _note(self, read: Read, line: int) -> None:
+        bindings = self._bindings
+        if isinstance(read.node, Ref) and not read.node.default:
+            bindings.shapes[read.node.path] = read.shape
+        else:
+            bindings.computed[id(read.node)] = read.node, read.shape
+        for each in read.checked.reads if read.checked else ():
+            bindings.note_read(each.path, line, has_default=each.guarded)
+            if each.guarded and "exists" in read.node.text():
+                bindings.note_asked(each.path)
+            # A list that is gone through is followed by the fields that are read of its items.
+            if each.in_text and any(feeder.path == each.path for feeder in refs_in(read.node.feeders())):
+                bindings.use_as_text(Ref(each.path))
 
     def _refuse_literal_secret(self, node: Node, path: Path) -> None:
         hint = "Bind it to a workflow input that has writeOnly: true, or keep it in the plugin's config."
@@ -116,63 +219,69 @@ class _TemplateReader(Reader):
         return Respelt(super().respelt(node, value, path), node.text, node.line)
 
     def _fields(self, node: Mapping, shape: Shape, path: Path) -> dict[str, Any]:
+        for key in node.entries if self._source.version > 1 else ():
+            if "${{" in key:
+                hint = "Build the whole mapping in one expression: ${{ {name: value} }}, in quotes."
+                fault = problem("value.computed-key", "{subject} has an expression in its name", hint=hint)
+                self.fault(node.key_lines[key], (*path, key), fault)
         if escaped := {key for key in node.entries if key.startswith("$$") and _meant_binding(key)}:
             names = {key: key[1:] if key in escaped else key for key in node.entries}
             entries = {names[key]: item for key, item in node.entries.items()}
             node = Mapping(entries, {names[key]: line for key, line in node.key_lines.items()}, node.line)
         return super()._fields(node, shape, path)
 
-    def _binding_key(self, node: Mapping) -> str | None:
-        for key, item in node.entries.items():
-            if key in BINDING_KEYS:
-                return key
-            # Only what has a binding's whole form is taken for a misspelt one.
-            has_form = isinstance(item, Scalar) and len(node.entries) == 1 + ("default" in node.entries)
-            if has_form and key[:1] == "$" and key[:2] != "$$" and _meant_binding(key):
-                return key
-        return None
-
     def _binding(self, key: str, node: Mapping, shape: Shape, path: Path) -> Template:
         if key not in BINDING_KEYS:
             self._source.report(node.key_lines[key], _misspelt(key))
             return Ref(())
         entries = self._source.keys(node, f"a {key} binding", _KEYS[key])
-        holds_literal_only = not self._operand and any(mentions(part, "x-literal") for part, _ in shape.parts)
-        if self._literal_only or holds_literal_only:
-            hint = "Pass data separately, as arguments or parameters, so that it cannot become code."
-            self.fault(
-                node.line,
-                path,
-                problem("value.literal-only", "{subject} takes literal text only, not a binding", hint=hint),
-            )
-        binding: Ref | Format | File
+        binding: Expression
         if key == "$ref":
-            binding = self._ref(self._source.text(entries[key], key), entries[key].line)
+            binding = self._ref(
+                self._source.text(entries[key], key), entries[key].line, has_default="default" in entries
+            )
         elif key == "$format":
             binding = self._format(entries[key], path)
         else:
             binding = self._file(entries[key])
         given = self._bindings.shape_of(binding)
-        if not given.may_fit(shape):
-            self.fault(node.line, path, self._misfit(binding, given, shape))
         if isinstance(binding, Ref) and "default" in entries:
             # Where the receiver takes anything, the default is typed like the value that it stands for.
             like = (
                 shape if shape.types or given.types != _TEXT.types or is_empty(entries["default"]) else _TEXT
             )
             binding = evolve(binding, default=(self.value(entries["default"], like, path),))
-        if isinstance(binding, Format):
-            self._bindings.use_as_text(list(binding.parts))
-        elif not self._operand and any(mentions(part, "x-asText") for part, _ in shape.parts):
-            self._bindings.use_as_text(binding)
-        if self._secret or _is_named_secret(path, given, shape):
-            self._bindings.secret_refs += refs_in(binding)
-        elif isinstance(binding, Ref) and not self._operand and shape.names:
-            self._bindings.secret_refs += [Ref((*binding.path, *inner)) for inner in secret_fields(shape)]
+        self._place(binding, node, shape, path, given)
         return binding
 
-    def _misfit(self, binding: Ref | Format | File, given: Shape, shape: Shape) -> Problem:
-        named = f'"{binding.dotted}"' if isinstance(binding, Ref) else binding.key
+    def _place(
+        self, binding: Expression, node: Node, shape: Shape, path: Path, given: Shape | None = None
+    ) -> None:
+        """Check a binding against what receives it, and note where its value flows."""
+        bindings, given = self._bindings, given or self._bindings.shape_of(binding)
+        holds_literal_only = not self._operand and any(mentions(part, "x-literal") for part, _ in shape.parts)
+        if self._literal_only or holds_literal_only:
+            hint = "Pass data separately, as arguments or parameters, so that it cannot become code."
+            if shape.keyword("x-script") and self._source.version > 1:
+                hint = "Write the script as text, with ${{ }} for each value in it."
+            fault = problem(
+                "value.literal-only", "{subject} takes literal text only, not a binding", hint=hint
+            )
+            self.fault(node.line, path, fault)
+        if not given.may_fit(shape):
+            self.fault(node.line, path, self._misfit(binding, given, shape))
+        if isinstance(binding, Format):
+            bindings.use_as_text(list(binding.parts))
+        elif not self._operand and any(mentions(part, "x-asText") for part, _ in shape.parts):
+            bindings.use_as_text(binding)
+        if self._secret or _is_named_secret(path, given, shape):
+            bindings.use_as_secret(binding)
+        elif isinstance(binding, Ref) and not self._operand and shape.names:
+            for inner in secret_fields(shape):
+                bindings.use_as_secret(binding, inner)
+
+    def _misfit(self, binding: Expression, given: Shape, shape: Shape) -> Problem:
+        named = f'"{binding.dotted}"' if isinstance(binding, Ref) else binding.key or binding.text()
         wanted, found = describe_types(shape), describe_types(given)
         if wanted == found:
             return problem("binding.misfit", "{subject} does not fit {named}", named=named)
@@ -191,7 +300,7 @@ class _TemplateReader(Reader):
             hint=hint,
         )
 
-    def _ref(self, text: str, line: int) -> Ref:
+    def _ref(self, text: str, line: int, *, has_default: bool = False) -> Ref:
         path = tuple(text.strip().split("."))
         if "" in path or "[" in text:
             hint = "Write it like steps.ID.output.items.0.name."
@@ -204,6 +313,7 @@ class _TemplateReader(Reader):
             self._bindings.shapes.pop(path, None)
         else:
             self._bindings.shapes[path] = shape
+            self._bindings.note_read(path, line, has_default=has_default)
         return Ref(path)
 
     def _format(self, node: Node, path: Path) -> Format:
@@ -240,10 +350,40 @@ class _TemplateReader(Reader):
         return file
 
 
+def _binding_key(node: Mapping) -> str | None:
+    for key, item in node.entries.items():
+        if key in BINDING_KEYS:
+            return key
+        # Only what has a binding's whole form is taken for a misspelt one.
+        has_form = isinstance(item, Scalar) and len(node.entries) == 1 + ("default" in node.entries)
+        if has_form and key[:1] == "$" and key[:2] != "$$" and _meant_binding(key):
+            return key
+    return None
+
+
+def _between(parts: list[str | Written]) -> tuple[list[str], list[Written]]:
+    """The expressions of a text, and one more literal part than those, each of which may be empty."""
+    texts, written = [""], []
+    for part in parts:
+        if isinstance(part, str):
+            texts[-1] = part
+        else:
+            written.append(part)
+            texts.append("")
+    return texts, written
+
+
+def _from_outside(template: Template, levels: int) -> Template:
+    if type(template) is dict:
+        return template | {"values": [_from_outside(value, levels) for value in template["values"]]}
+    reads_item = any(ref.path[:1] in (("item",), ("index",)) for ref in refs_in(template))
+    return Outer(levels, template) if reads_item else template
+
+
 def _misspelt(key: str) -> Problem:
     if (meant := _meant_binding(key)) == "$env":
         hint = phrase(
-            'Only a plugin\'s config reads variables. For data with that key, write "${key}".', key=key
+            'Read a variable as {{ $ref: env.NAME }}. For data with that key, write "${key}".', key=key
         )
     else:
         hint = phrase('Did you mean "{meant}"? For data with that key, write "${key}".', meant=meant, key=key)

@@ -12,24 +12,23 @@ from ...documents.nodes import Mapping, Node, Scalar, is_empty
 from ...errors import Phrase, Problem, Refused, closest, did_you_mean, phrase, problem, suggest
 from ...manifest import Action, Plugins, Service
 from ...schema.display import display_schema
-from ...schema.meta import read_schema
 from ...schema.reading import USED_AS_TEXT, about
 from ...schema.scalars import respelling
-from ...schema.shape import Shape
-from ...values import MAX_DEPTH, JsonObject
+from ...schema.shape import ANY, Shape
+from ...values import MAX_DEPTH
 from ..language import keys
 from ..language.bindings import File
 from ..language.plan import Plan, Workflow
-from ..language.table import WORKFLOW_KEYS, step_nodes
+from ..language.table import WORKFLOW_KEYS, id_of, step_nodes
 from ..library import Library
 from ..secret_flow import secret_sources
 from .bindings import Bindings
+from .inputs import input_schema, schema_node
 from .source import Source, shape_of
 from .steps import Callee, StepChecker, is_id
 from .text_flow import Origins, TextFlow
 from .visibility import Visibility
 
-_NO_INPUTS = {"type": "object", "properties": {}}
 _ANY_FIELDS = Shape.of_type("object")
 
 
@@ -61,6 +60,9 @@ class Checker:
         workflows = {str(path): callee.workflow for path, callee in self._callees.items() if callee}
         self.local_actions = list(self.actions)
         if self.executors and str(real) in workflows:
+            from .lifting import with_groups_lifted
+
+            workflows = with_groups_lifted(workflows)
             self._check_placement(workflows, str(real))
         if self.problems:
             return None
@@ -80,15 +82,17 @@ class Checker:
 
     def _visit(self, path: Path) -> None:
         """Sub-workflows come first, from here, so the stack does not grow with the groups around a call."""
-        source = Source(path, self._library.label(path), self._root, self.problems)
+        source = Source(
+            path, self._library.label(path), self._root, self.problems, lambda: self._library.text(path)
+        )
         self._callees[path] = None
         try:
             node, self._digests[str(path)] = self._library.document(path)
         except Refused as refusal:
             self.problems += refusal.problems
             return
-        entries = node.entries if isinstance(node, Mapping) else {}
-        steps = [found for key in ("steps", "finally") for found in step_nodes(entries.get(key))]
+        steps = list(step_nodes(node))
+        source.ids = {id(step): name for name, _, step in steps}
         self._open.append(path)
         self._heights[path] = 0
         for _, _, step in steps:
@@ -97,7 +101,9 @@ class Checker:
                 unseen = target not in self._callees and len(self._open) <= MAX_DEPTH
                 if unseen and target.is_relative_to(self._root) and os.path.isfile(target):
                     self._visit(target)
-        self._callees[path] = self._workflow(source, node, {id: parent for id, parent, _ in steps})
+        self._callees[path] = self._workflow(
+            source, node, {name: parent for name, parent, step in steps if id_of(step)}
+        )
         self._open.pop()
 
     def workflow(self, path: Path, source: Source, line: int) -> Callee | None:
@@ -143,6 +149,13 @@ class Checker:
         source.report(line, found)
         return None
 
+    def actions_of(self, name: str, source: Source, line: int) -> list[Action]:
+        manifest = self._plugins.manifest(name)
+        found = None if manifest else find_action(self._plugins, name if ":" in name else f"{name}:")
+        if isinstance(found, Problem):
+            source.report(line, found)
+        return list(manifest.actions.values()) if manifest else [found] if isinstance(found, Action) else []
+
     def executor(self, name: str, source: Source, line: int) -> Shape | None:
         found = find_executor(self._plugins, name)
         if isinstance(found, Shape):
@@ -158,51 +171,69 @@ class Checker:
                 problem(
                     "workflow.empty",
                     "the file is empty",
-                    hint="A workflow needs schemaVersion, id and steps.",
+                    hint="A workflow needs a list of steps, as in: steps: [{ run: echo hello }]",
                 ),
             )
             return None
         entries = source.keys_of(node, "a workflow", WORKFLOW_KEYS)
-        version = entries.get("schemaVersion")
-        if version is not None and source.text(version, "schemaVersion") not in ("1", "1.0"):
-            hint = phrase(
-                "This version of Fishtools reads schemaVersion {version}.", version=keys.SCHEMA_VERSION
-            )
-            source.report(
-                version.line, problem("workflow.version", "this schemaVersion is not known", hint=hint)
-            )
+        if not _read_version(source, entries.get(keys.SchemaVersion.key)):
             return None
-        id = source.text(entries.get("id"), "id")
+        id = source.text(entries.get("id"), "id") if "id" in entries else source.path.stem
         if "id" in entries and not is_id(id.replace(".", "_")):
             source.report(
                 entries["id"].line,
                 problem("workflow.id", "a workflow's id has only letters, digits, _, - and ."),
             )
         source.literal(entries.get("tags"), "tags", shape_of(keys.Tags), [])
-        schema = _input_schema(source, entries.get("inputs"))
+        declared = schema_node(source, entries.get("inputs"))
+        schema = input_schema(source, declared)
         inputs = Shape(schema) if schema else _ANY_FIELDS
         visible = Visibility(source, inputs, parents)
         bindings = Bindings(source, visible)
         checker = StepChecker(bindings, self)
-        steps = checker.sequence(entries.get("steps"), "steps")
-        self.reached(source, "", visible)
-        outputs = bindings.read(entries["outputs"], _ANY_FIELDS, "the output") if "outputs" in entries else {}
-        output_shape = bindings.shape_of(outputs)
-        final_steps = checker.sequence(entries.get("finally"), "finally")
+        self._read_vars(entries.get("vars"), checker)
+        with checker.defaults.of(entries.get("defaults")):
+            steps = checker.sequence(entries.get("steps"), "steps")
+            self.reached(source, "", visible)
+            outputs = (
+                bindings.read(entries["outputs"], _ANY_FIELDS, "the output") if "outputs" in entries else {}
+            )
+            output_shape = bindings.shape_of(outputs)
+            final_steps = checker.sequence(entries.get("finally"), "finally")
         self._files += bindings.files.values()
         self._real_paths |= {joined: file.path for joined, file in bindings.files.items()}
-        title, description = (source.text(entries.get(key), key) for key in ("title", "description"))
-        secrets = secret_sources(bindings.secret_refs, parents)
-        display = display_schema(output_shape)
+        # A description may well quote an expression.
+        title, about = source.text(entries.get("title"), "title"), entries.get("description")
+        description = about.text if isinstance(about, Scalar) else source.text(about, "description")
         workflow = Workflow(
-            id, source.label, title, description, schema or {}, steps, final_steps, outputs, secrets, display
+            *(id, source.label, title, description, schema or {}, steps, final_steps, outputs, {}),
+            *(display_schema(output_shape), checker.vars, frozenset(bindings.itemised), bindings.variables()),
         )
-        self._text_flow.add(str(source.path), workflow, inputs, entries.get("inputs"))
+        if bindings.secret_uses:
+            workflow = evolve(workflow, secrets=secret_sources(workflow, bindings.secret_uses))
+        self._text_flow.add(str(source.path), workflow, inputs, declared)
         if bindings.text_uses:
             workflow = self._check_spellings(
                 workflow, self._text_flow.origins(str(source.path), bindings.text_uses)
             )
         return Callee(workflow, inputs, output_shape) if entries else None
+
+    def _read_vars(self, node: Node | None, checker: StepChecker) -> None:
+        source, bindings = checker.source, checker.bindings
+        if node is None or is_empty(node):
+            return
+        if not isinstance(node, Mapping) or bindings.is_binding(node):
+            source.report(node.line, problem("vars.form", '"vars" must be a mapping of names to values'))
+            return
+        for name, value in node.entries.items():
+            if not is_id(name):
+                source.report(
+                    node.key_lines[name],
+                    problem("vars.name", "a var's name has only letters, digits, _ and -"),
+                )
+            self.reached(source, f"/vars/{name}", checker.visible)
+            checker.vars[name] = bindings.field(value, name, ANY)
+            checker.visible.vars[name] = bindings.shape_of(checker.vars[name])
 
     def _check_spellings(self, workflow: Workflow, origins: Origins) -> Workflow:
         """Values that come from outside are refused when they are read, so the inputs' schema says which."""
@@ -216,40 +247,14 @@ class Checker:
         )
 
 
-def _input_schema(source: Source, node: Node | None) -> JsonObject | None:
-    if node is None or is_empty(node):
-        return _NO_INPUTS
-    if (
-        isinstance(node, Mapping)
-        and node.entries
-        and not {"type", "properties", "$ref", "allOf"} & node.entries.keys()
-    ):
-        hint = 'Write "type: object", and list the inputs under "properties".'
-        source.report(
-            node.line,
-            problem("inputs.not-schema", '"inputs" must be the JSON Schema of an object', hint=hint),
-        )
-        return None
-    schema = read_schema(node, source.take)
-    if schema is None:
-        return None
-    shape = Shape(schema)
-    if schema.get("type", "object") != "object":
-        source.report(node.line, problem("inputs.not-object", '"inputs" must have "type: object"'))
-        return None
-    for name in schema.get("required", ()):
-        if not shape.allows(name, strict=True) and isinstance(node, Mapping):
-            line = node.key_lines["required"]
-            source.report(
-                line,
-                problem(
-                    "inputs.undeclared",
-                    'the required input "{name}" is not under "properties"',
-                    name=name,
-                    hint=suggest(name, shape.names),
-                ),
-            )
-    return {"type": "object"} | (schema or _NO_INPUTS)
+def _read_version(source: Source, node: Node | None) -> bool:
+    written = source.text(node, "schemaVersion").removesuffix(".0") if node else str(keys.SCHEMA_VERSION)
+    if node and written not in ("1", "2"):
+        hint = "This version of Fishtools reads schemaVersion 1 and 2."
+        source.report(node.line, problem("workflow.version", "this schemaVersion is not known", hint=hint))
+        return False
+    source.version = int(written)
+    return True
 
 
 def executor_options(services: Iterable[Service]) -> dict[str, Shape]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from ...documents.nodes import Mapping, Node, Scalar, Sequence
+from ...documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
 from ...errors import phrase, problem, suggest
 from ...schema.reading import about, untyped
 from ...schema.scalars import respelling
 from ...schema.shape import ANY, Shape
 from ..language.bindings import Ref, Respelt
+from ..language.bound import Bound
 from ..language.conditions import OPERATORS, ORDERINGS, AllOf, AnyOf, Compare, Not, Unfinished
 from ..language.templates import Expression, Template
 from .bindings import Bindings
@@ -52,10 +53,10 @@ class Conditions:
 
     def _comparison(self, node: Node) -> Expression:
         source = self._source
+        if isinstance(node, Scalar) and not is_empty(node):
+            return self._expression(node)
         if not isinstance(node, Mapping) or "$ref" in node.entries:
-            hint = (
-                "Write { left: { $ref: PATH }, op: eq, right: true }. Nothing is evaluated as an expression."
-            )
+            hint = "Write an expression, such as inputs.count > 0, or { left: { $ref: PATH }, op: eq, right: true }."
             source.report(node.line, problem("condition.form", "this is not a condition", hint=hint))
             return Unfinished()
         entries = source.keys(
@@ -78,14 +79,26 @@ class Conditions:
                     entries["left"].line,
                     problem("condition.exists", '"exists" needs { $ref: PATH } on the left'),
                 )
+            self._bindings.note_asked(left.path if isinstance(left, Ref) else ())
             return Compare(left, op, source.literal(entries.get("right"), "right", _BOOLEAN, True))
         if "right" not in entries:
             source.report(node.line, problem("condition.no-right", '"{op}" needs "right"', op=op))
             return Unfinished()
         return self._operands(entries["left"], op, entries["right"])
 
+    def _expression(self, node: Scalar) -> Expression:
+        condition: Expression = self._bindings.bare(node, "condition", _BOOLEAN)
+        is_sure = self._bindings.shape_of(condition).types == _BOOLEAN.types
+        return condition if is_sure else Bound(condition, "A condition", "boolean")
+
     def _operands(self, left_node: Node, op: str, right_node: Node) -> Compare:
-        if isinstance(left_node, Scalar) and isinstance(right_node, Mapping) and op != "contains":
+        is_binding = self._bindings.is_binding
+        if (
+            isinstance(left_node, Scalar)
+            and not is_binding(left_node)
+            and is_binding(right_node)
+            and op != "contains"
+        ):
             right = self._bindings.field(
                 right_node, "right", _ORDERED if op not in ("eq", "ne") else ANY, operand=True
             )

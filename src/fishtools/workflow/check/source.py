@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,9 @@ from ...errors import Problem, closest, phrase, problem, suggest
 from ...schema.reading import Reader
 from ...schema.shape import Shape
 from ...values import seconds
+from ..language.keys import SCHEMA_VERSION
 from ..language.plan import Key
+from ..language.table import id_of
 
 _shapes: dict[type[Key], Shape] = {}
 
@@ -27,13 +31,47 @@ def shape_of(key: type[Key]) -> Shape:
 
 
 class Source:
-    def __init__(self, path: Path, label: str, root: Path, problems: list[Problem]) -> None:
+    def __init__(
+        self, path: Path, label: str, root: Path, problems: list[Problem], content: Callable[[], str] = str
+    ) -> None:
         self.path = path
         self.label = label
         self.root = root
         self.problems = problems
         # The step that messages are about.
         self.step = ""
+        # In version 1, `${{` is plain text.
+        self.version = SCHEMA_VERSION
+        # The id of each step, by the identity of its node.
+        self.ids: dict[int, str] = {}
+        self._content = content
+
+    def id_of(self, step: Node) -> str:
+        return self.ids.get(id(step)) or id_of(step)
+
+    def report_at(self, node: Scalar, offset: int, fault: Problem) -> None:
+        """Report a problem that lies so many characters into a scalar's text, with its line and its column."""
+        self.take(evolve(fault, line=node.line, column=None))
+        # Quotes, escapes and folded lines shift the text, so the word at the offset is looked up in the file.
+        word = re.match(r"\w+|\S", node.text[offset:]) or re.search(r"\S\s*$", node.text)
+        if word is None or not self._lines:
+            return
+        needle = word[0].strip()
+        wanted = node.text.count(
+            needle, 0, offset if node.text[offset:].strip() else len(node.text.rstrip()) - 1
+        )
+        for line in range(node.line, min(node.line + len(node.text) + 2, len(self._lines) + 1)):
+            text, start = self._lines[line - 1], node.column if line == node.line else 0
+            start += not node.plain and line == node.line
+            while (start := text.find(needle, start)) >= 0:
+                if not wanted:
+                    self.problems[-1] = evolve(self.problems[-1], line=line, column=start + 1)
+                    return
+                wanted, start = wanted - 1, start + len(needle)
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return re.split(r"\r\n?|\n", content) if (content := self._content()) else []
 
     def report(self, line: int, fault: Problem) -> None:
         self.take(evolve(fault, line=line))
@@ -93,9 +131,14 @@ class Source:
         if node is None:
             return ""
         if isinstance(node, Scalar):
+            self.refuse_expression(node, what)
             return node.text
         self.report(node.line, problem("key.not-text", '"{key}" must be literal text', key=what))
         return ""
+
+    def refuse_expression(self, node: Scalar, key: str) -> None:
+        if self.version > 1 and (at := node.text.find("${{")) >= 0:
+            self.report_at(node, at, problem("key.no-expression", '"{key}" takes no expression', key=key))
 
     def literal(self, node: Node | None, key: str, shape: Shape, default: Any) -> Any:
         """A value that takes no bindings, or `default` if it is absent or refused."""

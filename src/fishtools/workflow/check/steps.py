@@ -8,27 +8,42 @@ from typing import Any, Protocol
 
 from attrs import evolve, frozen
 
-from ...documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
+from ...documents.nodes import Mapping, Node, Scalar, Sequence, is_empty, node_of
 from ...errors import Problem, phrase, problem, suggest
 from ...graphs import order_and_cycles
 from ...manifest import Action
 from ...schema.reading import USED_AS_TEXT
 from ...schema.shape import ANY, Shape
 from ..language import keys
+from ..language.bound import Bound
 from ..language.conditions import Unfinished
 from ..language.hashing import hash_of
+from ..language.kinds.action import CallAction
+from ..language.kinds.group import Group as InOrder
 from ..language.kinds.stop import Stop
 from ..language.plan import Key, Kind, Step, Workflow
-from ..language.schemas import IN_ORDER, ROLE, START
-from ..language.table import KINDS, OPTIONS, STEP_KEYS, id_of, kinds_of
+from ..language.schemas import BARE, IN_ORDER, ROLE, SHORT_FOR, START
+from ..language.table import (
+    KINDS,
+    OPTIONS,
+    RUN,
+    RUN_INPUTS,
+    STEP_KEYS,
+    action_of,
+    kinds_of,
+    short_calls,
+)
 from ..language.templates import Template
-from ..secret_flow import refs_feeding
 from .bindings import Bindings
 from .conditions import Conditions
+from .defaults import Defaults
 from .source import Source, shape_of
-from .visibility import Finished, Group, Visibility
+from .visibility import Finished, Group, Loop, Visibility
 
+# `run` is listed so that a slip for it is recognised.
+_STEP_KEYS = STEP_KEYS | {RUN: CallAction}
 _ID = re.compile(r"[\w-]{1,200}")
+_DURATION = Shape({"type": ["string", "number"]})
 _ANY_FIELDS = Shape.of_type("object")
 # Stands for a step that the check has refused.
 _BROKEN = Stop("")
@@ -45,6 +60,9 @@ class Callee:
 
 class Callees(Protocol):
     def action(self, name: str, source: Source, line: int) -> Action | None: ...
+
+    def actions_of(self, name: str, source: Source, line: int) -> list[Action]:
+        """Those of a plugin, or one action. Naming them does not make the workflow need them."""
 
     def workflow(self, path: Path, source: Source, line: int) -> Callee | None: ...
 
@@ -71,6 +89,8 @@ class StepChecker:
         self.source = bindings.source
         self.visible = bindings.visible
         self.callees = callees
+        self.defaults = Defaults(bindings, lambda name, line: callees.actions_of(name, self.source, line))
+        self.vars: dict[str, Template] = {}
         self._lines: dict[str, int] = {}
 
     def sequence(self, node: Node | None, key: str) -> tuple[Step, ...]:
@@ -80,16 +100,19 @@ class StepChecker:
         if isinstance(node, Sequence):
             return node.items
         if node is not None and not is_empty(node):
-            hint = 'Start each step with "- id: NAME".'
+            hint = 'Start each step with a dash, as in "- run: make".'
             self.source.report(
                 node.line, problem("steps.not-list", '"{key}" must be a list of steps', key=key, hint=hint)
             )
         return []
 
     def step(self, node: Node, depends_on: tuple[str, ...] | None = None) -> Step:
-        source, outer, outer_item = self.source, self.source.step, self.visible.item
-        id = source.step = id_of(node)
-        entries = source.keys_of(node, "a step", STEP_KEYS)
+        source, outer, loops = self.source, self.source.step, self.visible.loops
+        id = source.step = source.id_of(node)
+        short = short_calls(node)
+        entries = source.keys_of(
+            node, "a step", _STEP_KEYS | dict.fromkeys(short, CallAction) if short else _STEP_KEYS
+        )
         if "id" in entries:
             self._check_id(id, entries["id"].line)
         if "dependsOn" in entries and depends_on is None:
@@ -102,16 +125,17 @@ class StepChecker:
         is_clean = isinstance(node, Mapping) and len(entries) == len(node.entries)
         kind = self._kind(node, is_clean=is_clean)
         entries = self._fitting(entries, kind) if kind else entries
-        reading = _StepReading(self, entries.get("with", Mapping({}, {}, node.line) if is_clean else None))
+        reading = _StepReading(self, node, entries, is_clean=is_clean)
         read = (option.read(entries[option.key], reading) for option in OPTIONS if option.key in entries)
         options = sorted(filter(None, read), key=lambda option: not option.is_outermost)
         self.callees.reached(source, id, self.visible)
-        body = kind.read(entries[kind.key], reading) if kind else _BROKEN
+        with self.defaults.of(entries.get(keys.Defaults.key)):
+            body = kind.read(entries[short[0] if short else kind.key], reading) if kind else _BROKEN
         title = source.text(entries.get("title"), "title")
         step = Step(id, body, tuple(options), title, depends_on or (), node.line)
         self.visible.finished[id] = reading.finish(kind)
-        source.step, self.visible.item = outer, outer_item
-        return evolve(step, hash=hash_of(step))
+        source.step, self.visible.loops = outer, loops
+        return evolve(step, hash=hash_of(step, self.vars))
 
     def _check_id(self, id: str, line: int) -> None:
         if not is_id(id):
@@ -126,7 +150,15 @@ class StepChecker:
     def _kind(self, node: Node, *, is_clean: bool) -> type[Kind] | None:
         if len(kinds := kinds_of(node)) == 1:
             return kinds[0]
-        found, known = " and ".join(kind.key for kind in kinds), ", ".join(kind.key for kind in KINDS)
+        found, known = (
+            " and ".join(
+                [
+                    *(kind.key for kind in kinds if kind.key in getattr(node, "entries", ())),
+                    *short_calls(node),
+                ]
+            ),
+            ", ".join([RUN, "PLUGIN:ACTION", *(kind.key for kind in KINDS)]),
+        )
         if kinds:
             fault = problem(
                 "step.many-kinds", "has {found}, but needs exactly one of: {known}", found=found, known=known
@@ -139,9 +171,13 @@ class StepChecker:
         return None
 
     def _fitting(self, entries: dict[str, Node], kind: type[Kind]) -> dict[str, Node]:
-        misfits = [key for key in entries if not STEP_KEYS[key].goes_with(kind)]
+        misfits = [key for key in entries if not STEP_KEYS.get(key, CallAction).goes_with(kind)]
         for key in misfits:
-            hint = phrase("Move the steps into a sub-workflow, and call that.") if kind.does_work else ""
+            hint = (
+                phrase("Put it in a group, under steps:, and give that this key.")
+                if kind.does_work and STEP_KEYS[key].goes_with(InOrder)
+                else ""
+            )
             fault = problem(
                 "step.misfit", '"{key}" does not go with "{kind}"', key=key, kind=kind.key, hint=hint
             )
@@ -151,7 +187,7 @@ class StepChecker:
     def graph(self, node: Node | None, key: str) -> tuple[Step, ...]:
         """Steps that wait for each other by `dependsOn`. Call it inside `visible.inner_list()`."""
         source, own_id, items = self.source, self.source.step, self._items(node, key)
-        nodes = {id_of(item): item for item in reversed(items)}
+        nodes = {source.id_of(item): item for item in reversed(items)}
         group = Group({id: self._depends_on(nodes[id], nodes) for id in reversed(nodes)})
         source.step = own_id
         order, cycles = order_and_cycles(group.depends_on)
@@ -166,7 +202,8 @@ class StepChecker:
             for group.child in order:
                 checked[group.child] = self.step(nodes[group.child], group.depends_on[group.child])
             steps = tuple(
-                checked[id_of(item)] if nodes[id_of(item)] is item else self.step(item, ()) for item in items
+                checked[source.id_of(item)] if nodes[source.id_of(item)] is item else self.step(item, ())
+                for item in items
             )
         for child, read in group.undeclared_reads(order):
             source.step = read.step
@@ -188,7 +225,7 @@ class StepChecker:
         if listed is None or is_empty(listed):
             return ()
         source = self.source
-        source.step = id_of(node)
+        source.step = source.id_of(node)
         if not isinstance(listed, Sequence):
             fault = problem(
                 "step.depends-on-form", '"dependsOn" must be a list of ids', hint="Write it as [a, b]."
@@ -212,38 +249,35 @@ class StepChecker:
 
 
 class _StepReading:
-    """The `Reading` of one step. `given` is its `with`, or None where a missing input should not be reported."""
+    """The `Reading` of one step. Unless its keys are clean, a missing input is not reported."""
 
-    def __init__(self, checker: StepChecker, given: Node | None) -> None:
+    def __init__(self, checker: StepChecker, step: Node, entries: dict[str, Node], *, is_clean: bool) -> None:
         self._checker = checker
         self._source = checker.source
         self._bindings = checker.bindings
-        self._given = given
+        self._step = step
+        self._entries = entries
+        self._given = entries.get(keys.With.key, Mapping({}, {}, step.line) if is_clean else None)
         self._called: Finished | None = None
         self._child_outputs: dict[str, Shape] = {}
-        # The items that it is repeated for, and how many secret references were known by then.
-        self._repetition: tuple[Template, int] | None = None
+        self._is_repeated = False
 
     def finish(self, kind: type[Kind] | None) -> Finished:
         """What later steps can read of it."""
-        if kind is None:
-            return Finished(ANY, "")
-        group = f'the group "{self._source.step}"' if kind.does_work else f"a {kind.key}"
-        finished = self._called or Finished(Shape.of_fields(self._child_outputs), group)
-        if self._repetition is None:
-            return finished
-        (items, start), refs = self._repetition, self._bindings.secret_refs
-        for ref in refs[start:]:
-            if ref.path[:1] == ("item",):
-                refs += refs_feeding(items, ("*", *ref.path[1:]))
-        return evolve(finished, output=Shape.of_items(finished.output))
+        group = f'the group "{self._source.step}"' if kind and kind.does_work else "a stop"
+        finished = self._called or Finished(Shape.of_fields(self._child_outputs) if kind else ANY, group)
+        return (
+            Finished(Shape.of_items(finished.output), finished.origin, True)
+            if self._is_repeated
+            else finished
+        )
 
     def report(self, node: Node, problem: Problem) -> None:
         self._source.report(node.line, problem)
 
     def repeat_for(self, items: Template) -> None:
-        self._repetition = items, len(self._bindings.secret_refs)
-        self._checker.visible.item = self._bindings.shape_of(items).item()
+        self._is_repeated, visible = True, self._checker.visible
+        visible.loops = [*visible.loops, Loop(self._source.step, self._bindings.shape_of(items).item())]
 
     def entries(self, node: Node, key: type[Key]) -> dict[str, Node]:
         return self._source.keys(node, f'"{key.key}"', key.schema["properties"], key.schema["required"])
@@ -252,6 +286,10 @@ class _StepReading:
         shape = shape_of(key)
         if not shape.names:
             return self._field(node, key.key, shape, key)
+        if (field := key.schema.get(SHORT_FOR)) and (
+            not isinstance(node, Mapping) or self._bindings.is_binding(node)
+        ):
+            node = Mapping({field: node}, {field: node.line}, node.line)
         entries, start = self.entries(node, key), key.schema[START]
         fields = {name: self._field(entries.get(name), name, shape.field(name), key) for name in shape.names}
         return {name: start.get(name) if value is None else value for name, value in fields.items()}
@@ -264,30 +302,105 @@ class _StepReading:
             return self._checker.conditions.read(node) if node else Unfinished()
         if node is None:
             return default
+        is_number = role == "duration" or "integer" in (shape.types or ())
+        if is_number and self._bindings.is_binding(node):
+            return self._bound_number(node, name, shape)
         if role == "duration":
             return self._source.duration(node, name, positive=shape.keyword("exclusiveMinimum") == 0)
-        if key.takes_bindings and not shape.keyword("x-literal"):
+        if shape.keyword(BARE) and isinstance(node, Scalar) and not is_empty(node):
+            return self._bindings.bare(node, name, shape)
+        if key.takes_bindings and not is_number and not shape.keyword("x-literal"):
             return self._bindings.field(node, name, shape)
         return self._source.literal(node, name, shape, default)
+
+    def _bound_number(self, node: Node, name: str, shape: Shape) -> Template:
+        if shape.keyword(ROLE) == "duration":
+            binding = self._bindings.field(node, name, _DURATION)
+            return Bound(binding, name, "duration", shape.keyword("exclusiveMinimum"))
+        limits = shape.keyword("minimum"), shape.keyword("maximum")
+        return Bound(self._bindings.field(node, name, shape), name, shape.keyword("type"), *limits)
 
     def _children(self, node: Node | None, key: str, *, in_order: bool) -> tuple[Step, ...]:
         checker = self._checker
         with checker.visible.inner_list():
             steps = checker.sequence(node, key) if in_order else checker.graph(node, key)
-            self._child_outputs |= {step.id: checker.visible.finished[step.id].output for step in steps}
+            self._take_outputs(steps)
         return steps
+
+    def _take_outputs(self, steps: tuple[Step, ...]) -> None:
+        finished = self._checker.visible.finished
+        self._child_outputs |= {step.id: finished[step.id].output for step in steps if step.is_named}
+
+    def group(self, node: Node) -> tuple[tuple[Step, ...], Template]:
+        checker, outputs = self._checker, None
+        with checker.visible.inner_list():
+            steps = checker.sequence(node, InOrder.key)
+            self._take_outputs(steps)
+            checker.callees.reached(self._source, f"{self._source.step}/outputs", checker.visible)
+            if written := self._entries.get(keys.Outputs.key):
+                outputs = self._bindings.read(written, _ANY_FIELDS, "the output")
+                self._called = Finished(self._bindings.shape_of(outputs), f'the group "{self._source.step}"')
+        return steps, outputs
 
     def _inputs(self, shape: Shape) -> Template:
         return self._bindings.read(self._given, shape, "the input") if self._given else {}
 
     def action(self, node: Node) -> tuple[str, Template]:
-        name = self._source.text(node, "action")
+        short = next(iter(short_calls(self._step)), None)
+        name = action_of(self._step) if short else self._source.text(node, "action")
+        line = self._step.key_lines[short] if short and isinstance(self._step, Mapping) else node.line
         action = (
-            self._checker.callees.action(name, self._source, node.line) if isinstance(node, Scalar) else None
+            self._checker.callees.action(name, self._source, line)
+            if short or isinstance(node, Scalar)
+            else None
         )
+        if short and action:
+            self._given = self._with_short_inputs(node, action)
+        if action and self._given:
+            self._given = self._under_defaults(
+                self._given, action, node_of(RUN_INPUTS) if short == RUN else None
+            )
         inputs = self._inputs(action.input if action else _ANY_FIELDS)
         self._called = Finished(action.output_for(inputs) if action else ANY, name)
         return name, inputs
+
+    def _with_short_inputs(self, value: Node, action: Action) -> Node:
+        """What follows `PLUGIN:ACTION:` is a mapping of inputs, or else the first input. `with` adds more."""
+        first, more = next(iter(action.input.names), None), self._entries.get(keys.With.key)
+        if is_empty(value):
+            return more or Mapping({}, {}, value.line)
+        if not isinstance(value, Mapping) or self._bindings.is_binding(value):
+            if first is None:
+                self.report(
+                    value,
+                    problem("step.no-inputs", "{action} has no input to give this to", action=action.id),
+                )
+                return Mapping({}, {}, value.line)
+            value = Mapping({first: value}, {first: value.line}, value.line)
+        if more is None or is_empty(more):
+            return value
+        if not isinstance(more, Mapping) or self._bindings.is_binding(more):
+            self.report(more, problem("step.with-form", 'beside other inputs, "with" must be a mapping'))
+            return value
+        for key in more.entries.keys() & value.entries.keys():
+            self.report(
+                more.entries[key], problem("step.input-twice", 'the input "{name}" is given twice', name=key)
+            )
+        return Mapping(value.entries | more.entries, value.key_lines | more.key_lines, value.line)
+
+    def _under_defaults(self, given: Node, action: Action, implied: Node | None) -> Node:
+        defaults = self._checker.defaults
+        if self._bindings.is_binding(given) and defaults.applies_to(action):
+            hint = "Write the inputs one by one."
+            self.report(
+                given,
+                problem(
+                    "defaults.bound-inputs",
+                    '"defaults" cannot be added to inputs that are one binding',
+                    hint=hint,
+                ),
+            )
+        return defaults.under(given, action, implied)
 
     def workflow(self, node: Node) -> tuple[str, str, Template]:
         found = self._source.existing(node, "workflow")
@@ -297,7 +410,7 @@ class _StepReading:
             self._called = Finished(ANY, "")
             return "", "", inputs
         for path in callee.workflow.secrets.get("", ()):
-            self._bindings.secret_refs += refs_feeding(inputs, path)
+            self._bindings.use_as_secret(inputs, path)
         for path in callee.workflow.inputs.get(USED_AS_TEXT, ()):
             self._bindings.use_as_text(inputs, tuple(path))
         self._called = Finished(callee.outputs, node.text)

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
+
+from attrs import frozen
 
 from ...documents.nodes import Mapping, Node, Scalar
 from ...schema.reading import Reader, overlap
 from ...schema.shape import Shape
-from ...values import MAX_DEPTH, Path
+from ...values import Path
+from ..flow import Flow, Use, within_item
 from ..language.bindings import Ref, Respelt
 from ..language.kinds.action import CallAction
 from ..language.kinds.workflow import CallWorkflow
-from ..language.options.foreach import Foreach
-from ..language.plan import Step, Workflow, walk
-from ..language.templates import Template
-
-FieldPath = tuple[str, ...]
-# A step's id, a template of that step, and the path of the part of its value that becomes text.
-TextUse = tuple[str, Template, FieldPath]
+from ..language.plan import FieldPath, Workflow
+from ..language.templates import Expression
 
 
-class Origins(NamedTuple):
+@frozen
+class Origins:
     """Where values are written: scalars, each with its file, and paths into the workflow's inputs."""
 
     scalars: list[tuple[str, Respelt]]
@@ -60,49 +59,33 @@ class TextFlow:
     def add(self, key: str, workflow: Workflow, inputs: Shape, schema: Node | None) -> None:
         self._workflows[key] = workflow, inputs, _Defaults(schema, inputs)
 
-    def origins(self, key: str, uses: list[TextUse]) -> Origins:
+    def origins(self, key: str, uses: list[Use]) -> Origins:
         workflow, shape, defaults = self._workflows[key]
-        steps = {step.id: step for step in walk((*workflow.steps, *workflow.final_steps))}
-        found, pending, followed = Origins([], []), list(uses), set()
-        while pending:
-            id, template, path = pending.pop()
-            if type(template) is Respelt and not path:
-                found.scalars.append((workflow.file, template))
-            elif type(template) in (dict, list):
-                parts = template.items() if type(template) is dict else enumerate(template)
-                pending += [(id, part, path[1:]) for key, part in parts if overlap((key,), path)]
-            elif type(template) is Ref:
-                pending += [(id, default, path) for default in template.default]
-                read = (*template.path, *path)[:MAX_DEPTH]
-                if (place := (id if read[:1] == ("item",) else "", read)) not in followed:
-                    followed.add(place)
-                    pending += self._behind(read, steps.get(id), steps, found)
+        flow, found = Flow(workflow), Origins([], [])
+
+        def visit(loop: str, expression: Expression, path: FieldPath) -> Iterator[Use]:
+            match expression:
+                case Respelt() if not path:
+                    found.scalars.append((workflow.file, expression))
+                case Ref(("inputs", *inner)):
+                    found.inputs.append(tuple(inner))
+                case Ref(("steps", id, "output", *rest)) if step := flow.steps.get(id):
+                    part, body, loop = within_item(step, tuple(rest)), step.body, flow.loop_of(step)
+                    if type(body) is CallAction and body.action == "std:set":
+                        yield loop, body.inputs, part
+                    elif type(body) is CallWorkflow and body.path in self._workflows:
+                        called = self._of_outputs(body.path, part)
+                        found.scalars.extend(called.scalars)
+                        yield from ((loop, body.inputs, path) for path in called.inputs)
+                case _ if expression.passes_values_on:
+                    yield from ((loop, feeder, ()) for feeder in expression.feeders())
+
+        flow.follow(uses, visit)
         inputs = [path for path in dict.fromkeys(found.inputs) if _may_be_untyped(shape, path)]
         for field, scalar in defaults.scalars:
             if any(overlap(field, path) for path in inputs):
                 found.scalars.append((workflow.file, scalar))
         return Origins(list(dict.fromkeys(found.scalars)), inputs)
-
-    def _behind(
-        self, read: FieldPath, reader: Step | None, steps: dict[str, Step], found: Origins
-    ) -> Iterator[TextUse]:
-        match read:
-            case ("inputs", *path):
-                found.inputs.append(tuple(path))
-            case ("item", *path) if reader and (foreach := Foreach.of(reader)):
-                yield reader.id, foreach.items, ("*", *path)
-            case ("steps", id, "output", *rest) if id in steps:
-                step = steps[id]
-                inner, body = tuple(rest[1:] if Foreach.of(step) else rest), step.body
-                if type(body) is CallAction and body.action == "std:set":
-                    yield id, body.inputs, inner
-                elif type(body) is CallWorkflow:
-                    called = self._of_outputs(body.path, inner)
-                    found.scalars.extend(called.scalars)
-                    yield from ((id, body.inputs, path) for path in called.inputs)
-                for child in step.children():
-                    if overlap((child.id,), inner):
-                        yield id, Ref(("steps", child.id, "output")), inner[1:]
 
     def _of_outputs(self, key: str, path: FieldPath) -> Origins:
         if (key, path) not in self._outputs:

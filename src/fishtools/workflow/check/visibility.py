@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from attrs import frozen
@@ -13,17 +13,25 @@ from ...schema.reading import describe_types
 from ...schema.shape import ANY, Shape
 from .source import Source
 
+_TEXT, _PATH = Shape.of_type("string"), Shape({"type": "string", "format": "path"})
 STEP_STATUS = Shape({"type": "string", "enum": ["succeeded", "failed", "skipped", "cancelled", "stopped"]})
+_ERROR_FIELDS = {"message": _TEXT, "callPath": Shape({"type": ["string", "null"]}), "details": ANY}
+ERROR = Shape(Shape.of_fields(_ERROR_FIELDS).schema | {"type": ["object", "null"]})
 RUN = Shape.of_fields(
     {
-        "id": Shape.of_type("string"),
-        "dir": Shape({"type": "string", "format": "path"}),
+        "id": _TEXT,
+        "dir": _PATH,
         "status": Shape(
             {"type": "string", "enum": ["running", "succeeded", "failed", "cancelled", "stopped"]}
         ),
+        "error": ERROR,
+        **dict.fromkeys(("date", "started", "user", "host"), _TEXT),
+        "args": Shape.of_items(_TEXT),
     }
 )
+PROJECT = Shape.of_fields({"dir": _PATH})
 _INDEX = Shape.of_type("integer")
+_ROOTS = ("inputs", "vars", "env", "steps", "item", "index", "run", "project")
 
 
 @frozen
@@ -31,6 +39,23 @@ class Finished:
     output: Shape
     # What gives the output, as messages name it.
     origin: str
+    is_repeated: bool = False
+
+    def parts(self) -> dict[str, Shape]:
+        """What can follow `steps.ID`."""
+        parts = {"output": self.output, "status": STEP_STATUS, "error": ERROR}
+        if self.is_repeated:
+            output = (
+                Shape({"anyOf": [self.output.item(), {"type": "null"}]}) if self.output.item().parts else ANY
+            )
+            parts["items"] = Shape.of_items(Shape.of_fields({"label": _TEXT} | parts | {"output": output}))
+        return parts
+
+
+@frozen
+class Loop:
+    step: str
+    item: Shape
 
 
 @frozen
@@ -74,11 +99,17 @@ class Visibility:
     def __init__(self, source: Source, inputs: Shape, parents: dict[str, str]) -> None:
         self._source = source
         self.inputs = inputs
-        # Every step of the file, with the id of the group that holds it, or "".
+        # Every step of the file that has an id written, with the id of the group that holds it, or "".
         self._parents = parents
         self.finished: dict[str, Finished] = {}
-        self.item: Shape | None = None
+        self.vars: dict[str, Shape] = {}
+        # The loops around this place, the nearest last.
+        self.loops: list[Loop] = []
         self._groups: list[Group] = []
+
+    @property
+    def step_ids(self) -> Collection[str]:
+        return self._parents.keys()
 
     @contextmanager
     def inner_list(self) -> Iterator[None]:
@@ -101,12 +132,13 @@ class Visibility:
             ancestors = reachable([group.child], group.parents_of)
             hidden |= group.depends_on.keys() - set(ancestors)
         roots: dict[tuple[str, ...], Shape] = {("inputs",): self.inputs}
-        if self.item is not None:
-            roots |= {("item",): self.item, ("index",): _INDEX}
+        roots |= {("vars", name): shape for name, shape in self.vars.items()}
+        if self.loops:
+            roots |= {("item",): self.loops[-1].item, ("index",): _INDEX}
         for id, step in self.finished.items():
-            if id not in hidden:
-                roots |= {("steps", id, "output"): step.output, ("steps", id, "status"): STEP_STATUS}
-        return roots | {("run",): RUN}
+            if id not in hidden and id in self._parents:
+                roots |= {("steps", id, part): shape for part, shape in step.parts().items()}
+        return roots | {("run",): RUN, ("project",): PROJECT}
 
     def shape_of(self, path: tuple[str, ...], line: int) -> Shape | Problem:
         """The shape at a reference's path."""
@@ -114,57 +146,82 @@ class Visibility:
         match path:
             case ("inputs", *_):
                 return _descend(self.inputs, path, 1, phrase("an input of this workflow"))
-            case ("run", _, *_):
+            case ("run", *_):
                 return _descend(RUN, path, 1, phrase("a field of the run"))
-            case ("item" | "index" as name, *_):
-                if self.item is None:
-                    return problem(
-                        "reference.no-item",
-                        '"{name}" has a value only in the "with" of a step that has foreach',
-                        name=name,
-                    )
-                return _descend(self.item if name == "item" else _INDEX, path, 1, phrase("part of the item"))
-            case ("steps", id, "output" | "status" as part, *_):
-                if not isinstance(step := self._finished_step(id, line), Finished):
-                    return step or ANY
-                shape = step.output if part == "output" else STEP_STATUS
-                return _descend(shape, path, 3, phrase("an output of {origin}", origin=step.origin))
-            case ("steps", id, *rest):
-                meant = closest(rest[0], ("output", "status")) if rest else None
-                hint = did_you_mean(
-                    ".".join(("steps", id, meant) if meant else ("steps", id, "output", *rest))
+            case ("project", *_):
+                return _descend(PROJECT, path, 1, phrase("a field of the project"))
+            case ("env", _, *_):
+                return _descend(_TEXT, path, 2, phrase("a variable"))
+            case ("vars", name, *_) if name in self.vars:
+                return _descend(self.vars[name], path, 2, phrase("part of that var"))
+            case ("vars", name, *_):
+                hint = suggest(name, self.vars, "vars.") or phrase(
+                    'Give it under "vars", above what reads it.'
                 )
                 return problem(
-                    "reference.not-output",
-                    '"{path}" is not a step\'s output or status',
-                    path=dotted,
-                    hint=hint,
+                    "reference.no-var", 'there is no var "{name}" at this point', name=name, hint=hint
                 )
-        hint = suggest(path[0], ("inputs", "steps", "item", "index", "run.id", "run.dir", "run.status"))
-        if path[0] in self._parents or path[0] in self.inputs.names:
-            hint = did_you_mean(f"{'steps' if path[0] in self._parents else 'inputs'}.{dotted}")
+            case ("item" | "index" as name, *_) if self.loops:
+                shape = self.loops[-1].item if name == "item" else _INDEX
+                return _descend(shape, path, 1, phrase("part of the item"))
+            case ("item" | "index" as name, *_):
+                return problem(
+                    "reference.no-item", '"{name}" has a value only inside a step that has foreach', name=name
+                )
+            case ("steps", id, *rest):
+                return self._of_step(id, tuple(rest), line)
+            case ("steps" | "vars" | "env" as root,):
+                return problem(
+                    "reference.no-name", '"{root}" must be followed by a name, written out', root=root
+                )
+        hint = suggest(path[0], _ROOTS)
+        for root, names in (("steps", self._parents), ("inputs", self.inputs.names), ("vars", self.vars)):
+            hint = did_you_mean(f"{root}.{dotted}") if path[0] in names else hint
         return problem(
             "reference.unknown", '"{path}" is not something that can be read', path=dotted, hint=hint
         )
 
+    def _of_step(self, id: str, rest: tuple[str, ...], line: int) -> Shape | Problem:
+        if not isinstance(step := self._finished_step(id, line), Finished):
+            return step or ANY
+        parts, path = step.parts(), ("steps", id, *rest)
+        if rest and rest[0] in parts:
+            what = (
+                phrase("an output of {origin}", origin=step.origin)
+                if rest[0] == "output"
+                else phrase("a field of it")
+            )
+            return _descend(parts[rest[0]], path, 3, what)
+        meant = closest(rest[0], parts) if rest else None
+        hint = did_you_mean(".".join(("steps", id, meant) if meant else ("steps", id, "output", *rest)))
+        return problem(
+            "reference.not-output",
+            '"{path}" is not a step\'s output or status',
+            path=".".join(path),
+            hint=hint,
+        )
+
     def _finished_step(self, id: str, line: int) -> Finished | Problem | None:
         """None for a sibling that has not been checked yet, which its group will report."""
-        for group in self._groups:
+        for group in self._groups if id in self._parents else ():
             if id in group.depends_on and id != group.child:
                 group.reads.setdefault(group.child, []).append(_SiblingRead(id, self._source.step, line))
                 return self.finished.get(id)
-        if id in self.finished:
+        if id in self.finished and id in self._parents:
             return self.finished[id]
         if id not in self._parents:
             return problem(
                 "reference.no-step",
                 'there is no step "{id}"',
                 id=id,
-                hint=suggest(id, reversed(self.finished), "steps."),
+                hint=suggest(id, filter(self._parents.__contains__, reversed(self.finished)), "steps."),
             )
         holders = [id]
         while holders[-1] and holders[-1] not in self.finished and len(holders) < 64:
             holders.append(self._parents.get(holders[-1], ""))
+        if holders[-1] in self.finished and holders[-1] not in self._parents:
+            unnamed = phrase("Give that group an id, and read the step through its output.")
+            return problem("reference.inside-unnamed", 'step "{id}" is inside a group', id=id, hint=unnamed)
         if holders[-1] in self.finished:
             outer, *inner = reversed(holders)
             hint = phrase('Read it as "{path}".', path=f"steps.{outer}.output.{'.'.join(inner)}")

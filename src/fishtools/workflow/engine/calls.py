@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -14,8 +13,8 @@ from ...cancellation import Cancel, Interrupted
 from ...errors import Failure
 from ...events import CallId, Event, RunError, Traces
 from ...manifest import Action
-from ...values import MAX_BYTES, JsonObject, NotJson, dump, plain
-from ..language.outcome import Outcome
+from ...values import JsonObject, plain
+from ..language.outcome import Outcome, as_output
 from ..language.plan import SecretSources, Step
 
 
@@ -56,7 +55,21 @@ class Actions(Protocol):
     async def hand_over(self, call: Handover) -> Outcome: ...
 
 
+class Secrets(Protocol):
+    """The secrets that a run knows."""
+
+    active: bool
+
+    def add(self, value: Any) -> None: ...
+
+    def data(self, value: Any, path: str, altered: list[str]) -> Any:
+        """A masked copy. The places that held a secret are added to `altered`."""
+
+
 class Recorder(Protocol):
+    @property
+    def masker(self) -> Secrets: ...
+
     def emit(self, event: Event) -> None: ...
 
     def keep_secret(self, value: Any) -> None: ...
@@ -93,17 +106,4 @@ def _output_of(action: Action, returned: Any, find_secrets: Callable[..., object
         mismatch := shape.mismatch(plain({} if returned is None else returned, float))
     ):
         raise Failure(mismatch.at("The output"))
-    return output
-
-
-def as_output(returned: Any) -> JsonObject:
-    """What a call gave, as JSON data of its own, within the limit."""
-    try:
-        output = plain({} if returned is None else returned, json.dumps)
-    except NotJson as error:
-        raise Failure(error.at("The output")) from None
-    if type(output) is not dict:
-        raise Failure(f"The output must be a mapping or None, not a {type(returned).__name__}")
-    if len(dump(output)) > MAX_BYTES:
-        raise Failure("The output is over the limit of 16 MiB of JSON. Pass large data by path")
     return output

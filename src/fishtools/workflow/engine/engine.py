@@ -21,10 +21,10 @@ from ...values import JsonObject
 from ..language.bindings import values_at
 from ..language.kinds.action import CallAction
 from ..language.kinds.workflow import CallWorkflow
-from ..language.outcome import CANCELLED, SKIPPED, Outcome, failed
+from ..language.outcome import CANCELLED, SKIPPED, Outcome, as_output, failed
 from ..language.plan import Attempt, Call, Open, Plan, Proceed, SecretSources, Step, Workflow
-from ..language.templates import Names, resolve
-from .calls import Actions, Handover, Recorder, as_output, outcome_of
+from ..language.templates import SECRETS, Names, resolve
+from .calls import Actions, Handover, Recorder, outcome_of
 
 _SECONDS_BETWEEN_PAUSES = 0.005
 
@@ -51,9 +51,12 @@ class Engine:
         self.cancel = Cancel()
         self.force = Cancel()
         self.fatal: RunError | None = None
+        # What every workflow of the run can read beside its own values: env, project, and more fields of `run`.
+        self.facts: Names = {}
+        self._masker = record.masker
 
     async def run(self, inputs: JsonObject, run_id: str, run_dir: Path) -> Outcome:
-        run = {"id": run_id, "dir": str(run_dir), "status": "running"}
+        run = self.facts.get("run", {}) | {"id": run_id, "dir": str(run_dir), "status": "running"}
         return await self._workflow(self.plan.workflow, inputs, run, "", self.cancel)
 
     def abort(self, error: BaseException, *, refining: bool = False) -> None:
@@ -82,9 +85,11 @@ class Engine:
     ) -> Outcome:
         self.emit(WorkflowStarted(workflow.id, path or None))
         started = perf_counter()
-        names: Names = {"inputs": inputs, "steps": {}, "run": run}
+        names: Names = {**self.facts, "inputs": inputs, "vars": {}, "steps": {}, "run": {"error": None} | run}
+        names[SECRETS] = self._masker
         prefix = path and path + "/"
-        outcome = await self.sequence(workflow, workflow.steps, names, prefix, cancel)
+        outcome = self._work_out_vars(workflow, names, path)
+        outcome = outcome or await self.sequence(workflow, workflow.steps, names, prefix, cancel)
         if outcome is None:
             try:
                 outcome = Outcome("succeeded", as_output(resolve(workflow.outputs, names)))
@@ -92,8 +97,9 @@ class Engine:
                 outcome = failed(Failure(f"The outputs of {workflow.id}: {error}"), path or None)
         if workflow.final_steps:
             for step in workflow.steps:
-                names["steps"].setdefault(step.id, {"status": "skipped"})
-            names["run"] = run | {"status": "failed" if self.fatal else outcome.status}
+                names["steps"].setdefault(step.id, {"status": "skipped", "error": None})
+            so_far = self.with_fatal(outcome)
+            names["run"] = run | {"status": so_far.status, "error": so_far.readable_error()}
             ending = await self.sequence(workflow, workflow.final_steps, names, prefix, self.force)
             if ending is not None:
                 outcome = ending if outcome.status == "succeeded" else outcome.after_cleanup(*ending.errors)
@@ -101,6 +107,16 @@ class Engine:
             outcome = self.with_fatal(outcome)
         self.emit(WorkflowEnded(workflow.id, outcome.status, _milliseconds_since(started), path or None))
         return outcome
+
+    def _work_out_vars(self, workflow: Workflow, names: Names, path: str) -> Outcome | None:
+        self.note_secrets(workflow, "$env", names.get("env"))
+        for name, template in workflow.vars.items():
+            try:
+                names["vars"][name] = as_output({name: resolve(template, names)})[name]
+            except Failure as error:
+                return failed(Failure(f"vars.{name} of {workflow.id}: {error}"), path or None)
+            self.note_secrets(workflow, "$vars", {name: names["vars"][name]})
+        return None
 
     async def sequence(
         self, workflow: Workflow, steps: Iterable[Step], names: Names, prefix: str, cancel: Cancel
@@ -125,10 +141,12 @@ class Engine:
             outcome = await proceed(
                 Call(self, workflow, step, step.body.identify(path, step.id), names, cancel)
             )
-        state: JsonObject = {"status": outcome.status}
+        state: JsonObject = {"status": outcome.status, "error": outcome.readable_error()}
         names["steps"][step.id] = state
         if outcome.output is not None:
             state["output"] = outcome.output
+        if outcome.items is not None:
+            state["items"] = outcome.items
         if outcome.allowed:
             state["allowed"] = True
         elif outcome.status not in ("succeeded", "skipped"):
@@ -158,13 +176,11 @@ class Engine:
             self._open(call, kind, **fields)
 
         try:
-            given = begin(call, open)
+            outcome = await work(call, begin(call, open))
         except Failure as error:
             if not is_open:
                 open()
             outcome = call.failed(error)
-        else:
-            outcome = await work(call, given)
         return self._close(call, outcome, started, is_list=bool(kind))
 
     async def _pause(self) -> None:

@@ -6,7 +6,7 @@ import re
 
 from attrs import frozen
 
-from ._errors import Problem, problem
+from ...errors import Problem, problem
 
 OPENING = "${{"
 QUOTED = "|".join(
@@ -56,7 +56,7 @@ def _source_at(text: str, start: int) -> Source | Located:
     for token in _TOKEN.finditer(text, first):
         at = token.start()
         if token[0] in ('"', "'"):
-            return Located(at, problem("expression-unclosed-quote", "This quote is never closed"))
+            return Located(at, problem("expression.unclosed-quote", "This quote is never closed"))
         if token[0] == "{":
             depth += 1
         elif token[0] == "}" and depth:
@@ -65,7 +65,7 @@ def _source_at(text: str, start: int) -> Source | Located:
             inside = text[first:at]
             return Source(inside.strip(), at - len(inside.lstrip()), start, at + 2)
     unclosed = problem(
-        "expression-unclosed",
+        "expression.unclosed",
         'This "${{" has no "}}" to close it',
         hint='For the characters themselves, write ${{ "${{" }}',
     )

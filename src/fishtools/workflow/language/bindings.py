@@ -13,7 +13,7 @@ from fishtools_sdk._process import OMITTED
 from ...errors import Failure
 from ...values import as_text, in_words, kind_of
 from .schemas import closed, text_schema
-from .templates import Expression, Names, Template, as_source, found_in, resolve, template_text
+from .templates import OUTER, Expression, Names, Template, as_source, found_in, resolve, template_text
 
 
 class Missing(Failure):
@@ -142,6 +142,29 @@ class Respelt(Expression):
 
     def text(self) -> str:
         return self.as_written
+
+
+@frozen(slots=False)
+class Outer(Expression):
+    """A binding under `defaults` that reads the item of a loop, so many loops outside the step that it is given to."""
+
+    levels: int
+    binding: Expression
+
+    def evaluate(self, names: Names) -> Any:
+        outer = names
+        for _ in range(self.levels):
+            outer = outer[OUTER]
+        return self.binding.evaluate(names | {"item": outer["item"], "index": outer["index"]})
+
+    def source(self) -> Any:
+        return [self.levels, self.binding.source()]
+
+    def text(self) -> str:
+        return self.binding.text()
+
+    def children(self) -> tuple[Template, ...]:
+        return (self.binding,)
 
 
 def refs_in(template: Template) -> Iterator[Ref]:

@@ -19,7 +19,7 @@ def forget_children(call: Call, children: Iterable[Step]) -> None:
 
 
 def outputs_of(call: Call, children: Iterable[Step]) -> JsonObject:
-    states = ((child.id, call.names["steps"].get(child.id, ())) for child in children)
+    states = ((child.id, call.names["steps"].get(child.id, ())) for child in children if child.is_named)
     return {id: state["output"] for id, state in states if "output" in state}
 
 

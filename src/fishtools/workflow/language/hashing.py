@@ -11,11 +11,11 @@ from .options.allow_failure import AllowFailure
 from .options.foreach import Foreach
 from .options.run_on import RunOn
 from .options.when import When
-from .plan import Step
-from .templates import as_source
+from .plan import Step, vars_behind
+from .templates import Template, as_source
 
 
-def hash_of(step: Step) -> str:
+def hash_of(step: Step, vars: dict[str, Template]) -> str:
     """Stored records hold these hashes, so the layout below must never change. Newer options only add to it."""
     body, rest = step.body, {type(option): option for option in step.options}
     when, items, placement = (
@@ -28,15 +28,14 @@ def hash_of(step: Step) -> str:
         if isinstance(body, CallWorkflow)
         else type(body).__name__
     )
-    parts = (
-        [when]
-        if body.template() is None
-        else [when, (items, placement) if placement else items, body.template()]
-    )
+    chooser = (items, placement) if placement else items
+    parts = [when] if body.template() is None and chooser is None else [when, chooser, body.template()]
     definition = [target, as_source(parts), bool(rest.pop(AllowFailure, None))]
     for option in rest.values():
         if option.decides_result:
             definition.append(
                 option.key if option.template() is None else [option.key, as_source(option.template())]
             )
+    if vars and (read := vars_behind(step.templates(), vars)):
+        definition.append(as_source(read))
     return digest(json.dumps(definition, sort_keys=True))[:16]

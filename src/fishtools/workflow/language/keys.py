@@ -3,11 +3,12 @@
 from .plan import Key, Kind
 from .schemas import ROLE, STEPS, text_schema
 
-SCHEMA_VERSION = 1
+# The newest, which a file has unless it says otherwise.
+SCHEMA_VERSION = 2
 
 
 class StepId(Key):
-    key, label, is_required = "id", "Id", True
+    key, label = "id", "Id"
     schema = text_schema("The name by which later steps read it: letters, digits, _ and -.", **{ROLE: "id"})
 
 
@@ -41,13 +42,15 @@ class EditorSchema(Key):
 
 
 class SchemaVersion(Key):
-    key, label, is_required = "schemaVersion", "", True
+    key, label = "schemaVersion", ""
     schema = {"type": ["integer", "string"], "description": "The version of the file's format."}
 
 
 class WorkflowId(Key):
-    key, label, is_required = "id", "Id", True
-    schema = text_schema("The name by which it is run, unique in the project.", **{ROLE: "id"})
+    key, label = "id", "Id"
+    schema = text_schema(
+        "The name by which it is run, unique in the project. By default, its file's.", **{ROLE: "id"}
+    )
 
 
 class Description(Key):
@@ -88,3 +91,32 @@ class Outputs(Key):
         ROLE: "section",
         "x-noun": "an output",
     }
+
+    @classmethod
+    def goes_with(cls, kind: type[Kind]) -> bool:
+        return kind.is_unit and not kind.is_call
+
+
+class Vars(Key):
+    key, label, aliases, takes_bindings = "vars", "Vars", ("variables",), True
+    schema = {
+        "type": "object",
+        "description": "Values that are worked out once, in order, and read as vars.NAME.",
+        ROLE: "section",
+        "x-noun": "a var",
+    }
+
+
+class Defaults(Key):
+    key, label, takes_bindings = "defaults", "Defaults", True
+    schema = {
+        "type": "object",
+        "description": "For each PLUGIN or PLUGIN:ACTION, inputs for the steps inside whose action has them.",
+        "additionalProperties": {"type": "object"},
+        ROLE: "section",
+        "x-noun": "a plugin or action",
+    }
+
+    @classmethod
+    def goes_with(cls, kind: type[Kind]) -> bool:
+        return kind.does_work and not kind.is_call

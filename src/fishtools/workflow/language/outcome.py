@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from attrs import evolve, frozen
 
+from ...errors import Failure
 from ...events import RunError, Status, Traces
+from ...values import MAX_BYTES, JsonObject, NotJson, dump, plain
 
 
 @frozen(slots=False)
@@ -20,6 +23,8 @@ class Outcome:
     # A failure after which the run goes on.
     allowed: bool = False
     traces: Traces | None = None
+    # Of a foreach whose `items` are read: how each item ended.
+    items: list[JsonObject] | None = None
 
     def after_cleanup(self, *errors: RunError) -> Outcome:
         """A failed clean-up fails a good outcome, and is noted beside a bad one."""
@@ -32,6 +37,11 @@ class Outcome:
         """As the steps around this one end with it: its output and its traces are its own."""
         return Outcome(self.status, None, self.error, self.reason, self.other_errors)
 
+    def readable_error(self) -> JsonObject | None:
+        """Its error as a workflow reads it."""
+        error = self.error
+        return error and {"message": error.message, "callPath": error.call_path, "details": error.details}
+
     @property
     def errors(self) -> tuple[RunError, ...]:
         return (self.error, *self.other_errors) if self.error else self.other_errors
@@ -43,3 +53,16 @@ SKIPPED = Outcome("skipped")
 
 def failed(error: BaseException, call_path: str | None = None, action: str | None = None) -> Outcome:
     return Outcome("failed", error=RunError.of(error, call_path, action))
+
+
+def as_output(returned: Any) -> JsonObject:
+    """What a call gave, as JSON data of its own, within the limit."""
+    try:
+        output = plain({} if returned is None else returned, json.dumps)
+    except NotJson as error:
+        raise Failure(error.at("The output")) from None
+    if type(output) is not dict:
+        raise Failure(f"The output must be a mapping or None, not a {type(returned).__name__}")
+    if len(dump(output)) > MAX_BYTES:
+        raise Failure("The output is over the limit of 16 MiB of JSON. Pass large data by path")
+    return output

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from ...cancellation import Cancel
 from ...documents.nodes import Node
@@ -17,12 +17,13 @@ from ...events import CallId, Event
 from ...manifest import Action
 from ...schema.shape import Shape
 from ...values import JsonObject
-from .bindings import File
+from .bindings import File, refs_in
 from .outcome import Outcome, failed
 from .templates import Names, Template
 
 FieldPath = tuple[str, ...]
-# Values that are bound to a secret field later: paths into the inputs (under "") or into a step's output.
+# Values that are bound to a secret field later: paths into a step's output, or under "", "$vars" and "$env"
+# into the inputs, the vars and the environment.
 SecretSources = dict[str, list[FieldPath]]
 # Emits the event that opens a call, with these fields of `StepStarted`.
 Open = Callable[..., None]
@@ -52,6 +53,10 @@ class Kind(Key):
     # Whether it calls something with inputs, and whether it does any work that could fail or take time.
     is_call: ClassVar[bool] = False
     does_work: ClassVar[bool] = True
+    # Whether it can be made for each item of a list, or on another machine.
+    is_unit: ClassVar[bool] = False
+    # Whether its template decides which children run.
+    chooses: ClassVar[bool] = True
 
     @classmethod
     def read(cls, node: Node, reading: Reading) -> Self:
@@ -127,6 +132,11 @@ class Step:
     # Covers what decides the step's result, so `resume` can tell whether it has changed.
     hash: str = ""
 
+    @property
+    def is_named(self) -> bool:
+        """An id that was made for a step has a dot, so no path can name it."""
+        return "." not in self.id
+
     def without(self, option: type[Option]) -> Step:
         return evolve(self, options=tuple(own for own in self.options if not isinstance(own, option)))
 
@@ -168,6 +178,17 @@ class Workflow:
     secrets: SecretSources
     # How to show the outputs, from the schemas of the values that they are bound to.
     display: JsonObject | None = None
+    vars: dict[str, Template] = Factory(dict)
+    # The steps whose `items` something reads.
+    itemised: frozenset[str] = frozenset()
+    # The environment variables that it reads. One that must be set has the line of a read, and another None.
+    variables: dict[str, int | None] = Factory(dict)
+    # Whether it is a group that was made a workflow to run on another machine, and so has no file.
+    is_inline: bool = False
+
+    def with_vars(self, template: Template) -> Template:
+        """A template beside those of all the vars that it reads, however indirectly."""
+        return (template, found) if self.vars and (found := vars_behind(template, self.vars)) else template
 
     @property
     def own_steps(self) -> tuple[Step, ...]:
@@ -189,6 +210,16 @@ class Plan:
     @property
     def workflow(self) -> Workflow:
         return self.workflows[self.entry]
+
+
+def vars_behind(template: Template, vars: dict[str, Template]) -> dict[str, Template]:
+    found: dict[str, Template] = {}
+    pending = [template]
+    while pending:
+        for ref in refs_in(pending.pop()):
+            if ref.path[:1] == ("vars",) and (name := ref.path[1]) in vars and name not in found:
+                pending.append(found.setdefault(name, vars[name]))
+    return found
 
 
 def walk(steps: Iterable[Step]) -> Iterator[Step]:
@@ -244,6 +275,9 @@ if TYPE_CHECKING:
 
         def entries(self, node: Node, key: type[Key]) -> dict[str, Node]:
             """A mapping's known entries, not yet read."""
+
+        def group(self, node: Node) -> tuple[tuple[Step, ...], Template]:
+            """Children that run in order, and the step's own `outputs`, or None."""
 
         def repeat_for(self, items: Template) -> None:
             """What is read next can read `item`, and the step's output becomes a list."""

@@ -11,6 +11,10 @@ from ...values import JsonObject
 ROLE = "x-form"
 # What a form writes when its user adds the key.
 START = "x-start"
+# On a mapping, the field that any other value is short for.
+SHORT_FOR = "x-shortFor"
+# On a field that takes an expression without `${{ }}` round it.
+BARE = "x-bare"
 LITERAL = {"x-literal": True}
 
 CONDITION = {ROLE: "condition"}
@@ -24,7 +28,7 @@ def text_schema(description: str, **keywords: Any) -> JsonObject:
 
 
 def count_schema(description: str, **keywords: Any) -> JsonObject:
-    return {"type": "integer", "minimum": 1, "description": description, **LITERAL, **keywords}
+    return {"type": "integer", "minimum": 1, "description": description, **keywords}
 
 
 def flag_schema(description: str) -> JsonObject:
@@ -32,9 +36,7 @@ def flag_schema(description: str) -> JsonObject:
 
 
 def duration_schema(description: str, **keywords: Any) -> JsonObject:
-    return text_schema(
-        description, examples=["500ms", "30s", "5m"], **{ROLE: "duration"}, **LITERAL, **keywords
-    )
+    return text_schema(description, examples=["500ms", "30s", "5m"], **{ROLE: "duration"}, **keywords)
 
 
 def closed(properties: JsonObject, *required: str) -> JsonObject:

@@ -9,8 +9,10 @@ from typing import Any, ClassVar, TypeVar
 from ...values import JsonObject
 
 Template = Any
-# What a step can read: inputs, steps, run, and under foreach, item and index.
+# What a step can read: inputs, vars, env, steps, run, project, and under foreach, item and index.
 Names = dict[str, Any]
+# Entries of the names that no path can reach: those outside the nearest loop, and the run's `Secrets`.
+OUTER, SECRETS = "$outer", "$secrets"
 Found = TypeVar("Found", bound="Expression")
 
 BINDING_KEYS = ("$ref", "$format", "$file")
@@ -22,6 +24,9 @@ class Expression:
     key: ClassVar[str] = ""
     label: ClassVar[str] = ""
     schema: ClassVar[JsonObject] = {}
+
+    # Whether it is a calculation whose result may hold a value that it read, unchanged.
+    passes_values_on = False
 
     def evaluate(self, names: Names) -> Any:
         raise NotImplementedError
@@ -36,6 +41,10 @@ class Expression:
 
     def children(self) -> tuple[Template, ...]:
         return ()
+
+    def feeders(self) -> tuple[Template, ...]:
+        """The parts whose values can shape its own, as closely as they can be named."""
+        return self.children()
 
 
 def resolve(template: Template, names: Names) -> Any:

@@ -9,8 +9,8 @@ from typing import Any
 
 from attrs import evolve
 
+from ....errors import problem
 from ....schema.shape import ANY, Shape
-from .._errors import problem
 from ..budget import DIGITS
 from ..functions.signatures import KINDS
 from . import shapes
@@ -145,7 +145,7 @@ def _target(walk: Walk, tree: ast.expr, value: Value) -> Any:
         raise Flaw(
             tree,
             problem(
-                "expression-unpacking",
+                "expression.unpacking",
                 "{count} names need items that are lists of {count}",
                 hint="For a mapping's keys and values, use .items()",
                 count=len(tree.elts),
@@ -161,7 +161,7 @@ def _target(walk: Walk, tree: ast.expr, value: Value) -> Any:
 def _loops(walk: Walk, tree: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> list[Any]:
     if len(tree.generators) > MAX_LOOPS:
         many = problem(
-            "expression-too-many-loops", 'A comprehension has at most {limit} of "for"', limit=MAX_LOOPS
+            "expression.too-many-loops", 'A comprehension has at most {limit} of "for"', limit=MAX_LOOPS
         )
         raise Flaw(tree, many)
     loops = []

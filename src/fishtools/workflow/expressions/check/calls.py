@@ -7,8 +7,8 @@ from functools import partial
 
 from attrs import evolve
 
+from ....errors import Phrase, phrase, problem, suggest
 from ....schema.shape import ANY
-from .._errors import Phrase, phrase, problem, suggest
 from ..budget import Budget, Fault
 from ..functions.patterns import flaw_in
 from ..functions.signatures import KINDS, Function, Parameter, words_for
@@ -98,7 +98,7 @@ def _callee(walk: Walk, tree: ast.Call) -> tuple[Function, list[Value]]:
         raise Flaw(
             tree,
             problem(
-                "expression-unknown-function", 'There is no function "{name}"', hint=hint, name=callee.id
+                "expression.unknown-function", 'There is no function "{name}"', hint=hint, name=callee.id
             ),
         )
     if not isinstance(callee, ast.Attribute):
@@ -113,7 +113,7 @@ def _callee(walk: Walk, tree: ast.Call) -> tuple[Function, list[Value]]:
     raise Flaw(
         walk.text.span(callee)[1] - len(name),
         problem(
-            "expression-unknown-method",
+            "expression.unknown-method",
             '{part} is {given}, which has no method "{name}"',
             hint=_hint(
                 name, f".{name}" if method else name, [f.name[1:] for f in FUNCTIONS.values() if suits(f)]
@@ -135,7 +135,7 @@ def _miscalled(where: ast.expr | ast.keyword, name: str, usage: str) -> Flaw:
     hint = phrase("Write {usage}", usage=usage)
     return Flaw(
         where,
-        problem("expression-arguments", "These are not the arguments of {name}()", hint=hint, name=name),
+        problem("expression.arguments", "These are not the arguments of {name}()", hint=hint, name=name),
     )
 
 
@@ -212,7 +212,7 @@ def _key(walk: Walk, tree: ast.expr, *, items: Value, is_choice: bool) -> Value:
             return _lambda(walk, tree, names.args[0].arg, tree.body, items, is_choice)
     hint = "Write key=lambda x: x.name"
     raise Flaw(
-        tree, problem("expression-key", "A key is a lambda of one item, or a function's name", hint=hint)
+        tree, problem("expression.key", "A key is a lambda of one item, or a function's name", hint=hint)
     )
 
 
@@ -245,4 +245,4 @@ def _try_literals(walk: Walk, tree: ast.Call, function: Function, arguments: lis
             reason = "mappings have no order. Give it key=lambda x: x.name"
     if reason:
         part = walk.text.of(tree)
-        raise Flaw(tree, problem("expression-bad-argument", "In {part}, {reason}", part=part, reason=reason))
+        raise Flaw(tree, problem("expression.bad-argument", "In {part}, {reason}", part=part, reason=reason))

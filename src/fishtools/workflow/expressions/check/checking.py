@@ -7,8 +7,8 @@ from typing import Any
 
 from attrs import frozen
 
+from ....errors import Problem, problem
 from ....schema.shape import ANY, Shape
-from .._errors import Problem, problem
 from ..program import Program
 from ..scanning import Located
 from . import building, calls, operators, paths, shapes
@@ -77,7 +77,7 @@ def _misfit(source: str, shape: Shape, expected: Shape) -> Problem:
         return no_condition(source, shape)
     if shapes.kinds_of(shape) & shapes.kinds_of(expected) & {"array", "object"}:
         return problem(
-            "expression-contents", "The items or fields of {part} are not those needed here", part=source
+            "expression.contents", "The items or fields of {part} are not those needed here", part=source
         )
     return misfit(source, shapes.words(shape), shapes.words(expected))
 

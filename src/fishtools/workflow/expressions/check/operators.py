@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
+from ....errors import Phrase, phrase, problem, suggest
 from ....schema.shape import ANY, Shape
-from .._errors import Phrase, phrase, problem, suggest
 from ..program import LEFT, RIGHT
 from . import shapes
 from .parsing import FILTER_HINT
@@ -84,7 +84,7 @@ def _mismatch(walk: Walk, tree: ast.expr, sign: str, left: Shape, right: Shape) 
     return Flaw(
         tree,
         problem(
-            "expression-operands",
+            "expression.operands",
             '"{sign}" cannot take {left} and {right}, in {part}',
             hint=hint,
             sign=sign,
@@ -186,7 +186,7 @@ def _refuse_strangers(walk: Walk, tree: ast.expr, shape: Shape, others: list[ast
                 raise Flaw(
                     other,
                     problem(
-                        "expression-never-equal",
+                        "expression.never-equal",
                         '{part} never has the value "{text}"',
                         hint=suggest(other.value, allowed),
                         part=walk.text.of(tree),

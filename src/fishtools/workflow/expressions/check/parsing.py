@@ -7,7 +7,7 @@ import keyword
 import re
 import warnings
 
-from .._errors import Phrase, Problem, phrase, problem
+from ....errors import Phrase, Problem, phrase, problem
 from ..scanning import QUOTED, Located
 
 MAX_LENGTH = 10_000
@@ -69,15 +69,15 @@ def _character_offsets(text: str) -> list[int]:
 
 def hyphen_problem(owner: str, name: str) -> Problem:
     hint = phrase('Write {owner}["{name}"]', owner=owner, name=name)
-    return problem("expression-hyphen", 'The hyphen in "{name}" is read as a minus', hint=hint, name=name)
+    return problem("expression.hyphen", 'The hyphen in "{name}" is read as a minus', hint=hint, name=name)
 
 
 def parse(source: str) -> ast.expr | Located:
     if not source.strip():
-        return Located(0, problem("expression-empty", "The expression is empty"))
+        return Located(0, problem("expression.empty", "The expression is empty"))
     if len(source) > MAX_LENGTH:
         long = problem(
-            "expression-too-long", "An expression has at most {limit} characters", limit=MAX_LENGTH
+            "expression.too-long", "An expression has at most {limit} characters", limit=MAX_LENGTH
         )
         return Located(0, long)
     # The code with its texts blanked, and everything at the offset that it has in the source.
@@ -115,7 +115,7 @@ def parse(source: str) -> ast.expr | Located:
 
 def too_deep() -> Problem:
     return problem(
-        "expression-too-deep",
+        "expression.too-deep",
         "The expression is nested deeper than the limit of {limit}",
         hint='Work out a part of it under "vars"',
         limit=MAX_DEPTH,
@@ -124,5 +124,5 @@ def too_deep() -> Problem:
 
 def _syntax(offset: int, reason: str, hint: Phrase | str = "") -> Located:
     return Located(
-        offset, problem("expression-syntax", "This is no expression: {reason}", hint=hint, reason=reason)
+        offset, problem("expression.syntax", "This is no expression: {reason}", hint=hint, reason=reason)
     )

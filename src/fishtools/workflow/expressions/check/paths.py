@@ -7,8 +7,8 @@ import re
 
 from attrs import evolve
 
+from ....errors import Problem, closest, phrase, problem, suggest
 from ....schema.shape import Shape
-from .._errors import Problem, closest, phrase, problem, suggest
 from ..functions.table import FUNCTIONS
 from . import shapes
 from .parsing import hyphen_problem
@@ -31,7 +31,7 @@ Access = ast.Attribute | ast.Subscript
 
 def respell(written: str, meant: str) -> Problem:
     hint = phrase("Write {meant}", meant=meant)
-    return problem("expression-spelling", "An expression has no {written}", hint=hint, written=written)
+    return problem("expression.spelling", "An expression has no {written}", hint=hint, written=written)
 
 
 def access(walk: Walk, tree: ast.expr) -> Value:
@@ -198,10 +198,10 @@ def no_field(part: str, owner: Shape, name: str) -> Problem:
         hint = suggest(name, owner.names)
     if shapes.may_be(owner, "object"):
         return problem(
-            "expression-unknown-field", '{part} has no field "{name}"', hint=hint, part=part, name=name
+            "expression.unknown-field", '{part} has no field "{name}"', hint=hint, part=part, name=name
         )
     return problem(
-        "expression-no-fields",
+        "expression.no-fields",
         '{part} is {given}, so it has no field "{name}"',
         hint=hint,
         part=part,
@@ -235,7 +235,7 @@ def guarded(walk: Walk, tree: ast.expr) -> tuple[Value, list[Value], Shape]:
         raise Flaw(
             tree,
             problem(
-                "expression-not-a-path",
+                "expression.not-a-path",
                 "{part} is not a path, so it cannot be missing",
                 hint="Give a path such as inputs.name, without quotes. For null, write A if x == null else x",
                 part=walk.text.of(tree),

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 from attrs import evolve, frozen
 
+from ....errors import Phrase, Problem, phrase, problem
 from ....schema.shape import ANY, Shape
 from ....values import kind_of
-from .._errors import Phrase, Problem, phrase, problem
 from ..functions.signatures import words_for
 from ..program import Node, Part
 from ..scanning import Located
@@ -155,7 +155,7 @@ def sources_of(values: Iterable[Value]) -> frozenset[int]:
 
 def misfit(part: Phrase | str, given: str, wanted: str, hint: Phrase | str = "") -> Problem:
     return problem(
-        "expression-type",
+        "expression.type",
         "{part} is {given}, but must be {wanted}",
         hint=hint,
         part=part,
@@ -174,7 +174,7 @@ def no_condition(part: str, shape: Shape) -> Problem:
     else:
         hint = phrase("Compare it: {part} != 0", part=part)
     return problem(
-        "expression-condition",
+        "expression.condition",
         "{part} is {given}, but a condition must be true or false",
         hint=hint,
         part=part,
@@ -186,7 +186,7 @@ def unsupported(walk: Walk, tree: ast.expr, hint: Phrase | str = "") -> Flaw:
     return Flaw(
         tree,
         problem(
-            "expression-unsupported", "An expression cannot have {part}", hint=hint, part=walk.text.of(tree)
+            "expression.unsupported", "An expression cannot have {part}", hint=hint, part=walk.text.of(tree)
         ),
     )
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 @frozen(slots=False)
 class CallAction(Kind):
     key, label, aliases, is_call = "action", "Action", ("uses",), True
+    is_unit = True
     schema = text_schema("Call a plugin's action.", **{ROLE: "action"})
 
     action: str

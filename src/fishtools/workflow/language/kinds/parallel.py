@@ -17,6 +17,7 @@ from ..schemas import (
     count_schema,
     mapping_schema,
 )
+from ..templates import Template, resolve, short_text
 
 if TYPE_CHECKING:
     from ..plan import Reading
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 @frozen(slots=False)
 class Parallel(Kind):
-    key, label = "parallel", "Parallel"
+    key, label, takes_bindings = "parallel", "Parallel", True
     schema = mapping_schema(
         "Run several steps at once.",
         {"steps": []},
@@ -37,14 +38,14 @@ class Parallel(Kind):
     )
 
     steps: tuple[Step, ...]
-    concurrency: int
+    concurrency: Template
 
     @classmethod
     def read(cls, node: Node, reading: Reading) -> Self:
         return cls(**reading.value(node, cls))
 
     def text(self) -> str:
-        return f"parallel, {self.concurrency} at a time"
+        return f"parallel, {short_text(self.concurrency)} at a time"
 
     def lists(self) -> tuple[StepList, ...]:
         return (StepList(self.steps, in_order=False),)
@@ -56,5 +57,5 @@ class Parallel(Kind):
         forget_children(call, self.steps)
         with call.cancel.child() as own:
             race = Race(call, own, len(self.steps), "steps")
-            await run_graph(self.steps, self.concurrency, race, run_child)
+            await run_graph(self.steps, resolve(self.concurrency, call.names), race, run_child)
         return with_output(call, race.ending(), outputs_of(call, self.steps))

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 @frozen(slots=False)
 class CallWorkflow(Kind):
     key, label, is_call = "workflow", "Workflow", True
+    is_unit = True
+    chooses = False
     schema = text_schema("Call the workflow in this file, relative to this one.")
 
     # A key of Plan.workflows.

@@ -6,18 +6,21 @@ from typing import TYPE_CHECKING, Any, Self
 
 from attrs import evolve, frozen
 
+from ....cancellation import Cancel
 from ....documents.nodes import Node
 from ....errors import Failure
-from ....values import in_words, kind_of
+from ....values import JsonObject, as_text, in_words, kind_of
 from ..groups import with_output
-from ..outcome import Outcome
+from ..outcome import SKIPPED, Outcome
 from ..plan import Call, Kind, Open, Option, Proceed
 from ..scheduling import Race, run_items
 from ..schemas import (
+    BARE,
+    SHORT_FOR,
     count_schema,
     mapping_schema,
 )
-from ..templates import Template, resolve, short_text
+from ..templates import OUTER, Template, resolve, short_text
 
 if TYPE_CHECKING:
     from ..plan import Reading
@@ -27,20 +30,20 @@ if TYPE_CHECKING:
 class Foreach(Option):
     key, label, takes_bindings, decides_result = "foreach", "For each", True, True
     schema = mapping_schema(
-        "Call it once for each item of a list. Its inputs can then read the item.",
+        "Do it once for each item of a list. It can then read the item.",
         {"items": []},
         {
-            "items": {"type": "array", "description": "The list."},
+            "items": {"type": "array", "description": "The list.", BARE: True},
             "concurrency": count_schema("How many at a time.", default=1, maximum=1024),
         },
-    )
+    ) | {SHORT_FOR: "items"}
 
     items: Template
-    concurrency: int
+    concurrency: Template
 
     @classmethod
     def goes_with(cls, kind: type[Kind]) -> bool:
-        return kind.is_call
+        return kind.is_unit
 
     @classmethod
     def read(cls, node: Node, reading: Reading) -> Self:
@@ -49,9 +52,8 @@ class Foreach(Option):
         return option
 
     def text(self) -> str:
-        return f"for each of {short_text(self.items)}" + f", {self.concurrency} at a time" * (
-            self.concurrency > 1
-        )
+        at_once = f", {short_text(self.concurrency)} at a time" if self.concurrency != 1 else ""
+        return f"for each of {short_text(self.items)}{at_once}"
 
     def template(self) -> Template:
         return self.items
@@ -60,15 +62,23 @@ class Foreach(Option):
         async def run_all(call: Call, items: list[Any]) -> Outcome:
             async def run_item(index: int) -> Outcome:
                 path = f"{call.path}[{index}]"
-                id = call.step.body.identify(path, call.step.id)
-                names = {**call.names, "item": items[index], "index": index}
-                item = evolve(call, id=id, names=names, cancel=own, index=index, is_allowed_to_fail=False)
-                return call.run.reuse(path) or await proceed(item)
+                outcome = call.run.reuse(path) or await proceed(
+                    _for_item(call, path, index, items[index], own)
+                )
+                if ends is not None:
+                    ends[index] = outcome
+                return outcome
 
+            ends = [SKIPPED] * len(items) if call.step.id in call.workflow.itemised else None
             with call.cancel.child() as own:
                 race = Race(call, own, len(items), "items")
-                outputs = await run_items(self.concurrency, race, run_item)
-            return with_output(call, race.ending(), outputs)
+                outputs = await run_items(resolve(self.concurrency, call.names), race, run_item)
+            whole = with_output(call, race.ending(), outputs)
+            return (
+                whole
+                if ends is None
+                else evolve(whole, items=list(map(_as_read, range(len(ends)), items, ends)))
+            )
 
         return await call.run.recorded(call, self._begin, run_all, self.key)
 
@@ -79,3 +89,17 @@ class Foreach(Option):
             raise Failure(f'The foreach items of step "{call.step.id}" must be a list, not {found}')
         open(items=len(items))
         return items
+
+
+def _for_item(call: Call, path: str, index: int, item: Any, cancel: Cancel) -> Call:
+    step, names = call.step, {**call.names, "item": item, "index": index, OUTER: call.names}
+    if not step.body.is_call:
+        # Items that run at once each have their own children.
+        names["steps"] = names["steps"].copy()
+    id = step.body.identify(path, step.id)
+    return evolve(call, id=id, names=names, cancel=cancel, index=index, is_allowed_to_fail=False)
+
+
+def _as_read(index: int, item: Any, end: Outcome) -> JsonObject:
+    label = str(index) if type(item) in (dict, list) else as_text(item)
+    return {"label": label, "status": end.status, "output": end.output, "error": end.readable_error()}

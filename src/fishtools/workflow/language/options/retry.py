@@ -12,11 +12,11 @@ from ....values import plain
 from ..outcome import CANCELLED, Outcome
 from ..plan import Attempt, Call, Kind, Option
 from ..schemas import (
-    LITERAL,
     count_schema,
     duration_schema,
     mapping_schema,
 )
+from ..templates import Template, resolve, short_text
 
 if TYPE_CHECKING:
     from ..plan import Reading
@@ -26,7 +26,7 @@ _LONGEST_DELAY = 86400.0
 
 @frozen(slots=False)
 class Retry(Option):
-    key, label = "retry", "Retry"
+    key, label, takes_bindings = "retry", "Retry", True
     schema = mapping_schema(
         "Try again if it fails.",
         {"attempts": 3},
@@ -39,14 +39,13 @@ class Retry(Option):
                 "maximum": 1000,
                 "default": 1,
                 "description": "Each wait is this many times longer.",
-                **LITERAL,
             },
         },
     )
 
-    attempts: int
-    delay: float | None
-    backoff: float
+    attempts: Template
+    delay: Template
+    backoff: Template
 
     @classmethod
     def goes_with(cls, kind: type[Kind]) -> bool:
@@ -57,25 +56,24 @@ class Retry(Option):
         return cls(**reading.value(node, cls))
 
     def text(self) -> str:
-        return f"{self.attempts} attempts"
+        return f"{short_text(self.attempts)} attempts"
 
     async def around_attempt(self, call: Call, given: Any, proceed: Attempt) -> Outcome:
-        attempt, delay = 1, self.delay or 0.0
+        attempts, delay, backoff = resolve([self.attempts, self.delay or 0.0, self.backoff], call.names)
+        attempt = 1
         while True:
             # Each attempt gets its own copy, since the last one may have changed its input.
             outcome = await proceed(call, plain(given) if type(given) is dict else given)
-            if outcome.status != "failed" or attempt == self.attempts or not call.run.can_go_past(call.path):
+            if outcome.status != "failed" or attempt == attempts or not call.run.can_go_past(call.path):
                 return outcome
             if call.cancel.requested:
                 return evolve(outcome, status="cancelled", output=None)
             assert outcome.error
             wait = max(delay, min(outcome.error.retry_after or 0, _LONGEST_DELAY))
             worker = outcome.traces.worker if outcome.traces else None
-            call.run.emit(
-                StepRetrying(call.id, attempt, self.attempts, round(wait * 1000), outcome.error, worker)
-            )
+            call.run.emit(StepRetrying(call.id, attempt, attempts, round(wait * 1000), outcome.error, worker))
             call.run.forget_reused(call.path)
             await call.cancel.sleep(wait)
             if call.cancel.requested:
                 return CANCELLED
-            attempt, delay = attempt + 1, min(delay * self.backoff, max(delay, _LONGEST_DELAY))
+            attempt, delay = attempt + 1, min(delay * backoff, max(delay, _LONGEST_DELAY))

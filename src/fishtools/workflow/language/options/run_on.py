@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from attrs import evolve, frozen
 
 from ....documents.nodes import Mapping, Node, Scalar, is_empty
-from ....errors import Failure, problem
+from ....errors import problem
 from ..outcome import Outcome
 from ..plan import Attempt, Call, Kind, Option, Proceed
 from ..schemas import (
@@ -40,7 +40,7 @@ class RunOn(Option):
 
     @classmethod
     def goes_with(cls, kind: type[Kind]) -> bool:
-        return kind.is_call
+        return kind.is_unit
 
     @classmethod
     def read(cls, node: Node, reading: Reading) -> Self | None:
@@ -69,8 +69,4 @@ class RunOn(Option):
         return await proceed(evolve(call, is_remote=True))
 
     async def around_attempt(self, call: Call, given: Any, proceed: Attempt) -> Outcome:
-        try:
-            options = resolve(self.options, call.names)
-        except Failure as error:
-            return call.failed(error)
-        return await call.run.hand_over(call, self.service, options, given)
+        return await call.run.hand_over(call, self.service, resolve(self.options, call.names), given)

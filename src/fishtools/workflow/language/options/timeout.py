@@ -14,6 +14,7 @@ from ..plan import Attempt, Call, Kind, Option
 from ..schemas import (
     duration_schema,
 )
+from ..templates import Template, resolve, short_text
 
 if TYPE_CHECKING:
     from ..plan import Reading
@@ -21,10 +22,10 @@ if TYPE_CHECKING:
 
 @frozen(slots=False)
 class Timeout(Option):
-    key, label = "timeout", "Timeout"
+    key, label, takes_bindings = "timeout", "Timeout", True
     schema = duration_schema("The most time that one attempt may take.", exclusiveMinimum=0)
 
-    seconds: float
+    seconds: Template
 
     @classmethod
     def goes_with(cls, kind: type[Kind]) -> bool:
@@ -35,7 +36,11 @@ class Timeout(Option):
         return cls(seconds) if (seconds := reading.value(node, cls)) else None
 
     def text(self) -> str:
-        return f"timeout {self.seconds:g} s"
+        return (
+            f"timeout {self.seconds:g} s"
+            if type(self.seconds) is float
+            else f"timeout {short_text(self.seconds)}"
+        )
 
     async def around_attempt(self, call: Call, given: Any, proceed: Attempt) -> Outcome:
         timed_out = False
@@ -45,16 +50,16 @@ class Timeout(Option):
             timed_out = not own.requested
             own.request()
 
-        loop = asyncio.get_running_loop()
+        loop, limit = asyncio.get_running_loop(), resolve(self.seconds, call.names)
         with call.cancel.child() as own:
-            timer = loop.call_later(self.seconds, expire)
+            timer = loop.call_later(limit, expire)
             outcome = await proceed(evolve(call, cancel=own), given)
             timer.cancel()
-        sentences = [f"Timed out after {self.seconds:g} s", *(error.message for error in outcome.errors)]
+        sentences = [f"Timed out after {limit:g} s", *(error.message for error in outcome.errors)]
         # Code that blocks the loop cannot be interrupted, so it is found out only when it returns.
         if outcome.status == "succeeded" and (late := loop.time() - timer.when()) > 0:
             sentences.append(f"It could not be interrupted, and went on for {late:.1f} s more")
         elif not (timed_out and outcome.status == "cancelled"):
             return outcome
-        failure = Failure(". ".join(sentences), {"timeout": self.seconds})
+        failure = Failure(". ".join(sentences), {"timeout": limit})
         return evolve(call.failed(failure), traces=outcome.traces)

@@ -57,7 +57,7 @@ def group(*children, extra=""):
         (SET % "{ $format: 'a {inputs.nam}' }", 'Did you mean "inputs.name"?'),
         (SET % "{ $format: 'a { b' }", "Double a brace"),
         (SET % "{ $reff: inputs.name }", 'Did you mean "$ref"?'),
-        (SET % "{ $env: HOME }", "Only a plugin's config"),
+        (SET % "{ $env: HOME }", "{ $ref: env.NAME }"),
         (SET % "{ $file: ./mian.yaml }", 'Did you mean "./main.yaml"?'),
         (SET % "{ $file: ../fishtools.yaml }", "inside the workflow root"),
         (SET % ".nan", "JSON cannot hold"),

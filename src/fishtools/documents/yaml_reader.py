@@ -18,7 +18,8 @@ from .nodes import Mapping, Node, Scalar, Sequence, TreeBuilder
 _NO_ANCHORS = problem(
     "yaml.anchor",
     "anchors and aliases are not allowed",
-    hint='In a workflow, name a value under "vars", or share inputs under "defaults". Quote text that starts with & or *.',
+    hint='In a workflow, name a value under "vars", or share inputs under "defaults". '
+    "Quote text that starts with & or *.",
 )
 # Blank lines and comments that hold tabs, which the scanner would refuse.
 _TABBED_BLANK = re.compile(r"[ \t]*(?=[#\n\0]|$)")

@@ -127,7 +127,7 @@ class PlacementCheck:
             why = phrase('step "{id}" uses it too', id=other.id)
         elif site.repeated:
             why = phrase("this step may be called more than once")
-        elif service.data["transactional"]:
+        elif service.transactional:
             why = phrase("it follows the outcome of the whole run")
         else:
             return None
@@ -154,7 +154,7 @@ class PlacementCheck:
 
 
 def _injected(action: Action, call: CallAction) -> Iterator[str]:
-    flags = action.data.get("injectsWhen", {})
+    flags = action.injects_when
     for name in action.injects:
         # A binding may turn out to be true.
         known = name in flags and type(call.inputs) is dict

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
@@ -182,7 +183,9 @@ class _TemplateReader(Reader):
             expressions.refuse_holes(node, texts, reads, dialect, self._source)
             bindings.use_as_text(nodes)
             return {"parts": texts, "values": nodes}
-        pieces = [piece for pair in zip(texts, [*nodes, ""], strict=True) for piece in pair if piece != ""]
+        pieces: list[Any] = [
+            piece for pair in zip(texts, [*nodes, ""], strict=True) for piece in pair if piece != ""
+        ]
         binding = nodes[0] if is_alone else Format(tuple(pieces))
         if self._secret and all(read.checked for read in reads) and not any(refs_in(binding)):
             self._refuse_literal_secret(node, path)
@@ -339,7 +342,11 @@ class _TemplateReader(Reader):
         parts.append(node.text[end:])
         if self._secret and not any(refs_in(parts)):
             self._refuse_literal_secret(node, path)
-        return Format(tuple(part for part in parts if part != ""))
+        runs = ([*run] for _, run in groupby(parts, type))
+        joined = [
+            piece for run in runs for piece in (run if isinstance(run[0], Ref) else ["".join(map(str, run))])
+        ]
+        return Format(tuple(part for part in joined if part != ""))
 
     def _file(self, node: Node) -> File:
         found = self._source.existing(node, "file")

@@ -260,7 +260,9 @@ def _read_version(source: Source, node: Node | None) -> bool:
 def executor_options(services: Iterable[Service]) -> dict[str, Shape]:
     """The services that `runOn` can name, each with the shape of its options."""
     return {
-        service.name: Shape(service.data["executor"]) for service in services if "executor" in service.data
+        service.name: Shape(service.executor_options)
+        for service in services
+        if service.executor_options is not None
     }
 
 
@@ -296,7 +298,7 @@ def find_action(plugins: Plugins, name: str) -> Action | Problem:
     if plugin in plugins.ids() and plugins.unavailable(plugin):
         return _unavailable(plugins, plugin)
     if manifest is not None:
-        offered = [key for key, declared in manifest.actions.items() if not declared.data["command"]]
+        offered = [key for key, declared in manifest.actions.items() if not declared.is_command]
         if action in offered:
             return manifest.actions[action]
         hint = suggest(action, offered, f"{plugin}:")

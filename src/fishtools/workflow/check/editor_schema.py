@@ -8,8 +8,8 @@ from ...manifest import Action, Service
 from ...schema.shape import Shape
 from ...values import JsonObject
 from ..language.plan import Key
-from ..language.schemas import ROLE, closed
-from ..language.table import BINDINGS, CONDITIONS, KINDS, STEP_KEYS, WORKFLOW_KEYS
+from ..language.schemas import BARE, ROLE, SHORT_FOR, closed
+from ..language.table import BINDINGS, CONDITIONS, KINDS, RUN, RUN_ACTION, STEP_KEYS, WORKFLOW_KEYS
 from .checker import executor_options
 
 # An editor reads an unquoted 3.10 as a number, where fst takes the type that is asked for.
@@ -55,11 +55,13 @@ def _value(shape: Shape, depth: int = 0, *, takes_bindings: bool = True) -> Json
         if (value := shape.keyword(key)) is not None
     }
     if (role := shape.keyword(ROLE)) in _ROLES:
-        return notes | {"allOf": [_ROLES[role]]}
+        return notes | {"anyOf": [_ROLES[role], *[_ref("binding")] * (role in ("duration", "section"))]}
     if shape.types is None or depth > 6:
         return notes
     choices = shape.keyword("enum") if len(shape.parts) == 1 else None
-    options: list[JsonObject] = []
+    options: list[JsonObject] = [{"type": "string"}] if shape.keyword(BARE) else []
+    if field := shape.keyword(SHORT_FOR):
+        options.append(_value(shape.field(field), depth + 1))
     for kind in sorted(shape.types):
         if kind == "object":
             fields = {
@@ -121,20 +123,32 @@ def _run_on(executors: Mapping[str, Shape]) -> JsonObject:
     return {"anyOf": [service, whole | ({"allOf": options} if options else {})]}
 
 
+def _optional(inputs: JsonObject) -> JsonObject:
+    """Inputs may also come from `defaults`, or be split between the short form and `with`."""
+    options = [option | {"required": []} if "required" in option else option for option in inputs["anyOf"]]
+    return inputs | {"anyOf": [*options, {"type": "null"}]}
+
+
+def _short_call(action: Action) -> JsonObject:
+    first = [_value(action.input.field(name), 1) for name in list(action.input.names)[:1]]
+    return {"description": action.title, "anyOf": [_optional(_value(action.input)), *first]}
+
+
 def _step(actions: Sequence[Action], executors: Mapping[str, Shape]) -> JsonObject:
-    names = [{"const": action.id, "description": action.data["title"]} for action in actions]
+    names = [{"const": action.id, "description": action.title} for action in actions]
     inputs = [
         {
             "if": {"properties": {"action": {"const": action.id}}, "required": ["action"]},
-            "then": {
-                "properties": {"with": _value(action.input)},
-                "required": ["with"] if action.input.required else [],
-            },
+            "then": {"properties": {"with": _optional(_value(action.input))}},
         }
         for action in actions
     ]
     step = _keys(STEP_KEYS, action={"anyOf": names or [{"type": "string"}]}, executor=_run_on(executors))
-    return step | {"allOf": [{"oneOf": [{"required": [kind.key]} for kind in KINDS]}, *inputs]}
+    short = {action.id: _short_call(action) for action in actions}
+    short |= {RUN: short[RUN_ACTION]} if RUN_ACTION in short else {}
+    step["properties"] |= short
+    kinds = [{"required": [key]} for key in (*(kind.key for kind in KINDS), *short)]
+    return step | {"allOf": [{"oneOf": kinds}, *inputs]}
 
 
 def workflow_schema(actions: Sequence[Action], services: Iterable[Service] = ()) -> JsonObject:
@@ -146,8 +160,11 @@ def workflow_schema(actions: Sequence[Action], services: Iterable[Service] = ())
             "steps": {"type": ["array", "null"], "items": _ref("step")},
             "step": _step(actions, executor_options(services)),
             **{
-                name: {"anyOf": [_value(Shape(node.schema), takes_bindings=False) for node in nodes]}
-                for name, nodes in (("binding", BINDINGS), ("condition", CONDITIONS))
+                name: {"anyOf": [_value(Shape(node.schema), takes_bindings=False) for node in nodes] + [text]}
+                for name, nodes, text in (
+                    ("binding", BINDINGS, {"type": "string", "pattern": r"\$\{\{"}),
+                    ("condition", CONDITIONS, {"type": ["string", "boolean"]}),
+                )
             },
         },
     }

@@ -175,8 +175,8 @@ class Visibility:
                     "reference.no-name", '"{root}" must be followed by a name, written out', root=root
                 )
         hint = suggest(path[0], _ROOTS)
-        for root, names in (("steps", self._parents), ("inputs", self.inputs.names), ("vars", self.vars)):
-            hint = did_you_mean(f"{root}.{dotted}") if path[0] in names else hint
+        for holder, names in (("steps", self._parents), ("inputs", self.inputs.names), ("vars", self.vars)):
+            hint = did_you_mean(f"{holder}.{dotted}") if path[0] in names else hint
         return problem(
             "reference.unknown", '"{path}" is not something that can be read', path=dotted, hint=hint
         )
@@ -203,11 +203,11 @@ class Visibility:
 
     def _finished_step(self, id: str, line: int) -> Finished | Problem | None:
         """None for a sibling that has not been checked yet, which its group will report."""
-        for group in self._groups if id in self._parents else ():
+        for group in self._groups if "." not in id else ():
             if id in group.depends_on and id != group.child:
                 group.reads.setdefault(group.child, []).append(_SiblingRead(id, self._source.step, line))
                 return self.finished.get(id)
-        if id in self.finished and id in self._parents:
+        if id in self.finished and "." not in id:
             return self.finished[id]
         if id not in self._parents:
             return problem(

@@ -39,8 +39,9 @@ class Outcome:
 
     def readable_error(self) -> JsonObject | None:
         """Its error as a workflow reads it."""
-        error = self.error
-        return error and {"message": error.message, "callPath": error.call_path, "details": error.details}
+        if (error := self.error) is None:
+            return None
+        return {"message": error.message, "callPath": error.call_path, "details": error.details}
 
     @property
     def errors(self) -> tuple[RunError, ...]:

@@ -95,6 +95,15 @@ def test_failure_with_no_exit_code_is_not_taken_for_zero(lab):
     options = "allowFailure: true, timeout: 50ms"
     result = run(lab, gate("sleep 5", "exit_code", "ne", 0, options=options))
     assert '"ne" has no answer' in result.error["message"]
+    assert (
+        '"gt" has no answer'
+        in run(lab, gate("sleep 5", "exit_code", "gt", 0, options=options)).error["message"]
+    )
+    each = "allowFailure: true, foreach: [1]"
+    assert (
+        '"eq" has no answer'
+        in run(lab, gate("exit 3", "0.exit_code", "eq", 3, options=each)).error["message"]
+    )
     assert not answer(lab, "sleep 5", "exit_code", "eq", 0, options=options)
 
 
@@ -109,3 +118,9 @@ def test_output_of_a_failure_reaches_finally_and_the_record_but_is_not_the_runs(
     failed, seen = result.record["steps"]
     assert (result.status, result.output, result.record["output"]) == ("failed", {}, {})
     assert (failed["output"]["exit_code"], seen["output"]) == (3, {"value": ["half"]})
+
+
+def test_destination_that_ends_in_a_dot_is_a_folder(lab):
+    lab.write("a.txt", "a")
+    assert lab.call("std:copy", {"source": "a.txt", "destination": "new/."}).status == "succeeded"
+    assert (lab.root / "new/a.txt").read_text() == "a"

@@ -34,7 +34,7 @@ class _Nothing:
     def action(self, *_: object) -> None:
         pass
 
-    workflow = executor = reached = action
+    actions_of = workflow = executor = reached = action
 
 
 class _Shallow(StepChecker):

@@ -46,7 +46,8 @@ class Preparer:
             value = [self(item, shape.item(index)) for index, item in enumerate(value)]
         elif kind is str and shape.is_path and self._base and value and "\0" not in value:
             whole = str(absolute(value, self._base))
-            has_slash = not os.path.basename(value) and not (self._typed and os.path.isdir(whole))
+            last = os.path.basename(value)
+            has_slash = last in ("", ".", "..") and not ((self._typed or last) and os.path.isdir(whole))
             value = os.path.join(whole, "") if has_slash else whole
         if shape.secret and self._on_secret:
             self._on_secret(value)

@@ -19,7 +19,7 @@ from ...values import MAX_DEPTH
 from ..language import keys
 from ..language.bindings import File
 from ..language.plan import Plan, Workflow
-from ..language.table import WORKFLOW_KEYS, id_of, step_nodes
+from ..language.table import WORKFLOW_KEYS, id_of, named_steps
 from ..library import Library
 from ..secret_flow import secret_sources
 from .bindings import Bindings
@@ -91,7 +91,7 @@ class Checker:
         except Refused as refusal:
             self.problems += refusal.problems
             return
-        steps = list(step_nodes(node))
+        steps = list(named_steps(node))
         source.ids = {id(step): name for name, _, step in steps}
         self._open.append(path)
         self._heights[path] = 0

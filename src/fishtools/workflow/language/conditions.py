@@ -130,10 +130,9 @@ def _judge(comparison: Compare, names: Names) -> bool:
         try:
             sides.append(resolve(template, names))
         except Missing as missing:
-            if op == "ne" and _reads_allowed_failure(template, names):
-                # False would read as "it is equal": an exit code of 0, from a program that timed out.
-                hint = 'Ask for the step\'s status first, or give the reference a "default"'
-                raise Failure(f'"ne" has no answer: {missing}. {hint}') from None
+            if _hides_a_failure(template, op, names):
+                hint = 'Ask for the step\'s status or items first, or give the reference a "default"'
+                raise Failure(f'"{op}" has no answer: {missing}. {hint}') from None
             return False
     left, right = sides
     answer = _compare(left, op, right)
@@ -148,9 +147,15 @@ def _judge(comparison: Compare, names: Names) -> bool:
     return answer
 
 
-def _reads_allowed_failure(template: Template, names: Names) -> bool:
-    is_step = type(template) is Ref and template.path[0] == "steps"
-    return is_step and "allowed" in names["steps"].get(template.path[1], ())
+def _hides_a_failure(template: Template, op: str, names: Names) -> bool:
+    """Whether false would pass for good news: an exit code of 0, say, from a program that timed out."""
+    state = (
+        names["steps"].get(template.path[1], {})
+        if type(template) is Ref and template.path[0] == "steps"
+        else {}
+    )
+    # An item that failed has null for its output, whatever its program gave.
+    return "allowed" in state and (op == "ne" or op in ORDERINGS or type(state.get("output")) is list)
 
 
 def _ends_in_break(template: Template) -> bool:

@@ -89,7 +89,7 @@ def id_of(step: Node) -> str:
     return id.text if isinstance(id, Scalar) else ""
 
 
-def step_nodes(workflow: Node | None) -> Iterator[tuple[str, str, Mapping]]:
+def named_steps(workflow: Node | None) -> Iterator[tuple[str, str, Mapping]]:
     """The id, the parent's id and the node of every step of a file, however malformed the rest is.
 
     A step without an id is numbered among those like it, as `shell.2`, so that a step of another kind can be
@@ -117,3 +117,7 @@ def step_nodes(workflow: Node | None) -> Iterator[tuple[str, str, Mapping]]:
 def _name_of(step: Mapping) -> str:
     name = action_of(step).rpartition(":")[2] or next((kind.label.lower() for kind in kinds_of(step)), "step")
     return re.sub(r"[^\w-]", "-", name[:100])
+
+
+def step_nodes(steps: Node | None) -> Iterator[tuple[str, str, Mapping]]:
+    return named_steps(Mapping({keys.Steps.key: steps}, {}, 0) if steps else None)

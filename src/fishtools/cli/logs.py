@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from ..app.application import App
-from ..errors import Refused, uncoded
+from ..errors import Refused, problem
 from ..records.history import read_summary
 from ..records.record import MARKDOWN, RESULT
 from ..records.text import duration, harmless
@@ -53,7 +53,9 @@ def logs(
         else:
             _print_page(folder, follow)
     except OSError as error:
-        raise Refused(uncoded(f"cannot be read: {error.strerror}", error.filename)) from None
+        raise Refused(
+            problem("logs.unreadable", "cannot be read: {reason}", reason=error.strerror).at(error.filename)
+        ) from None
     if not as_json and (read_summary(folder) or {}).get("status") == "interrupted":
         from .resume_hint import resume_hint
 

@@ -13,7 +13,7 @@ import click
 
 from fishtools_sdk import __version__
 
-from ..errors import CleanupFailed, Refused, message_of
+from ..errors import CleanupFailed, Refused, message_of, phrase, refusal
 from ..install import bundle
 from ..project import Project
 from .context import CANCELLED, Invocation
@@ -101,7 +101,7 @@ def _choose_project(folder: str | None) -> str | None:
 
             return open_workspace(running, folder, err.line)
         if not os.path.isdir(folder or ""):
-            raise Refused(f"{folder} is not a folder")
+            raise refusal("project.not-folder", "{folder} is not a folder", folder=folder)
         return Project(Path(folder or "").resolve())
 
     Project.chosen = functools.cache(open_chosen) if running or folder else None
@@ -135,7 +135,10 @@ def fst(context: click.Context, directory: str | None, workspace: str | None, ma
     chosen = (("-C", directory), ("--workspace", workspace))
     context.obj = Invocation(maintenance, [word for pair in chosen if pair[1] for word in map(str, pair)])
     if context.invoked_subcommand == "init" and bundle.running():
-        raise Refused("A bundle's project is its workspace. To start another, give --workspace DIR")
+        raise refusal(
+            "cli.bundle-project",
+            "A bundle's project is its workspace. To start another, give --workspace DIR",
+        )
     if context.invoked_subcommand is not None:
         return
     if out.is_terminal and sys.stdin and sys.stdin.isatty() and not bundle.is_read_only():
@@ -156,9 +159,10 @@ def execute(arguments: list[str]) -> int:
         return 2
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "fst"
-        return _refuse(Refused(f'{error.format_message()}\n    See "{command} --help".'), arguments)
-    except Refused as refusal:
-        return _refuse(refusal, arguments)
+        hint = phrase('See "{command} --help".', command=command)
+        return _refuse(refusal("cli.usage", "{reason}", reason=error.format_message(), hint=hint), arguments)
+    except Refused as refused:
+        return _refuse(refused, arguments)
     except (click.Abort, KeyboardInterrupt):
         err.line("Cancelled.")
         return CANCELLED
@@ -173,8 +177,8 @@ def execute(arguments: list[str]) -> int:
     return code or 0
 
 
-def _refuse(refusal: Refused, arguments: list[str]) -> int:
+def _refuse(refused: Refused, arguments: list[str]) -> int:
     if "--json" in arguments:
-        out.json(refusal.as_json())
-    err.line(str(refusal))
+        out.json(refused.as_json())
+    err.line(str(refused))
     return 2

@@ -7,8 +7,11 @@ from typing import Any
 import click
 
 from ..app.application import App
+from ..pack.sizes import size_text
 from .context import Invocation, complete_plugin, complete_workflow, json_option, pass_invocation
 from .streams import err, out
+
+_UNKNOWN = "unknown"
 
 
 @click.command()
@@ -60,18 +63,14 @@ def pack(invocation: Invocation, /, dry_run: bool, as_json: bool, **options: Any
         tested = (
             "smoke-tested" if answer["smokeTested"] else "not smoke-tested: it cannot run on this machine"
         )
-        out.line(f"Wrote {answer['archive']} ({_size(answer['archiveSize'])}, {tested})")
-
-
-def _size(size: int | None) -> str:
-    if size is None:
-        return "unknown"
-    return f"{size / 1e6:.1f} MB" if size >= 1e5 else f"{size / 1e3:.1f} kB"
+        out.line(f"Wrote {answer['archive']} ({size_text(answer['archiveSize'], _UNKNOWN)}, {tested})")
 
 
 def _show_contents(preview: dict[str, Any]) -> None:
     kind = "read-only" if preview["readOnly"] else "the whole tool"
-    out.line(f"{preview['name']} for {preview['target']}: {kind}, {_size(preview['size'])} unpacked\n")
+    out.line(
+        f"{preview['name']} for {preview['target']}: {kind}, {size_text(preview['size'], _UNKNOWN)} unpacked\n"
+    )
     sections: dict[tuple[str, ...], list[tuple[object, ...]]] = {
         ("Workflow", "File", ""): [
             (entry["id"], entry["file"], "entry" * entry["entry"]) for entry in preview["workflows"]
@@ -84,7 +83,8 @@ def _show_contents(preview: dict[str, Any]) -> None:
             (entry["key"], entry["source"], ", ".join(entry["allowed"])) for entry in preview["environments"]
         ],
         ("Part", "Kind", "Version", "Size"): [
-            (part["name"], part["kind"], part["version"], _size(part["size"])) for part in preview["parts"]
+            (part["name"], part["kind"], part["version"], size_text(part["size"], _UNKNOWN))
+            for part in preview["parts"]
         ],
     }
     for headings, rows in sections.items():

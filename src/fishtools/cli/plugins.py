@@ -7,22 +7,24 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from ..app.application import App
-from ..errors import Refused, suggest, uncoded
+from ..errors import refusal, suggest
 from ..files import shown
 from ..runs.inputs import refuse_repeats
 from ..schema.shape import Shape
-from ..values import as_text, encode
+from ..values import JsonObject, as_text, encode
 from .context import Invocation, complete_plugin, json_option, pass_invocation
 from .fields import show_fields
 from .running import Command
 from .streams import err, out
+
+Report = TypeVar("Report", bound=Mapping[str, Any])
 
 
 @click.group()
@@ -60,10 +62,12 @@ def show(name: str, as_json: bool) -> None:
     id, _, action = name.partition(":")
     entry = App().plugin(id)
     if action and action not in entry["actions"]:
-        raise Refused(
-            uncoded(
-                f'The plugin {id} has no action "{action}"', hint=suggest(action, entry["actions"], f"{id}:")
-            )
+        raise refusal(
+            "cli.no-action",
+            'The plugin {id} has no action "{action}"',
+            id=id,
+            action=action,
+            hint=suggest(action, entry["actions"], f"{id}:"),
         )
     if as_json:
         return out.json(entry["actions"][action] if action else entry)
@@ -152,8 +156,8 @@ def _index_options(command: Command) -> Command:
     return command
 
 
-def _install(invocation: Invocation, work: Callable[[App], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
-    async def interruptible(app: App) -> dict[str, Any]:
+def _install(invocation: Invocation, work: Callable[[App], Awaitable[Report]]) -> Report:
+    async def interruptible(app: App) -> Report:
         # An install blocks the loop, so Ctrl-C has to act at once. It is safe to cut anywhere.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         return await work(app)
@@ -285,7 +289,7 @@ def config(
     """Show or change a plugin's settings. A dotted NAME reaches into a mapping."""
     named = [*ask, *(each.partition("=")[0] for each in (*variables, *assignments) if "=" in each)]
     refuse_repeats((name.split(".") for name in named), "plugin config")
-    settings: dict[str, Any] = {}
+    settings: JsonObject = {}
     direct = [(name, _read_secret(name)) for name in ask]
     for name, value in direct + [
         (name, {"$env": variable}) for name, _, variable in (v.partition("=") for v in variables)
@@ -310,7 +314,7 @@ def _read_secret(name: str) -> Any:
     )
 
 
-def _flattened(settings: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+def _flattened(settings: JsonObject, prefix: str) -> Iterator[tuple[str, str]]:
     for name, value in settings.items():
         if isinstance(value, dict) and value and "$env" not in value:
             yield from _flattened(value, f"{prefix}{name}.")

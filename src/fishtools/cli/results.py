@@ -7,6 +7,7 @@ from typing import Any
 
 from ..records.drawing import terminal_lines
 from ..records.presentation import present
+from ..values import JsonObject
 from .streams import Stream
 
 _STYLES: dict[str, dict[str, Any]] = {
@@ -19,7 +20,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def drawn(stream: Stream, value: Any, schema: dict[str, Any] | None = None) -> str:
+def drawn(stream: Stream, value: Any, schema: JsonObject | None = None) -> str:
     """A terminal gets what fits it. A pipe or a file gets everything."""
 
     def paint(text: str, role: str, address: str | None) -> str:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
 from ..app.application import App
-from ..errors import Refused
+from ..app.listings import ServiceListing
+from ..changes.maintenance import MaintenanceStatus
+from ..errors import refusal
 from ..values import seconds
 from ..workflow.outline import Tree, mermaid_text, tree_lines
 from .context import Invocation, json_option, pass_invocation
@@ -20,7 +21,7 @@ def service() -> None:
     """List and draw the services that plugins provide."""
 
 
-def _scope(entry: dict[str, Any]) -> str:
+def _scope(entry: ServiceListing) -> str:
     return ", ".join([entry["scope"], *(flag for flag in ("autostart", "resident") if entry[flag])])
 
 
@@ -63,7 +64,7 @@ def graph(style: str) -> None:
     out.line("\n".join(_mermaid(entries) if style == "mermaid" else _trees(entries)))
 
 
-def _trees(entries: dict[str, dict[str, Any]]) -> Iterator[str]:
+def _trees(entries: dict[str, ServiceListing]) -> Iterator[str]:
     shown: set[str] = set()
     # Those that need nothing come first; whatever is left after them is in a cycle.
     for root in sorted(entries, key=lambda name: any(need in entries for need in entries[name]["injects"])):
@@ -85,7 +86,7 @@ def _trees(entries: dict[str, dict[str, Any]]) -> Iterator[str]:
             yield from tree_lines(tree)
 
 
-def _mermaid(entries: dict[str, dict[str, Any]]) -> Iterator[str]:
+def _mermaid(entries: dict[str, ServiceListing]) -> Iterator[str]:
     yield "flowchart LR"
     names = dict.fromkeys(
         [*entries, *(consumer for entry in entries.values() for consumer in entry["consumers"])]
@@ -113,7 +114,11 @@ def on(invocation: Invocation, timeout: str | None) -> None:
     """Refuse new runs, and wait until every host has drained."""
     length = None if timeout is None else seconds(timeout)
     if timeout is not None and length is None:
-        raise Refused(f'--timeout "{timeout}" is not a duration. Write seconds, or 500ms, 30s, 5m, 2h')
+        raise refusal(
+            "cli.duration",
+            '--timeout "{timeout}" is not a duration. Write seconds, or 500ms, 30s, 5m, 2h',
+            timeout=timeout,
+        )
     invocation.use(lambda app: app.maintenance_mode.switch_on(length))
     out.line('Maintenance mode is on. End it with "fst maintenance off".')
 
@@ -136,9 +141,9 @@ def status(as_json: bool) -> None:
     _show_status(current)
 
 
-def _show_status(current: dict[str, Any]) -> None:
+def _show_status(current: MaintenanceStatus) -> None:
     holder = current["heldBy"]
     held = f", held by process {holder['pid']} ({holder['command']})" if holder else ""
     out.line(f"Maintenance mode is {'on' if current['on'] else 'off'}{held}.")
-    for holder in current["holders"]:
-        out.line(f"In use by {holder}")
+    for user in current["holders"]:
+        out.line(f"In use by {user}")

@@ -6,7 +6,7 @@ import click
 
 from ..app.application import App
 from ..changes import scaffolding
-from ..errors import Refused
+from ..errors import refusal
 from ..files import shown
 from ..schema.shape import Shape
 from ..workflow import outline
@@ -138,4 +138,9 @@ def schema(as_json: bool) -> None:
     try:
         out.line(f"Wrote {shown(scaffolding.write_editor_schema(catalog), app.start_dir)}")
     except OSError as error:
-        raise Refused(f"Cannot write in {app.root}: {error.strerror}") from None
+        raise refusal(
+            "change.unwritable-folder",
+            "Cannot write in {folder}: {reason}",
+            folder=app.root,
+            reason=error.strerror,
+        ) from None

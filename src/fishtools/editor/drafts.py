@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from .. import values
 from ..documents.nodes import Node
@@ -102,7 +102,8 @@ class Draft:
         with self.lock:
             root, summary = self.root, self.summary()
         problems = self._problems(root)
-        return DraftView(**summary, checked=True, problems=problems, form=form(self._fields(root), problems))
+        drawn = {"checked": True, "problems": problems, "form": form(self._fields(root), problems)}
+        return cast("DraftView", {**summary, **drawn})
 
     def options(self, step: str, path: values.Path) -> list[Offer]:
         field = fields.trail(self._fields(self.root), path)[-1]

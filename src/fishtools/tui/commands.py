@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Protocol
 
+from .bench import Bench
+from .home import Home
 from .lines import Line, heading, paragraph, styled
+from .menu import SlashCommand
 from .page import in_thread
 
-if TYPE_CHECKING:
-    from .workbench import Workbench
 
-Handler = Callable[["Workbench", list[str]], Awaitable[None]]
+class CommandBench(Bench, Protocol):
+    home: Home
 
-
-class Command(NamedTuple):
-    """`takes` names the kinds of entry that complete its argument."""
-
-    name: str
-    summary: str
-    handler: Handler
-    usage: str
-    takes: tuple[str, ...]
-    needs_argument: bool
-    changes: bool
+    async def action_quit(self) -> None: ...
 
 
-COMMANDS: dict[str, Command] = {}
+Handler = Callable[[CommandBench, list[str]], Awaitable[None]]
+
+_DECLARED: list[tuple[SlashCommand, Handler]] = []
+
+
+def slash_commands(bench: CommandBench) -> list[tuple[SlashCommand, Callable[[list[str]], Awaitable[None]]]]:
+    """Each command, with the function that takes its arguments."""
+    return [(command, partial(handler, bench)) for command, handler in _DECLARED]
 
 
 def _command(
@@ -35,104 +35,101 @@ def _command(
 ) -> Callable[[Handler], None]:
     def register(handler: Handler) -> None:
         name = "/" + handler.__name__.strip("_")
-        COMMANDS[name] = Command(name, summary, handler, usage, takes, needs_argument, changes)
+        _DECLARED.append((SlashCommand(name, summary, usage, takes, needs_argument, changes), handler))
 
     return register
 
 
 @_command("Run a workflow or an action", "WORKFLOW [NAME=VALUE …]", "workflow", "action", needs_argument=True)
-async def _run(bench: Workbench, arguments: list[str]) -> None:
+async def _run(bench: Bench, arguments: list[str]) -> None:
     await bench.launcher.run(arguments[0], arguments[1:])
 
 
 @_command("Edit a workflow's steps; rename, copy or delete one", "[WORKFLOW]", "workflow", changes=True)
-async def _steps(bench: Workbench, arguments: list[str]) -> None:
+async def _steps(bench: Bench, arguments: list[str]) -> None:
     from .library import WorkflowsPage, edit
 
-    await (edit(bench, arguments[0]) if arguments else bench.push_screen(WorkflowsPage()))
+    await (edit(bench, arguments[0]) if arguments else bench.open(WorkflowsPage()))
 
 
 @_command("Build a new workflow", "[ID]", changes=True)
-async def _new(bench: Workbench, arguments: list[str]) -> None:
+async def _new(bench: Bench, arguments: list[str]) -> None:
     from .library import create
 
     await create(bench, *arguments[:1])
 
 
 @_command("Start a workflow from a template", changes=True)
-async def _templates(bench: Workbench, arguments: list[str]) -> None:
+async def _templates(bench: Bench, arguments: list[str]) -> None:
     from .library import TemplatesPage
 
-    await bench.push_screen(TemplatesPage())
+    await bench.open(TemplatesPage())
 
 
-async def _folder_of(bench: Workbench, run: str) -> Path:
+async def _folder_of(bench: Bench, run: str) -> Path:
     return Path((await in_thread(lambda: bench.project.history.find(run)))["runDir"])
 
 
 @_command("Watch, stop or resume a run", "[RUN_ID | last]")
-async def _runs(bench: Workbench, arguments: list[str]) -> None:
+async def _runs(bench: Bench, arguments: list[str]) -> None:
     from .history import RunsPage
     from .run_page import RunPage
 
     folder = await _folder_of(bench, arguments[0]) if arguments else None
-    await bench.push_screen(
-        RunPage(folder, bench.watched(folder.name)) if folder else RunsPage(records=False)
-    )
+    await bench.open(RunPage(folder, bench.watched(folder.name)) if folder else RunsPage(records=False))
 
 
 @_command("Read the records of past runs; set retention", "[RUN_ID | last]")
-async def _logs(bench: Workbench, arguments: list[str]) -> None:
-    from .history import RecordPage, RunsPage
+async def _logs(bench: Bench, arguments: list[str]) -> None:
+    from .history import RunsPage
+    from .record_page import RecordPage
 
     folder = await _folder_of(bench, arguments[0]) if arguments else None
-    await bench.push_screen(RecordPage(folder) if folder else RunsPage(records=True))
+    await bench.open(RecordPage(folder) if folder else RunsPage(records=True))
 
 
 @_command("Edit a plugin's settings", "PLUGIN", "plugin", needs_argument=True, changes=True)
-async def _config(bench: Workbench, arguments: list[str]) -> None:
+async def _config(bench: Bench, arguments: list[str]) -> None:
     from .plugins import configure
 
     await configure(bench, arguments[0])
 
 
 @_command("Add and remove plugins; maintenance mode", changes=True)
-async def _plugins(bench: Workbench, arguments: list[str]) -> None:
+async def _plugins(bench: Bench, arguments: list[str]) -> None:
     from .plugins import PluginsPage
 
-    await bench.push_screen(PluginsPage())
+    await bench.open(PluginsPage())
 
 
 @_command("See the graph of services, and their states")
-async def _services(bench: Workbench, arguments: list[str]) -> None:
+async def _services(bench: Bench, arguments: list[str]) -> None:
     from .services import ServicesPage
 
-    await bench.push_screen(ServicesPage())
+    await bench.open(ServicesPage())
 
 
 @_command("See the triggers, with their next and last runs")
-async def _triggers(bench: Workbench, arguments: list[str]) -> None:
+async def _triggers(bench: Bench, arguments: list[str]) -> None:
     from .reports import ReportsPage
 
-    await bench.push_screen(ReportsPage())
+    await bench.open(ReportsPage())
 
 
 @_command("Make a bundle for an offline machine", "[WORKFLOW …]", "workflow", changes=True)
-async def _pack(bench: Workbench, arguments: list[str]) -> None:
+async def _pack(bench: Bench, arguments: list[str]) -> None:
     from .packing import PackPage
 
-    await bench.push_screen(PackPage(arguments))
+    await bench.open(PackPage(arguments))
 
 
 @_command("Clear the panel of all but the live runs")
-async def _clear(bench: Workbench, arguments: list[str]) -> None:
+async def _clear(bench: CommandBench, arguments: list[str]) -> None:
     bench.home.clear()
 
 
 @_command("List the commands and keys")
-async def _help(bench: Workbench, arguments: list[str]) -> None:
-    from .dialogs import Notice
-
+async def _help(bench: CommandBench, arguments: list[str]) -> None:
     def entry(name: str, about: str) -> Line:
         return styled((f" {name:<12} ", "cyan"), about)
 
@@ -149,9 +146,9 @@ async def _help(bench: Workbench, arguments: list[str]) -> None:
     ]
     lines += [entry(command["name"], command["title"]) for command in bench.home.menu.commands]
     lines += [heading("Keys"), *(entry(*pair) for pair in keys.items())]
-    await bench.push_screen(Notice("Help", lines))
+    bench.notice("Help", lines)
 
 
 @_command("Leave the workbench")
-async def _quit(bench: Workbench, arguments: list[str]) -> None:
+async def _quit(bench: CommandBench, arguments: list[str]) -> None:
     await bench.action_quit()

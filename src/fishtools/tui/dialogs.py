@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
+from attrs import frozen
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
-from textual.screen import ModalScreen
 from textual.widgets import Input
 
+from .bench import Asking, bench_of
 from .lines import Line, fitted, one_line, paragraph, styled, widest
-from .page import Bar, Latest, Note, bench_of, described_by, error_lines, flow, hints
-from .pager import Pager, Reader, wrapped
+from .page import Bar, Latest, Note, described_by, error_lines, flow, hints
+from .pager import Pager, ScreenPager, wrapped
 from .rows import Rows
 
 Submit = Callable[[Any], Awaitable[object]]
 
 
-class Choice(NamedTuple):
+@frozen
+class Choice:
     label: str
     value: Any
     detail: str = ""
@@ -38,7 +40,7 @@ def text_box(text: str = "", *, placeholder: str = "", secret: bool = False) -> 
     return box
 
 
-class Dialog(ModalScreen[Any]):
+class Dialog(Asking):
     """It is answered with None when the user leaves it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "leave", "Cancel")]
@@ -114,7 +116,7 @@ class Notice(Dialog):
         room = max(self.app.size.height - 6, 3)
         width = min(self.app.size.width, 90) - 4
         rows = sum(1 for line in self._lines[: room + 1] for _ in wrapped(line, width, self.app.console))
-        text = Reader() if rows > room else Pager()
+        text = ScreenPager() if rows > room else Pager()
         text.styles.height = min(rows, room)
         text.show(self._lines)
         yield text

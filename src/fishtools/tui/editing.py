@@ -11,14 +11,23 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
+from ..editor.answers import (
+    DraftView,
+    Focus,
+    FormContent,
+    PaletteEntry,
+    PlacedProblem,
+    StepRow,
+)
+from ..values import JsonObject
+from .bench import Bench
 from .dialogs import Ask, Choice, Pick, titled
-from .form import FormRows, Json, field_help
+from .form import FormRows, field_help
 from .form_pages import settle_unsaved
 from .lines import Line, counted, described, paragraph, styled
 from .page import Page, background, flow, in_thread
 from .pager import Pager
 from .rows import Rows
-from .workbench import Workbench
 
 # A longer workflow is checked only once the keys have paused.
 _CHECKED_AT_ONCE = 100
@@ -28,10 +37,21 @@ _ABOUT = {
     "/steps": "Steps run in order, and the first failure ends the run.",
     "/finally": "These run last: after success, failure, a stop or a cancellation.",
 }
-_WORKFLOW_ROW = {"key": "", "kind": "whole", "depth": 0, "label": "workflow", "title": "", "notes": []}
+_WORKFLOW_ROW = StepRow(
+    key="",
+    kind="whole",
+    parent="",
+    depth=0,
+    label="workflow",
+    title="",
+    summary="inputs, outputs",
+    notes=[],
+    dependsOn=[],
+    problems=0,
+)
 
 
-async def ask_id(bench: Workbench, title: str, text: str, use: Callable[[str], Any]) -> Any:
+async def ask_id(bench: Bench, title: str, text: str, use: Callable[[str], Any]) -> Any:
     """Ask for a workflow's id until `use` takes it. Returns what that gave, or None."""
     results = []
 
@@ -42,7 +62,7 @@ async def ask_id(bench: Workbench, title: str, text: str, use: Callable[[str], A
     return results[0] if results else None
 
 
-def _draw_step(row: Json, width: int) -> Text:
+def _draw_step(row: StepRow, width: int) -> Text:
     indent = "  " * row["depth"]
     if row["kind"] == "list":
         return styled((f"{indent}{row['label']}:", "dim"))
@@ -88,9 +108,9 @@ class EditorPage(Page):
     def __init__(self, draft: str) -> None:
         super().__init__("")
         self._draft = draft
-        self._view: Json = {}
-        self._problems: list[Json] = []
-        self._form_model: Json = {}
+        self._view: DraftView
+        self._problems: list[PlacedProblem] = []
+        self._form_model = FormContent(fields=[], problems=[], about="", gives=[])
         self._checking = False
         self.steps = StepRows(_draw_step, id="steps")
         self.form = FormRows(draft, self._show)
@@ -117,11 +137,11 @@ class EditorPage(Page):
     def standing(self) -> Text:
         count = len(self._problems)
         problems = (f"✗ {counted(count, 'problem')}", "red") if count else ("✓", "green")
-        return styled(problems, ("  unsaved" * self._view.get("dirty", False), "yellow"))
+        return styled(problems, ("  unsaved" * bool(self.steps.items and self._view["dirty"]), "yellow"))
 
-    def _show(self, result: Json) -> None:
+    def _show(self, result: Focus) -> None:
         """Draw the draft as it is now, with the cursor where an operation says."""
-        checked = len(self._view.get("rows", ())) in range(1, _CHECKED_AT_ONCE)
+        checked = len(self.steps.items) - 1 in range(1, _CHECKED_AT_ONCE)
         self._draw(self.project.editor.view(self._draft, checked=checked), result["step"], result["path"])
         if not checked and not self._checking:
             self._checking = True
@@ -140,12 +160,12 @@ class EditorPage(Page):
         finally:
             self._checking = False
 
-    def _draw(self, view: Json, step: str | None, path: list[Any] | None) -> None:
+    def _draw(self, view: DraftView, step: str | None, path: list[Any] | None) -> None:
         self._view, self.caption = view, view["id"]
         if view["checked"]:
             self._problems = view["problems"]
         marked = {problem["step"] or "" for problem in self._problems}
-        rows = [_WORKFLOW_ROW | {"summary": "inputs, outputs"}, *view["rows"]]
+        rows = [_WORKFLOW_ROW.copy(), *view["rows"]]
         for row in rows:
             row["problems"] = row["key"] in marked
         wanted = self._selected if step is None else step
@@ -183,10 +203,10 @@ class EditorPage(Page):
             self._show_help()
 
     def on_descendant_focus(self) -> None:
-        if self._form_model:
+        if self.steps.current:
             self._show_help()
 
-    def _apply(self, operation: Json) -> None:
+    def _apply(self, operation: JsonObject) -> None:
         self._show(self.project.editor.apply(self._draft, operation))
 
     def action_to_form(self) -> None:
@@ -202,7 +222,7 @@ class EditorPage(Page):
     async def action_add(self) -> None:
         editor = self.project.editor
 
-        def describe(entry: Json) -> list[Line]:
+        def describe(entry: PaletteEntry) -> list[Line]:
             if entry["kind"] == "kind":
                 return paragraph(entry["title"], "bold")
             return described(editor.describe(entry["name"]))
@@ -221,7 +241,7 @@ class EditorPage(Page):
         step = self.steps.current
         if step["kind"] in ("list", "whole"):
             return
-        operation: Json | None
+        operation: JsonObject | None
         if what == "move":
             lists = [row for row in self._view["rows"] if row["kind"] == "list"]
             choices = [

@@ -8,18 +8,25 @@ from typing import Any, ClassVar
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
+from ..editor.answers import (
+    Focus,
+    FormContent,
+    FormField,
+    Offer,
+)
+from ..editor.options import option as offer
+from ..values import JsonObject
+from .bench import bench_of
 from .dialogs import Ask, Choice, Pick, Submit, text_box
 from .lines import Line, fitted, paragraph, styled, widest
-from .page import bench_of, flow, in_thread
+from .page import flow, in_thread
 from .rows import Rows
-
-Json = dict[str, Any]
 
 _MODES = {"ref": "← ", "format": "≈ ", "file": "file ", "env": "$"}
 _TYPED, _SEVERAL_LINES = "typed", "several lines"
 
 
-def field_help(field: Json) -> list[Line]:
+def field_help(field: FormField) -> list[Line]:
     facts = [field["type"], "required" * field["required"]]
     facts += [f"default: {field['default']}"] * bool(field["default"])
     facts += [f"such as: {', '.join(field['examples'])}"] * bool(field["examples"])
@@ -30,12 +37,12 @@ def field_help(field: Json) -> list[Line]:
     ]
 
 
-def _title(field: Json) -> str:
+def _title(field: FormField) -> str:
     *holder, key = field["path"]
     return f"{holder[-1]}, item {key + 1}" if isinstance(key, int) else str(field["label"])
 
 
-def _value(field: Json) -> Text:
+def _value(field: FormField) -> Text:
     if field["mode"] in _MODES:
         return styled((_MODES[field["mode"]] + field["shown"], "magenta"))
     if field["mode"] == "fixed":
@@ -46,7 +53,7 @@ def _value(field: Json) -> Text:
 class FieldDialog(Pick):
     """What is typed is both a value to use, in the first row, and a way to narrow the options below it."""
 
-    def __init__(self, field: Json, options: Sequence[Json], submit: Submit) -> None:
+    def __init__(self, field: FormField, options: Sequence[Offer], submit: Submit) -> None:
         choices = [Choice(option["label"], option, option["detail"]) for option in options]
         if field["typable"] and field["kind"] in ("text", "any"):
             choices.append(Choice("Text of several lines…", _SEVERAL_LINES))
@@ -92,15 +99,15 @@ class FormRows(Rows):
         Binding("J,shift+down", "shift('down')", "Move the item down", show=False),
     ]
 
-    def __init__(self, draft: str, changed: Callable[[Json], None]) -> None:
+    def __init__(self, draft: str, changed: Callable[[Focus], None]) -> None:
         super().__init__(self._draw_field, id="form")
         self._draft = draft
         self._changed = changed
         self._step = ""
-        self._fields: list[Json] = []
+        self._fields: list[FormField] = []
         self._column = 0
 
-    def present(self, form: Json, path: list[str | int] | None = None) -> None:
+    def present(self, form: FormContent, path: list[str | int] | None = None) -> None:
         """The cursor goes to `path`, or stays on its field."""
         same_step = form.get("step", "") == self._step
         path = path or (self.current["path"] if self.current and same_step else None)
@@ -120,18 +127,18 @@ class FormRows(Rows):
         return any(field["problems"] for field in self._fields)
 
     @staticmethod
-    def _label(field: Json) -> str:
+    def _label(field: FormField) -> str:
         missing = field["required"] and field["mode"] == "unset"
         return f"{'  ' * field['depth']}{field['label']}{'*' * missing}"
 
-    def _draw_field(self, field: Json, width: int) -> Text:
+    def _draw_field(self, field: FormField, width: int) -> Text:
         style = "red" if field["problems"] else "" if field["depth"] else "bold"
         return styled((fitted(self._label(field), min(self._column, width // 2)), style), "  ", _value(field))
 
-    def _field_at(self, path: list[str | int]) -> Json | None:
+    def _field_at(self, path: list[str | int]) -> FormField | None:
         return next((field for field in self._fields if field["path"] == path), None)
 
-    def _collection(self) -> Json | None:
+    def _collection(self) -> FormField | None:
         """The field under the cursor, or the nearest around it, that something can be added to."""
         path = self.current["path"] if self.current else []
         around = (self._field_at(path[:length]) for length in range(len(path), 0, -1))
@@ -146,7 +153,7 @@ class FormRows(Rows):
             return bool(self.current and self.current[needs[action]])
         return action != "add" or self._collection() is not None
 
-    def _apply(self, field: Json, operation: Json) -> Json:
+    def _apply(self, field: FormField, operation: JsonObject) -> Focus:
         editor = bench_of(self).project.editor
         result = editor.apply(self._draft, {"step": self._step, "path": field["path"]} | operation)
         self._changed(result)
@@ -163,16 +170,14 @@ class FormRows(Rows):
     @flow
     async def action_add(self) -> None:
         if field := self._collection():
-            ask: Json = {"key": "name", "prompt": "Its name", "text": "", "multiline": False, "inserts": []}
-            await self._take(
-                field, {"operation": {"op": "add"}, "ask": ask if field["addable"] == "name" else None}
-            )
+            key = "name" if field["addable"] == "name" else ""
+            await self._take(field, offer("", {"op": "add"}, key=key, prompt="Its name"))
 
     @flow
     async def action_edit(self) -> None:
         await self._edit(self.current)
 
-    async def _edit(self, field: Json) -> bool:
+    async def _edit(self, field: FormField) -> bool:
         """Returns whether the user went through with it."""
         bench = bench_of(self)
         options = await in_thread(
@@ -193,21 +198,15 @@ class FormRows(Rows):
             self.action_move(1)
             return True
         if picked == _SEVERAL_LINES:
-            ask: Json = {
-                "key": "text",
-                "prompt": "",
-                "text": dialog.first_text,
-                "multiline": True,
-                "inserts": [],
-            }
-            picked = {"operation": {"op": "set"}, "ask": ask}
-        return await self._take(field, picked) if isinstance(picked, dict) else picked is not None
+            picked = offer("", {"op": "set"}, key="text", text=dialog.first_text, multiline=True)
+        return picked == _TYPED if picked in (None, _TYPED) else await self._take(field, picked)
 
-    async def _take(self, field: Json, option: Json) -> bool:
+    async def _take(self, field: FormField, option: Offer) -> bool:
         """Carry out an option, asking for its text first, and for the value of what it adds afterwards."""
         operation, ask, results = option["operation"], option["ask"], []
 
         async def submit(text: str) -> None:
+            assert ask
             results.append(self._apply(field, operation | {ask["key"]: text}))
 
         if not ask:
@@ -224,7 +223,7 @@ class FormRows(Rows):
                 Ask(_title(field), ask["text"], about=about, submit=submit, inserts=ask["inserts"])
             )
         if results and operation["op"] in ("add", "combine"):
-            added = self._field_at(results[0]["path"])
+            added = self._field_at(results[0]["path"] or [])
             is_blank = (
                 added
                 and added["path"] != field["path"]

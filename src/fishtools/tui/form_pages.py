@@ -9,8 +9,11 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from ..editor.answers import (
+    Focus,
+)
 from .dialogs import Choice, Pick, titled
-from .form import FormRows, Json, field_help
+from .form import FormRows, field_help
 from .lines import Line, paragraph, styled
 from .page import Page, flow
 from .pager import Pager
@@ -50,11 +53,11 @@ class FormPage(Page):
         yield self._help
 
     def on_mount(self) -> None:
-        self._show({"path": None})
+        self._show({"step": None, "path": None})
         self.form.go_to_first_problem()
         self.on_rows_moved()
 
-    def _show(self, result: Json) -> None:
+    def _show(self, result: Focus) -> None:
         view = self.project.editor.view(self.draft)
         self.dirty = view["dirty"]
         self.form.present(view["form"], result["path"])
@@ -109,7 +112,7 @@ class SettingsPage(FormPage):
 
     async def _save(self) -> bool:
         if saved := await self.bench.change("Saving…", lambda: self.project.editor.save(self.draft)):
-            self._show({"path": None})
+            self._show({"step": None, "path": None})
             self.say("Saved.")
         return saved
 

@@ -11,8 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from ..errors import Refused, suggest, uncoded
-from .commands import COMMANDS
+from ..errors import refusal, suggest
 from .dialogs import text_box, titled
 from .lines import Line, styled, widest
 from .menu import Entry, Menu
@@ -36,7 +35,7 @@ def _words(line: str) -> list[str]:
     try:
         return list(lexer)
     except ValueError:
-        raise Refused("A quote is not closed") from None
+        raise refusal("tui.open-quote", "A quote is not closed") from None
 
 
 class Home(Page, inherit_bindings=False):
@@ -171,7 +170,8 @@ class Home(Page, inherit_bindings=False):
         elif not line.startswith("/"):
             self._searches.request(lambda: self.menu.find(line), self._show_found)
         elif space:
-            usage = f"{name} {COMMANDS[name].usage if name in COMMANDS else '[NAME=VALUE …]'}"
+            command = self.menu.built_in.get(name)
+            usage = f"{name} {command.usage if command else '[NAME=VALUE …]'}"
             self._show(self.menu.completions(line), usage, "Press Enter to go on.", keep_place=keep_place)
         else:
             self._show(self.menu.completions(line), "Commands", "No such command.", keep_place=keep_place)
@@ -180,7 +180,7 @@ class Home(Page, inherit_bindings=False):
         self._show(entries, "Best matches", "Nothing matches.", keep_place=False)
 
     def _show(self, entries: list[Any], title: str, empty: str, *, keep_place: bool) -> None:
-        self._column = widest((_name_of(entry) for entry in entries if isinstance(entry, dict)), 26)
+        self._column = widest((_name_of(entry) for entry in entries if not isinstance(entry, Text)), 26)
         self.rows.border_title, self.rows.empty = titled(title), empty
         self.rows.show(entries, None if keep_place else 0)
         self.detail.display = bool(self.rows.current) and self.rows.current["kind"] != "command"
@@ -261,21 +261,20 @@ class Home(Page, inherit_bindings=False):
     @flow
     async def _execute(self, line: str, *, keep_line: bool = False) -> None:
         name, *arguments = _words(line)
+        built_in = self.menu.built_in.get(name)
         # A plugin may have been added since the menu was last read.
-        if name not in COMMANDS:
+        if not built_in:
             await self._reload_menu()
         known = [command["name"] for command in self.menu.commands]
         if name not in known:
-            raise Refused(uncoded(f"There is no command {name} here", hint=suggest(name, known)))
-        if name in COMMANDS and COMMANDS[name].needs_argument and not arguments:
+            raise refusal(
+                "tui.no-command", "There is no command {name} here", name=name, hint=suggest(name, known)
+            )
+        if built_in and built_in.needs_argument and not arguments:
             return self._set_line(f"{name} ")
         if not keep_line:
             self._set_line("")
-        await (
-            COMMANDS[name].handler(self.bench, arguments)
-            if name in COMMANDS
-            else self.bench.launcher.run(name, arguments)
-        )
+        await (self.menu.handlers[name](arguments) if built_in else self.bench.launcher.run(name, arguments))
 
     def action_edit(self) -> None:
         self._execute(f"/steps {self.rows.current['name']}")
@@ -284,7 +283,7 @@ class Home(Page, inherit_bindings=False):
         self._execute("/new", keep_line=True)
 
     async def action_quit(self) -> None:
-        await self.bench.action_quit()
+        await self.app.action_quit()
 
     def action_help(self) -> None:
         self._execute("/help", keep_line=True)

@@ -6,28 +6,26 @@ import asyncio
 import contextvars
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from fishtools_sdk import ActionError
 
-from ..errors import Refused, uncoded
+from ..errors import refusal
 from ..runs.inputs import Given, refuse_repeats
 from ..runs.resuming.ways import ResumeRefused, Way
 from ..runs.run import Run
+from .bench import Bench
 from .dialogs import Ask, Choice, Confirm, Dialog, Pick
 from .form_pages import InputsPage
 from .lines import paragraph
 from .page import in_thread
 from .watching import Watched
 
-if TYPE_CHECKING:
-    from .workbench import Workbench
-
 
 class Prompts:
     """The SDK's Ui, as dialogs."""
 
-    def __init__(self, bench: Workbench, title: str) -> None:
+    def __init__(self, bench: Bench, title: str) -> None:
         self._bench = bench
         self._title = title
         self._context = contextvars.copy_context()
@@ -54,33 +52,41 @@ class Prompts:
         self._bench.note(paragraph(text))
 
 
+class LaunchBench(Bench, Protocol):
+    def follow(self, run: Run, watched: Watched) -> None: ...
+
+    def go_home(self) -> None: ...
+
+
 class Launcher:
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: LaunchBench) -> None:
         self._bench = bench
         self._project = bench.project
-        self._hosted: dict[str, Any] = {}
+        self._long_running: dict[str, Any] = {}
 
     async def run(
         self, name: str, assignments: Sequence[str] = (), *, shown_as: str = "", always_ask: bool = False
     ) -> None:
         """Start a workflow, an action or a /command. Its form comes first, unless there is nothing to fill in."""
         editor, shown_as = self._project.editor, shown_as or name
-        if (hosted := self._hosted.get(name)) and not hosted.done:
+        if (running := self._long_running.get(name)) and not running.done:
             if await self._bench.ask(Confirm(name, f"{name} is running.", "Stop it")):
-                hosted.cancel()
+                running.cancel()
             return
         draft = (await in_thread(lambda: editor.open_inputs(name)))["draft"]
         refuse_repeats(each.partition("=")[0].split(".") for each in assignments if "=" in each)
         for assignment in assignments:
             key, equals, text = assignment.partition("=")
             if not equals:
-                raise Refused(uncoded(f'A value is missing for "{key}"', hint="Write NAME=VALUE."))
+                raise refusal(
+                    "tui.no-value", 'A value is missing for "{key}"', key=key, hint="Write NAME=VALUE."
+                )
             editor.apply(draft, {"op": "set", "path": key.split("."), "text": text})
         view = editor.view(draft)
         has_choices = bool(view["form"]["fields"]) and not assignments and not name.startswith("/")
         if always_ask or has_choices or view["problems"]:
             about = (await in_thread(lambda: editor.describe(name)))["title"]
-            self._bench.push_screen(InputsPage(shown_as, draft, about, lambda: self._start(name, draft)))
+            self._bench.open(InputsPage(shown_as, draft, about, lambda: self._start(name, draft)))
         else:
             await self._start(name, draft)
 
@@ -90,11 +96,11 @@ class Launcher:
         if isinstance(run, Run):
             self._bench.follow(run, watched)
             return
-        self._hosted[name] = run
+        self._long_running[name] = run
         self._bench.go_home()
         self._bench.typeahead.release()
         if error := (await run.wait()).error:
-            raise Refused(f"{name} failed: {error['message']}")
+            raise refusal("tui.command-failed", "{name} failed: {reason}", name=name, reason=error["message"])
         self._bench.note(paragraph(f"{name} has ended.", "dim"))
 
     async def resume(self, run_id: str, start_at: Sequence[str] = ()) -> None:
@@ -116,9 +122,9 @@ class Launcher:
                     again=way.again,
                     on_event=watched.take,
                 )
-            except ResumeRefused as refusal:
-                choices = [Choice(each.purpose, each, " ".join(each.options)) for each in refusal.ways]
-                about = paragraph("\n".join(map(str, refusal.reasons)))
+            except ResumeRefused as refused:
+                choices = [Choice(each.purpose, each, " ".join(each.options)) for each in refused.ways]
+                about = paragraph("\n".join(map(str, refused.reasons)))
                 # The cursor starts on the answer that changes nothing.
                 pick = Pick("Resume", [*choices, Choice("Cancel", None)], about=about, start=len(choices))
                 way = await self._bench.ask(pick)

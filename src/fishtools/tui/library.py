@@ -7,28 +7,28 @@ from typing import Any, ClassVar
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
+from .bench import Bench
 from .browser import Browser
 from .dialogs import Confirm
 from .editing import EditorPage, ask_id
-from .lines import Line, described, heading, paragraph, styled
+from .lines import Line, described, heading, paragraph, styled, template_lines
 from .page import flow, in_thread
-from .workbench import Workbench
 
 
-async def edit(bench: Workbench, workflow: str) -> None:
-    bench.page.say("Opening…", "yellow")
+async def edit(bench: Bench, workflow: str) -> None:
+    bench.say("Opening…", "yellow")
     opened = await in_thread(lambda: bench.project.editor.open(workflow))
-    bench.page.say("")
-    bench.push_screen(EditorPage(opened["draft"]))
+    bench.say("")
+    bench.open(EditorPage(opened["draft"]))
 
 
-async def create(bench: Workbench, id: str = "") -> None:
+async def create(bench: Bench, id: str = "") -> None:
     editor = bench.project.editor
     if made := editor.create(id) if id else await ask_id(bench, "New workflow", "", editor.create):
-        bench.push_screen(EditorPage(made["draft"]))
+        bench.open(EditorPage(made["draft"]))
 
 
-async def create_from(bench: Workbench, template: str) -> None:
+async def create_from(bench: Bench, template: str) -> None:
     gallery = bench.project.gallery
     made = await ask_id(
         bench, f"New workflow from {template}", template, lambda id: gallery.create(id, template)
@@ -39,18 +39,6 @@ async def create_from(bench: Workbench, template: str) -> None:
         if await bench.ask(Confirm("A plugin is missing", f"This workflow needs {plugin}.", f"Add {plugin}")):
             await bench.change(f"Adding {plugin}…", lambda plugin=plugin: bench.project.add_plugin(plugin))  # type: ignore[misc]
     await edit(bench, made["file"])
-
-
-def template_lines(entry: dict[str, Any]) -> list[Line]:
-    needs = [(f" {id}" + " (not installed)" * (id in entry["missing"]), "cyan") for id in entry["plugins"]]
-    return [
-        *paragraph(entry["title"], "bold"),
-        *paragraph(" ".join(entry["description"].split())),
-        *paragraph(entry["problem"] or "", "red"),
-        styled(("Uses", "bold"), *needs),
-        "",
-        *paragraph(entry["text"], "dim"),
-    ]
 
 
 class WorkflowsPage(Browser):

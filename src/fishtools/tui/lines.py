@@ -5,13 +5,17 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 from rich.text import Text
 
 from ..records.text import harmless
+
+if TYPE_CHECKING:
+    from ..editor.answers import DescribedField, TakesAndGives
+    from ..gallery.gallery import TemplateContent
 
 STATES = {
     "running": ("●", "cyan"),
@@ -89,17 +93,11 @@ def state(status: str, width: int = 0) -> Text:
     return styled((f"{sign} {status:<{width}}", colour))
 
 
-def size(count: int | None) -> str:
-    if count is None:
-        return ""
-    return f"{count / 1e6:.1f} MB" if count >= 100_000 else f"{max(count / 1e3, 1):.0f} kB"
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def field_lines(title: str, fields: Sequence[dict[str, Any]], *, with_needs: bool) -> list[Line]:
+def field_lines(title: str, fields: Sequence[DescribedField], *, with_needs: bool) -> list[Line]:
     """What something takes or gives."""
     lines: list[Line] = [styled((title, "bold"), ("" if fields else "  nothing", "dim"))]
     width = widest((field["name"] for field in fields), 20)
@@ -112,7 +110,7 @@ def field_lines(title: str, fields: Sequence[dict[str, Any]], *, with_needs: boo
     return lines
 
 
-def described(entry: dict[str, Any]) -> list[Line]:
+def described(entry: TakesAndGives) -> list[Line]:
     """What it takes and gives comes first, since that must fit a small screen."""
     helped = [field for field in entry["takes"] if field["help"]]
     return [
@@ -126,6 +124,18 @@ def described(entry: dict[str, Any]) -> list[Line]:
             styled((f"{field['name']}: ", "cyan"), (" ".join(field["help"].split()), "dim"))
             for field in helped
         ),
+    ]
+
+
+def template_lines(entry: TemplateContent) -> list[Line]:
+    needs = [(f" {id}" + " (not installed)" * (id in entry["missing"]), "cyan") for id in entry["plugins"]]
+    return [
+        *paragraph(entry["title"], "bold"),
+        *paragraph(" ".join(entry["description"].split())),
+        *paragraph(entry["problem"] or "", "red"),
+        styled(("Uses", "bold"), *needs),
+        "",
+        *paragraph(entry["text"], "dim"),
     ]
 
 

@@ -2,14 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NotRequired, TypedDict
+
+from attrs import frozen
 
 from ..app.application import App
-from .commands import COMMANDS
-from .lines import Line, described, heading, paragraph, styled
+from .lines import Line, described, heading, paragraph, styled, template_lines
 
-# An entry has a `kind`, a `name` and a `title`. One that completes the line also has that `line`.
-Entry = dict[str, Any]
+
+@frozen
+class SlashCommand:
+    name: str
+    summary: str
+    usage: str
+    # The kinds of entry that complete its argument.
+    takes: tuple[str, ...]
+    needs_argument: bool
+    changes: bool
+
+
+class Entry(TypedDict):
+    kind: str
+    name: str
+    title: str
+    # What the typed line becomes, if the entry completes it.
+    line: NotRequired[str]
 
 
 def _entry(kind: str, name: str, title: str) -> Entry:
@@ -28,14 +46,18 @@ def _matching(entries: list[Entry], typed: str) -> list[Entry]:
 class Menu:
     """`reload`, `find` and `details` block, so they belong in a thread."""
 
-    def __init__(self, project: App) -> None:
+    def __init__(
+        self, project: App, built_in: Sequence[tuple[SlashCommand, Callable[[list[str]], Awaitable[None]]]]
+    ) -> None:
+        self.built_in = {command.name: command for command, _ in built_in}
+        self.handlers = {command.name: handler for command, handler in built_in}
         self._project = project
         self._entries: list[Entry] = []
         self.commands = self._own_commands()
 
     def _own_commands(self) -> list[Entry]:
         offered = (
-            command for command in COMMANDS.values() if not (command.changes and self._project.read_only)
+            command for command in self.built_in.values() if not (command.changes and self._project.read_only)
         )
         return [_entry("command", command.name, command.summary) for command in offered]
 
@@ -52,7 +74,9 @@ class Menu:
                     _entry("action", f"{id}:{name}", one["title"]) for name, one in plugin["actions"].items()
                 ]
                 own = {
-                    f"/{name}": one for name, one in plugin["commands"].items() if f"/{name}" not in COMMANDS
+                    f"/{name}": one
+                    for name, one in plugin["commands"].items()
+                    if f"/{name}" not in self.built_in
                 }
                 commands += [_entry("command", name, one["description"]) for name, one in own.items()]
         self._entries, self.commands = entries, commands
@@ -72,20 +96,19 @@ class Menu:
     def completions(self, line: str) -> list[Entry]:
         name, space, argument = line.partition(" ")
         if not space:
-            return [entry | {"line": entry["name"]} for entry in _matching(self.commands, name)]
-        takes = COMMANDS[name].takes if name in COMMANDS else ()
+            return [{**entry, "line": entry["name"]} for entry in _matching(self.commands, name)]
+        takes = self.built_in[name].takes if name in self.built_in else ()
         found = [] if " " in argument.lstrip() else _matching(self._of_kind(*takes), argument.lstrip())
-        return [entry | {"line": f"{name} {entry['name']}"} for entry in found]
+        return [{**entry, "line": f"{name} {entry['name']}"} for entry in found]
 
     def find(self, text: str) -> list[Entry]:
         kinds = ("workflow", "action") if self._project.read_only else ()
-        return self._project.gallery.find(text, 20, kinds)
+        found = self._project.gallery.find(text, 20, kinds)
+        return [_entry(one["kind"], one["name"], one["title"]) for one in found]
 
     def details(self, entry: Entry) -> list[Line]:
         name = entry["name"]
         if entry["kind"] == "template":
-            from .library import template_lines
-
             return template_lines(self._project.gallery.template(name))
         if entry["kind"] == "plugin":
             return paragraph(entry["title"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -17,11 +17,9 @@ from textual.widget import Widget
 
 from ..app.application import App
 from ..errors import Refused, message_of
+from .bench import Bench, bench_of
 from .lines import Line, paragraph, styled
 from .pager import Pager, as_strip, wrapped
-
-if TYPE_CHECKING:
-    from .workbench import Workbench
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,10 +28,6 @@ Work = Callable[Concatenate[N, P], Coroutine[Any, Any, object]]
 
 _KEY_NAMES = {"escape": "Esc", "question_mark": "?", "slash": "/", "pageup": "PgUp", "pagedown": "PgDn"}
 _KEY_NAMES |= {"up": "↑", "down": "↓", "left": "←", "right": "→"}
-
-
-def bench_of(node: DOMNode) -> Workbench:
-    return cast("Workbench", node.app)
 
 
 def _started(work: Work[N, P], *, holds_keys: bool) -> Callable[Concatenate[N, P], None]:
@@ -49,7 +43,7 @@ def _started(work: Work[N, P], *, holds_keys: bool) -> Callable[Concatenate[N, P
             finally:
                 bench.typeahead.release(worker)
 
-        worker = bench.run_worker(cast("Any", guarded), name=work.__name__)
+        worker = node.app.run_worker(cast("Any", guarded), name=work.__name__)
         if holds_keys:
             bench.typeahead.hold(worker)
 
@@ -206,7 +200,7 @@ class Page(Screen[None]):
         self._hints = Bar(lambda width: hints(self, width))
 
     @property
-    def bench(self) -> Workbench:
+    def bench(self) -> Bench:
         return bench_of(self)
 
     @property
@@ -257,8 +251,6 @@ class Page(Screen[None]):
             self.app.pop_screen()
 
     def action_keys(self) -> None:
-        from .dialogs import Notice
-
         ordered = sorted(keys_of(self), key=lambda same: same[0].action.startswith(("move", "turn", "roll")))
         lines: list[Line] = [
             styled(
@@ -266,4 +258,4 @@ class Page(Screen[None]):
             )
             for same in ordered
         ]
-        self.app.push_screen(Notice("Keys", lines))
+        self.bench.notice("Keys", lines)

@@ -150,7 +150,7 @@ class Pager(Widget, can_focus=True):
         self.action_roll(WHEEL_ROWS)
 
 
-class Reader(Pager):
+class ScreenPager(Pager):
     """A pager that is all there is to its screen, so its keys are worth a hint."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

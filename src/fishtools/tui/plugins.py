@@ -8,17 +8,17 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from ..install import official
+from .bench import Bench
 from .browser import Browser
 from .dialogs import Ask, Confirm
 from .form_pages import SettingsPage
 from .lines import Line, heading, paragraph, styled
 from .page import flow, in_thread
-from .workbench import Workbench
 
 
-async def configure(bench: Workbench, plugin: str) -> None:
+async def configure(bench: Bench, plugin: str) -> None:
     opened = await in_thread(lambda: bench.project.editor.open_settings(plugin))
-    bench.push_screen(SettingsPage(plugin, opened["draft"]))
+    bench.open(SettingsPage(plugin, opened["draft"]))
 
 
 class PluginsPage(Browser):

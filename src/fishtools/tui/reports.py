@@ -13,6 +13,7 @@ from textual.binding import Binding, BindingType
 
 from ..records.drawing import terminal_lines
 from ..records.presentation import present
+from ..values import JsonObject
 from .browser import Browser
 from .lines import STATES, Line, heading, result, styled
 from .page import flow, in_thread
@@ -29,7 +30,7 @@ def _cell(value: Any, *, short: bool) -> Any:
     return local.strftime("%Y-%m-%d %H:%M:%S %Z" if not short else "%H:%M:%S" if is_near else "%b %d")
 
 
-def table_lines(report: list[dict[str, Any]], width: int) -> list[str]:
+def table_lines(report: list[JsonObject], width: int) -> list[str]:
     """The heading, then a line for each record, with times as local ones."""
     rows = [{key: _cell(value, short=True) for key, value in row.items() if key != "runId"} for row in report]
     return terminal_lines(present(rows), width)

@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.text import Text
 
+from ..app.listings import ServiceListing
 from .browser import Browser
 from .lines import Line, counted, heading, paragraph, styled
 from .reports import table_lines
@@ -15,7 +16,13 @@ _COLOURS = {"ready": "green", "failed": "red", "stopped": "dim"}
 _DEEPEST_INDENT = 12
 
 
-def _tree(services: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+class _TreeRow(ServiceListing):
+    # The lines of the tree before its name, and a key that tells its rows apart.
+    lead: str
+    row: str
+
+
+def _tree(services: list[ServiceListing]) -> Iterator[_TreeRow]:
     """Each service under those that inject it. One that was listed before is not unfolded again."""
     by_name = {service["name"]: service for service in services}
     injected = {name for service in services for name in service["injects"]}
@@ -24,7 +31,7 @@ def _tree(services: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         pending = [] if root["name"] in seen else [(root, "", "", "")]
         while pending:
             service, lead, indent, parent = pending.pop()
-            yield service | {"lead": lead[-3 * _DEEPEST_INDENT :], "row": f"{parent} {service['name']}"}
+            yield {**service, "lead": lead[-3 * _DEEPEST_INDENT :], "row": f"{parent} {service['name']}"}
             if service["name"] not in seen:
                 seen.add(service["name"])
                 inner = [by_name[name] for name in reversed(service["injects"]) if name in by_name]

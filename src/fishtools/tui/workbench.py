@@ -18,7 +18,9 @@ from textual.worker import get_current_worker
 
 from ..app.application import App
 from . import stray_output
-from .dialogs import Confirm, Dialog, Notice
+from .bench import Asking
+from .commands import slash_commands
+from .dialogs import Confirm, Notice
 from .home import Home
 from .lines import Line, counted, paragraph, styled
 from .menu import Menu
@@ -57,7 +59,7 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
         self.typeahead = Typeahead(self, self._deliver)
 
     def get_default_screen(self) -> Screen[None]:
-        self.home = Home(Menu(self.project), self.project.root.name)
+        self.home = Home(Menu(self.project, slash_commands(self)), self.project.root.name)
         return self.home
 
     def on_load(self) -> None:
@@ -112,6 +114,15 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
 
         return stray_output.caught(sink)
 
+    def open(self, page: Screen[None]) -> Awaitable[None]:
+        return self.push_screen(page)
+
+    def say(self, text: str, style: str = "green") -> None:
+        self.page.say(text, style)
+
+    def notice(self, title: str, lines: list[Line]) -> None:
+        self.push_screen(Notice(title, lines))
+
     def note(self, lines: list[Line]) -> None:
         self.home.add(lines)
 
@@ -120,7 +131,7 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
         lines = error_lines(error)
         if self.is_running and self.screen_stack:
             if asked and (len(lines) > 4 or not self.page.is_active):
-                self.push_screen(Notice("That did not work", lines))
+                self.notice("That did not work", lines)
             else:
                 self.page.message.tell(lines)
 
@@ -164,7 +175,7 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
 
     # What is asked
 
-    async def ask(self, dialog: Dialog, *, holds_keys: bool = True) -> Any:
+    async def ask(self, dialog: Asking, *, holds_keys: bool = True) -> Any:
         """With `holds_keys`, the key after the answer waits for the flow that asked."""
         asker = get_current_worker() if holds_keys else None
         if asker:

@@ -8,6 +8,7 @@ import io
 import os
 import pickle
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,13 @@ from fishtools_sdk import __version__, _version
 from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, user_id, write_shared
 
 # An entry can build these modules' data classes and nothing else, so it cannot run code.
-_DATA_MODULES = {"fishtools.documents.nodes", "fishtools.project", "fishtools.workflow.language"}
+_DATA_MODULES = {
+    "fishtools.documents.nodes",
+    "fishtools.install.lock",
+    "fishtools.project",
+    "fishtools.workflow.language",
+}
+_FILLING_FOLDERS = ("documents", "schema", "workflow")
 
 
 def digest(*parts: bytes | str) -> str:
@@ -30,13 +37,25 @@ def digest(*parts: bytes | str) -> str:
     return hashed.hexdigest()
 
 
+def _sources(folder: str, *, nested: bool = True) -> Iterator[str]:
+    for entry in os.scandir(folder):
+        if entry.name.endswith(".py"):
+            yield entry.path
+        elif nested and entry.name != "__pycache__" and entry.is_dir():
+            yield from _sources(entry.path)
+
+
 @functools.cache
 def _tool() -> str:
     """The version, and for builds that share one, the state of the code that fills the cache."""
-    here = Path(__file__).parent
-    below = (*(here / name for name in ("documents", "schema", "workflow")), Path(_version.__file__).parent)
-    files = [*here.glob("*.py"), *(file for folder in below for file in folder.rglob("*.py"))]
-    stamps = sorted(f"{entry.name}{entry.stat().st_size} {entry.stat().st_mtime_ns}" for entry in files)
+    here = os.path.dirname(__file__)
+    files = [os.path.join(here, "install", "lock.py"), *_sources(here, nested=False)]
+    for folder in (
+        *(os.path.join(here, name) for name in _FILLING_FOLDERS),
+        os.path.dirname(_version.__file__),
+    ):
+        files += _sources(folder)
+    stamps = sorted(f"{status.st_size} {status.st_mtime_ns}" for status in map(os.stat, files))
     return digest(__version__, sys.version, *stamps)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from fishtools_sdk.files import drafting, flush
 from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, share
 
-from .errors import Refused, uncoded
+from .errors import Refused, problem
 from .values import MAX_BYTES
 
 
@@ -40,12 +40,23 @@ def read_limited(path: Path, label: str) -> bytes:
             if len(content) == 65536:
                 content += file.read(MAX_BYTES)
     except (OSError, ValueError) as error:
-        raise Refused(uncoded(f"cannot be read: {getattr(error, 'strerror', error)}", label)) from None
+        raise unreadable(label, getattr(error, "strerror", error)) from None
     if len(content) > MAX_BYTES:
-        raise Refused(
-            uncoded("is over the limit of 16 MiB for a file", label, hint="Pass large data by path.")
+        large = problem(
+            "file.too-large", "is over the limit of 16 MiB for a file", hint="Pass large data by path."
         )
+        raise Refused(large.at(label))
     return content
+
+
+def unreadable(label: str, reason: object, hint: str = "") -> Refused:
+    return Refused(problem("file.unreadable", "cannot be read: {reason}", reason=reason, hint=hint).at(label))
+
+
+def too_new(label: str) -> Refused:
+    return Refused(
+        problem("file.too-new", "was written by a newer Fishtools", hint="Upgrade Fishtools.").at(label)
+    )
 
 
 def shown(path: Path, base: Path) -> str:

@@ -17,6 +17,7 @@ from fishtools_sdk.sharing import open_shared
 _STALE_SECONDS = 60
 
 if sys.platform == "win32":
+    import errno
     import msvcrt
 
     # Windows locks block reads, so lock a byte far past the end.
@@ -31,7 +32,10 @@ if sys.platform == "win32":
                 try:
                     msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
                     return True
-                except PermissionError:
+                except OSError as error:
+                    # Wine sets no errno for a byte that is already locked.
+                    if error.errno not in (errno.EACCES, 0):
+                        raise
                     time.sleep(0.002)
             return False
         finally:
@@ -129,11 +133,11 @@ class StatusFile:
                 self.path.unlink()
 
 
-def live_statuses(folder: Path, skip: Path | None = None) -> Iterator[tuple[str, Any]]:
+def live_statuses(folder: Path, skip: Path | None = None) -> Iterator[tuple[int, Any]]:
     """The pid and `read_status` of each live process with a StatusFile in `folder`. Dead ones' files go."""
     for path in sorted(path for path in folder.glob("*.json") if path != skip):
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             if is_locked(path):
-                yield path.stem.partition("-")[0], read_status(path)
+                yield int(path.stem.partition("-")[0]), read_status(path)
             elif time.time() - path.stat().st_mtime > _STALE_SECONDS and os.access(path, os.R_OK):
                 path.unlink()

@@ -10,6 +10,7 @@ from attrs import field, fields, frozen
 
 from fishtools_sdk import Environment, Preset
 
+from .errors import Phrase
 from .schema.preparing import mentions
 from .schema.shape import Shape
 from .values import JsonObject
@@ -122,7 +123,7 @@ class Service:
 
 
 @frozen(slots=False, eq=False)
-class Command:
+class PluginCommand:
     description: str
     action: Action
     # True if the command keeps the application open, and is not a run.
@@ -167,9 +168,11 @@ class Manifest:
         return {name: _built(Service, json, data=json, plugin=self.id, name=name) for name, json in declared}
 
     @cached_property
-    def commands(self) -> dict[str, Command]:
+    def commands(self) -> dict[str, PluginCommand]:
         declared = self.json["commands"].items()
-        return {name: _built(Command, json, action=self.actions[json["action"]]) for name, json in declared}
+        return {
+            name: _built(PluginCommand, json, action=self.actions[json["action"]]) for name, json in declared
+        }
 
     @property
     def all_environments(self) -> list[Environment]:
@@ -187,7 +190,7 @@ class Plugins(Protocol):
     def unavailable(self, plugin: str) -> list[str]:
         """Why a plugin cannot be used. Empty if it can."""
 
-    def install_hint(self, plugin: str) -> str:
+    def install_hint(self, plugin: str) -> Phrase:
         """What to do about a plugin that is not installed."""
 
     @property

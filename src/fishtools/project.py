@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
+
+from attrs import field, frozen
 
 from fishtools_sdk.sharing import make_shared_folder, user_id
 
@@ -61,7 +63,8 @@ _SCHEMA = {
 }
 
 
-class PluginEntry(NamedTuple):
+@frozen(slots=False)
+class PluginEntry:
     """A plugin's lines in the project file. Its config stays a document until the plugin's schema reads it."""
 
     path: str | None
@@ -72,14 +75,18 @@ class PluginEntry(NamedTuple):
     environments: dict[str, dict[str, str]]
 
 
-class Timeouts(NamedTuple):
+@frozen(slots=False)
+class Timeouts:
+    """In seconds. Each field's alias is its key in the project file."""
+
     grace: float = 10
-    service_start: float = 60
-    service_dispose: float = 10
+    service_start: float = field(default=60, alias="serviceStart")
+    service_dispose: float = field(default=10, alias="serviceDispose")
     maintenance: float = 300
 
 
-class Settings(NamedTuple):
+@frozen(slots=False)
+class Settings:
     plugins: dict[str, PluginEntry]
     keep_runs: int | None = None
     timeouts: Timeouts = Timeouts()
@@ -195,7 +202,7 @@ def parse_settings(content: bytes) -> Settings:
                 ),
             )
         else:
-            timeouts[name.replace("Start", "_start").replace("Dispose", "_dispose")] = length
+            timeouts[name] = length
     if problems:
         raise Refused(*problems)
     plugins = {

@@ -14,7 +14,7 @@ from tests.support.wheels import library_wheel, plugin_wheel
 from fishtools import Refused
 from fishtools.install.bundle import file_hash
 from fishtools.pack.libraries import Wheels
-from fishtools.pack.pins import Library
+from fishtools.pack.pins import PinnedLibrary
 from fishtools.pack.targets import WINDOWS
 
 UV_USER, UV_SYSTEM = "user/uv/uv.toml", "system/uv/uv.toml"
@@ -142,7 +142,7 @@ def test_sync_and_pack_use_that_index_too(bench, configure, private, stranger, c
     fresh = clone()
     fresh.sync(locked=True, **ONLINE)
     assert fresh.versions("boat") == ("1.0", "1.0")
-    library = Library("sun", "1.0", (file_hash(library_wheel(private.folder / "sun", "sun", "1.0")),))
+    library = PinnedLibrary("sun", "1.0", (file_hash(library_wheel(private.folder / "sun", "sun", "1.0")),))
     catalog = fresh.ask(lambda app: app.runtime.read_plugins().catalog)
     Wheels(catalog).prepare(library, WINDOWS, tmp_path / "part")
     assert (tmp_path / "part/app/sun/late.py").exists() and not stranger.asked

@@ -110,6 +110,9 @@ def test_doctor_names_changed_missing_and_extra_files_and_sync_repairs_them(flee
         lambda text: "[]",
         lambda text: text.replace('"fst-boat"', '"../../out"'),
         lambda text: text.replace('"name": "tide"', '"name": 3'),
+        lambda text: text.replace('"name": "tide"', '"name": "tide", "needs": "moon"'),
+        lambda text: text.replace('"name": "tide"', '"name": "tide", "own": "no"'),
+        lambda text: text.replace('"name": "tide"', '"name": "tide", "hashs": []'),
     ],
 )
 def test_damaged_lock_stops_only_the_plugins_that_are_in_it(bench, damage):

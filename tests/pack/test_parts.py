@@ -16,7 +16,7 @@ from fishtools.pack.libraries import Wheels
 from fishtools.pack.parts import Part, files_under, write_file
 from fishtools.pack.pinning import declared_groups, imported_libraries
 from fishtools.pack.requirements import refuse_unmet_requirements
-from fishtools.pack.store import Store
+from fishtools.pack.store import PartStore
 from fishtools.pack.targets import LINUX, TARGETS, WINDOWS
 
 REGENERATE = "Run: python -m fishtools.pack.pinning"
@@ -64,7 +64,7 @@ def test_a_download_without_its_pinned_hash_is_refused(tmp_path):
 
 
 def test_a_part_is_prepared_once_and_again_when_it_is_damaged(tmp_path):
-    store, prepared = Store(tmp_path), []
+    store, prepared = PartStore(tmp_path), []
 
     def prepare(root):
         prepared.append(root)
@@ -87,7 +87,7 @@ def prepare(tmp_path, monkeypatch):
             write_wheel(tmp_path / "wheels", "lab_native", {"lab_native.py": tag}, is_plugin=False, tag=tag)
             for tag in tags
         ]
-        library = pins.Library("lab-native", "1.0", hashes or tuple(map(file_hash, wheels)))
+        library = pins.PinnedLibrary("lab-native", "1.0", hashes or tuple(map(file_hash, wheels)))
         catalog = open_project(tmp_path).runtime.read_plugins().catalog
         return Wheels(catalog, [tmp_path / "wheels"]).prepare(library, target, tmp_path / "part")
 

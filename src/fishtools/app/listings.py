@@ -15,7 +15,7 @@ from ..install.secret_settings import settings_shape
 from ..records.masking import MASK
 from ..runtime.autostart import starts_by_itself
 from ..runtime.plugin_set import PluginSet
-from ..runtime.presence import Gate, is_up
+from ..runtime.presence import Presence, is_up
 from ..schema.preparing import with_defaults
 from ..schema.recognising import is_named_secret
 from ..schema.shape import Shape
@@ -117,7 +117,7 @@ def _shown(value: Any, shape: Shape, path: Path) -> Any:
     return without_credentials(value) if type(value) is str else value
 
 
-def service_entries(catalog: Catalog, gate: Gate) -> list[ServiceListing]:
+def service_entries(catalog: Catalog, gate: Presence) -> list[ServiceListing]:
     consumers: dict[str, list[str]] = {}
     for manifest in catalog.manifests.values():
         users = [(action.id, action.injects) for action in manifest.actions.values()]
@@ -165,7 +165,7 @@ def service_entries(catalog: Catalog, gate: Gate) -> list[ServiceListing]:
     return entries
 
 
-def autostart_problems(plugins: PluginSet, gate: Gate) -> list[str]:
+def autostart_problems(plugins: PluginSet, gate: Presence) -> list[str]:
     catalog = plugins.catalog
     states: dict[str, Any] = next((host["services"] for host in gate.hosts() if host["own"]), {})
     problems = []

@@ -90,7 +90,8 @@ def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
             store = Store(scratch / "packages")
             store.folder.mkdir()
             wheel = uv.build_wheel(folder, scratch / "built")
-            locked, origin, _, _ = fetch(str(wheel), scratch, store, scratch, uv)
+            built = fetch(str(wheel), scratch, store, scratch, uv)
+            locked, origin = built.locked, built.origin
             # The project's plugins stand in for packages of their names, which no index need have.
             asked = {normal(parse_requirement(text).name) for text in locked.requirements}
             needed = [id for id, plugin in catalog.lock.plugins.items() if plugin.distribution in asked]

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypedDict
 
+from attrs import evolve
+
 from fishtools_sdk.credentials import without_credentials
 
 from ..documents.editing import REMOVE
@@ -84,7 +86,7 @@ def _stage_source(change: Change, source: str, start_dir: Path, uv: Uv, librarie
         else:
             candidate = fetch(source, start_dir, store, change.scratch(), uv)
         if not libraries and not candidate.origin.site:
-            candidate = candidate._replace(locked=LockedPlugin())
+            candidate = evolve(candidate, locked=LockedPlugin())
         if libraries or candidate.origin.path:
             manifest, lock = prepare(candidate, catalog, store, Locking(store, catalog.lock, uv))
             id = manifest.id
@@ -154,7 +156,7 @@ def wanted_in_lock(catalog: Catalog) -> dict[str, LockedPlugin | None]:
     """What each plugin asks of the lock as things are now. None is a package that it does not have yet."""
     wanted: dict[str, LockedPlugin | None] = {}
     for id, entry in catalog.settings.plugins.items():
-        locked = catalog.lock.plugins.get(id, LockedPlugin())._replace(needs=())
+        locked = evolve(catalog.lock.plugins.get(id, LockedPlugin()), needs=())
         if entry.package:
             wanted[id] = locked if locked.package == entry.package else None
         elif catalog.installed.get(id) and not catalog.installed[id].origin:
@@ -170,7 +172,7 @@ def wanted_in_lock(catalog: Catalog) -> dict[str, LockedPlugin | None]:
 def outdated_in_lock(catalog: Catalog) -> list[str]:
     """The plugins for which the lock and the project disagree."""
     wanted = wanted_in_lock(catalog)
-    locked = {id: plugin._replace(needs=()) for id, plugin in catalog.lock.plugins.items()}
+    locked = {id: evolve(plugin, needs=()) for id, plugin in catalog.lock.plugins.items()}
     return [id for id in wanted | locked if wanted.get(id, LockedPlugin()) != locked.get(id, LockedPlugin())]
 
 

@@ -8,20 +8,19 @@ import os
 import site
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links
 
 from ..errors import Failure
 from ..host.importing import add_site, added_sites, is_inside, remove_site
-from ..locks import lock_new
+from ..locks import StatusFile
 from .lock import Lock
-from .store import CONTENTS_FILE, Store
+from .store import CONTENTS_FILE, LeaseStatus, Store
 
 # What each library folder that this process has used holds. A loaded library outlives its folder's use.
 _contents: dict[str, dict[str, dict[str, list[str] | str]]] = {}
-_leases: dict[Path, Lease] = {}
+_leases: dict[Path, PackageLease] = {}
 
 
 def search_path() -> list[str]:
@@ -70,15 +69,15 @@ def _refuse_another_version(name: str, version: str, modules: Iterable[str]) -> 
         )
 
 
-class Lease:
+class PackageLease:
     """Tells changes, in any process, which folders this one still imports from, and its libraries' versions."""
 
     def __init__(self, store: Store) -> None:
-        self._file = store.leases / f"{os.getpid()}-{os.urandom(4).hex()}.json"
-        self._descriptor: int | None = None
+        self._store = store
+        self._status = StatusFile(store.leases, self._make_folder)
         self._folders: set[str] = set()
         self._libraries: dict[str, str] = {}
-        atexit.register(self._end)
+        atexit.register(self._status.withdraw)
 
     def hold(self, folders: Iterable[str], libraries: dict[str, str] | None = None) -> None:
         self._folders.update(folders)
@@ -89,31 +88,21 @@ class Lease:
         self._folders.difference_update(folders)
         self._write()
 
+    def _make_folder(self) -> None:
+        refuse_foreign_links(self._store.folder, self._store.folder.parent)
+        make_shared_folder(self._store.leases, 0o777)
+
     def _write(self) -> None:
         if not self._folders:
-            return self._end()
-        held = {"pid": os.getpid(), "folders": sorted(self._folders), "libraries": self._libraries}
+            return self._status.withdraw()
+        held = LeaseStatus(pid=os.getpid(), folders=sorted(self._folders), libraries=self._libraries)
         # In a project that cannot be written, nothing is deleted either.
-        with suppress(OSError):
-            if self._descriptor is None:
-                refuse_foreign_links(*self._file.parents[1:3])
-                make_shared_folder(self._file.parent, 0o777)
-                self._descriptor = lock_new(self._file)
-            # Readers take the first line, so what is left of a longer one does no harm.
-            os.lseek(self._descriptor, 0, os.SEEK_SET)
-            os.write(self._descriptor, json.dumps(held).encode() + b"\n")
-
-    def _end(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
-            with suppress(OSError):
-                self._file.unlink()
+        self._status.write(json.dumps(held).encode())
 
 
-def lease_of(store: Store) -> Lease:
+def lease_of(store: Store) -> PackageLease:
     if store.folder not in _leases:
-        _leases[store.folder] = Lease(store)
+        _leases[store.folder] = PackageLease(store)
     return _leases[store.folder]
 
 

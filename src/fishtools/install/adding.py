@@ -6,7 +6,8 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+
+from attrs import evolve, frozen
 
 from ..errors import Failure, closest, did_you_mean
 from ..files import absolute, replace_file
@@ -28,7 +29,8 @@ from .uv import Uv
 _STOWAWAYS = {"tests", "test", "docs", "examples"}
 
 
-class Candidate(NamedTuple):
+@frozen
+class Candidate:
     """A source plugin has a `path`. `wheel` is a file that the project is to keep."""
 
     locked: LockedPlugin
@@ -94,8 +96,8 @@ def prepare(candidate: Candidate, catalog: Catalog, store: Store, locking: Locki
     if manifest.id != id and {id, manifest.id} & locked.keys():
         lock = locking.lock(locked | {manifest.id: candidate.locked})
     elif id in lock.plugins:
-        lock = lock._replace(
-            plugins={manifest.id if key == id else key: item for key, item in lock.plugins.items()}
+        lock = evolve(
+            lock, plugins={manifest.id if key == id else key: item for key, item in lock.plugins.items()}
         )
     if candidate.origin.site:
         keep_manifest(candidate.origin, manifest)
@@ -106,7 +108,7 @@ def describe_checked(catalog: Catalog, origin: Origin, libraries: Path | None) -
     """Import a plugin, and compare it with the manifest that it ships, if any."""
     manifest = catalog.describe(origin, libraries, anew=True)
     shipped = shipped_manifest(Path(origin.site)) if origin.site else None
-    if shipped and (found := differences(shipped, manifest.data)):
+    if shipped and (found := differences(shipped, manifest.json)):
         listed = "; ".join(difference[:200] for difference in found[:10])
         raise Failure(
             f'its code does not match its manifest: {listed}. Build it again with "fst plugin build"'
@@ -115,13 +117,13 @@ def describe_checked(catalog: Catalog, origin: Origin, libraries: Path | None) -
 
 
 def keep_manifest(origin: Origin, manifest: Manifest) -> None:
-    replace_file(Path(origin.site, official.MANIFEST_FILE), manifest_file_text(manifest.data).encode())
+    replace_file(Path(origin.site, official.MANIFEST_FILE), manifest_file_text(manifest.json).encode())
 
 
 def _likely_id(candidate: Candidate, catalog: Catalog) -> str:
     name = candidate.locked.distribution
-    for id, (_, origin, _) in catalog.installed.items():
-        locked = catalog.locked(id)
+    for id, installed in catalog.installed.items():
+        origin, locked = installed.origin, catalog.locked(id)
         if (name and locked and locked.distribution == name) or (
             origin and origin.module == candidate.origin.module
         ):
@@ -147,8 +149,8 @@ def _clashes(candidate: Candidate, id: str, catalog: Catalog, libraries: Path) -
     owners |= dict.fromkeys(own, "Fishtools")
     for name, found in installed_in(libraries).items():
         owners |= dict.fromkeys(modules_of(found), f"the library {name}")
-    for other, (_, origin, _) in catalog.installed.items():
-        locked = catalog.locked(other)
+    for other, installed in catalog.installed.items():
+        origin, locked = installed.origin, catalog.locked(other)
         if other != id and origin and origin.path:
             owners |= dict.fromkeys(origin.modules or [origin.top], f"the plugin {other}")
         if (

@@ -7,15 +7,15 @@ import io
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
 
 from ..errors import Failure
+from ..values import JsonObject
 from .describe import manifest_file_text
 from .distributions import record_hash
 from .official import MANIFEST_FILE
 
 
-def shipped_manifest(site: Path) -> dict[str, Any] | None:
+def shipped_manifest(site: Path) -> JsonObject | None:
     """That of the wheel which is unpacked in `site`."""
     for path in site.glob(f"*.dist-info/{MANIFEST_FILE}"):
         try:
@@ -25,7 +25,7 @@ def shipped_manifest(site: Path) -> dict[str, Any] | None:
     return None
 
 
-def with_manifest(wheel: Path, manifest: dict[str, Any]) -> bytes:
+def with_manifest(wheel: Path, manifest: JsonObject) -> bytes:
     """A wheel's content with the manifest added, and entered in its RECORD."""
     file = wheel.with_name(MANIFEST_FILE)
     file.write_text(manifest_file_text(manifest), "utf-8", newline="\n")

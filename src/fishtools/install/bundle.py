@@ -8,9 +8,14 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..errors import Refused, uncoded
+from attrs import evolve
+
+from ..errors import Problem, Refused, phrase, problem, refusal
+
+if TYPE_CHECKING:
+    from .bundle_format import About, BundleManifest
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
@@ -33,7 +38,7 @@ def bundle_id(manifest: bytes) -> str:
     return hashlib.sha256(manifest).hexdigest()[:16]
 
 
-def manifest_text(fields: dict[str, Any]) -> bytes:
+def manifest_text(fields: BundleManifest) -> bytes:
     """The manifest holds a checksum of the rest of itself, so that an edit to it shows like any other."""
     rest = {key: value for key, value in fields.items() if key != "checksum"}
     checksum = hashlib.sha256(json.dumps(rest).encode()).hexdigest()
@@ -45,34 +50,40 @@ class Bundle:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.about: dict[str, Any] = self.read_json(ABOUT_FILE)
-        self.target: str = self.about["target"]
-        self.read_only: bool = self.about["readOnly"]
-        # By id: its `origin` unless it is official, and what packing it again needs.
-        self.plugins: dict[str, dict[str, Any]] = self.about["plugins"]
+        self.about: About = self.read_json(ABOUT_FILE)
+        self.target = self.about["target"]
+        self.read_only = self.about["readOnly"]
+        self.plugins = self.about["plugins"]
 
     def _read(self, name: str) -> bytes:
         try:
             return (self.root / name).read_bytes()
         except OSError as error:
-            raise self.damaged(name, f"cannot be read: {error.strerror}") from None
+            raise self._damaged(
+                name, problem("file.unreadable", "cannot be read: {reason}", reason=error.strerror)
+            ) from None
 
     def read_json(self, name: str) -> Any:
         try:
             return json.loads(self._read(name))
         except ValueError:
-            raise self.damaged(name, "is damaged") from None
+            raise self._damaged(name, problem("file.damaged", "is damaged")) from None
 
-    def damaged(self, name: str, what: str) -> Refused:
-        return Refused(uncoded(what, str(self.root / name), hint="Unpack the bundle again."))
+    def not_as_packed(self, name: str, *, exists: bool) -> Refused:
+        if exists:
+            return self._damaged(name, problem("bundle.file-changed", "has changed since it was packed"))
+        return self._damaged(name, problem("bundle.file-missing", "is missing"))
+
+    def _damaged(self, name: str, fault: Problem) -> Refused:
+        return Refused(evolve(fault, advice=phrase("Unpack the bundle again."), file=str(self.root / name)))
 
     @functools.cached_property
     def id(self) -> str:
         return bundle_id(self._read(MANIFEST_FILE))
 
     @functools.cached_property
-    def manifest(self) -> dict[str, Any]:
-        manifest: dict[str, Any] = self.read_json(MANIFEST_FILE)
+    def manifest(self) -> BundleManifest:
+        manifest: BundleManifest = self.read_json(MANIFEST_FILE)
         return manifest
 
     def holds(self, path: Path) -> bool:
@@ -123,4 +134,4 @@ def is_read_only() -> bool:
 def refuse_if_read_only() -> None:
     if is_read_only():
         hint = "Give settings with --config FILE. For anything else, pack again without --read-only."
-        raise Refused(uncoded("This bundle is read-only", hint=hint))
+        raise refusal("bundle.read-only", "This bundle is read-only", hint=hint)

@@ -7,10 +7,21 @@ import os
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
+
+from attrs import evolve, frozen
 
 from ..cache import digest
-from ..errors import Failure, Refused, closest, did_you_mean, suggest, uncoded
+from ..errors import (
+    Failure,
+    Phrase,
+    Refused,
+    closest,
+    did_you_mean,
+    phrase,
+    problem,
+    suggest,
+)
 from ..graphs import reachable
 from ..host.importing import Origin
 from ..manifest import Manifest, Service
@@ -18,6 +29,7 @@ from ..project import LOCK_FILE, PROJECT_FILE, PluginEntry, Project, Settings
 from . import bundle, official
 
 if TYPE_CHECKING:
+    from .bundle_format import PackedOrigin, PackedPlugin
     from .lock import Lock, LockedPlugin
     from .sources import Locator
     from .store import Store
@@ -25,7 +37,8 @@ if TYPE_CHECKING:
 _SYNC = 'Run "fst plugin sync"'
 
 
-class Installed(NamedTuple):
+@frozen(slots=False)
+class Installed:
     """`source` is "built-in", "official", or the path or package in the project file.
 
     `fault` is why it cannot be used, as far as that is known without its manifest.
@@ -45,8 +58,7 @@ class Catalog:
         self.project = project
         self.settings = settings
         self.faked = faked
-        if lock is not None:
-            self._lock_or_fault = lock
+        self._staged_lock = lock
         self.installed = {
             name: _official(name, "built-in") for name in official.BUILT_IN if official.manifest_text(name)
         }
@@ -57,21 +69,20 @@ class Catalog:
             if entry.path or entry.package or not (id in official.BUILT_IN or id in self._packed):
                 self._packed.pop(id, None)
                 self.installed[id] = self._with_libraries(id, self._locate(id, entry))
-        if "_locator" in self.__dict__:
+        if any(entry.path for entry in settings.plugins.values()):
             self._locator.save()
-        libraries = self.libraries if "_lock_or_fault" in self.__dict__ else None
         # Equal keys mean equal manifests, and the same libraries.
-        self.key = digest(repr(self.installed), str(libraries), *sorted(faked))
+        self.key = digest(repr(self.installed), str(self.libraries), *sorted(faked))
         self._manifests: dict[str, Manifest | str] = {}
 
     @cached_property
     def _lock_or_fault(self) -> Lock | Refused:
-        from .lock import lock_content, parse_lock
+        from .lock import read_lock
 
         try:
-            return parse_lock(lock_content(self.project, self.settings))
-        except Refused as refusal:
-            return refusal
+            return self._staged_lock or read_lock(self.project, self.settings)
+        except Refused as fault:
+            return fault
 
     @property
     def lock(self) -> Lock:
@@ -82,14 +93,15 @@ class Catalog:
 
     @cached_property
     def _has_lock(self) -> bool:
-        if "_lock_or_fault" in self.__dict__ or self.project.lock_file.exists():
-            return not isinstance(self._lock_or_fault, Refused)
-        return False
+        """Most projects have none, and are spared the import of its module."""
+        has_packages = any(entry.package for entry in self.settings.plugins.values())
+        is_expected = bool(self._staged_lock) or has_packages or self.project.lock_file.exists()
+        return is_expected and not isinstance(self._lock_or_fault, Refused)
 
     def locked(self, plugin: str) -> LockedPlugin | None:
         return self.lock.plugins.get(plugin) if plugin in self.settings.plugins and self._has_lock else None
 
-    def packed(self, plugin: str) -> dict[str, Any] | None:
+    def packed(self, plugin: str) -> PackedPlugin | None:
         """What the running bundle says of a plugin, if that is where it comes from."""
         return self._packed.get(plugin)
 
@@ -115,17 +127,23 @@ class Catalog:
         locked = self.locked(id)
         if locked is None:
             lacks = installed.origin and installed.source == "official" and official.missing_libraries(id)
-            return installed._replace(fault=lacks) if lacks else installed
+            return evolve(installed, fault=lacks) if lacks else installed
         if installed.fault or not locked.needs or self.libraries:
             return installed
         if all(library.own for library in self.lock.subset([id]).libraries):
             return installed
-        return installed._replace(fault=f"its libraries are not installed. {_SYNC}")
+        return evolve(installed, fault=f"its libraries are not installed. {_SYNC}")
 
     def _locate(self, id: str, entry: PluginEntry) -> Installed:
         if id in official.BUILT_IN:
-            message = f'the plugin "{id}" is built in, so it takes no {"path" if entry.path else "package"}'
-            raise Refused(uncoded(message, PROJECT_FILE, entry.line))
+            key = "path" if entry.path else "package"
+            fault = problem(
+                "plugin.built-in-source",
+                'the plugin "{id}" is built in, so it takes no {key}',
+                id=id,
+                key=key,
+            )
+            raise Refused(fault.at(PROJECT_FILE, entry.line))
         if entry.package:
             return self._locate_package(id, entry.package)
         if entry.path is None:
@@ -135,9 +153,13 @@ class Catalog:
                 # An edited project file outlives the bundle that it came with.
                 return Installed("bundle", None, f"it is not in this bundle. Run: fst plugin remove {id}")
             # Ignoring it would run the plugin that was meant without its config.
-            message = f'the plugin "{id}" has no path or package, and is not an official one'
-            hint = suggest(id, (*official.BUILT_IN, *official.OPTIONAL))
-            raise Refused(uncoded(message, PROJECT_FILE, entry.line, hint))
+            fault = problem(
+                "plugin.no-source",
+                'the plugin "{id}" has no path or package, and is not an official one',
+                id=id,
+                hint=suggest(id, (*official.BUILT_IN, *official.OPTIONAL)),
+            )
+            raise Refused(fault.at(PROJECT_FILE, entry.line))
         try:
             return Installed(entry.path, self._locator.origin(entry.path))
         except (Failure, OSError) as error:
@@ -146,8 +168,8 @@ class Catalog:
     def _locate_package(self, id: str, package: str) -> Installed:
         locked = self.locked(id)
         if isinstance(self._lock_or_fault, Refused):
-            (problem,) = self._lock_or_fault.problems
-            return Installed(package, None, f"{problem.file} {problem.as_json()['message'].rstrip('.')}")
+            (fault,) = self._lock_or_fault.problems
+            return Installed(package, None, f"{fault.file} {fault.as_json()['message'].rstrip('.')}")
         if locked is None or locked.package != package:
             return Installed(package, None, f"{LOCK_FILE} does not have {package}. {_SYNC}")
         origin = self.store.origin(locked)
@@ -158,13 +180,13 @@ class Catalog:
     def ids(self) -> Iterable[str]:
         return self.installed.keys()
 
-    def install_hint(self, plugin: str) -> str:
+    def install_hint(self, plugin: str) -> Phrase:
         if bundle.running() and plugin in (*official.BUILT_IN, *official.OPTIONAL):
-            return f'It is not in this bundle. Pack again with "--with {plugin}".'
+            return phrase('It is not in this bundle. Pack again with "--with {plugin}".', plugin=plugin)
         if plugin in official.OPTIONAL and official.manifest_text(plugin):
-            return f'Add it with "fst plugin add {plugin}".'
+            return phrase('Add it with "fst plugin add {plugin}".', plugin=plugin)
         meant = closest(plugin, self.installed)
-        return str(did_you_mean(meant)) if meant else 'Add it with "fst plugin add SOURCE".'
+        return did_you_mean(meant) if meant else phrase('Add it with "fst plugin add SOURCE".')
 
     def manifest(self, plugin: str) -> Manifest | None:
         if plugin not in self._manifests and plugin in self.installed:
@@ -176,7 +198,7 @@ class Catalog:
         return found if isinstance(found, Manifest) else None
 
     def _read_manifest(self, plugin: str) -> Manifest:
-        _, origin, fault = self.installed[plugin]
+        origin, fault = self.installed[plugin].origin, self.installed[plugin].fault
         if origin is None:
             raise Failure(fault)
         if origin.path is None:
@@ -208,7 +230,7 @@ class Catalog:
                 other.origin for other in self.installed.values() if other.origin and other.origin.path
             ]
             data = describe_in_subprocess(origin, neighbours, libraries)
-            if faults := declaration_faults(Manifest.from_json(data)):
+            if faults := declaration_faults(data):
                 raise Failure("; ".join(faults))
             if origin.path and not origin.site:
                 self.project.cache.put(name, key, data)
@@ -218,7 +240,9 @@ class Catalog:
     def manifests(self) -> dict[str, Manifest]:
         """Every manifest that can be had."""
         sources = [
-            id for id, (_, origin, _) in self.installed.items() if origin and origin.path and not origin.site
+            id
+            for id, one in self.installed.items()
+            if (origin := one.origin) and origin.path and not origin.site
         ]
         if len(sources) > 2:
             from concurrent.futures import ThreadPoolExecutor
@@ -234,8 +258,8 @@ class Catalog:
 
         manifests = self.manifests
         broken = {id: fault for id, fault in self._manifests.items() if isinstance(fault, str)}
-        broken |= {id: fault for id, (_, _, fault) in self.installed.items() if fault}
-        return faults_by_plugin(manifests, broken | _hosting_faults(manifests), self.faked)
+        broken |= {id: installed.fault for id, installed in self.installed.items() if installed.fault}
+        return faults_by_plugin(manifests, broken | _long_command_faults(manifests), self.faked)
 
     def unavailable(self, plugin: str) -> list[str]:
         return self.faults.get(plugin, [])
@@ -268,27 +292,30 @@ def kept_manifest(site: str) -> Manifest | None:
         return None
 
 
-def _hosting_faults(manifests: dict[str, Manifest]) -> dict[str, str]:
+def _long_command_faults(manifests: dict[str, Manifest]) -> dict[str, str]:
     """A command that hosts outlasts maintenance, so its services must too."""
     services = (service for manifest in manifests.values() for service in manifest.services.values())
     passing = {service.name for service in services if service.scope != "resident"}
     return {
         id: f'the command "{name}" hosts, so it may inject only resident services, not {service}'
         for id, manifest in manifests.items()
-        for name, command in manifest.data["commands"].items()
-        if command["hosts"]
-        for service in passing.intersection(manifest.actions[command["action"]].injects)
+        for name, command in manifest.commands.items()
+        if command.hosts
+        for service in passing.intersection(command.action.injects)
     }
 
 
-def _from_bundle(id: str, fields: dict[str, Any] | None) -> Installed:
+def _from_bundle(id: str, packed: PackedOrigin | None) -> Installed:
     running = bundle.running()
-    if not (running and fields):
+    if not (running and packed):
         return _official(id, "official")
-    places: dict[str, Any] = {
-        key: fields[key] and str(running.root / fields[key]) for key in ("path", "site")
-    }
-    return Installed("bundle", Origin(**fields | places)._replace(modules=tuple(fields["modules"])))
+    path, site = (place and str(running.root / place) for place in (packed["path"], packed["site"]))
+    return Installed(
+        "bundle",
+        Origin(
+            packed["module"], packed["attribute"], path, packed["fingerprint"], site, tuple(packed["modules"])
+        ),
+    )
 
 
 def _official(name: str, source: str) -> Installed:

@@ -6,17 +6,21 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from attrs import frozen
 
 from .. import documents, values
 from ..documents.nodes import Mapping, Node, Scalar, is_empty, line_at, node_of
-from ..errors import Problem, Refused, problem, suggest, uncoded
+from ..errors import Problem, Refused, phrase, problem, suggest
+from ..files import too_new, unreadable
 from ..manifest import Manifest
 from ..project import PROJECT_FILE, Project, Settings
 from ..schema.marking import ANY_KEY, with_secrets
 from ..schema.preparing import Preparer, paths_where, with_defaults
 from ..schema.reading import Reader, Report, invalid, is_data, untyped
 from ..schema.shape import Shape
+from ..values import JsonObject
 
 SECRETS_LABEL = ".fishtools/secrets.json"
 SECRETS_FORMAT_VERSION = 1
@@ -24,39 +28,39 @@ SECRETS_FORMAT_VERSION = 1
 INPUTS_OF = "x-inputsOf"
 
 
-class Layer(NamedTuple):
+@frozen(slots=False)
+class Layer:
     """Settings by plugin id, from one file."""
 
     label: str
     base: Path
     plugins: dict[str, Node]
     # Only the saved secrets have these: by plugin, the places inside lists that were saved as secret.
-    secret_places: dict[str, Any] | None = None
+    secret_places: dict[str, list[list[Any]]] | None = None
 
 
-class Variable(NamedTuple):
+@frozen(slots=False)
+class Variable:
     """`{$env: NAME}`, left unread."""
 
     name: str
 
 
-def read_secrets(project: Project, part: str = "plugins") -> dict[str, Any]:
+def read_secrets(project: Project, part: str = "plugins") -> JsonObject:
     """By plugin, its saved settings, or with "places" the secret places inside those that are lists."""
     try:
         saved = json.loads(project.secrets_file.read_bytes())
         if saved["formatVersion"] != SECRETS_FORMAT_VERSION:
-            raise Refused(
-                uncoded("was written by a newer Fishtools", SECRETS_LABEL, hint="Upgrade Fishtools.")
-            )
+            raise too_new(SECRETS_LABEL)
         return dict(({"places": {}} | saved)[part])
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, KeyError, TypeError) as error:
         reason = getattr(error, "strerror", None) or "it is damaged"
-        raise Refused(uncoded(f"cannot be read: {reason}", SECRETS_LABEL)) from None
+        raise unreadable(SECRETS_LABEL, reason) from None
 
 
-def project_layers(project: Project, settings: Settings, secrets: dict[str, Any]) -> list[Layer]:
+def project_layers(project: Project, settings: Settings, secrets: JsonObject) -> list[Layer]:
     written = {id: entry.config for id, entry in settings.plugins.items() if entry.config}
     saved = {id: node_of(settings) for id, settings in secrets.items()}
     places = read_secrets(project, "places") if secrets else {}
@@ -68,12 +72,18 @@ def file_layer(path: Path, label: str, installed: Iterable[str]) -> Layer:
     if is_empty(node):
         return Layer(label, path.parent, {})
     if not isinstance(node, Mapping):
-        raise Refused(uncoded("must be a mapping of plugin ids to their settings", label, node.line))
+        fault = problem("config.not-a-mapping", "must be a mapping of plugin ids to their settings")
+        raise Refused(fault.at(label, node.line))
     known = list(installed)
     if unknown := [id for id in node.entries if id not in known]:
         raise Refused(
             *(
-                uncoded(f'"{id}" is not an installed plugin', label, node.key_lines[id], suggest(id, known))
+                problem(
+                    "config.unknown-plugin",
+                    '"{id}" is not an installed plugin',
+                    id=id,
+                    hint=suggest(id, known),
+                ).at(label, node.key_lines[id])
                 for id in unknown
             )
         )
@@ -161,12 +171,10 @@ def merged(lower: Any, upper: Any) -> Any:
     return upper
 
 
-def resolve_config(
-    manifest: Manifest, layers: list[Layer], on_secret: Callable[[Any], None]
-) -> dict[str, Any]:
+def resolve_config(manifest: Manifest, layers: list[Layer], on_secret: Callable[[Any], None]) -> JsonObject:
     """The complete, valid config. Raises Refused with every problem."""
     shape, problems = with_saved_secrets(manifest, layers), []
-    settings: dict[str, Any] = {}
+    settings: JsonObject = {}
     given = [(layer, layer.plugins[manifest.id]) for layer in layers if manifest.id in layer.plugins]
     if not given and not shape.names:
         return settings
@@ -187,15 +195,24 @@ def resolve_config(
     if mismatch := shape.mismatch(settings):
         places = [(layer.label, *line_at(node, mismatch.path)) for layer, node in given]
         label, line, _ = max(reversed(places), key=lambda place: place[2], default=(PROJECT_FILE, 0, False))
-        hint = f"Set it with: fst plugin config {manifest.id} {values.dotted(mismatch.path)}=VALUE"
-        raise Refused(
-            uncoded(f"plugin {manifest.id}: {mismatch.at('the setting')}", label, line or None, hint)
+        hint = phrase(
+            "Set it with: fst plugin config {id} {key}=VALUE",
+            id=manifest.id,
+            key=values.dotted(mismatch.path),
         )
+        fault = problem(
+            "config.mismatch",
+            "plugin {id}: {fault}",
+            id=manifest.id,
+            fault=mismatch.at("the setting"),
+            hint=hint,
+        )
+        raise Refused(fault.at(label, line or None))
     return settings
 
 
 def _tell_other_secrets(
-    settings: dict[str, Any], shape: Shape, given: list[tuple[Layer, Node]], on_secret: Callable[[Any], None]
+    settings: JsonObject, shape: Shape, given: list[tuple[Layer, Node]], on_secret: Callable[[Any], None]
 ) -> None:
     """Those that are plain to see, and the saved ones as they were saved, even if now a path or overridden."""
     from fishtools_sdk.credentials import is_distinctive

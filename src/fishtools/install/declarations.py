@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from fishtools_sdk import Preset
+
 from ..documents.nodes import node_of
-from ..errors import Problem, uncoded
+from ..errors import Problem, problem
 from ..manifest import FORMAT_VERSION, Action, Manifest
 from ..schema.meta import read_schema
 from ..schema.shape import Shape
+from ..values import JsonObject
 
 CORE_COMMANDS = (
     *("init", "run", "call", "resume", "logs", "workflow", "plugin", "service", "maintenance"),
@@ -17,20 +20,22 @@ CORE_COMMANDS = (
 )
 
 
-def declaration_faults(manifest: Manifest) -> list[str]:
-    if manifest.data["formatVersion"] != FORMAT_VERSION:
+def declaration_faults(described: JsonObject) -> list[str]:
+    """What is wrong with a manifest as the SDK wrote it."""
+    if described["formatVersion"] != FORMAT_VERSION:
         return ["its manifest was written by a newer Fishtools. Upgrade Fishtools"]
-    faults = _schema_faults("config", manifest.data["config"])
+    manifest = Manifest.from_json(described)
+    faults = _schema_faults("config", manifest.config.schema)
     faults += [
         f'the command "{name}" is one of fst\'s own. Rename it'
-        for name in manifest.data["commands"]
+        for name in manifest.commands
         if name in CORE_COMMANDS
     ]
     for action in manifest.actions.values():
         own = [
             fault
-            for key in ("input", "output")
-            for fault in _schema_faults(f"{action.id}, {key}", action.data[key])
+            for key, shape in (("input", action.input), ("output", action.output))
+            for fault in _schema_faults(f"{action.id}, {key}", shape.schema)
         ]
         faults += own or _preset_faults(action)
     return faults
@@ -48,7 +53,7 @@ def _schema_faults(place: str, schema: Any) -> list[str]:
 
 def _preset_faults(action: Action) -> Iterator[str]:
     """A preset is checked as the condition that it stands for."""
-    if not action.data["presets"]:
+    if not action.presets:
         return
     from pathlib import Path
 
@@ -58,21 +63,23 @@ def _preset_faults(action: Action) -> Iterator[str]:
     from ..workflow.check.visibility import Finished, Visibility
 
     names = set()
-    for preset in action.data["presets"]:
-        problems: list[Problem] = [uncoded("its name is used twice")] if preset["name"] in names else []
-        names.add(preset["name"])
+    for preset in action.presets:
+        problems: list[Problem] = (
+            [problem("preset.name-twice", "its name is used twice")] if preset.name in names else []
+        )
+        names.add(preset.name)
         source = Source(Path(), "", Path(), problems)
         visible = Visibility(source, Shape.of_fields({}), {})
         visible.finished["ID"] = Finished(action.output, action.id)
         Conditions(Bindings(source, visible)).read(node_of(preset_condition(preset, "ID")))
-        for problem in problems:
-            yield f'{action.id}, preset "{preset["name"]}": {problem.as_json()["message"]}'
+        for fault in problems:
+            yield f'{action.id}, preset "{preset.name}": {fault.as_json()["message"]}'
 
 
-def preset_condition(preset: dict[str, Any], step_id: str) -> dict[str, Any]:
+def preset_condition(preset: Preset, step_id: str) -> JsonObject:
     """A preset as a condition on one step."""
     return {
-        "left": {"$ref": f"steps.{step_id}.output.{preset['path']}"},
-        "op": preset["op"],
-        "right": preset["value"],
+        "left": {"$ref": f"steps.{step_id}.output.{preset.path}"},
+        "op": preset.op,
+        "right": preset.value,
     }

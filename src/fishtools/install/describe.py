@@ -13,21 +13,34 @@ import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from fishtools_sdk._errors import DeclarationError
 from fishtools_sdk._manifest import describe
 
 from ..errors import Failure, message_of
 from ..host.importing import Origin, add_site, bind, import_plugin
+from ..values import JsonObject
 from . import official
 
 IMPORT_SECONDS = 120
 
 
+class _Question(TypedDict):
+    # The fields of the plugin's Origin, then those of its neighbours'.
+    origins: list[list[Any]]
+    path: list[str]
+    libraries: str | None
+
+
+class _Reply(TypedDict, total=False):
+    manifest: JsonObject
+    error: str
+
+
 def describe_in_subprocess(
     origin: Origin, neighbours: Sequence[Origin] = (), libraries: Path | None = None
-) -> dict[str, Any]:
+) -> JsonObject:
     """`neighbours` are the project's other plugins, which this one may import, as it may the `libraries`."""
     from .activating import search_path
 
@@ -51,7 +64,7 @@ def describe_in_subprocess(
     ]
     try:
         done = subprocess.run(command, input=request.encode(), capture_output=True, timeout=IMPORT_SECONDS)
-        reply = json.loads(done.stdout)
+        reply: _Reply = json.loads(done.stdout)
     except subprocess.TimeoutExpired:
         raise Failure(f"importing it did not finish within {IMPORT_SECONDS} s") from None
     except ValueError:
@@ -61,8 +74,7 @@ def describe_in_subprocess(
         ) from None
     if "error" in reply:
         raise Failure(reply["error"])
-    manifest: dict[str, Any] = reply["manifest"]
-    return manifest
+    return reply["manifest"]
 
 
 def import_failure(error: BaseException, origin: Origin) -> str:
@@ -83,12 +95,12 @@ def import_failure(error: BaseException, origin: Origin) -> str:
     return f"{own[-1].filename}:{own[-1].lineno}  {message}" if own else message
 
 
-def answer(request: dict[str, Any]) -> None:
+def answer(request: _Question) -> None:
     # What the plugin prints must not mix with the reply.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     origin, *neighbours = (Origin(*fields) for fields in request["origins"])
-    reply: dict[str, Any]
+    reply: _Reply
     try:
         if request["libraries"] and add_site(request["libraries"]):
             site.addsitedir(request["libraries"])
@@ -103,7 +115,7 @@ def answer(request: dict[str, Any]) -> None:
     os._exit(0)
 
 
-def manifest_file_text(manifest: dict[str, Any]) -> str:
+def manifest_file_text(manifest: JsonObject) -> str:
     return json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
 
 

@@ -17,19 +17,19 @@ def declared_environments(manifest: Manifest) -> list[dict[str, Any]]:
     return [environment for owner in owners for environment in owner["environments"]]
 
 
-def allowed_sources(declared: Mapping[str, Any]) -> list[str]:
-    return list(dict.fromkeys([declared["source"], *declared["alternatives"]]))
-
-
-def choose(declared: Mapping[str, Any], choice: Mapping[str, str] | None) -> Any:
-    """The source to use. `choice` is the project's, and must be one that the plugin allows."""
-    source, allowed = (choice or {}).get("source", declared["source"]), allowed_sources(declared)
-    if source not in allowed:
-        raise Failure(f'the environment "{declared["name"]}" allows {" or ".join(allowed)}, not {source}')
-    if source != "host" and "executable" in (choice or {}):
-        raise Failure(f'the environment "{declared["name"]}" takes an executable only with "source: host"')
-    return source
+def allowed_sources(declared: Environment) -> list[str]:
+    return list(dict.fromkeys([declared.source, *declared.alternatives]))
 
 
 def choose_source(declared: Environment, choice: Mapping[str, str] | None) -> Any:
-    return choose(declared._asdict(), choice)
+    """The source to use. `choice` is the project's, and must be one that the plugin allows."""
+    source, allowed = (choice or {}).get("source", declared.source), allowed_sources(declared)
+    if source not in allowed:
+        raise Failure(f'the environment "{declared.name}" allows {" or ".join(allowed)}, not {source}')
+    if source != "host" and "executable" in (choice or {}):
+        raise Failure(f'the environment "{declared.name}" takes an executable only with "source: host"')
+    return source
+
+
+def choose(declared: Mapping[str, Any], choice: Mapping[str, str] | None) -> Any:
+    return choose_source(Environment(**declared), choice)

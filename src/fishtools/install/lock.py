@@ -5,17 +5,23 @@ It is JSON, and holds no address and no path outside the project, so it is the s
 
 from __future__ import annotations
 
+import functools
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+from attrs import frozen
 
 from ..cache import digest
-from ..errors import Refused, uncoded
-from ..files import read_limited
+from ..errors import Refused, problem
+from ..files import read_limited, too_new
 from ..graphs import reachable
 from ..project import LOCK_FILE, Project, Settings
+
+if TYPE_CHECKING:
+    from cattrs import Converter
 
 FORMAT_VERSION = 1
 
@@ -27,7 +33,8 @@ def _pin(name: str, version: str, hashes: Iterable[str]) -> str:
     return " ".join([f"{name}=={version}", *(f"--hash={hash}" for hash in hashes)])
 
 
-class Library(NamedTuple):
+@frozen(slots=False, order=True)
+class LockedLibrary:
     """`needs` are names. Fishtools itself brings an `own` library, so it is locked but not installed twice."""
 
     name: str
@@ -42,7 +49,8 @@ class Library(NamedTuple):
         return _pin(self.name, self.version, self.hashes)
 
 
-class LockedPlugin(NamedTuple):
+@frozen(slots=False)
+class LockedPlugin:
     """`package` is as in the project file, and empty for a source or official plugin, which has only needs.
 
     `requirements` are what the plugin asks for, and `needs` the names that they were resolved to.
@@ -66,11 +74,12 @@ class LockedPlugin(NamedTuple):
         return root / self.package if self.package.endswith(".whl") else None
 
 
-class Lock(NamedTuple):
+@frozen(slots=False)
+class Lock:
     """With a `platform`, the libraries could be resolved for that one alone."""
 
     plugins: dict[str, LockedPlugin]
-    libraries: tuple[Library, ...] = ()
+    libraries: tuple[LockedLibrary, ...] = ()
     platform: str = ""
 
     def subset(self, ids: Iterable[str]) -> Lock:
@@ -88,7 +97,7 @@ class Lock(NamedTuple):
         libraries = tuple(library for library in self.libraries if library.name in names)
         return Lock(plugins, libraries, self.platform if libraries else "")
 
-    def libraries_for(self, markers: Mapping[str, str] | None = None) -> list[Library]:
+    def libraries_for(self, markers: Mapping[str, str] | None = None) -> list[LockedLibrary]:
         """The libraries that apply where markers have these values, by default here."""
         if not any(library.marker for library in self.libraries):
             return list(self.libraries)
@@ -104,45 +113,87 @@ class Lock(NamedTuple):
         data = {
             "formatVersion": FORMAT_VERSION,
             **({"platform": self.platform} if self.platform else {}),
-            "plugins": {id: _as_json(self.plugins[id]) for id in sorted(self.plugins)},
-            "libraries": [_as_json(library) for library in sorted(self.libraries)],
+            "plugins": dict(sorted(self.plugins.items())),
+            "libraries": sorted(self.libraries),
         }
-        return (json.dumps(data, indent=2) + "\n").encode()
+        return (json.dumps(_converter().unstructure(data), indent=2) + "\n").encode()
 
 
-def _as_json(entry: Library | LockedPlugin) -> dict[str, Any]:
-    return {key.replace("_point", "Point"): value for key, value in entry._asdict().items() if value}
+@functools.cache
+def _converter() -> Converter:
+    """Made on demand: cattrs takes 15 ms to import, and a run finds its lock in the cache."""
+    from cattrs import Converter, override
+    from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
+
+    converter = Converter(omit_if_default=True, forbid_extra_keys=True, detailed_validation=False)
+    # By default, cattrs would turn a number into text, and text into a tuple of its letters.
+    converter.register_structure_hook(str, _exactly)
+    converter.register_structure_hook(bool, _exactly)
+    converter.register_structure_hook_func(
+        lambda kind: kind == tuple[str, ...],
+        lambda items, _: tuple(_exactly(item, str) for item in _exactly(items, list)),
+    )
+    renamed: Any = {"entry_point": override(rename="entryPoint", omit_if_default=True)}
+    converter.register_structure_hook(
+        LockedPlugin, make_dict_structure_fn(LockedPlugin, converter, **renamed)
+    )
+    converter.register_unstructure_hook(
+        LockedPlugin,
+        make_dict_unstructure_fn(LockedPlugin, converter, _cattrs_omit_if_default=True, **renamed),
+    )
+    return converter
 
 
-def _fields(data: dict[str, Any], kind: type[Library | LockedPlugin]) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        key.replace("Point", "_point"): tuple(value) if type(value) is list else value
-        for key, value in data.items()
-    }
-    for key, value in fields.items():
-        if type(value) is not type(kind._field_defaults.get(key, "")):
-            raise ValueError(key)
-    names = (fields.get(key, "") for key in ("name", "distribution", "version"))
-    if not all(map(_WORD.fullmatch, (*names, "".join(fields.get("hashes", ()))))):
-        raise ValueError(data)
-    return fields
+def _exactly(value: Any, kind: type) -> Any:
+    if type(value) is not kind:
+        raise TypeError(value)
+    return value
+
+
+def _words(lock: Lock) -> Iterator[str]:
+    for plugin in lock.plugins.values():
+        yield from (plugin.distribution, plugin.version, *plugin.hashes)
+    for library in lock.libraries:
+        yield from (library.name, library.version, *library.hashes)
 
 
 def parse_lock(content: bytes) -> Lock:
     if not content:
         return Lock({})
-    hint = 'Restore it from version control, or delete it and run "fst plugin sync".'
+    from cattrs.errors import ForbiddenExtraKeysError
+
     try:
         data = json.loads(content)
         if data["formatVersion"] != FORMAT_VERSION:
-            raise Refused(uncoded("was written by a newer Fishtools", LOCK_FILE, hint="Upgrade Fishtools."))
-        return Lock(
-            {id: LockedPlugin(**_fields(entry, LockedPlugin)) for id, entry in data["plugins"].items()},
-            tuple(Library(**_fields(entry, Library)) for entry in data["libraries"]),
-            data.get("platform", ""),
-        )
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise Refused(uncoded("is damaged", LOCK_FILE, getattr(error, "lineno", None), hint)) from None
+            raise too_new(LOCK_FILE)
+        known = {key: data[key] for key in ("plugins", "libraries")} | {"platform": data.get("platform", "")}
+        lock = _converter().structure(known, Lock)
+        if not all(map(_WORD.fullmatch, _words(lock))):
+            raise ValueError(lock)
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        ForbiddenExtraKeysError,
+    ) as error:
+        hint = 'Restore it from version control, or delete it and run "fst plugin sync".'
+        damaged = problem("file.damaged", "is damaged", hint=hint)
+        raise Refused(damaged.at(LOCK_FILE, getattr(error, "lineno", None))) from None
+    return lock
+
+
+def read_lock(project: Project, settings: Settings) -> Lock:
+    """The lock that goes with these settings. Raises Refused."""
+    content = lock_content(project, settings)
+    if not content:
+        return Lock({})
+    lock: Lock | None = project.cache.get(LOCK_FILE, digest(content))
+    if lock is None:
+        lock = parse_lock(content)
+        project.cache.put(LOCK_FILE, digest(content), lock)
+    return lock
 
 
 def written_lock(project: Project) -> bytes:
@@ -159,7 +210,7 @@ def undo_file(project: Project, settings: Settings, written: bytes) -> Path:
 
 
 def lock_content(project: Project, settings: Settings) -> bytes:
-    """The lock that goes with these settings."""
+    """The written lock, or the one before it if a change was cut short."""
     written = written_lock(project)
     try:
         return undo_file(project, settings, written).read_bytes()

@@ -19,7 +19,7 @@ from .distributions import (
     own_libraries,
     recorded_files,
 )
-from .lock import Library, Lock, LockedPlugin
+from .lock import Lock, LockedLibrary, LockedPlugin
 from .official import MANIFEST_FILE
 from .store import CONTENTS_FILE, Store
 from .uv import Uv
@@ -62,15 +62,15 @@ def fill_plugin(store: Store, plugin: LockedPlugin, root: Path, uv: Uv) -> None:
         store.put(scratch / "site", store.plugin_folder(plugin))
 
 
-def _hashed(entry: Library | LockedPlugin) -> str:
-    if not entry.hashes and not (isinstance(entry, Library) and entry.own):
+def _hashed(entry: LockedLibrary | LockedPlugin) -> str:
+    if not entry.hashes and not (isinstance(entry, LockedLibrary) and entry.own):
         raise Failure(
             f'the lock has no hash for {entry.pin}. Restore it, or delete it and run "fst plugin sync"'
         )
     return entry.pin
 
 
-def wanted_libraries(lock: Lock) -> list[Library]:
+def wanted_libraries(lock: Lock) -> list[LockedLibrary]:
     """Those that belong in the library folder here."""
     return [library for library in lock.libraries_for() if library.name not in own_libraries()]
 
@@ -85,7 +85,9 @@ def library_damage(store: Store, lock: Lock) -> list[str]:
     return damage + (folder_damage(folder, [CONTENTS_FILE]) if present else [])
 
 
-def fill_libraries(store: Store, lock: Lock, earlier: Iterable[tuple[Lock, Path]], uv: Uv) -> list[Library]:
+def fill_libraries(
+    store: Store, lock: Lock, earlier: Iterable[tuple[Lock, Path]], uv: Uv
+) -> list[LockedLibrary]:
     """Make the library folder of `lock`, reusing what is intact in earlier ones. Returns what was fetched."""
     reusable = {
         library.pin: found

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+
+from attrs import evolve
 
 from ..errors import Failure
 from .distributions import installed_in, normal, parse_requirement, requirements_of, unmet_requirements
-from .lock import Library, Lock, LockedPlugin
+from .lock import Lock, LockedLibrary, LockedPlugin
 from .locked_packages import fill_libraries, library_damage
 from .resolving import resolve
 from .sources import declared_project
 from .store import PLATFORM, Store
-from .uv import Uv
+from .uv import Unsatisfiable, Uv
 
 
 def source_needs(path: Path) -> LockedPlugin:
@@ -35,7 +38,7 @@ class Locking:
         self._old = lock
         self._uv = uv
         self._earlier = [(lock, installed or store.library_folder(lock))]
-        self.fetched: list[Library] = []
+        self.fetched: list[LockedLibrary] = []
 
     def lock(self, plugins: Mapping[str, LockedPlugin], *, repair: bool = False) -> Lock:
         """The lock of exactly these plugins, with its libraries installed. `repair` checks every file."""
@@ -43,11 +46,8 @@ class Locking:
         if kept := self._without_resolving(plugins):
             return self.install(kept, repair)
         installed = installed_in(self._earlier[0][1])
-        try:
+        with suppress(Unsatisfiable):
             return self.install(resolve(plugins, self._old, installed, self._uv, universal=True), repair)
-        except Failure as error:
-            if "No solution found" not in str(error):
-                raise
         # A folder of wheels seldom has what other platforms need, nor the newest version a wheel for this one.
         return self.install(resolve(plugins, self._old, installed, self._uv, universal=False), repair)
 
@@ -71,7 +71,7 @@ class Locking:
                 plugin.distribution in required and not is_same
             ):
                 return None
-            kept[id] = plugin._replace(needs=before.needs if plugin.requirements else ())
+            kept[id] = evolve(plugin, needs=before.needs if plugin.requirements else ())
         if any(plugin.distribution in required - staying for plugin in old.plugins.values()):
             return None
         return Lock(kept, old.libraries, old.platform).subset(kept)

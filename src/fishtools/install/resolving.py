@@ -14,13 +14,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import Distribution
 from pathlib import Path
 
+from attrs import evolve
+
 from fishtools_sdk.files import work_folder
 
 from ..errors import Failure
 from .distributions import HOST_NAMES, host_distributions, normal, own_libraries
-from .lock import Library, Lock, LockedPlugin
+from .lock import Lock, LockedLibrary, LockedPlugin
 from .store import PLATFORM
-from .uv import Uv
+from .uv import Uv, UvStopped
 
 # A bundle's Python, and the oldest that Fishtools runs on.
 OLDEST_PYTHON = "3.11"
@@ -68,7 +70,11 @@ def resolve(
             "excluded.txt": "\n".join(HOST_NAMES),
             # uv prefers the versions that it finds in its output file.
             "pins.txt": "\n".join(
-                f"{name}=={version}" for name, version, *_ in (*old.libraries, *preferred.items())
+                f"{name}=={version}"
+                for name, version in (
+                    *((item.name, item.version) for item in old.libraries),
+                    *preferred.items(),
+                )
             ),
         }
         try:
@@ -98,20 +104,21 @@ def resolve(
                 files=files,
             )
         except Failure as error:
-            raise Failure(_explained(str(error), names, uv)) from None
+            raise type(error)(_explained(error, names, uv)) from None
     resolved, needs = _read_output(output)
     hashes = dict.fromkeys(stubbed, ()) | {
         (library.name, library.version): library.hashes for library in old.libraries if library.hashes
     }
     libraries = tuple(
-        library._replace(
+        evolve(
+            library,
             hashes=hashes.get((library.name, library.version), library.hashes),
             needs=needs.get(library.name, ()),
             own=library.name in own,
         )
         for library in resolved
     )
-    locked = {id: plugin._replace(needs=needs.get(names[id], ())) for id, plugin in plugins.items()}
+    locked = {id: evolve(plugin, needs=needs.get(names[id], ())) for id, plugin in plugins.items()}
     return Lock(locked, libraries, "" if universal or not libraries else PLATFORM)
 
 
@@ -146,7 +153,7 @@ def _write_stub(folder: Path, name: str, version: str, metadata: str) -> Path:
     return path
 
 
-def _read_output(output: str) -> tuple[list[Library], dict[str, tuple[str, ...]]]:
+def _read_output(output: str) -> tuple[list[LockedLibrary], dict[str, tuple[str, ...]]]:
     """The libraries, and the names that each name needs."""
     libraries = []
     needs: dict[str, set[str]] = {}
@@ -156,11 +163,12 @@ def _read_output(output: str) -> tuple[list[Library], dict[str, tuple[str, ...]]
             needs.setdefault(normal(requirer), set()).add(name)
         if entry["version"]:
             hashes = tuple(re.findall(r"--hash=(\S+)", entry[0]))
-            libraries.append(Library(name, entry["version"], (entry["marker"] or "").strip(), hashes))
+            libraries.append(LockedLibrary(name, entry["version"], (entry["marker"] or "").strip(), hashes))
     return libraries, {name: tuple(sorted(needed)) for name, needed in needs.items()}
 
 
-def _explained(said: str, names: Mapping[str, str], uv: Uv) -> str:
+def _explained(error: Failure, names: Mapping[str, str], uv: Uv) -> str:
+    said = str(error)
     for id, name in names.items():
         said = re.sub(rf"(?<![\w.-]){re.escape(name)}(==[\w.!+]*\w)?(?![\w-])", f"the plugin {id}", said)
     # A plugin has one version here, so these words say nothing.
@@ -170,6 +178,6 @@ def _explained(said: str, names: Mapping[str, str], uv: Uv) -> str:
     for name, found in own_libraries().items():
         if f"{name}=={found.version}" in said:
             said += f"\n    Fishtools itself runs on {name} {found.version}, and plugins share that one."
-    if "Failed to fetch" in said and not uv.offline:
+    if isinstance(error, UvStopped) and not uv.offline:
         said += "\n    With no network, add --offline, and --find-links DIR for a folder of wheels."
     return said

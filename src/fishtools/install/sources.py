@@ -14,6 +14,7 @@ from ..cache import Cache, digest
 from ..errors import Failure
 from ..files import absolute
 from ..host.importing import Origin
+from ..values import JsonObject
 
 ENTRY_POINT_GROUP = "fishtools.plugins"
 _NOT_CODE = {"__pycache__", "tests", "node_modules", "site-packages"}
@@ -104,7 +105,7 @@ def _is_free(package: Path) -> bool:
     return spec is None or spec.origin in (None, str(package / "__init__.py"))
 
 
-def _read_toml(text: str, file: Path) -> dict[str, Any]:
+def _read_toml(text: str, file: Path) -> JsonObject:
     import tomllib
 
     try:
@@ -113,13 +114,13 @@ def _read_toml(text: str, file: Path) -> dict[str, Any]:
         raise Failure(f"{file} is not valid TOML: {error}") from None
 
 
-def declared_project(path: Path) -> dict[str, Any]:
+def declared_project(path: Path) -> JsonObject:
     """The [project] table of a folder's pyproject.toml, or the inline metadata of a .py file."""
     if path.is_file():
         block = re.search(_SCRIPT_BLOCK, path.read_text("utf-8-sig", "replace"))
         return _read_toml(re.sub(r"(?m)^# ?", "", block[1]), path) if block else {}
     file = path / "pyproject.toml"
-    table: dict[str, Any] = _read_toml(file.read_text("utf-8-sig", "replace"), file) if file.is_file() else {}
+    table: JsonObject = _read_toml(file.read_text("utf-8-sig", "replace"), file) if file.is_file() else {}
     return dict(table.get("project", {}))
 
 

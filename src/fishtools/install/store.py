@@ -4,25 +4,24 @@
     libraries-HASH-PLATFORM/   the libraries of one lock, as one site folder
     leases/                    what each live process has loaded, which must stay
 
-A folder is named after its content, and appears whole, by a rename. So a change prepares new folders beside
-the old ones, and the lock alone says which are in use.
+A change prepares new folders beside the old ones, and the lock alone says which are in use.
 """
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, share_tree
 
 from ..cache import digest, make_state_folder
 from ..host.importing import Origin
-from ..locks import is_locked
+from ..locks import live_statuses
+from .folder_store import FolderStore
 from .lock import Lock, LockedPlugin
 
 # The Python version, system and processor that compiled libraries must match.
@@ -33,9 +32,17 @@ CONTENTS_FILE = ".libraries.json"
 _SUFFIX = digest(PLATFORM)[:4]
 
 
-class Store:
+class LeaseStatus(TypedDict):
+    """What a live process has loaded: the names of folders, and each library's version."""
+
+    pid: int
+    folders: list[str]
+    libraries: dict[str, str]
+
+
+class Store(FolderStore):
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        super().__init__(folder)
         self.leases = folder / "leases"
 
     def plugin_folder(self, plugin: LockedPlugin) -> Path:
@@ -53,34 +60,19 @@ class Store:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A folder on the same disk, which goes afterwards, or at the next sweep if this process is killed."""
-        import tempfile
-
         refuse_foreign_links(self.folder.parent)
         if not self.folder.parent.exists():
             make_state_folder(self.folder.parent)
         make_shared_folder(self.folder, 0o777)
-        with tempfile.TemporaryDirectory(
-            prefix="scratch", dir=self.folder, ignore_cleanup_errors=True
-        ) as name:
-            yield Path(name)
+        with super().scratch() as folder:
+            yield folder
 
-    def put(self, staged: Path, folder: Path) -> None:
+    def put(self, staged: Path, place: Path) -> None:
         share_tree(staged, self.folder)
-        if folder.exists():
-            self._discard(folder)
-        staged.rename(folder)
+        super().put(staged, place)
 
-    def _discard(self, folder: Path) -> None:
-        # Half a folder must never be found under its name.
-        with self.scratch() as bin:
-            folder.rename(bin / "old")
-
-    def live_leases(self) -> Iterator[dict[str, Any]]:
-        for path in self.leases.glob("*.json"):
-            with suppress(OSError, ValueError):
-                if is_locked(path):
-                    yield json.loads(path.read_bytes().partition(b"\n")[0])
+    def live_leases(self) -> list[LeaseStatus]:
+        return [status for _, status in live_statuses(self.leases) if status]
 
     def sweep(self, lock: Lock) -> None:
         """Delete what neither this lock nor a live process uses. Only one change at a time may call this."""
@@ -91,13 +83,7 @@ class Store:
         used += [name for lease in self.live_leases() for name in lease["folders"]]
         # Another Python's folders for the same lock stay too.
         stems = {name.rpartition("-")[0] for name in used}
-        for path in [*self.folder.iterdir(), *self.leases.glob("*.json")]:
-            with suppress(OSError):
-                if path.parent == self.leases:
-                    if not is_locked(path):
-                        os.unlink(path)
-                elif path != self.leases and path.name.rpartition("-")[0] not in stems:
-                    self._discard(path)
+        self.discard(lambda place: place != self.leases and place.name.rpartition("-")[0] not in stems)
 
 
 def plugin_folder_name(plugin: LockedPlugin) -> str:

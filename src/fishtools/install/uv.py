@@ -16,7 +16,7 @@ from fishtools_sdk.files import work_folder
 from ..errors import Failure
 from . import bundle
 from .uv_settings import (
-    Settings,
+    UvSettings,
     as_toml,
     certificates_with_pips,
     gather_settings,
@@ -25,8 +25,25 @@ from .uv_settings import (
 )
 
 
-def run_program(argv: Sequence[str | Path], cwd: Path | str, env: Mapping[str, str]) -> str:
-    """A program's output. Raises Failure with what it said."""
+class Unsatisfiable(Failure):
+    """uv asked every source that it may, and has no wheels that fit the request."""
+
+
+class UvStopped(Failure):
+    """uv could not finish its work, as when an index is out of reach."""
+
+
+# What uv's exit codes mean.
+_UV_FAILURES = {1: Unsatisfiable, 2: UvStopped}
+
+
+def run_program(
+    argv: Sequence[str | Path],
+    cwd: Path | str,
+    env: Mapping[str, str],
+    failures: Mapping[int, type[Failure]] = {},
+) -> str:
+    """A program's output. Raises Failure with what it said, or the kind that `failures` has for its exit code."""
     try:
         done = subprocess.run(
             argv,
@@ -42,12 +59,13 @@ def run_program(argv: Sequence[str | Path], cwd: Path | str, env: Mapping[str, s
     if done.returncode:
         said = done.stderr.strip().removeprefix("error: ").removeprefix("fatal: ")
         lines = [line.strip() for line in without_credentials(said).splitlines() if line.strip()]
-        raise Failure("\n    ".join(lines[-25:]) or f"{Path(argv[0]).name} exited with {done.returncode}")
+        kind = failures.get(done.returncode, Failure)
+        raise kind("\n    ".join(lines[-25:]) or f"{Path(argv[0]).name} exited with {done.returncode}")
     return done.stdout
 
 
 def _run_uv(
-    arguments: Sequence[str | Path], settings: Settings, files: Mapping[str, str], env: Mapping[str, str]
+    arguments: Sequence[str | Path], settings: UvSettings, files: Mapping[str, str], env: Mapping[str, str]
 ) -> str:
     from uv import find_uv_bin
 
@@ -64,7 +82,9 @@ def _run_uv(
         if certificates := certificates_with_pips():
             own["SSL_CERT_FILE"] = str(folder / "trusted.pem")
             Path(own["SSL_CERT_FILE"]).write_text(certificates, "ascii")
-        return run_program([program, *arguments], folder, inherited_variables() | own | dict(env))
+        return run_program(
+            [program, *arguments], folder, inherited_variables() | own | dict(env), _UV_FAILURES
+        )
 
 
 @functools.cache
@@ -90,7 +110,7 @@ class Uv:
         self._index_url = index_url
 
     @functools.cached_property
-    def _settings(self) -> Settings:
+    def _settings(self) -> UvSettings:
         return gather_settings(self.find_links, self._index_url, _public_index)
 
     @property

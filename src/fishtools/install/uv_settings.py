@@ -18,9 +18,11 @@ from typing import Any
 from urllib.request import url2pathname
 
 from ..errors import Failure
+from ..values import JsonObject
 from .pip_settings import read_pip_settings
 
-Settings = dict[str, Any]
+# The tables of a uv.toml, of which fst passes on keys that it does not know.
+UvSettings = JsonObject
 
 # These suit the user's own environments. They would unpin or thin out fst's lock, or add files to its folders.
 _IGNORED = (
@@ -53,7 +55,7 @@ def is_on(text: str | None) -> bool:
 
 def gather_settings(
     find_links: Sequence[str], index_url: str | None, public_index: Callable[[], str]
-) -> Settings:
+) -> UvSettings:
     # With uv's find-links, an index's package of the same name would win by a higher version.
     flat = [{"url": place, "format": "flat"} for place in find_links]
     layers = [_sources({"index-url": index_url, "no-index": False}, Path.cwd())] if index_url else []
@@ -118,7 +120,7 @@ def _files() -> list[Path]:
     return first_in([user]) + first_in([] if is_on(env.get("UV_NO_SYSTEM_CONFIG")) else system)
 
 
-def _from_file(file: Path) -> list[Settings]:
+def _from_file(file: Path) -> list[UvSettings]:
     try:
         top = tomllib.loads(file.read_text("utf-8-sig"))
         table = {key: value for key, value in top.pop("pip", {}).items() if key in _OF_PIP_TABLE}
@@ -133,10 +135,10 @@ def _from_file(file: Path) -> list[Settings]:
     raise Failure(f"uv's settings in {file} cannot be read: {reason}")
 
 
-def _from_variables() -> Settings:
+def _from_variables() -> UvSettings:
     first, default, extra, url, links = (os.environ.get(name, "").strip() for name in _SOURCE_VARIABLES)
 
-    def index(text: str) -> Settings:
+    def index(text: str) -> UvSettings:
         named = re.fullmatch(r"([\w.-]+)=(.+)", text)
         return {"name": named[1], "url": named[2]} if named else {"url": text}
 
@@ -145,7 +147,7 @@ def _from_variables() -> Settings:
     return _sources(found | {"find-links": list(filter(None, links.split(",")))}, Path.cwd())
 
 
-def _from_pip(pip: Mapping[str, str], public_index: Callable[[], str]) -> Settings:
+def _from_pip(pip: Mapping[str, str], public_index: Callable[[], str]) -> UvSettings:
     """pip takes the highest version on any index. uv keeps to the first that has the name, so order matters."""
 
     def places(option: str) -> list[str]:
@@ -159,7 +161,7 @@ def _from_pip(pip: Mapping[str, str], public_index: Callable[[], str]) -> Settin
         private = [url for url in extras if _is_remote(url) and url.rstrip("/") != public]
         # An extra index on disk tends to be a cache, with old versions and one platform's wheels.
         urls = [*private, *(urls or [public]), *(url for url in extras if url not in private)]
-    settings: Settings = {
+    settings: UvSettings = {
         "index": [{"url": url, "default": at == len(urls)} for at, url in enumerate(urls, 1)],
         "find-links": places("find-links"),
         "no-index": is_on(pip.get("no-index")),
@@ -181,7 +183,7 @@ def _located(place: str, folder: Path) -> str:
     return place if _is_remote(place) else os.path.join(folder, os.path.expanduser(place))
 
 
-def _sources(settings: Settings, folder: Path) -> Settings:
+def _sources(settings: UvSettings, folder: Path) -> UvSettings:
     """With every index under `index`, and no path that is relative to `folder`."""
     rest = dict(settings)
     if any(not isinstance(rest.get(key, []), list) for key in ("extra-index-url", "find-links")):
@@ -194,9 +196,9 @@ def _sources(settings: Settings, folder: Path) -> Settings:
     }
 
 
-def _merged(layers: Sequence[Settings]) -> Settings:
+def _merged(layers: Sequence[UvSettings]) -> UvSettings:
     """As uv merges its files: the first value of a setting wins, and lists are joined."""
-    merged: Settings = {}
+    merged: UvSettings = {}
     for layer in layers:
         for key, value in layer.items():
             if key not in merged:
@@ -204,7 +206,7 @@ def _merged(layers: Sequence[Settings]) -> Settings:
             elif key != "tls-ca-store" and isinstance(value, list) and isinstance(merged[key], list):
                 merged[key] = merged[key] + value
     # One file may have only one default index, and one of each name.
-    indexes: list[Settings] = []
+    indexes: list[UvSettings] = []
     for index in merged["index"]:
         rivals = (
             index.get(key) == other.get(key)
@@ -216,7 +218,7 @@ def _merged(layers: Sequence[Settings]) -> Settings:
     return merged | {"index": indexes}
 
 
-def as_toml(settings: Settings) -> str:
+def as_toml(settings: UvSettings) -> str:
     def written(value: Any) -> str:
         if isinstance(value, dict):
             return "{" + ", ".join(f"{written(key)} = {written(item)}" for key, item in value.items()) + "}"

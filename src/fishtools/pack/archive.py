@@ -17,9 +17,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
-from ..errors import Refused, uncoded
+from ..errors import Refused, problem
 from .parts import Entry, Files
-from .progress import Progress
+from .progress import PackProgress
 from .targets import Target
 
 _TIME = (2020, 1, 2, 0, 0, 0)
@@ -33,17 +33,27 @@ def refuse_unfit_names(files: Files, target: Target) -> None:
     by_folded: dict[str, str] = {}
     for name in files:
         if re.search("[\ud800-\udfff]", name):
-            raise Refused(uncoded("has a name that is not UTF-8", ascii(name), hint="Rename it."))
+            fault = problem("pack.name-not-utf", "has a name that is not UTF-8", hint="Rename it.")
+            raise Refused(fault.at(ascii(name)))
         if target.is_windows and _NOT_ON_WINDOWS.search(name):
-            raise Refused(uncoded("has a name that Windows does not allow", name, hint="Rename it."))
+            fault = problem(
+                "pack.name-on-windows", "has a name that Windows does not allow", hint="Rename it."
+            )
+            raise Refused(fault.at(name))
         if target.is_windows and (other := by_folded.setdefault(name.lower(), name)) != name:
-            raise Refused(uncoded(f"would be the same file as {other} on Windows", name, hint="Rename one."))
+            fault = problem(
+                "pack.name-by-case",
+                "would be the same file as {other} on Windows",
+                other=other,
+                hint="Rename one.",
+            )
+            raise Refused(fault.at(name))
 
 
 class _Verified:
     """Reads an entry, and refuses it if it is no longer what the manifest says."""
 
-    def __init__(self, entry: Entry, progress: Progress) -> None:
+    def __init__(self, entry: Entry, progress: PackProgress) -> None:
         self._entry = entry
         self._progress = progress
         self._hash = hashlib.sha256()
@@ -60,9 +70,8 @@ class _Verified:
     def __exit__(self, kind: object, *_: object) -> None:
         self._file.close()
         if kind is None and self._hash.hexdigest() != self._entry.hash:
-            raise Refused(
-                uncoded("changed while it was being packed", str(self._entry.source), hint="Try again.")
-            )
+            fault = problem("pack.file-changed", "changed while it was being packed", hint="Try again.")
+            raise Refused(fault.at(str(self._entry.source)))
 
 
 class _Gzip:
@@ -98,13 +107,13 @@ def _mode(entry: Entry) -> int:
     return 0o755 if entry.executable or entry.source is None else 0o644
 
 
-def write_archive(file: IO[bytes], files: Files, target: Target, progress: Progress) -> None:
+def write_archive(file: IO[bytes], files: Files, target: Target, progress: PackProgress) -> None:
     folders = {name[: match.start()] for name in files for match in re.finditer("/", name)}
     members = dict(sorted((dict.fromkeys(folders, Entry(None)) | files).items()))
     (_write_zip if target.is_windows else _write_tar)(file, members, progress)
 
 
-def _write_tar(file: IO[bytes], members: Files, progress: Progress) -> None:
+def _write_tar(file: IO[bytes], members: Files, progress: PackProgress) -> None:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         gzip: Any = _Gzip(file, pool)
         with tarfile.open(mode="w|", fileobj=gzip, bufsize=_BLOCK, encoding="utf-8") as archive:
@@ -124,7 +133,7 @@ def _write_tar(file: IO[bytes], members: Files, progress: Progress) -> None:
         gzip.finish()
 
 
-def _write_zip(file: IO[bytes], members: Files, progress: Progress) -> None:
+def _write_zip(file: IO[bytes], members: Files, progress: PackProgress) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         for name, entry in members.items():
             member = zipfile.ZipInfo(name + "/" * (entry.source is None), _TIME)
@@ -149,5 +158,6 @@ def unpack(archive: Path, folder: Path) -> Path:
                 members.extractall(folder)
         (top,) = folder.iterdir()
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, ValueError):
-        raise Refused(uncoded("is not a bundle's archive, or is damaged", str(archive))) from None
+        fault = problem("pack.not-an-archive", "is not a bundle's archive, or is damaged")
+        raise Refused(fault.at(str(archive))) from None
     return top

@@ -5,31 +5,41 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from fishtools_sdk.files import draft_in
 
-from ..errors import Refused, uncoded
+from ..errors import Refused, problem, refusal
 from ..install.bundle import MANIFEST_FILE, SETTINGS_CHECK, bundle_id, file_hash, running
 from .archive import unpack, write_archive
 from .contents import Contents
 from .parts import Entry, moved
-from .progress import Progress
-from .store import Store
+from .progress import PackProgress
+from .store import PartStore
+
+
+class Written(TypedDict):
+    archive: str
+    archiveSize: int
+    sha256: str
+    bundleId: str
+    smokeTested: bool
 
 
 def refuse_unfit_folder(out: Path) -> None:
+    hint = "Give another folder with --out."
     if (bundle := running()) and bundle.holds(out):
-        raise Refused(uncoded(f"{out} is inside this bundle", hint="Give another folder with --out."))
+        raise refusal("pack.out-in-bundle", "{out} is inside this bundle", out=out, hint=hint)
     nearest = next(folder for folder in (out, *out.parents) if os.path.lexists(folder))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        cause = "is not writable" if nearest.is_dir() else "is not a folder"
-        raise Refused(uncoded(f"{nearest} {cause}", hint="Give another folder with --out."))
+    if not nearest.is_dir():
+        raise refusal("pack.out-not-a-folder", "{out} is not a folder", out=nearest, hint=hint)
+    if not os.access(nearest, os.W_OK):
+        raise refusal("pack.out-not-writable", "{out} is not writable", out=nearest, hint=hint)
 
 
 def write_bundle(
-    contents: Contents, out: Path, store: Store, progress: Progress, *, smoke_test: bool = True
-) -> dict[str, Any]:
+    contents: Contents, out: Path, store: PartStore, progress: PackProgress, *, smoke_test: bool = True
+) -> Written:
     """The archive appears whole or not at all, and replaces an earlier one of its name."""
     target, files = contents.target, contents.files()
     manifest = contents.manifest(files)
@@ -49,23 +59,39 @@ def write_bundle(
                 progress.report("test", "Testing the bundle")
                 with store.scratch() as scratch:
                     _smoke_test(unpack(staged, scratch), contents, progress)
-            written = {"archiveSize": staged.stat().st_size, "sha256": file_hash(staged)}
+            size, checksum = staged.stat().st_size, file_hash(staged)
             progress.check()
             staged.replace(archive)
     except OSError as error:
-        raise Refused(f"Cannot write {error.filename or archive}: {error.strerror}") from None
-    return {"archive": str(archive), **written, "bundleId": bundle_id(manifest), "smokeTested": smoke_test}
+        raise refusal(
+            "pack.cannot-write",
+            "Cannot write {file}: {reason}",
+            file=error.filename or archive,
+            reason=error.strerror,
+        ) from None
+    return Written(
+        archive=str(archive),
+        archiveSize=size,
+        sha256=checksum,
+        bundleId=bundle_id(manifest),
+        smokeTested=smoke_test,
+    )
 
 
-def _smoke_test(root: Path, contents: Contents, progress: Progress) -> None:
+def _smoke_test(root: Path, contents: Contents, progress: PackProgress) -> None:
     """A bundle's doctor verifies each file, imports each plugin and checks each entry workflow."""
     launcher = root / contents.target.launcher
     done = progress.run([launcher, "--workspace", root.parent / ".workspace", "doctor", "--json"])
     try:
         checks = [check for check in json.loads(done.stdout) if check["check"] != SETTINGS_CHECK]
-        faults = [f"{check['check']}: {problem}" for check in checks for problem in check["problems"]]
+        faults = [f"{check['check']}: {fault}" for check in checks for fault in check["problems"]]
     except (ValueError, TypeError):
         faults = [done.stderr.strip()[-1000:] or f"its launcher exited with {done.returncode}"]
     if faults:
         inside = (fault.replace(f"{root}{os.sep}", "") for fault in faults)
-        raise Refused(*(f"The bundle failed its smoke test: {fault}" for fault in inside))
+        raise Refused(
+            *(
+                problem("pack.smoke-test", "The bundle failed its smoke test: {fault}", fault=fault)
+                for fault in inside
+            )
+        )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..errors import Refused
-from .progress import Progress
+from ..errors import refusal
+from .progress import PackProgress
 
 # Unchecked hashes spare a look at each source, and hold no time. The names hold no path of the builder's.
 _COMPILE = """
@@ -20,8 +20,13 @@ for path in sorted(path for path in paths if path.endswith(".py")):
 """
 
 
-def compile_modules(python: Path, root: Path, progress: Progress, *, keep_sources: bool = True) -> None:
+def compile_modules(python: Path, root: Path, progress: PackProgress, *, keep_sources: bool = True) -> None:
     mode = "keep" if keep_sources else "drop"
     done = progress.run([python, "-I", "-S", "-B", "-W", "ignore", "-X", "utf8", "-c", _COMPILE, root, mode])
     if done.returncode:
-        raise Refused(f"Cannot compile the bundle's modules with {python}: {done.stderr.strip()[-300:]}")
+        raise refusal(
+            "pack.cannot-compile",
+            "Cannot compile the bundle's modules with {python}: {reason}",
+            python=python,
+            reason=done.stderr.strip()[-300:],
+        )

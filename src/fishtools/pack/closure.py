@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from ..errors import Refused, uncoded
+from attrs import frozen
+
+from ..errors import refusal
 from ..install.catalog import Catalog
 from ..workflow.language.plan import Plan
 from ..workflow.library import Library
@@ -15,15 +16,19 @@ from .collecting import Collector
 from .parts import Files
 from .scripts import add_with_imports
 
+_RENAME = "Rename one, or pack them apart."
 
-class PackedWorkflow(NamedTuple):
+
+@frozen
+class PackedWorkflow:
     id: str
     # From the workflow root.
     file: str
     is_entry: bool
 
 
-class Closure(NamedTuple):
+@frozen
+class Closure:
     """`files` are the workflows and what they name, from the workflow root. `plugins` has each one's reason."""
 
     workflows: list[PackedWorkflow]
@@ -70,8 +75,14 @@ def _merged(collectors: Iterable[Collector]) -> Files:
     for collector in collectors:
         for name, entry in collector.files.items():
             if files.setdefault(name, entry).hash != entry.hash:
-                message = f"{files[name].source!s} and {entry.source!s} would both be workflows/{name}"
-                raise Refused(uncoded(message, hint="Rename one, or pack them apart."))
+                raise refusal(
+                    "pack.same-place",
+                    "{first} and {second} would both be workflows/{name}",
+                    first=files[name].source,
+                    second=entry.source,
+                    name=name,
+                    hint=_RENAME,
+                )
     return files
 
 
@@ -80,8 +91,14 @@ def _refuse_shared_ids(workflows: list[PackedWorkflow]) -> None:
     for workflow in workflows:
         other = first.setdefault(workflow.id, workflow)
         if other.is_entry and other.file != workflow.file:
-            message = f'{other.file} and {workflow.file} both have the id "{workflow.id}"'
-            raise Refused(uncoded(message, hint="Rename one, or pack them apart."))
+            raise refusal(
+                "pack.same-id",
+                '{first} and {second} both have the id "{id}"',
+                first=other.file,
+                second=workflow.file,
+                id=workflow.id,
+                hint=_RENAME,
+            )
 
 
 def imported_plugins(catalog: Catalog, plugin: str) -> list[str]:
@@ -103,10 +120,21 @@ def _plugins(
     pending = list((reasons := reasons | {id: extra[id] for id in extra if id not in reasons}).items())
     for plugin, reason in pending:
         if plugin not in catalog.installed:
-            message = f"{reason} > plugin {plugin} is not installed"
-            raise Refused(uncoded(message, hint=catalog.install_hint(plugin)))
+            raise refusal(
+                "pack.plugin-missing",
+                "{chain} > plugin {plugin} is not installed",
+                chain=reason,
+                plugin=plugin,
+                hint=catalog.install_hint(plugin),
+            )
         if faults := catalog.unavailable(plugin):
-            raise Refused(f"{reason} > plugin {plugin} is unavailable: {'; '.join(faults)}")
+            raise refusal(
+                "pack.plugin-unavailable",
+                "{chain} > plugin {plugin} is unavailable: {reasons}",
+                chain=reason,
+                plugin=plugin,
+                reasons="; ".join(faults),
+            )
         # A service's provider is the same plugin or a declared dependency, so these bring every provider.
         for dependency in (*catalog.manifests[plugin].dependencies, *imported_plugins(catalog, plugin)):
             if dependency not in reasons:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fishtools_sdk.files import DRAFTS_PREFIX
 
-from ..errors import Refused, uncoded
+from ..errors import Refused, phrase, problem
 from ..project import PROJECT_FILE
 from .credential_files import holds_libraries, is_credential_file, refuse_credentials
 from .parts import Entry, Files
@@ -50,15 +50,17 @@ class Collector:
             if place.is_symlink():
                 place = self._link(place)
         if place in self._private or ".fishtools" in place.relative_to(self.root).parts:
-            raise Refused(
-                uncoded("holds settings or state of this machine, so it cannot be packed", str(place))
+            fault = problem(
+                "pack.private-file", "holds settings or state of this machine, so it cannot be packed"
             )
+            raise Refused(fault.at(str(place)))
         try:
             if place != self.root and place.is_dir():
                 refuse_credentials(place)
             self._add_tree(place, wanted)
         except OSError as error:
-            raise Refused(uncoded(f"cannot be packed: {error.strerror}", error.filename)) from None
+            fault = problem("pack.unreadable", "cannot be packed: {reason}", reason=error.strerror)
+            raise Refused(fault.at(error.filename)) from None
         if place.is_dir() and place != self.root:
             self.files[self._name(place)] = Entry(None)
 
@@ -68,10 +70,19 @@ class Collector:
     def _link(self, link: Path) -> Path:
         real = Path(os.path.realpath(link))
         if not real.is_relative_to(self.root) or not real.exists():
-            where = f"outside {self.root.name}/" if real.exists() else "which does not exist"
-            raise Refused(
-                uncoded(f"is a link to {real}, {where}", str(link), hint="Put a copy in its place.")
+            where = (
+                phrase("outside {root}/", root=self.root.name)
+                if real.exists()
+                else phrase("which does not exist")
             )
+            fault = problem(
+                "pack.link-leaves",
+                "is a link to {real}, {where}",
+                real=real,
+                where=where,
+                hint="Put a copy in its place.",
+            )
+            raise Refused(fault.at(str(link)))
         if link.is_relative_to(self.root):
             self.files[self._name(link)] = Entry.of_link(Path(os.path.relpath(real, link.parent)).as_posix())
         return real
@@ -86,7 +97,8 @@ class Collector:
                     self.files[self._name(path)] = Entry.of_file(path)
             elif not path.is_dir():
                 path.stat()
-                raise Refused(uncoded("is neither a file nor a folder, so it cannot be packed", str(path)))
+                fault = problem("pack.special-file", "is neither a file nor a folder, so it cannot be packed")
+                raise Refused(fault.at(str(path)))
             elif path not in entered:
                 entered.add(path)
                 children = [child for child in path.iterdir() if not _is_cache(child) and wanted(child)]
@@ -130,7 +142,10 @@ def links_as_copies(files: Files) -> Files:
         is_file = target in files and files[target].source is not None
         for name in [target] if is_file else [name for name in files if name.startswith(f"{target}/")]:
             if name in trail:
-                raise Refused(uncoded("is a link to a folder that holds it, which Windows cannot have", name))
+                fault = problem(
+                    "pack.link-loop", "is a link to a folder that holds it, which Windows cannot have"
+                )
+                raise Refused(fault.at(name))
             if files[name].link is None:
                 copied[place + name.removeprefix(target)] = files[name]
             else:

@@ -7,6 +7,7 @@ import asyncio
 import json
 import os
 import sys
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 CHANNEL = "conda-forge"
@@ -16,7 +17,7 @@ _OLDEST_SYSTEMS = {
 }
 
 
-async def solve(platform: str, spec: str) -> dict[str, Any]:
+async def solve(platform: str, spec: str) -> dict[str, dict[str, str]]:
     import rattler
     from rattler.package.build_string import BuildString
 
@@ -56,7 +57,11 @@ async def unpack(files: dict[str, str]) -> None:
 if __name__ == "__main__":
     sys.path.insert(0, sys.argv[1])
     request = json.loads(sys.argv[2])
-    operations: dict[str, Any] = {"solve": solve, "download": download, "unpack": unpack}
+    operations: dict[str, Callable[..., Coroutine[Any, Any, object]]] = {
+        "solve": solve,
+        "download": download,
+        "unpack": unpack,
+    }
     try:
         print(json.dumps(asyncio.run(operations[request.pop("operation")](**request))), flush=True)
     except Exception as error:

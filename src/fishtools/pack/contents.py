@@ -7,10 +7,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
-from ..errors import Refused
+from attrs import asdict, evolve
+
+from ..errors import Refused, refusal
 from ..install import bundle
+from ..install.bundle_format import About, PackedEnvironment, PackedPlugin
 from ..install.catalog import Catalog
 from ..project import PROJECT_FILE
 from ..workflow.language.plan import Plan
@@ -23,15 +26,30 @@ from .leaks import builder_path_notices, refuse_secrets
 from .libraries import Wheels
 from .parts import Entry, Files, Part, moved
 from .plugins import PluginFiles
-from .progress import Progress
+from .progress import PackProgress
 from .request import Options
 from .settings import PackedSettings
-from .store import Store
+from .store import PartStore
 from .supply import PARTS_FILE, Supply, describe_parts, intact_files, open_donor
 from .tool import tool_part
 from .written_secrets import refuse_written_secrets
 
 WEB_PLUGIN = "web"
+
+
+class Preview(TypedDict):
+    name: str
+    target: str
+    readOnly: bool
+    # None if a part has not been fetched.
+    size: int | None
+    workflows: list[dict[str, str | bool]]
+    files: list[str]
+    plugins: list[dict[str, str | None]]
+    parts: list[dict[str, str | int | None]]
+    environments: list[PackedEnvironment]
+    needs: list[dict[str, str]]
+    notices: list[str]
 
 
 class Contents:
@@ -46,7 +64,7 @@ class Contents:
         plans: Sequence[Plan],
         services: Iterable[str],
         options: Options,
-        store: Store,
+        store: PartStore,
         secrets: Mapping[str, str],
         private: Collection[Path] = (),
     ) -> None:
@@ -119,7 +137,7 @@ class Contents:
             "plugin", plugin.id, plugin.manifest.version, files or None, packed["facts"] if packed else {}
         )
 
-    def fetch(self, progress: Progress, *, or_notice: bool = False) -> None:
+    def fetch(self, progress: PackProgress, *, or_notice: bool = False) -> None:
         """Get the runtime and the libraries, and compile the code. With `or_notice`, what is out of reach stays so."""
         donors = [running] if (running := bundle.running()) else []
         if self._options.runtime:
@@ -133,17 +151,17 @@ class Contents:
             progress.report("libraries", f"Preparing {len(self._libraries)} libraries")
             with ThreadPoolExecutor(4) as pool:
                 self._library_parts = list(pool.map(supply.library, self._libraries.values()))
-        except Refused as refusal:
+        except Refused as refused:
             if not or_notice:
                 raise
-            self._notices.append(f"Some sizes are unknown, and packing would fail now: {refusal}")
+            self._notices.append(f"Some sizes are unknown, and packing would fail now: {refused}")
             return
         self._tool = supply.compiled(self._tool)
         for id, plugin in self._plugins.items():
             part = self._plugin_parts[id]
             if part.files is None:
                 wheel = supply.library(requirements.plugin_wheel(self._catalog, id))
-                part = part._replace(files=plugin.of_wheel(wheel.files or {}), facts=wheel.facts)
+                part = evolve(part, files=plugin.of_wheel(wheel.files or {}), facts=wheel.facts)
             self._plugin_parts[id] = (
                 part if plugin.is_source else supply.compiled(part, plugin.environment_folders)
             )
@@ -172,8 +190,12 @@ class Contents:
             assert part.files is not None
             for name, entry in part.files.items():
                 if files.setdefault(name, entry).hash != entry.hash:
-                    raise Refused(
-                        f"{owners[name]} and {part.name} both have the file {name}, so they cannot share a bundle"
+                    raise refusal(
+                        "pack.shared-file",
+                        "{first} and {second} both have the file {name}, so they cannot share a bundle",
+                        first=owners[name],
+                        second=part.name,
+                        name=name,
                     )
                 owners[name] = part.name
         files = links_as_copies(files) if self.target.is_windows else files
@@ -182,8 +204,8 @@ class Contents:
             PARTS_FILE: Entry.of_bytes(_json(describe_parts(self.parts))),
         }
 
-    def _about(self, files: Files) -> dict[str, Any]:
-        plugins = {}
+    def _about(self, files: Files) -> About:
+        plugins: dict[str, PackedPlugin] = {}
         for id, plugin in self._plugins.items():
             part = self._plugin_parts[id]
             plugins[id] = {
@@ -211,7 +233,7 @@ class Contents:
             *self._environments.needs(),
             *self._settings.needs,
         )
-        return [need._asdict() for need in dict.fromkeys(every)]
+        return [asdict(need) for need in dict.fromkeys(every)]
 
     def manifest(self, files: Files) -> bytes:
         """It holds no time and nothing of the builder's, so the same inputs give the same bytes."""
@@ -223,14 +245,14 @@ class Contents:
                 "minimumSystem": self.minimum_system(),
                 "readOnly": self._options.read_only,
                 "entries": [
-                    {"id": id, "file": f"workflows/{file}"}
-                    for id, file, is_entry in self.closure.workflows
-                    if is_entry
+                    {"id": each.id, "file": f"workflows/{each.file}"}
+                    for each in self.closure.workflows
+                    if each.is_entry
                 ],
                 "fishtools": self._tool.version,
                 "runtime": self._runtime.facts["packages"],
-                "plugins": {id: part.version for id, part in self._plugin_parts.items()},
-                "libraries": {part.name: part.version for part in self._library_parts},
+                "plugins": {id: part.version or "" for id, part in self._plugin_parts.items()},
+                "libraries": {part.name: part.version or "" for part in self._library_parts},
                 "environments": [chosen.as_json() for chosen in self._environments.chosen],
                 "needs": self._needs(),
                 "emptyFolders": sorted(name for name, entry in files.items() if entry.source is None),
@@ -238,7 +260,7 @@ class Contents:
             }
         )
 
-    def preview(self) -> dict[str, Any]:
+    def preview(self) -> Preview:
         sizes, workflows = [part.size for part in self.parts], self.closure.workflows
         named = (name for name, entry in self.closure.files.items() if entry.source is not None)
         return {
@@ -247,12 +269,17 @@ class Contents:
             "readOnly": self._options.read_only,
             "size": None if None in sizes else sum(size or 0 for size in sizes),
             "workflows": [
-                {"id": id, "file": f"workflows/{file}", "entry": entry} for id, file, entry in workflows
+                {"id": each.id, "file": f"workflows/{each.file}", "entry": each.is_entry}
+                for each in workflows
             ],
             "files": [f"workflows/{name}" for name in sorted(set(named) - {each.file for each in workflows})],
             "plugins": [
-                {"id": id, "version": part.version, "source": self._catalog.installed[id].source}
-                | {"reason": self.closure.plugins[id]}
+                {
+                    "id": id,
+                    "version": part.version,
+                    "source": self._catalog.installed[id].source,
+                    "reason": self.closure.plugins[id],
+                }
                 for id, part in self._plugin_parts.items()
             ],
             "parts": [

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fishtools_sdk.credentials import can_be_secret, credentials_in, is_distinctive, is_secret_name
 
-from ..errors import Refused, uncoded
+from ..errors import Refused, problem
 
 # Larger files are data sets and models, in which what looks like a key is seldom the user's.
 LARGEST_SEARCHED = 1 << 20
@@ -98,11 +98,17 @@ def refuse_credentials(path: Path, *, by_content: bool = True) -> None:
     """For a file that has to be packed: one that is named, or that has other things in it too."""
     hint = "Keep it on the machine that needs it and give its path, or use a secret input or setting."
     if is_credential_file(path, by_content=by_content):
-        raise Refused(uncoded("holds keys or logins, so it cannot leave this machine", str(path), hint=hint))
+        fault = problem(
+            "pack.credential-file", "holds keys or logins, so it cannot leave this machine", hint=hint
+        )
+        raise Refused(fault.at(str(path)))
     text = _text(_content(path, LARGEST_SEARCHED)) if by_content else ""
     for what, offset in _credentials(text, path.suffix.lower()):
         line = text.count("\n", 0, offset) + 1
-        raise Refused(uncoded(f"holds {what}, so it cannot leave this machine", str(path), line, hint))
+        fault = problem(
+            "pack.credential", "holds {what}, so it cannot leave this machine", what=what, hint=hint
+        )
+        raise Refused(fault.at(str(path), line))
 
 
 def _content(path: Path, limit: int) -> bytes:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import struct
-from typing import NamedTuple
+
+from attrs import frozen
 
 MAGIC = b"\x7fELF\x02\x01"
 _LOAD, _DYNAMIC = 1, 2
@@ -11,7 +12,8 @@ _NEEDED, _STRING_TABLE = 1, 5
 _ALLOCATED = 0x2
 
 
-class _Segment(NamedTuple):
+@frozen
+class _Segment:
     kind: int
     offset: int
     address: int

@@ -6,12 +6,16 @@ import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+
+from attrs import frozen
+
+from fishtools_sdk import Environment
 
 from ..documents import nodes
-from ..errors import Failure, Refused, suggest, uncoded
+from ..errors import Failure, Problem, Refused, phrase, problem, suggest
+from ..install.bundle_format import PackedEnvironment
 from ..install.catalog import Catalog
-from ..install.environments import allowed_sources, choose, declared_environments
+from ..install.environments import allowed_sources, choose_source
 from ..manifest import Manifest
 from ..schema.reading import Reader
 from ..schema.shape import Shape
@@ -20,10 +24,11 @@ from .request import Choices
 from .targets import Target
 
 _CHOICE = Shape.of_fields(dict.fromkeys(("source", "executable"), Shape.of_type("string")))
-_FORM = "Write PLUGIN: { NAME: SOURCE }, where SOURCE is host, bundled or tool."
+_FORM = phrase("Write PLUGIN: { NAME: SOURCE }, where SOURCE is host, bundled or tool.")
 
 
-class Environment(NamedTuple):
+@frozen
+class ChosenEnvironment:
     """`executable` is a host's program, or a path from the plugin's folder. `folder` is what must be packed."""
 
     plugin: str
@@ -35,16 +40,23 @@ class Environment(NamedTuple):
     folder: str | None
     requirements: str
 
-    def as_json(self) -> dict[str, Any]:
-        shown = ("name", "plugin", "actions", "allowed", "source", "executable")
-        return {"key": f"{self.plugin}/{self.name}"} | {key: getattr(self, key) for key in shown}
+    def as_json(self) -> PackedEnvironment:
+        return PackedEnvironment(
+            key=f"{self.plugin}/{self.name}",
+            name=self.name,
+            plugin=self.plugin,
+            actions=self.actions,
+            allowed=self.allowed,
+            source=self.source,
+            executable=self.executable,
+        )
 
 
 class Environments:
     """`choices` go into the bundle's project file, by plugin and name."""
 
     def __init__(self, catalog: Catalog, plugins: Sequence[str], target: Target, given: Choices) -> None:
-        self.chosen: list[Environment] = []
+        self.chosen: list[ChosenEnvironment] = []
         self.choices: dict[str, dict[str, dict[str, str]]] = {}
         self.notices: list[str] = []
         self._target = target
@@ -56,15 +68,14 @@ class Environments:
                 name: self._portable(id, name, choice)
                 for name, choice in (entry.environments if entry else {}).items()
             } | {name: choice for (plugin, name), (choice, _) in asked.items() if plugin == id}
-            every = declared_environments(manifest)
+            every = manifest.all_environments
             for declared in (declared for at, declared in enumerate(every) if declared not in every[:at]):
                 try:
                     self.chosen.append(self._resolve(manifest, declared))
                 except Failure as error:
-                    line = asked.get((id, declared["name"]), (None, 0))[1]
-                    problems.append(
-                        uncoded(f"plugin {id}: {error}", given.label if line else None, line or None)
-                    )
+                    line = asked.get((id, declared.name), (None, 0))[1]
+                    fault = problem("pack.environment", "plugin {id}: {reason}", id=id, reason=str(error))
+                    problems.append(fault.at(given.label if line else None, line or None))
         if problems:
             raise Refused(*problems)
 
@@ -79,10 +90,10 @@ class Environments:
         )
         return {"source": "host"}
 
-    def _resolve(self, manifest: Manifest, declared: dict[str, Any]) -> Environment:
-        name, places = declared["name"], declared["bundled"] or {}
+    def _resolve(self, manifest: Manifest, declared: Environment) -> ChosenEnvironment:
+        name, places = declared.name, declared.bundled or {}
         choice = self.choices[manifest.id].get(name, {})
-        source, executable, folder = choose(declared, choice), None, None
+        source, executable, folder = choose_source(declared, choice), None, None
         allowed = [
             other for other in allowed_sources(declared) if other != "bundled" or self._target.name in places
         ]
@@ -90,24 +101,24 @@ class Environments:
             remedy = f". Choose {' or '.join(allowed)} with --environments FILE" if allowed else ""
             raise Failure(f'the bundled environment "{name}" has nothing for {self._target.name}{remedy}')
         if source == "host":
-            executable = choice.get("executable") or declared["executable"] or name
+            executable = choice.get("executable") or declared.executable or name
         elif source == "bundled":
             folder = posixpath.normpath(places[self._target.name][0])
             executable = posixpath.normpath(posixpath.join(*places[self._target.name]))
 
-        def applies(own: list[dict[str, Any]]) -> bool:
-            return declared in own or (
-                declared in manifest.data["environments"] and all(o["name"] != name for o in own)
-            )
+        def applies(own: Sequence[Environment]) -> bool:
+            return declared in own or (declared in manifest.environments and all(o.name != name for o in own))
 
-        actions = [action.id for action in manifest.actions.values() if applies(action.data["environments"])]
-        wanted = [f"version {declared['version']}"] if declared["version"] else []
-        wanted += [f"with {', '.join(declared['packages'])}"] if declared["packages"] else []
-        if source == "tool" and declared["packages"]:
+        actions = [action.id for action in manifest.actions.values() if applies(action.environments)]
+        wanted = [f"version {declared.version}"] if declared.version else []
+        wanted += [f"with {', '.join(declared.packages)}"] if declared.packages else []
+        if source == "tool" and declared.packages:
             self.notices.append(
                 f"{manifest.id}/{name} asks for packages, which pack does not add to fst's Python"
             )
-        return Environment(manifest.id, name, actions, allowed, source, executable, folder, ", ".join(wanted))
+        return ChosenEnvironment(
+            manifest.id, name, actions, allowed, source, executable, folder, ", ".join(wanted)
+        )
 
     def needs(self) -> Iterator[Need]:
         for chosen in (chosen for chosen in self.chosen if chosen.source == "host"):
@@ -120,13 +131,13 @@ def _read_choices(given: Choices, catalog: Catalog) -> dict[tuple[str, str], tup
     """Each choice with its line. A key is a plugin with a mapping of names, or PLUGIN/NAME."""
     node, problems = given.node, []
 
-    def report(line: int, message: str, hint: str) -> None:
-        problems.append(uncoded(message, given.label, line or None, hint))
+    def report(fault: Problem, line: int | None = None) -> None:
+        problems.append(fault.at(given.label, line or fault.line or None))
 
     known = {
-        f"{id}/{declared['name']}": (id, declared["name"])
+        f"{id}/{declared.name}": (id, declared.name)
         for id, manifest in catalog.manifests.items()
-        for declared in declared_environments(manifest)
+        for declared in manifest.all_environments
     }
     entries: list[tuple[str, nodes.Node, int]] = []
     if isinstance(node, nodes.Mapping):
@@ -138,20 +149,26 @@ def _read_choices(given: Choices, catalog: Catalog) -> dict[tuple[str, str], tup
             else:
                 entries.append((key, value, node.key_lines[key]))
     elif not nodes.is_empty(node):
-        report(node.line, "must be a mapping of plugins to their environments", _FORM)
+        report(
+            problem(
+                "pack.environments-form", "must be a mapping of plugins to their environments", hint=_FORM
+            ),
+            node.line,
+        )
     choices = {}
     for key, value, line in entries:
         if key not in known:
-            report(line, f'there is no environment "{key}"', f"{suggest(key, known)} {_FORM}".strip())
+            hint = (
+                phrase("{suggestion} {form}", suggestion=suggest(key, known), form=_FORM) if known else _FORM
+            )
+            report(
+                problem("pack.unknown-environment", 'there is no environment "{key}"', key=key, hint=hint),
+                line,
+            )
         elif isinstance(value, nodes.Scalar):
             choices[known[key]] = {"source": value.text}, line
         else:
-            choices[known[key]] = (
-                Reader(lambda fault: report(fault.line or 0, fault.message, fault.hint), "the key").read(
-                    value, _CHOICE
-                ),
-                line,
-            )
+            choices[known[key]] = Reader(report, "the key").read(value, _CHOICE), line
     if problems:
         raise Refused(*problems)
     return choices

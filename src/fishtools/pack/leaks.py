@@ -11,7 +11,7 @@ from fishtools_sdk.credentials import is_distinctive
 
 from .. import values
 from ..documents import nodes
-from ..errors import Refused, uncoded
+from ..errors import Refused, problem
 from ..install.catalog import Catalog
 from ..install.config import Layer
 from ..install.secret_settings import settings_shape
@@ -74,11 +74,12 @@ def _found_in(entry: Entry, texts: Collection[str]) -> list[str]:
 def refuse_secrets(files: Files, secrets: Mapping[str, str]) -> None:
     """`secrets` gives the setting that each value belongs to."""
     problems = [
-        uncoded(
-            f"holds the secret {secrets[value]}, so it cannot leave this machine",
-            str(entry.source) if isinstance(entry.source, Path) else name,
+        problem(
+            "pack.secret-in-file",
+            "holds the secret {setting}, so it cannot leave this machine",
+            setting=secrets[value],
             hint="Take it out, and read it from the plugin's settings.",
-        )
+        ).at(str(entry.source) if isinstance(entry.source, Path) else name)
         for name, entry in files.items()
         for value in _found_in(entry, secrets)
     ]

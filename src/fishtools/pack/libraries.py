@@ -10,16 +10,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import Distribution
 from pathlib import Path
-from typing import Any
 
-from ..errors import Failure, Refused, uncoded
+from ..errors import Failure, refusal
 from ..install import bundle
+from ..install.bundle_format import Facts
 from ..install.catalog import Catalog
 from ..install.distributions import altered_files, installed_in, recorded_files
-from ..install.uv import Uv
+from ..install.uv import Unsatisfiable, Uv
 from . import elf, pins
 from .parts import files_under, write_file
-from .pins import Library
+from .pins import PinnedLibrary
 from .targets import GLIBC_VERSIONS, PYTHON, Target, numbers
 
 _INSTALLERS_NOTES = ("INSTALLER", "REQUESTED", "RECORD", "direct_url.json", "uv_cache.json", "uv_build.json")
@@ -37,17 +37,17 @@ class Wheels:
 
     @cached_property
     def _installed(self) -> dict[str, Distribution]:
-        sites = (origin.site for _, origin, _ in self._catalog.installed.values() if origin)
+        sites = (plugin.origin.site for plugin in self._catalog.installed.values() if plugin.origin)
         return installed_in(*filter(None, (self._catalog.libraries, *sites)))
 
-    def _is_at_hand(self, library: Library, platforms: str) -> bool:
+    def _is_at_hand(self, library: PinnedLibrary, platforms: str) -> bool:
         found = self._installed.get(library.name)
         if not found or found.version != library.version:
             return False
         fits = re.search(rf"(?m)^Tag: {_PYTHON_TAG}-({platforms})\s*$", found.read_text("WHEEL") or "")
         return bool(fits) and not any(altered_files(found))
 
-    def _install(self, library: Library, target: Target, site: Path) -> None:
+    def _install(self, library: PinnedLibrary, target: Target, site: Path) -> None:
         # A compiled library may have a wheel for an older system than this one, so uv is asked first.
         own_kind = "any|win_amd64" if target.is_windows else r"any|(many)?linux\w*_x86_64"
         if not self._is_at_hand(library, own_kind if bundle.running() else "any"):
@@ -55,17 +55,21 @@ class Wheels:
                 return self._download(library, target, site)
             except Failure as error:
                 if not self._is_at_hand(library, own_kind):
-                    message = f"{library.name} {library.version} cannot be had for {target.name}: {error}"
-                    hint = (
-                        "Give a folder with its wheel as --find-links, or a bundle that has it as --runtime."
-                    )
-                    raise Refused(uncoded(message, hint=hint)) from None
+                    raise refusal(
+                        "pack.no-wheel",
+                        "{name} {version} cannot be had for {target}: {reason}",
+                        name=library.name,
+                        version=library.version,
+                        target=target.name,
+                        reason=str(error),
+                        hint="Give a folder with its wheel as --find-links, or a bundle that has it as --runtime.",
+                    ) from None
         found = self._installed[library.name]
         for name in (name for name in recorded_files(found) if "__pycache__" not in name.split("/")):
             (site / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(str(found.locate_file(name)), site / name)
 
-    def _download(self, library: Library, target: Target, site: Path) -> None:
+    def _download(self, library: PinnedLibrary, target: Target, site: Path) -> None:
         if not library.hashes:
             raise Failure("the lock has no hash for it")
         *older, newest = _platforms(library, target)
@@ -73,11 +77,11 @@ class Wheels:
             try:
                 options = ("--python-version", PYTHON, "--python-platform", platform)
                 return self._uv.install([library.requirement], site, *options)
-            except Failure as error:
-                if platform == newest or not re.search("wheels|compatible", str(error)):
+            except Unsatisfiable:
+                if platform == newest:
                     raise
 
-    def prepare(self, library: Library, target: Target, root: Path) -> dict[str, Any]:
+    def prepare(self, library: PinnedLibrary, target: Target, root: Path) -> Facts:
         """Fill `root` with the library under app/, and its licences. Returns its facts."""
         site = root / "app"
         self._install(library, target, site)
@@ -109,14 +113,14 @@ class Wheels:
         write_file(folder / "RECORD", record.getvalue().encode())
         return {
             "distribution": library.name,
-            "hashes": library.hashes,
+            "hashes": list(library.hashes),
             "requires": about.requires or [],
             "glibc": _glibc(about.read_text("WHEEL") or ""),
             "sharedLibraries": sorted(needed),
         }
 
 
-def _platforms(library: Library, target: Target) -> list[str]:
+def _platforms(library: PinnedLibrary, target: Target) -> list[str]:
     """uv's names for the target, oldest system first."""
     if target.is_windows:
         return ["x86_64-pc-windows-msvc"]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+
+from attrs import frozen
 
 from ..manifest import Manifest
 from .parts import Part
@@ -15,7 +16,8 @@ _PLATFORM_NAMES = {"linux": ("linux",), "win32": ("win32", "windows", "win")}
 _ARCHITECTURE_NAMES = ("x64", "x86_64", "x86-64", "amd64")
 
 
-class Need(NamedTuple):
+@frozen
+class Need:
     """Something that the target must provide."""
 
     # system, environment, secret, variable, setting or path.
@@ -50,9 +52,10 @@ def system_needs(target: Target, parts: Sequence[Part]) -> Iterator[Need]:
 
 
 def platform_notices(manifests: Iterable[Manifest], target: Target) -> Iterator[str]:
-    fitting = {"platforms": _PLATFORM_NAMES[target.platform], "architectures": _ARCHITECTURE_NAMES}
     for manifest in manifests:
-        for key, names in fitting.items():
-            declared = manifest.data[key]
+        for key, declared, names in (
+            ("platforms", manifest.platforms, _PLATFORM_NAMES[target.platform]),
+            ("architectures", manifest.architectures, _ARCHITECTURE_NAMES),
+        ):
             if declared and not {name.lower() for name in declared} & {*names, target.name}:
                 yield f"the plugin {manifest.id} declares the {key} {', '.join(declared)}; the target is {target.name}"

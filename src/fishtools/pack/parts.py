@@ -7,12 +7,16 @@ import io
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO
+
+from attrs import Factory, frozen
 
 from ..install.bundle import LINK_PREFIX, file_hash
+from ..install.bundle_format import Facts
 
 
-class Entry(NamedTuple):
+@frozen
+class Entry:
     """A file, a link to another entry, or (with no source) an empty folder."""
 
     source: Path | bytes | None
@@ -49,15 +53,15 @@ class Entry(NamedTuple):
 Files = dict[str, Entry]
 
 
-class Part(NamedTuple):
+@frozen
+class Part:
     # runtime, tool, library, plugin or workflows.
     kind: str
     name: str
     version: str | None
     # None if the part has not been fetched.
     files: Files | None
-    # What preparing it found out, such as the glibc that it needs.
-    facts: Mapping[str, Any] = {}
+    facts: Facts = Factory(lambda: Facts())
 
     @property
     def size(self) -> int | None:

@@ -16,7 +16,6 @@ import tomllib
 from collections.abc import Collection
 from importlib.metadata import packages_distributions
 from pathlib import Path
-from typing import Any
 
 from packaging.requirements import Requirement
 from uv import find_uv_bin
@@ -24,9 +23,9 @@ from uv import find_uv_bin
 from ..install import official
 from ..install.distributions import normal
 from . import pins
-from .progress import Progress
+from .progress import PackProgress
 from .runtime import Conda
-from .store import Store, user_cache
+from .store import PartStore, user_cache
 from .targets import PYTHON, TARGETS
 
 # What a read-only bundle does without.
@@ -83,9 +82,9 @@ def _resolve(requirements: list[str], *options: str | Path) -> str:
     return subprocess.check_output([*command, *options], input="\n".join(requirements), text=True)
 
 
-def _pin_libraries(groups: dict[str, list[str]], preferred: dict[str, Any]) -> dict[str, Any]:
+def _pin_libraries(groups: dict[str, list[str]], preferred: dict[str, pins.Pin]) -> pins.Pins:
     members: dict[str, dict[str, str]] = {group: {} for group in groups}
-    libraries = {}
+    libraries: dict[str, pins.Pin] = {}
     with tempfile.TemporaryDirectory() as scratch:
         # All are resolved together first, so that any of the groups can share a bundle.
         together = Path(scratch, "together.txt")
@@ -106,17 +105,17 @@ def _pin_libraries(groups: dict[str, list[str]], preferred: dict[str, Any]) -> d
     return {"requirements": groups, "groups": members, "libraries": libraries}
 
 
-def _write(content: dict[str, Any]) -> None:
+def _write(content: pins.Pins) -> None:
     pins.FILE.write_text(json.dumps(content, indent=1, sort_keys=True) + "\n", "utf-8", newline="\n")
     pins.read_pins.cache_clear()
 
 
 def main(upgrade: bool) -> None:
-    old = {} if upgrade else pins.read_pins()
+    old = pins.Pins() if upgrade else pins.read_pins()
     new = old | _pin_libraries(declared_groups(Path.cwd()), old.get("libraries", {}))
     _write(new)
     if "runtime" not in new:
-        conda = Conda(Store(user_cache()), Progress())
+        conda = Conda(PartStore(user_cache()), PackProgress())
         solved = {
             name: conda.ask("solve", platform=target.conda_platform, spec=f"python {PYTHON}.* *_cpython")
             for name, target in TARGETS.items()

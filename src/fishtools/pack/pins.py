@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TypedDict
+
+from attrs import frozen
 
 from .targets import Target
 
@@ -15,7 +17,8 @@ CORE, TUI, INSTALLER, CONDA_CLIENT = "fst", "fst:tui", "fst:installer", "fst:con
 TOOL_GROUPS = (CORE, TUI, INSTALLER)
 
 
-class Library(NamedTuple):
+@frozen
+class PinnedLibrary:
     """One exact distribution. With a local `wheel`, no index is asked for its name."""
 
     name: str
@@ -29,16 +32,32 @@ class Library(NamedTuple):
         return " ".join([exact, *(f"--hash=sha256:{known}" for known in self.hashes)])
 
 
+class Pin(TypedDict):
+    version: str
+    hashes: list[str]
+
+
+class Pins(TypedDict, total=False):
+    """The content of pins.json."""
+
+    # By group: what pyproject.toml asks for, and the marker of each library that this brings.
+    requirements: dict[str, list[str]]
+    groups: dict[str, dict[str, str]]
+    libraries: dict[str, Pin]
+    # By target and conda package: its `version`, `file` and `sha256`.
+    runtime: dict[str, dict[str, dict[str, str]]]
+
+
 @functools.cache
-def read_pins() -> dict[str, Any]:
-    pins: dict[str, Any] = json.loads(FILE.read_bytes())
+def read_pins() -> Pins:
+    pins: Pins = json.loads(FILE.read_bytes())
     return pins
 
 
-def pinned_libraries(group: str, target: Target) -> list[Library]:
+def pinned_libraries(group: str, target: Target) -> list[PinnedLibrary]:
     pins = read_pins()
     return [
-        Library(name, pins["libraries"][name]["version"], tuple(pins["libraries"][name]["hashes"]))
+        PinnedLibrary(name, pins["libraries"][name]["version"], tuple(pins["libraries"][name]["hashes"]))
         for name, marker in pins["groups"].get(group, {}).items()
         if target.accepts(marker)
     ]
@@ -46,5 +65,4 @@ def pinned_libraries(group: str, target: Target) -> list[Library]:
 
 def runtime_packages(target: Target) -> dict[str, dict[str, str]]:
     """Each conda package's `version`, `file` and `sha256`."""
-    packages: dict[str, dict[str, str]] = read_pins()["runtime"][target.name]
-    return packages
+    return read_pins()["runtime"][target.name]

@@ -8,17 +8,18 @@ import posixpath
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
+
+from attrs import evolve
 
 from ..cache import digest
-from ..errors import Refused, uncoded
+from ..errors import refusal
 from ..files import absolute
 from ..install import official
+from ..install.bundle_format import PackedOrigin
 from ..install.catalog import Catalog
-from ..install.environments import declared_environments
 from .collecting import Collector
 from .credential_files import refuse_credentials
-from .environments import Environment
+from .environments import ChosenEnvironment
 from .parts import Entry, Files, moved
 from .tool import package_files
 
@@ -43,7 +44,7 @@ def _matches(path: Path, patterns: Sequence[str]) -> bool:
 class PluginFiles:
     """The files of an official or source plugin, and of a packaged one whose wheel has been unpacked."""
 
-    def __init__(self, catalog: Catalog, id: str, environments: Sequence[Environment]) -> None:
+    def __init__(self, catalog: Catalog, id: str, environments: Sequence[ChosenEnvironment]) -> None:
         origin = catalog.installed[id].origin
         assert origin
         self.id = id
@@ -74,13 +75,13 @@ class PluginFiles:
 
     @property
     def _unchosen_folders(self) -> list[str]:
-        declared = declared_environments(self.manifest)
-        every = self._places([place[0] for each in declared for place in (each["bundled"] or {}).values()])
+        declared = self.manifest.all_environments
+        every = self._places([place[0] for each in declared for place in (each.bundled or {}).values()])
         return [folder for folder in every if folder not in self._places(["."])]
 
     @property
     def _declared(self) -> list[str]:
-        return self._places([*self.manifest.data["resources"], *self.manifest.data["templates"]])
+        return self._places([*self.manifest.resources, *self.manifest.templates])
 
     def of_official(self) -> Files:
         return self._finished(package_files(Path(str(official.folder_of(self.id)))))
@@ -92,7 +93,7 @@ class PluginFiles:
             for name, entry in unpacked.items()
             if "__pycache__" not in name.split("/")
         }
-        manifest = Entry.of_bytes(json.dumps(self.manifest.data).encode())
+        manifest = Entry.of_bytes(json.dumps(self.manifest.json).encode())
         return self._finished(files | {f"{self.site}/{official.MANIFEST_FILE}": manifest})
 
     def snapshot(self, private: Collection[Path] = ()) -> Files:
@@ -162,31 +163,42 @@ class PluginFiles:
         links = [name for name, entry in kept.items() if entry.link]
         for name in self._declared:
             if not any(_inside(other, [name]) for other in files) and not _inside(name, links):
-                raise Refused(
-                    f'plugin {self.id} > resource "{posixpath.relpath(name, self._places(["."])[0])}" does not exist'
+                resource = posixpath.relpath(name, self._places(["."])[0])
+                raise refusal(
+                    "pack.resource-missing",
+                    'plugin {id} > resource "{name}" does not exist',
+                    id=self.id,
+                    name=resource,
                 )
         for environment in self._environments:
             (name,) = self._places([environment.executable or ""])
             if name in kept:
-                kept[name] = kept[name]._replace(executable=True)
+                kept[name] = evolve(kept[name], executable=True)
             elif not _inside(name, links) and not any(other.startswith(f"{name}.") for other in kept):
-                chain = f'plugin {self.id} > environment "{environment.name}" > {environment.executable}'
-                hint = "Add it, or choose another source with --environments FILE."
-                raise Refused(uncoded(f"{chain} does not exist", hint=hint))
+                raise refusal(
+                    "pack.executable-missing",
+                    'plugin {id} > environment "{name}" > {executable} does not exist',
+                    id=self.id,
+                    name=environment.name,
+                    executable=environment.executable,
+                    hint="Add it, or choose another source with --environments FILE.",
+                )
         return kept
 
-    def packed_origin(self, files: Files) -> dict[str, Any] | None:
+    def packed_origin(self, files: Files) -> PackedOrigin | None:
         """The fields of its Origin, with paths from the bundle's top. An official plugin needs none."""
         origin = self.origin
         if not origin.path:
             return None
+        module = origin.module
         # The private name of a source is made from its place on the builder.
-        if origin.module.startswith(_PRIVATE_MODULE):
-            origin = origin._replace(
-                module=origin.module.replace(origin.top, _PRIVATE_MODULE + digest(self.id)[:10])
-            )
-        return origin._replace(
-            path=f"{self.site}/{os.path.basename(self.origin.path or '')}",
-            site=self.site if origin.site else "",
+        if module.startswith(_PRIVATE_MODULE):
+            module = module.replace(origin.top, _PRIVATE_MODULE + digest(self.id)[:10])
+        return PackedOrigin(
+            module=module,
+            attribute=origin.attribute,
+            path=f"{self.site}/{os.path.basename(origin.path)}",
             fingerprint=digest(*(f"{name} {entry.hash}" for name, entry in sorted(files.items()))),
-        )._asdict()
+            site=self.site if origin.site else "",
+            modules=list(origin.modules),
+        )

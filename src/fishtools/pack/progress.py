@@ -16,7 +16,7 @@ class Stopped(BaseException):
     """Whoever asked for the bundle no longer wants it."""
 
 
-class Progress:
+class PackProgress:
     def __init__(self, stages: Sequence[str] = (), listener: OnProgress | None = None) -> None:
         self._stages = list(stages)
         self._listener = listener

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from attrs import Factory, frozen
 
 from .. import documents, values
 from ..documents.nodes import Node, node_of
-from ..errors import Problem, Refused, uncoded
+from ..errors import Problem, Refused, phrase, refusal
 from ..files import absolute
 from ..install import bundle
 from ..schema.reading import Reader
@@ -33,14 +35,16 @@ _SCHEMA = {
 }
 
 
-class Choices(NamedTuple):
+@frozen
+class Choices:
     """The sources asked for, by plugin and environment, and the file that they are in."""
 
-    node: Node = node_of({})
+    node: Node = Factory(lambda: node_of({}))
     label: str | None = None
 
 
-class Options(NamedTuple):
+@frozen
+class Options:
     target: Target
     name: str = ""
     read_only: bool = False
@@ -51,7 +55,8 @@ class Options(NamedTuple):
     find_links: tuple[Path, ...] = ()
 
 
-class Request(NamedTuple):
+@frozen
+class PackRequest:
     workflows: list[str]
     out: Path
     options: Options
@@ -64,22 +69,31 @@ def available_targets() -> list[str]:
     return sorted(TARGETS, key=lambda name: name != OWN.name)
 
 
-def read_request(request: Mapping[str, Any], start_dir: Path) -> Request:
+def read_request(request: Mapping[str, Any], start_dir: Path) -> PackRequest:
     problems: list[Problem] = []
     try:
         given = values.plain({key: value for key, value in request.items() if value is not None})
     except values.NotJson as error:
-        raise Refused(error.at("request")) from None
+        raise refusal("pack.request-not-json", "{fault}", fault=error.at("request")) from None
     reader = Reader(lambda fault: problems.append(fault.at(None)), "the option")
     data = reader.read(node_of(given), Shape(_SCHEMA))
     if problems:
         raise Refused(*problems)
     target = find_target(data.get("target", available_targets()[0]))
     if target.name not in available_targets():
-        hint = f"Pack for {target.name} from an installed Fishtools."
-        raise Refused(uncoded(f"This bundle can pack only for {available_targets()[0]}", hint=hint))
+        hint = phrase("Pack for {target} from an installed Fishtools.", target=target.name)
+        raise refusal(
+            "pack.other-target",
+            "This bundle can pack only for {target}",
+            target=available_targets()[0],
+            hint=hint,
+        )
     if not re.fullmatch(r"(\w[\w.-]{0,99})?", name := data.get("name", "")):
-        raise Refused(f'"{name}" cannot be a bundle\'s name: use letters, digits, _, - and .')
+        raise refusal(
+            "pack.bundle-name",
+            '"{name}" cannot be a bundle\'s name: use letters, digits, _, - and .',
+            name=name,
+        )
     chosen = data.get("environments", {})
     if isinstance(chosen, str):
         choices = Choices(documents.load(absolute(chosen, start_dir), chosen), chosen)
@@ -95,4 +109,4 @@ def read_request(request: Mapping[str, Any], start_dir: Path) -> Request:
         absolute(data["runtime"], start_dir) if "runtime" in data else None,
         tuple(absolute(folder, start_dir) for folder in data.get("findLinks", ())),
     )
-    return Request(data["workflows"], absolute(data.get("out", "dist"), start_dir), options)
+    return PackRequest(data["workflows"], absolute(data.get("out", "dist"), start_dir), options)

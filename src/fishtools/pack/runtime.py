@@ -9,15 +9,15 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from ..errors import Failure, Refused, uncoded
+from ..errors import Failure, refusal
 from ..graphs import reachable
 from ..install.bundle import file_hash
 from ..install.uv import Uv
 from . import elf, pins
 from .bytecode import compile_modules
 from .parts import files_under, write_file
-from .progress import Progress
-from .store import Store
+from .progress import PackProgress
+from .store import PartStore
 from .targets import OWN, PYTHON, Target
 
 NO_NETWORK_HINT = "Without a network, give an earlier bundle for the same target with --runtime PATH."
@@ -55,7 +55,7 @@ _FIND_TIME_ZONES = b'\nbuild_time_vars["TZPATH"] = "/usr/share/zoneinfo:/usr/lib
 class Conda:
     """py-rattler is 85 MB, so it is fetched only when a runtime has to be."""
 
-    def __init__(self, store: Store, progress: Progress) -> None:
+    def __init__(self, store: PartStore, progress: PackProgress) -> None:
         self._progress = progress
         libraries = pins.pinned_libraries(pins.CONDA_CLIENT, OWN)
 
@@ -63,7 +63,12 @@ class Conda:
             try:
                 Uv().install([library.requirement for library in libraries], folder)
             except Failure as error:
-                raise Refused(uncoded(f"Cannot download py-rattler: {error}", hint=NO_NETWORK_HINT)) from None
+                raise refusal(
+                    "pack.no-conda-client",
+                    "Cannot download py-rattler: {reason}",
+                    reason=str(error),
+                    hint=NO_NETWORK_HINT,
+                ) from None
 
         key = repr([libraries, sys.platform, sys.implementation.cache_tag])
         store.get("rattler", key, install)
@@ -76,12 +81,17 @@ class Conda:
         )
         if done.returncode:
             reason = done.stderr.strip()[-500:]
-            raise Refused(uncoded(f"Cannot get Python from conda-forge: {reason}", hint=NO_NETWORK_HINT))
+            raise refusal(
+                "pack.no-runtime",
+                "Cannot get Python from conda-forge: {reason}",
+                reason=reason,
+                hint=NO_NETWORK_HINT,
+            )
         return json.loads(done.stdout)
 
 
 def prepare_runtime(
-    target: Target, root: Path, compiler: Callable[[], Path], store: Store, progress: Progress
+    target: Target, root: Path, compiler: Callable[[], Path], store: PartStore, progress: PackProgress
 ) -> None:
     """Fill `root` with runtime/ and its licences. `compiler` is asked if the runtime cannot run here."""
     runtime = root / "runtime"
@@ -113,7 +123,9 @@ def fetch_packages(target: Target, scratch: Path, conda: Conda) -> dict[str, Pat
     conda.ask("download", files={packages[name]["file"]: str(path) for name, path in archives.items()})
     for name, path in archives.items():
         if file_hash(path) != packages[name]["sha256"]:
-            raise Refused(f"{path.name}, as downloaded, does not have its pinned hash")
+            raise refusal(
+                "pack.runtime-hash", "{file}, as downloaded, does not have its pinned hash", file=path.name
+            )
     conda.ask("unpack", files={str(path): str(scratch / name) for name, path in archives.items()})
     return {name: scratch / name for name in packages}
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from attrs import fields
+
 from .. import values
 from ..documents.editing import edit_yaml, node_at
 from ..documents.nodes import Node, Scalar
@@ -18,17 +20,17 @@ from ..install.secret_settings import settings_shape
 from ..project import FORMAT_VERSION, PROJECT_FILE, Timeouts
 from ..schema.recognising import plain_secrets
 from ..schema.shape import Shape
+from ..values import JsonObject
 from .credential_files import private_key_in
 from .needs import Need
 
 _LEFT_OUT: Any = object()
-_TIMEOUT_KEYS = ("grace", "serviceStart", "serviceDispose", "maintenance")
 
 
 class PackedSettings:
     """`environments` are the choices to write, by plugin."""
 
-    def __init__(self, catalog: Catalog, plugins: Iterable[str], environments: Mapping[str, Any]) -> None:
+    def __init__(self, catalog: Catalog, plugins: Iterable[str], environments: Mapping[str, object]) -> None:
         self._root = catalog.project.root
         self.needs: list[Need] = []
         saved, settings = read_secrets(catalog.project), catalog.settings
@@ -49,12 +51,12 @@ class PackedSettings:
             if environments.get(id):
                 edits.append((("plugins", id, "environments"), environments[id]))
         edits.append((("logs", "keepRuns"), settings.keep_runs))
-        for key, length, default in zip(_TIMEOUT_KEYS, settings.timeouts, Timeouts(), strict=True):
-            if length != default:
-                edits.append((("timeouts", key), f"{length:f}".rstrip("0").rstrip(".") + "s"))
+        for timeout in fields(Timeouts):
+            if (length := getattr(settings.timeouts, timeout.name)) != timeout.default:
+                edits.append((("timeouts", timeout.alias), f"{length:f}".rstrip("0").rstrip(".") + "s"))
         self.content = edit_yaml(b"", PROJECT_FILE, edits)
 
-    def _plugin(self, id: str, shape: Shape, config: dict[str, Any], saved: dict[str, Any]) -> Any:
+    def _plugin(self, id: str, shape: Shape, config: JsonObject, saved: JsonObject) -> Any:
         for path, _, _ in leaves(saved, shape, ()):
             self._need("secret", (id, *path), "is saved on the builder, and is not packed")
         packed = self._value(config, shape, (id,), secret=False)

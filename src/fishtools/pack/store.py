@@ -7,15 +7,16 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from fishtools_sdk.files import DRAFTS_PREFIX, work_folder
+from attrs import evolve
 
 from ..cache import digest
-from ..errors import Refused, uncoded
+from ..errors import Refused, phrase, refusal
+from ..install.bundle_format import Facts
+from ..install.folder_store import FolderStore
 from .elf import MAGIC
 from .parts import Entry, Files, files_under
 
@@ -24,7 +25,7 @@ _INDEX = "index.json"
 _UNUSED_SECONDS = 30 * 24 * 3600
 
 # Fills an empty folder as it will be in a bundle, and returns the part's facts.
-Prepare = Callable[[Path], Mapping[str, Any] | None]
+Prepare = Callable[[Path], Facts | None]
 
 
 def user_cache() -> Path:
@@ -41,24 +42,30 @@ def _recipe() -> str:
     return digest(*(Path(__file__).with_name(name).read_bytes() for name in modules))
 
 
-class Store:
+class PartStore(FolderStore):
     def __init__(self, cache: Path) -> None:
-        self._folder = cache / "parts"
+        super().__init__(cache / "parts")
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         with ExitStack() as stack:
             try:
-                folder = stack.enter_context(work_folder(self._folder))
+                folder = stack.enter_context(super().scratch())
             except OSError as error:
-                message = f"Cannot write in the cache {self._folder}: {error.strerror}"
-                raise Refused(uncoded(message, hint=f"Set {CACHE_VARIABLE} to another folder.")) from None
+                hint = phrase("Set {variable} to another folder.", variable=CACHE_VARIABLE)
+                raise refusal(
+                    "pack.cache-not-writable",
+                    "Cannot write in the cache {folder}: {reason}",
+                    folder=self.folder,
+                    reason=error.strerror,
+                    hint=hint,
+                ) from None
             yield folder
 
     def place(self, name: str, key: str) -> Path:
-        return self._folder / f"{name}-{digest(_recipe(), key)[:16]}"
+        return self.folder / f"{name}-{digest(_recipe(), key)[:16]}"
 
-    def get(self, name: str, key: str, prepare: Prepare) -> tuple[Files, Mapping[str, Any]]:
+    def get(self, name: str, key: str, prepare: Prepare) -> tuple[Files, Facts]:
         place = self.place(name, key)
         if found := _read(place):
             return found
@@ -71,22 +78,25 @@ class Store:
             # Another process may have finished the same part meanwhile, and be reading it.
             with suppress(OSError):
                 if place.exists() and not _read(place):
-                    place.rename(scratch / "damaged")
-                staged.rename(place)
+                    self.put(staged, place)
+                else:
+                    staged.rename(place)
         if found := _read(place):
             return found
-        raise Refused(uncoded(f"The cached {name} cannot be replaced", hint=f"Delete {place}."))
+        raise refusal(
+            "pack.cache-stuck",
+            "The cached {name} cannot be replaced",
+            name=name,
+            hint=phrase("Delete {place}.", place=place),
+        )
 
     def forget_unused(self) -> None:
-        """Also clears the work of killed packs, as opening any work folder here does."""
-        with suppress(OSError), work_folder(self._folder) as bin:
-            for place in self._folder.iterdir():
-                is_unused = place.stat().st_mtime < time.time() - _UNUSED_SECONDS
-                if is_unused and not place.name.startswith(DRAFTS_PREFIX):
-                    place.rename(bin / place.name)
+        # A cache that cannot be written keeps what it has.
+        with suppress(Refused):
+            self.discard(lambda place: place.stat().st_mtime < time.time() - _UNUSED_SECONDS)
 
 
-def _read(place: Path) -> tuple[Files, Mapping[str, Any]] | None:
+def _read(place: Path) -> tuple[Files, Facts] | None:
     try:
         index = json.loads((place / _INDEX).read_bytes())
         files = {name: _entry(place / name) for name in index["files"]}
@@ -104,5 +114,5 @@ def _entry(path: Path) -> Entry:
     if sys.platform == "win32":
         # Windows keeps no mode, and a Linux bundle's programs need one.
         with entry.open() as file:
-            return entry._replace(executable=file.read(len(MAGIC)) == MAGIC)
+            return evolve(entry, executable=file.read(len(MAGIC)) == MAGIC)
     return entry

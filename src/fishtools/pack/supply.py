@@ -6,19 +6,21 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+from attrs import evolve
 
 from ..cache import digest
-from ..errors import Refused, uncoded
+from ..errors import Refused, problem, refusal
 from ..install.bundle import ABOUT_FILE, LINK_PREFIX, Bundle
+from ..install.bundle_format import Facts, OfferedPart
 from . import archive, pins
 from .bytecode import compile_modules
 from .libraries import Wheels
 from .parts import Entry, Files, Part, write_file
-from .pins import Library
-from .progress import Progress
+from .pins import PinnedLibrary
+from .progress import PackProgress
 from .runtime import prepare_runtime
-from .store import Store
+from .store import PartStore
 from .targets import OWN, PYTHON, Target
 
 # Which files belong to each part that another bundle can take.
@@ -31,16 +33,30 @@ def open_donor(path: Path, scratch: Path, target: Target) -> Bundle:
     root = next((folder for folder in (top, top.parent) if (folder / ABOUT_FILE).is_file()), None)
     if root is None:
         hint = "--runtime takes an earlier bundle: its archive, or the folder that it unpacks to."
-        raise Refused(uncoded("is not a bundle" if path.exists() else "does not exist", str(path), hint=hint))
+        if path.exists():
+            raise Refused(problem("pack.donor-not-a-bundle", "is not a bundle", hint=hint).at(str(path)))
+        raise Refused(problem("pack.donor-missing", "does not exist", hint=hint).at(str(path)))
     if (donor := Bundle(root)).target != target.name:
-        raise Refused(uncoded(f"is a bundle for {donor.target}, not for {target.name}", str(path)))
+        fault = problem(
+            "pack.donor-target",
+            "is a bundle for {actual}, not for {wanted}",
+            actual=donor.target,
+            wanted=target.name,
+        )
+        raise Refused(fault.at(str(path)))
     return donor
 
 
-def describe_parts(parts: Sequence[Part]) -> list[dict[str, Any]]:
+def describe_parts(parts: Sequence[Part]) -> list[OfferedPart]:
     """The content of PARTS_FILE."""
     return [
-        part._asdict() | {"files": {name: entry.executable for name, entry in sorted(part.files.items())}}
+        OfferedPart(
+            kind=part.kind,
+            name=part.name,
+            version=part.version or "",
+            files={name: entry.executable for name, entry in sorted(part.files.items())},
+            facts=part.facts,
+        )
         for part in parts
         if part.files and part.kind in ("runtime", "library")
     ]
@@ -50,22 +66,29 @@ class Supply:
     """`donors` are bundles for the same target. Their parts come first, and need no network."""
 
     def __init__(
-        self, target: Target, store: Store, wheels: Wheels, progress: Progress, donors: Sequence[Bundle]
+        self,
+        target: Target,
+        store: PartStore,
+        wheels: Wheels,
+        progress: PackProgress,
+        donors: Sequence[Bundle],
     ) -> None:
         self._target = target
         self._store = store
         self._wheels = wheels
         self._progress = progress
-        self._offered = [(donor, part) for donor in donors for part in donor.read_json(PARTS_FILE)]
+        self._offered: list[tuple[Bundle, OfferedPart]] = [
+            (donor, part) for donor in donors for part in donor.read_json(PARTS_FILE)
+        ]
 
-    def _donated(self, fits: Callable[[dict[str, Any]], bool]) -> Part | None:
+    def _donated(self, fits: Callable[[OfferedPart], bool]) -> Part | None:
         for donor, part in self._offered:
             if fits(part):
                 files = {
-                    name: _intact(donor, name)._replace(executable=mode)
+                    name: evolve(_intact(donor, name), executable=mode)
                     for name, mode in part["files"].items()
                 }
-                return Part(**part | {"files": files})
+                return Part(part["kind"], part["name"], part["version"], files, part["facts"])
         return None
 
     def runtime(self) -> Part:
@@ -97,16 +120,20 @@ class Supply:
         if OWN.runs_here() and not (fits and self._offered):
             return _python_of(self._pinned_runtime(OWN), OWN)
         if not fits:
-            raise Refused(f"To pack on this kind of machine, run Fishtools on CPython {PYTHON}")
+            raise refusal(
+                "pack.no-compiler",
+                "To pack on this kind of machine, run Fishtools on CPython {version}",
+                version=PYTHON,
+            )
         return Path(sys.executable)
 
-    def library(self, library: Library) -> Part:
-        def fits(part: dict[str, Any]) -> bool:
+    def library(self, library: PinnedLibrary) -> Part:
+        def fits(part: OfferedPart) -> bool:
             if (part["kind"], part["name"], part["version"]) != ("library", library.name, library.version):
                 return False
             return not library.hashes or bool(set(library.hashes) & set(part["facts"]["hashes"]))
 
-        def prepare(root: Path) -> dict[str, Any]:
+        def prepare(root: Path) -> Facts:
             self._progress.report("libraries", f"Fetching {library.name} {library.version}")
             facts = self._wheels.prepare(library, self._target, root)
             compile_modules(self._compiler, root, self._progress)
@@ -114,7 +141,9 @@ class Supply:
 
         if donated := self._donated(fits):
             return donated
-        files, facts = self._store.get(library.name, repr((self._target.name, library[:3])), prepare)
+        files, facts = self._store.get(
+            library.name, repr((self._target.name, (library.name, library.version, library.hashes))), prepare
+        )
         return Part("library", library.name, library.version, files, facts)
 
     def compiled(self, part: Part, besides: Sequence[str] = ()) -> Part:
@@ -134,10 +163,13 @@ class Supply:
         key = digest(*(f"{name} {entry.hash}" for name, entry in sorted(modules.items())))
         compiled, _ = self._store.get("bytecode", key, prepare)
         if any(compiled[name].hash != entry.hash for name, entry in modules.items()):
-            raise Refused(
-                uncoded(f"The code of {part.name} changed while it was being packed", hint="Try again.")
+            raise refusal(
+                "pack.code-changed",
+                "The code of {name} changed while it was being packed",
+                name=part.name,
+                hint="Try again.",
             )
-        return part._replace(files=compiled | (part.files or {}))
+        return evolve(part, files=compiled | (part.files or {}))
 
 
 def _python_of(runtime: Part, target: Target) -> Path:
@@ -155,7 +187,7 @@ def _intact(donor: Bundle, name: str) -> Entry:
     if donor.manifest["files"].get(name, "").startswith(LINK_PREFIX):
         return Entry.of_link(donor.manifest["files"][name].removeprefix(LINK_PREFIX))
     if not (donor.root / name).is_file():
-        raise donor.damaged(name, "is missing")
+        raise donor.not_as_packed(name, exists=False)
     if (entry := Entry.of_file(donor.root / name)).hash != donor.manifest["files"].get(name):
-        raise donor.damaged(name, "has changed since it was packed")
+        raise donor.not_as_packed(name, exists=True)
     return entry

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import platform
 import sys
-from typing import NamedTuple
 
-from ..errors import Refused, suggest, uncoded
+from attrs import frozen
+
+from ..errors import refusal, suggest
 
 # The version that every bundle runs on.
 PYTHON = "3.11"
@@ -15,7 +16,8 @@ PYTHON = "3.11"
 GLIBC_VERSIONS = ("2.17", "2.28", "2.31", "2.34", "2.35", "2.36", "2.38", "2.39", "2.40")
 
 
-class Target(NamedTuple):
+@frozen
+class Target:
     name: str
     # As `sys.platform`, `platform.system()` and `platform.machine()` give them there.
     platform: str
@@ -82,7 +84,9 @@ OWN = WINDOWS if sys.platform == "win32" else LINUX
 
 def find_target(name: str) -> Target:
     if name not in TARGETS:
-        raise Refused(uncoded(f'There is no target "{name}"', hint=suggest("", TARGETS)))
+        raise refusal(
+            "pack.unknown-target", 'There is no target "{name}"', name=name, hint=suggest("", TARGETS)
+        )
     return TARGETS[name]
 
 

@@ -9,6 +9,7 @@ import fishtools_sdk
 
 from ..install import official
 from ..install.bundle import ISOLATED_PYTHON
+from ..install.bundle_format import Facts
 from . import pins
 from .parts import Entry, Files, Part, files_under, moved
 from .targets import Target
@@ -39,7 +40,7 @@ def tool_part(target: Target, *, read_only: bool) -> Part:
     if not target.is_windows:
         script = b'#!/bin/sh\nexec "${0%/*}/python3" -E -s -B -X utf8 "$@"\n'
         files[ISOLATED_PYTHON] = Entry.of_bytes(script, executable=True)
-    facts = {"requires": pins.read_pins()["requirements"][pins.CORE]}
+    facts = Facts(requires=pins.read_pins()["requirements"][pins.CORE])
     return Part("tool", "fishtools", fishtools_sdk.__version__, files | _metadata(), facts)
 
 

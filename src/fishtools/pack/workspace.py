@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fishtools_sdk.files import draft_in
 
-from ..errors import Refused, uncoded
+from ..errors import Refused, phrase, problem, refusal
 from ..files import replace_file
 from ..install.bundle import LINK_PREFIX, Bundle, file_hash
 from ..project import PROJECT_FILE, Project, parse_settings
@@ -22,7 +22,9 @@ _RECORD = "workspace.json"
 # The packed settings that the project file was last brought up to, which tell the user's edits from the rest.
 _EARLIER_SETTINGS = "packed-settings.yaml"
 _PACKED_SETTINGS = f"config/{PROJECT_FILE}"
-_HINT = f"Give a writable folder with --workspace DIR, or in the variable {WORKSPACE_VARIABLE}."
+_HINT = phrase(
+    "Give a writable folder with --workspace DIR, or in the variable {name}.", name=WORKSPACE_VARIABLE
+)
 
 Say = Callable[[str], object]
 
@@ -32,16 +34,26 @@ def open_workspace(bundle: Bundle, chosen: str | None = None, say: Say = lambda 
     default = os.path.join("~", ".fishtools", "workspaces", bundle.id)
     place = os.path.expanduser(chosen or os.environ.get(WORKSPACE_VARIABLE) or default)
     if place == default:
-        raise Refused(uncoded("There is no home folder to keep the workspace in", hint=_HINT))
+        raise refusal("workspace.no-home", "There is no home folder to keep the workspace in", hint=_HINT)
     project = Project(Path(os.path.realpath(place)))
     if bundle.holds(project.root) or bundle.holds(project.workflows):
-        raise Refused(uncoded(f"The workspace {project.root} would be inside the bundle", hint=_HINT))
+        raise refusal(
+            "workspace.in-bundle",
+            "The workspace {root} would be inside the bundle",
+            root=project.root,
+            hint=_HINT,
+        )
     try:
         if _read_record(project)[0] != bundle.id or (bundle.read_only and _edited(bundle, project)):
             _deliver(bundle, project, say)
     except OSError as error:
-        message = f"Cannot write the workspace {project.root}: {error.strerror}"
-        raise Refused(uncoded(message, hint=_HINT)) from None
+        raise refusal(
+            "workspace.not-writable",
+            "Cannot write the workspace {root}: {reason}",
+            root=project.root,
+            reason=error.strerror,
+            hint=_HINT,
+        ) from None
     return project
 
 
@@ -99,13 +111,13 @@ def _deliver(bundle: Bundle, project: Project, say: Say) -> None:
         os.close(lock)
     if bundle.read_only and (edited := _edited(bundle, project)):
         hint = "Move it away, and the packed one comes back."
-        message = "was edited, and this bundle is read-only"
-        raise Refused(*(uncoded(message, str(project.root / name), hint=hint) for name in edited))
+        fault = problem("workspace.edited", "was edited, and this bundle is read-only", hint=hint)
+        raise Refused(*(fault.at(str(project.root / name)) for name in edited))
 
 
 def _intact(bundle: Bundle, name: str) -> Path:
     if (state := _state_of(bundle.root / name)) != bundle.manifest["files"][name]:
-        raise bundle.damaged(name, "has changed since it was packed" if state else "is missing")
+        raise bundle.not_as_packed(name, exists=bool(state))
     return bundle.root / name
 
 
@@ -123,15 +135,19 @@ def _merge_settings(bundle: Bundle, project: Project, delivered: str | None) -> 
         recovered = merge.recovered(delivered) if delivered else b""
         # If nothing fits, the user changed a setting that the bundle changed too. Of several, it may be any.
         if recovered is None and len(unclear := merge.overridden(or_removed=False)) > 1:
-            raise Refused(
-                uncoded(
-                    f"differs from this bundle in {', '.join(unclear)}, "
-                    "and the workspace does not record which of them you edited",
-                    str(project.file),
-                    hint=f"Copy the earlier bundle's {_PACKED_SETTINGS} to {earlier}. "
-                    "To keep all your values, copy this bundle's instead.",
-                )
+            hint = phrase(
+                "Copy the earlier bundle's {settings} to {earlier}. To keep all your values, copy this bundle's instead.",
+                settings=_PACKED_SETTINGS,
+                earlier=earlier,
             )
+            fault = problem(
+                "workspace.unclear-edits",
+                "differs from this bundle in {settings}, "
+                "and the workspace does not record which of them you edited",
+                settings=", ".join(unclear),
+                hint=hint,
+            )
+            raise Refused(fault.at(str(project.file)))
         replace_file(earlier, recovered or b"")
     if (merged := merge.merged(earlier.read_bytes())) != mine:
         replace_file(project.file, merged)

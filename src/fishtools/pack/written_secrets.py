@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from fishtools_sdk.credentials import credentials_in
 
 from .. import documents, values
 from ..documents.nodes import line_at
-from ..errors import Problem, Refused, uncoded
+from ..errors import Phrase, Problem, Refused, phrase, problem
 from ..schema.marking import with_secrets
 from ..schema.recognising import is_named_secret
 from ..schema.shape import ANY, Shape
@@ -25,7 +27,7 @@ _BOUND = "${BOUND}"
 def refuse_written_secrets(plans: Iterable[Plan]) -> None:
     workflows = {path: workflow for plan in plans for path, workflow in plan.workflows.items()}
     problems = [
-        problem for path, workflow in workflows.items() for problem in _problems(path, workflow, workflows)
+        fault for path, workflow in workflows.items() for fault in _problems(path, workflow, workflows)
     ]
     if problems:
         raise Refused(*dict.fromkeys(problems))
@@ -34,24 +36,25 @@ def refuse_written_secrets(plans: Iterable[Plan]) -> None:
 def _problems(file: str, workflow: Workflow, workflows: dict[str, Workflow]) -> Iterator[Problem]:
     for path in _defaults(_inputs(workflow), (), ()):
         place = ("inputs", *(part for key in path for part in ("properties", key)))
-        yield uncoded(
-            f'the default of the input "{values.dotted(path)}" holds a secret, so it cannot be packed',
-            workflow.file,
-            line_at(documents.load(Path(file), workflow.file), place)[0],
-            "Take the default out, and give the input when the workflow is run.",
-        )
+        yield problem(
+            "pack.secret-default",
+            'the default of the input "{name}" holds a secret, so it cannot be packed',
+            name=values.dotted(path),
+            hint="Take the default out, and give the input when the workflow is run.",
+        ).at(workflow.file, line_at(documents.load(Path(file), workflow.file), place)[0])
     for step in walk((*workflow.steps, *workflow.final_steps)):
         found = list(_literals(step.templates(), ANY, (), is_secret=False))
         if isinstance(step.body, CallWorkflow):
             found += _literals(step.body.inputs, _inputs(workflows[step.body.path]), (), is_secret=False)
         for path in found:
-            where = f' in "{values.dotted(path)}"' if path else ""
-            yield uncoded(
-                f'step "{step.id}": a secret is written{where}, so it cannot be packed',
-                workflow.file,
-                step.line,
-                "Bind it to a workflow input that has writeOnly: true, or keep it in the plugin's config.",
+            where = phrase(' in "{name}"', name=values.dotted(path)) if path else Phrase()
+            fault = problem(
+                "pack.secret-written",
+                "a secret is written{where}, so it cannot be packed",
+                where=where,
+                hint="Bind it to a workflow input that has writeOnly: true, or keep it in the plugin's config.",
             )
+            yield evolve(fault, step=step.id).at(workflow.file, step.line)
 
 
 def _inputs(workflow: Workflow) -> Shape:

@@ -13,9 +13,9 @@ from ..install import bundle
 from ..pack.building import refuse_unfit_folder, write_bundle
 from ..pack.contents import Contents
 from ..pack.leaks import known_secrets, private_files
-from ..pack.progress import OnProgress, Progress
-from ..pack.request import Request, available_targets, read_request
-from ..pack.store import Store, user_cache
+from ..pack.progress import OnProgress, PackProgress
+from ..pack.request import PackRequest, available_targets, read_request
+from ..pack.store import PartStore, user_cache
 from ..project import Project
 from ..runtime.plugin_set import PluginSet
 from ..runtime.runtime import Runtime
@@ -30,9 +30,9 @@ T = TypeVar("T")
 _STAGES = ("check", "runtime", "libraries", "archive", "test")
 
 
-def store_for(project: Project) -> Store:
+def store_for(project: Project) -> PartStore:
     # A bundle writes nowhere but in its workspace.
-    return Store(project.state_folder("pack") if bundle.running() else user_cache())
+    return PartStore(project.state_folder("pack") if bundle.running() else user_cache())
 
 
 class Packer:
@@ -48,7 +48,7 @@ class Packer:
         return available_targets()
 
     @property
-    def store(self) -> Store:
+    def store(self) -> PartStore:
         return store_for(self._runtime.project)
 
     async def preview(
@@ -56,11 +56,11 @@ class Packer:
     ) -> dict[str, Any]:
         """What would be packed. Measuring `sizes` may download the runtime and libraries into the cache."""
 
-        def work(progress: Progress) -> dict[str, Any]:
+        def work(progress: PackProgress) -> dict[str, Any]:
             with self._contents(self._read(request), progress) as contents:
                 if sizes:
                     contents.fetch(progress, or_notice=True)
-                return contents.preview()
+                return {**contents.preview()}
 
         return await in_thread(work, _STAGES[:3], on_progress)
 
@@ -69,20 +69,20 @@ class Packer:
     ) -> dict[str, Any]:
         """Write the archive. The answer is the preview, with `archive`, `bundleId` and `smokeTested`."""
 
-        def work(progress: Progress) -> dict[str, Any]:
+        def work(progress: PackProgress) -> dict[str, Any]:
             read = self._read(request)
             refuse_unfit_folder(read.out)
             with self._contents(read, progress) as contents:
                 contents.fetch(progress)
-                return contents.preview() | write_bundle(contents, read.out, self.store, progress)
+                return {**contents.preview(), **write_bundle(contents, read.out, self.store, progress)}
 
         return await in_thread(work, _STAGES, on_progress)
 
-    def _read(self, request: Mapping[str, Any]) -> Request:
+    def _read(self, request: Mapping[str, Any]) -> PackRequest:
         bundle.refuse_if_read_only()
         return read_request(request, self._start_dir)
 
-    def _contents(self, request: Request, progress: Progress) -> Contents:
+    def _contents(self, request: PackRequest, progress: PackProgress) -> Contents:
         progress.report("check", "Checking the workflows")
         plugins, library = self._runtime.read_plugins(), Library(self._runtime.project)
         planned: list[Planned] = []
@@ -107,7 +107,7 @@ class Packer:
 
 
 async def in_thread(
-    work: Callable[[Progress], T], stages: Sequence[str], on_progress: OnProgress | None
+    work: Callable[[PackProgress], T], stages: Sequence[str], on_progress: OnProgress | None
 ) -> T:
     """A cancelled caller waits until the thread has cleaned up."""
     import anyio
@@ -118,7 +118,7 @@ async def in_thread(
         if on_progress:
             loop.call_soon_threadsafe(on_progress, state)
 
-    progress = Progress(stages, relay)
+    progress = PackProgress(stages, relay)
     running = loop.run_in_executor(None, work, progress)
     try:
         await asyncio.wait([running])

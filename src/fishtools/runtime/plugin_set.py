@@ -19,7 +19,7 @@ from ..records.masking import Masker
 from ..values import JsonObject
 
 if TYPE_CHECKING:
-    from ..install.activating import Lease
+    from ..install.activating import PackageLease
 
 # The code of the commands that are hosting now. It stays importable from one set to the next.
 in_use: list[Origin | None] = []
@@ -72,7 +72,7 @@ class PluginSet(LoadedPlugins):
         self.loaded_config: dict[str, JsonObject] = {}
         # Why the last import of a plugin failed.
         self.import_faults: dict[str, str] = {}
-        self._leased: dict[str, Lease] = {}
+        self._leased: dict[str, PackageLease] = {}
 
     def config(self, plugin: str) -> JsonObject:
         manifest = self.catalog.manifest(plugin)
@@ -128,7 +128,9 @@ class PluginSet(LoadedPlugins):
                 )
                 self.import_faults[plugin] = message
                 hint = "" if isinstance(error, Failure) else '"fst doctor" checks its files and libraries.'
-                raise Refused(uncoded(message, entry and PROJECT_FILE, entry and entry.line, hint)) from None
+                raise Refused(
+                    uncoded(message, PROJECT_FILE if entry else None, entry.line if entry else None, hint)
+                ) from None
             self.import_faults.pop(plugin, None)
             loaded.environment_choices = entry.environments if entry else {}
             self.keep(loaded)

@@ -19,7 +19,7 @@ from ..records.masking import Masker
 from ..records.record import Record
 from ..values import encode
 from .plugin_set import PluginSet
-from .presence import Gate
+from .presence import Presence
 from .services import ServiceHost, ServiceUser
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Runtime:
         self, project: Project, config: Path | None, objects: Mapping[str, object], *, one_shot: bool
     ) -> None:
         self.project = project
-        self.gate = Gate(project)
+        self.gate = Presence(project)
         self.one_shot = one_shot
         self.runs: dict[str, LiveRun] = {}
         self.closed = False

@@ -9,7 +9,7 @@ from pathlib import Path
 from attrs import evolve
 
 from ...documents.nodes import Mapping, Node, Scalar, is_empty
-from ...errors import Phrase, Problem, Refused, closest, did_you_mean, phrase, problem, suggest
+from ...errors import Problem, Refused, closest, did_you_mean, phrase, problem, suggest
 from ...manifest import Action, Plugins, Service
 from ...schema.display import display_schema
 from ...schema.reading import USED_AS_TEXT, about
@@ -288,7 +288,7 @@ def find_executor(plugins: Plugins, name: str) -> Shape | Problem:
     # By custom, a service's name starts with its plugin's.
     plugin = name.partition(".")[0]
     is_slip = closest(name, executors) or plugin in plugins.ids()
-    hint = suggest(name, executors) if is_slip else Phrase(plugins.install_hint(plugin))
+    hint = suggest(name, executors) if is_slip else plugins.install_hint(plugin)
     return problem("executor.unknown", 'no plugin provides the service "{name}"', name=name, hint=hint)
 
 
@@ -310,7 +310,7 @@ def find_action(plugins: Plugins, name: str) -> Action | Problem:
             hint=hint,
         )
     if plugin:
-        hint = Phrase(plugins.install_hint(plugin))
+        hint = plugins.install_hint(plugin)
         return problem(
             "plugin.not-installed", 'the plugin "{plugin}" is not installed', plugin=plugin, hint=hint
         )

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 from weakref import WeakKeyDictionary
+
+from attrs import evolve
 
 from fishtools_sdk.executors import WorkerBundle
 
@@ -13,9 +14,9 @@ from ....install.catalog import Catalog
 from ....pack.building import write_bundle
 from ....pack.contents import Contents
 from ....pack.leaks import known_secrets, private_files
-from ....pack.progress import Progress
+from ....pack.progress import PackProgress
 from ....pack.request import Options
-from ....pack.store import Store
+from ....pack.store import PartStore
 from ....pack.targets import find_target
 from ....runtime.plugin_set import PluginSet
 
@@ -24,7 +25,7 @@ _made: WeakKeyDictionary[PluginSet, list[tuple[str, set[str], WorkerBundle]]] = 
 
 
 def worker_bundle(
-    plugins: PluginSet, ids: list[str], target: str, store: Store, progress: Progress
+    plugins: PluginSet, ids: list[str], target: str, store: PartStore, progress: PackProgress
 ) -> WorkerBundle:
     made = _made.setdefault(plugins, [])
     for its_target, its_ids, bundle in made:
@@ -36,21 +37,20 @@ def worker_bundle(
 
 
 def _pack(
-    plugins: PluginSet, ids: list[str], target_name: str, store: Store, progress: Progress
+    plugins: PluginSet, ids: list[str], target_name: str, store: PartStore, progress: PackProgress
 ) -> WorkerBundle:
     """It holds no workflow and no config, so that editing those does not call for another."""
     catalog = plugins.catalog
     settings, target = catalog.settings, find_target(target_name)
-    entries = {id: entry._replace(config=None) for id, entry in settings.plugins.items()}
-    bare = Catalog(catalog.project, settings._replace(plugins=entries, keep_runs=None), catalog.faked)
+    entries = {id: evolve(entry, config=None) for id, entry in settings.plugins.items()}
+    bare = Catalog(catalog.project, evolve(settings, plugins=entries, keep_runs=None), catalog.faked)
     options = Options(target, "worker", read_only=True, web=False, extra=tuple(ids))
     secrets = known_secrets(catalog, plugins.layers)
     with Contents(bare, [], [], options, store, secrets, private_files(plugins.layers)) as contents:
         contents.fetch(progress)
 
-        def write(folder: Path) -> dict[str, Any]:
+        def write(folder: Path) -> None:
             write_bundle(contents, folder, store, progress, smoke_test=False)
-            return {}
 
         files, _ = store.get("worker", bundle_id(contents.manifest(contents.files())), write)
     (archive,) = files.values()

@@ -11,7 +11,7 @@ from attrs import evolve
 
 from fishtools_sdk.executors import WorkerBundle
 
-from ....pack.progress import Progress
+from ....pack.progress import PackProgress
 from ....records.event_json import fields_of
 from ....runtime.plugin_set import PluginSet
 from ....workflow.engine.calls import Handover
@@ -78,7 +78,7 @@ class Supplies:
 
         catalog, workflows = self._plugins.catalog, self._plan.workflows
 
-        def pack(progress: Progress) -> WorkerBundle:
+        def pack(progress: PackProgress) -> WorkerBundle:
             sites = (site.step for site in placed_steps(workflows, self._plan.entry)[1])
             served = (step for step in sites if (run_on := RunOn.of(step)) and run_on.service == service)
             actions = actions_of(inner for step in served for inner in steps_below(step, workflows))

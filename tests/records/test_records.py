@@ -12,6 +12,7 @@ from tests.support import notes
 from tests.support.services import until
 from tests.support.workflows import run, write_workflow
 
+from fishtools.events import CallId, Logged, RunEnded, RunError, RunOrigin, RunStarted, StepEnded, StepStarted
 from fishtools.records.markdown import RunMarkdown
 from fishtools.records.progress import Progress
 
@@ -65,32 +66,17 @@ def test_record_can_be_read_while_the_run_goes_on(lab):
 def test_logged_text_never_becomes_markup(title, logs):
     progress = Progress()
     page = RunMarkdown(progress)
-    about = {"callPath": "a", "action": "p:a"}
-    error = {
-        "message": title,
-        "callPath": "a",
-        "causes": [title],
-        "details": {"x": title},
-        "traceback": f"Traceback{title}",
-    }
+    call, values = CallId("a", "a", "p:a"), {"x": title}
+    error = RunError(title, "a", "p:a", [title], f"Traceback{title}", values)
     events = [
-        {
-            "type": "run.started",
-            "runId": "r",
-            "workflow": "w",
-            "title": f"t{title}",
-            "time": "now",
-            "inputs": {"x": title},
-        },
-        {"type": "step.started", "kind": "action", "title": title, "input": {"x": title}, **about},
-        *(
-            {"type": "log", "message": text, "audience" if kind == "user" else "stream": kind, **about}
-            for kind, text in logs
-        ),
-        {"type": "step.failed", "durationMs": 1, "error": error, **about},
-        {"type": "run.failed", "durationMs": 1, "error": error},
+        RunStarted(1, "1", ".", ".", "w", f"t{title}", ".", {}, values, RunOrigin(None)),
+        StepStarted(call, "action", "hash", title=title, input=values),
+        *(Logged(text, call, **{"audience" if kind == "user" else "stream": kind}) for kind, text in logs),
+        StepEnded(call, "failed", 1, values, error=error),
+        RunEnded("failed", 1, {}, error=error),
     ]
-    text = "".join(page.render(event | {"seq": 1}, progress.apply(event)) for event in events)
+    stamp = {"seq": 1, "time": "now", "runId": "r"}
+    text = "".join(page.render(event, progress.apply(event), stamp) for event in events)
     tokens = MarkdownIt().parse(text)
     inline = {child.type for token in tokens for child in token.children or ()}
     assert inline <= {"text", "code_inline", "strong_open", "strong_close", "softbreak"}

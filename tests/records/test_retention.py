@@ -7,6 +7,7 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fishtools.events import RunEnded, RunOrigin, RunStarted
 from fishtools.project import Project
 from fishtools.records.history import History
 from fishtools.records.masking import Masker
@@ -17,17 +18,10 @@ kinds = st.sampled_from(["finished", "with a file", "live", "interrupted", "anot
 
 def make_record(folder, project, number, finished_at, kind):
     record = Record(f"run-{number}", folder, Masker())
-    opening = {
-        "formatVersion": 1,
-        "project": str(project),
-        "runDir": str(record.folder),
-        "workflow": "w",
-        "inputs": {},
-    }
-    record.emit("run.started", opening)
+    record.emit(RunStarted(1, "1", str(project), str(record.folder), "w", "", ".", {}, {}, RunOrigin(None)))
     if kind not in ("live", "interrupted"):
         with mock.patch("time.time_ns", return_value=finished_at * 10**9):
-            record.emit("run.succeeded", {"durationMs": 1, "output": {}})
+            record.emit(RunEnded("succeeded", 1, {}))
         record.write_result(record.summary())
     os.utime(record.folder / "events.jsonl", (finished_at, finished_at))
     if kind != "live":

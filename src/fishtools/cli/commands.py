@@ -12,7 +12,7 @@ import click
 from ..app.application import App
 from ..editor.describing import type_name
 from ..errors import Refused, closest, did_you_mean
-from ..records.progress import Event
+from ..records.event_json import EventJson
 from ..runs.inputs import Given
 from ..runs.run import RunResult
 from ..schema.shape import Shape
@@ -85,9 +85,8 @@ def _as_click_command(entry: dict[str, Any]) -> click.Command:
         if entry["hosts"]:
             return _host(invocation, entry["name"], given, ui, options)
 
-        def on_event(event: Event) -> None:
+        def on_event(event: EventJson) -> None:
             ui.has_shown |= event.get("audience") == "user"
-            console(event)
 
         def start(app: App) -> Awaitable[Any]:
             return app.start_command(entry["name"], given, ui=ui, on_event=on_event)

@@ -5,12 +5,31 @@ from __future__ import annotations
 import asyncio
 import os
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any, assert_never
 
+from ..events import (
+    Event,
+    Logged,
+    RunEnded,
+    RunError,
+    RunStarted,
+    ServiceChanged,
+    StepDispatched,
+    StepEnded,
+    StepRetrying,
+    StepStarted,
+    WorkflowEnded,
+    WorkflowStarted,
+)
+from ..records.batching import Batching
 from ..records.failures import explanation, trail
-from ..records.progress import CLOSING, Event, Progress, StepState
+from ..records.progress import Progress, StepState
 from ..records.text import duration, harmless
 from .streams import Stream
+
+if TYPE_CHECKING:
+    from ..records.record import Record
+    from ..records.result import ResultJson
 
 _COLOURS = {
     "succeeded": "green",
@@ -35,8 +54,8 @@ class Console:
         self._prints = prints or stream
         self._verbose = verbose
         self._quiet = quiet and not verbose
-        # The run's own, once it has started.
-        self.progress = Progress()
+        self._rows = Batching(stream.write)
+        self._progress = Progress()
         self._running: dict[str, float] = {}
         # Each long foreach in flight, with how many of its items have ended.
         self._long: dict[str, int] = {}
@@ -45,29 +64,42 @@ class Console:
         self._redraw: asyncio.TimerHandle | None = None
         self.paused = False
 
-    def __call__(self, event: Event) -> None:
-        kind = event["type"]
-        step = self.progress.steps.get(event.get("callPath", ""))
-        if kind == "log":
-            self._log(event)
-        elif kind == "step.started" and step:
-            if step.kind in ("action", "foreach"):
-                self._running[step.call_path] = time.monotonic()
-            if (step.items or 0) > _MOST_ITEMS and not self._verbose:
-                self._long[step.call_path] = 0
-            if self._stream.is_terminal and self._redraw is None:
-                self._redraw = asyncio.get_running_loop().call_later(_REDRAW_SECONDS, self._show_status)
-        elif step and (kind in CLOSING or kind == "step.skipped"):
-            self._close(step)
-        elif step and kind == "step.retrying":
-            attempt = f"attempt {event['attempt']} of {event['attempts']}: {event['error']['message']}"
-            self._row("retrying", step.call_path, step.what, harmless(attempt).partition("\n")[0])
-        elif kind.startswith("service.") and self._verbose:
-            self._row(kind.removeprefix("service."), event["service"], "service", "")
-        elif kind.startswith("run.") and kind != "run.started":
-            self.clear_status()
-            if self._redraw:
-                self._redraw.cancel()
+    def follow(self, record: Record) -> None:
+        """Show a run from its first event on. The console reads the record's own fold."""
+        self._progress = record.progress
+        record.followers.append(self._show)
+
+    def _show(self, event: Event, step: StepState | None) -> None:
+        match event:
+            case StepStarted() | StepEnded():
+                if step and step.status == "running":
+                    self._open(step)
+                elif step:
+                    self._close(step)
+            case Logged():
+                self._log(event)
+            case StepRetrying():
+                if step:
+                    self._row("retrying", step.call_path, step.what, _retry_note(event))
+            case ServiceChanged():
+                if self._verbose:
+                    self._row(event.status, event.service, "service", "")
+            case RunEnded():
+                self.clear_status()
+                if self._redraw:
+                    self._redraw.cancel()
+            case RunStarted() | WorkflowStarted() | WorkflowEnded() | StepDispatched():
+                pass
+            case _:
+                assert_never(event)
+
+    def _open(self, step: StepState) -> None:
+        if step.kind in ("action", "foreach"):
+            self._running[step.call_path] = time.monotonic()
+        if (step.items or 0) > _MOST_ITEMS and not self._verbose:
+            self._long[step.call_path] = 0
+        if self._stream.is_terminal and self._redraw is None:
+            self._redraw = asyncio.get_running_loop().call_later(_REDRAW_SECONDS, self._show_status)
 
     def _close(self, step: StepState) -> None:
         path = step.call_path
@@ -89,7 +121,7 @@ class Console:
             if step.worker:
                 note += f" on {harmless(step.worker)}"
             if step.allowed and step.error:
-                note += ", allowed: " + harmless(step.error["message"]).partition("\n")[0]
+                note += ", allowed: " + harmless(step.error.message).partition("\n")[0]
             what = step.what if step.items is None else f"{step.what}, {step.items} items"
             self._row(step.status, path, what, note)
 
@@ -97,28 +129,29 @@ class Console:
         stream, word = self._stream, f"{status:<9}"
         if stream.has_colour:
             word = stream.styled(word, fg=_COLOURS.get(status), dim=status == "skipped")
-        self._write(stream, f"{word}  {path:<24}  {what:<22}  {note}".rstrip() + "\n")
-
-    def _write(self, stream: Stream, text: str) -> None:
         if self._status_shown:
             self.clear_status()
+        self._rows.write(f"{word}  {path:<24}  {what:<22}  {note}".rstrip() + "\n")
+
+    def _write(self, stream: Stream, text: str) -> None:
+        self.clear_status()
         stream.write(text)
 
-    def _log(self, event: Event) -> None:
-        path, message = event.get("callPath", ""), event["message"]
-        if event.get("audience") == "user":
+    def _log(self, event: Logged) -> None:
+        path, message = event.call_path, event.message
+        if event.audience == "user":
             # Where several steps run at once, or one runs for several items, say whose message it is.
             shared = len(self._running) > 1 or "[" in path
             text = harmless(message).removesuffix("\n")
             self._write(self._prints, (f"[{path}] " if shared else "") + text + "\n")
-            if "data" in event:
+            if event.data is not None:
                 from .results import drawn
 
-                self._write(self._prints, drawn(self._prints, event["data"]))
-        elif self._verbose and "stream" in event:
-            self._output(path, event["stream"], message)
+                self._write(self._prints, drawn(self._prints, event.data))
+        elif self._verbose and event.stream:
+            self._output(path, event.stream, message)
         elif self._verbose:
-            self._output(path, "log", message + (f" {_json(event['data'])}\n" if "data" in event else "\n"))
+            self._output(path, "log", message + ("\n" if event.data is None else f" {_json(event.data)}\n"))
 
     def _output(self, path: str, stream: str, text: str) -> None:
         """Whole lines only, so that those of parallel steps do not mix."""
@@ -141,14 +174,17 @@ class Console:
         for path, since in self._running.items():
             if len(parts) == 8:
                 break
-            count = f" {self._long[path]}/{self.progress.steps[path].items}" if path in self._long else ""
+            count = f" {self._long[path]}/{self._progress.steps[path].items}" if path in self._long else ""
             parts.append(f"{path}{count} ({now - since:.0f} s)")
         spinner = "|/-\\"[int(now / _REDRAW_SECONDS) % 4]
+        self._rows.flush()
         # With wrapping off, a line too long for the terminal is cut instead of scrolling it.
         self._stream.write(f"\r\x1b[?7l{spinner} running  {', '.join(parts)}\x1b[K\x1b[?7h")
         self._status_shown = True
 
     def clear_status(self) -> None:
+        """Make way for other text: the rows that are held back come first, and the status line goes."""
+        self._rows.flush()
         if self._status_shown:
             self._status_shown = False
             self._stream.write("\r\x1b[K")
@@ -156,17 +192,17 @@ class Console:
     def say(self, text: str) -> None:
         self._write(self._stream, harmless(text) + "\n")
 
-    def summarise(self, result: dict[str, Any]) -> None:
+    def summarise(self, result: ResultJson) -> None:
         """Each error once, then where the record is."""
         stream, status = self._stream, result["status"]
         # Items that fail together mostly do so for one reason.
-        distinct: dict[str, dict[str, Any]] = {}
-        for error in filter(None, (result["error"], *result["otherErrors"])):
-            distinct.setdefault(error["message"], error)
+        distinct: dict[str, RunError] = {}
+        for error in map(RunError.from_json, filter(None, (result["error"], *result["otherErrors"]))):
+            distinct.setdefault(error.message, error)
         for error in distinct.values():
-            place = trail(self.progress, result["workflow"], error)
+            place = trail(self._progress, result["workflow"], error)
             stream.write("\n" + stream.styled(place, fg="red", bold=True) + "\n")
-            lines = explanation(self.progress, error, verbose=self._verbose).splitlines()
+            lines = explanation(self._progress, error, verbose=self._verbose).splitlines()
             stream.line("\n".join("  " + line for line in lines))
         if self._quiet and status == "succeeded":
             return
@@ -176,6 +212,12 @@ class Console:
             f"\n{harmless(result['workflow'])} {ending} in {duration(result['durationMs'])}{reason}\n"
         )
         stream.line(f"Record: {os.path.join(result['runDir'], 'run.md')}")
+
+
+def _retry_note(event: StepRetrying) -> str:
+    cause = harmless(event.error.message).partition("\n")[0]
+    wait = f" (next in {duration(event.delay_ms)})" if event.delay_ms else ""
+    return f"attempt {event.attempt} of {event.attempts}: {cause}{wait}"
 
 
 def _json(value: Any) -> str:

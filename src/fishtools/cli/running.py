@@ -79,7 +79,7 @@ def follow(
     async def work(app: App) -> RunResult:
         run = await start(app)
         descriptors.follow(run.record.masker)
-        console.progress = run.record.progress
+        console.follow(run.record)
 
         def cancel() -> None:
             if not run.done:
@@ -105,10 +105,10 @@ def follow(
 
 
 def _perform(
-    invocation: Invocation, start: Callable[[App, Given, Console], Awaitable[Run]], options: dict[str, Any]
+    invocation: Invocation, start: Callable[[App, Given], Awaitable[Run]], options: dict[str, Any]
 ) -> int:
     console, given = Console(err, verbose=options["verbose"]), given_inputs(options)
-    result = follow(invocation, lambda app: start(app, given, console), console, options)
+    result = follow(invocation, lambda app: start(app, given), console, options)
     if result.status in ("failed", "cancelled") and any(
         step["status"] == "succeeded" for step in result.record["steps"]
     ):
@@ -139,9 +139,7 @@ def run(invocation: Invocation, /, workflow: str, dry_run: bool, **options: Any)
         return _show_plan(
             App(config=options["config"]).dry_run(workflow, given_inputs(options)), options["as_json"]
         )
-    return _perform(
-        invocation, lambda app, given, console: app.start(workflow, given, on_event=console), options
-    )
+    return _perform(invocation, lambda app, given: app.start(workflow, given), options)
 
 
 @click.command()
@@ -150,9 +148,7 @@ def run(invocation: Invocation, /, workflow: str, dry_run: bool, **options: Any)
 @pass_invocation
 def call(invocation: Invocation, /, action: str, **options: Any) -> int:
     """Run one action, as a recorded run."""
-    return _perform(
-        invocation, lambda app, given, console: app.start_call(action, given, on_event=console), options
-    )
+    return _perform(invocation, lambda app, given: app.start_call(action, given), options)
 
 
 @click.command()
@@ -173,8 +169,8 @@ def resume(
 ) -> int:
     """Continue a run that failed, was cancelled or was cut."""
 
-    def start(app: App, given: Given, console: Console) -> Awaitable[Run]:
-        return app.start_resume(run_id, given, start_at=start_at, keep=keep, again=again, on_event=console)
+    def start(app: App, given: Given) -> Awaitable[Run]:
+        return app.start_resume(run_id, given, start_at=start_at, keep=keep, again=again)
 
     return _perform(invocation, start, options)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict
 
 import attrs
 
@@ -11,6 +11,14 @@ from ..events import CallId, Event, RunError, RunOrigin, Traces
 
 # An event as events.jsonl holds it, and as `on_event` gets it.
 EventJson = dict[str, Any]
+
+
+class Stamp(TypedDict):
+    """What a record adds to an event."""
+
+    seq: int
+    time: str
+    runId: str
 
 
 def key_of(name: str) -> str:

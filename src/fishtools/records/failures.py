@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ..events import RunError
 from ..values import as_text
 from .progress import Progress
 from .text import harmless
@@ -12,22 +11,22 @@ _STDERR_LINES = 10
 _LONGEST_DETAIL = 500
 
 
-def trail(progress: Progress, workflow: str, error: dict[str, Any]) -> str:
+def trail(progress: Progress, workflow: str, error: RunError) -> str:
     """The way from the entry workflow down to what failed."""
     links = [workflow]
-    for step in progress.trail(error["callPath"]) if error["callPath"] else ():
+    for step in progress.trail(error.call_path) if error.call_path else ():
         links.append(step.call_path.rpartition("/")[2] + (f" ({step.workflow})" if step.workflow else ""))
-    links += [error["action"]] * bool(error["action"])
-    return harmless(" > ".join(links) + (f" on {error['worker']}" if "worker" in error else ""))
+    links += [error.action] if error.action else []
+    return harmless(" > ".join(links) + (f" on {error.worker}" if error.worker else ""))
 
 
-def explanation(progress: Progress, error: dict[str, Any], *, verbose: bool = False) -> str:
-    text = str(error["message"])
-    for cause in error["causes"]:
+def explanation(progress: Progress, error: RunError, *, verbose: bool = False) -> str:
+    text = error.message
+    for cause in error.causes or ():
         if cause not in text:
             text += f"\nCaused by: {cause}"
-    step = progress.steps.get(error["callPath"] or "")
-    details = dict(error["details"]) if isinstance(error["details"], dict) else {"details": error["details"]}
+    step = progress.steps.get(error.call_path or "")
+    details = dict(error.details) if isinstance(error.details, dict) else {"details": error.details}
     stderr = details.pop("stderr", step.stderr if step else "") or ""
     for key, value in details.items():
         # Lists and mappings are for run.md and scripts; the message has said what they hold.
@@ -40,6 +39,6 @@ def explanation(progress: Progress, error: dict[str, Any], *, verbose: bool = Fa
     last_lines = harmless(str(stderr)).rstrip().splitlines()[-_STDERR_LINES:]
     if last_lines and "\n".join(last_lines) not in text:
         text += "\nLast lines of stderr:\n" + "\n".join(f"  {line}" for line in last_lines)
-    if verbose and "Traceback" in error["traceback"]:
-        text += "\n" + error["traceback"]
+    if verbose and error.traceback and "Traceback" in error.traceback:
+        text += "\n" + error.traceback
     return text

@@ -10,21 +10,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, cast
 
 from fishtools_sdk.sharing import owner_of, refuse_foreign_links
 
-from ..errors import Refused, suggest, uncoded
+from ..errors import Phrase, Refused, phrase, problem, refusal, suggest
+from ..events import FORMAT_VERSION, Event
 from ..locks import is_locked
 from ..project import Project
-from .progress import Event
-from .record import EVENTS, FORMAT_VERSION, MARKDOWN, RESULT, timestamp
+from .event_json import EventJson
+from .pipeline import timestamp
+from .record import EVENTS, MARKDOWN, RESULT
+from .result import RunSummary
 
 _RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
 _WORTH_CACHING = 100
 # The coarsest that a file system keeps times.
 _CLOCK_TICK_NS = 2 * 10**9
-_SUMMARY_KEYS = ("runId", "runDir", "project", "workflow", "status", "startedAt", "finishedAt", "durationMs")
 
 
 def _open_unless_link(path: Path) -> IO[bytes]:
@@ -35,20 +37,25 @@ def _precedes_output(line: bytes) -> bool:
     return not line.startswith(b'"output"')
 
 
-def _finished_summary(folder: Path) -> dict[str, Any]:
+def _finished_summary(folder: Path) -> RunSummary:
     with _open_unless_link(folder / RESULT) as file:
         lines: list[bytes] = list(takewhile(_precedes_output, file))
     head = b"".join(lines)
     # If someone has reformatted the file, the head is all of it.
     result = json.loads(head[:-2] + b"}" if head.endswith(b",\n") else head)
-    return {key: result[key] for key in _SUMMARY_KEYS} | {"trigger": result.get("trigger")}
+    result.setdefault("trigger", None)
+    return cast(RunSummary, {key: result[key] for key in RunSummary.__annotations__})
 
 
-def _unfinished_summary(folder: Path, live: bool) -> dict[str, Any]:
+def _unfinished_summary(folder: Path, live: bool) -> RunSummary:
     with _open_unless_link(folder / EVENTS) as file:
         started = json.loads(file.readline())
         last_written = os.fstat(file.fileno()).st_mtime
-    return {key: started[key] for key in ("runId", "runDir", "project", "workflow")} | {
+    return {
+        "runId": started["runId"],
+        "runDir": started["runDir"],
+        "project": started["project"],
+        "workflow": started["workflow"],
         "status": "running" if live else "interrupted",
         "startedAt": started["time"],
         "finishedAt": None if live else timestamp(last_written),
@@ -57,7 +64,7 @@ def _unfinished_summary(folder: Path, live: bool) -> dict[str, Any]:
     }
 
 
-def read_summary(folder: Path) -> dict[str, Any] | None:
+def read_summary(folder: Path) -> RunSummary | None:
     """What a listing shows of a run, or None if the folder holds no record."""
     unreadable = (OSError, ValueError, KeyError, TypeError)
     with suppress(*unreadable):
@@ -71,7 +78,7 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
     return None
 
 
-def read_events(folder: Path) -> Iterator[Event]:
+def read_events(folder: Path) -> Iterator[EventJson]:
     """A run's events so far. A last line that a crash cut short is left out."""
     path = folder / EVENTS
     try:
@@ -82,14 +89,33 @@ def read_events(folder: Path) -> Iterator[Event]:
                 try:
                     event = json.loads(line)
                     if event["type"] == "run.started" and event["formatVersion"] > FORMAT_VERSION:
-                        raise Refused(
-                            uncoded("was written by a newer Fishtools", str(path), hint="Upgrade it.")
+                        newer = problem(
+                            "record.newer", "was written by a newer Fishtools", hint="Upgrade it."
                         )
+                        raise Refused(newer.at(str(path)))
                 except (ValueError, KeyError, TypeError):
-                    raise Refused(uncoded("this line is not an event", str(path), number)) from None
+                    raise _not_an_event(path, number) from None
                 yield event
     except OSError as error:
-        raise Refused(uncoded(f"cannot be read: {error.strerror}", str(path))) from None
+        raise unreadable_file(str(path), error) from None
+
+
+def read_typed_events(folder: Path) -> Iterator[Event]:
+    from .event_reading import from_json
+
+    for number, entry in enumerate(read_events(folder), 1):
+        try:
+            yield from_json(entry["type"], entry)
+        except ValueError:
+            raise _not_an_event(folder / EVENTS, number) from None
+
+
+def _not_an_event(path: Path, line: int) -> Refused:
+    return Refused(problem("record.bad_line", "this line is not an event").at(str(path), line))
+
+
+def unreadable_file(name: str, error: OSError) -> Refused:
+    return Refused(problem("record.unreadable", "cannot be read: {reason}", reason=error.strerror).at(name))
 
 
 class History:
@@ -110,7 +136,7 @@ class History:
                         stamps.append((entry.name, entry.stat().st_mtime_ns))
         return stamps
 
-    def _own_summary(self, folder: Path) -> dict[str, Any] | None:
+    def _own_summary(self, folder: Path) -> RunSummary | None:
         summary = read_summary(folder)
         if summary is None or summary["runId"] != folder.name:
             return None
@@ -121,11 +147,11 @@ class History:
                 return None
         return summary | {"runDir": str(folder)}
 
-    def runs(self) -> list[dict[str, Any]]:
+    def runs(self) -> list[RunSummary]:
         """Newest first."""
         # A folder's time changes with its list of files, so an ended run's summary holds while it stays.
         name, key = f"runs {self.folder}", str(self._project.root)
-        known: dict[tuple[str, int], Any] = self._project.cache.get(name, key) or {}
+        known: dict[tuple[str, int], RunSummary] = self._project.cache.get(name, key) or {}
         found = {
             stamp: known.get(stamp) or self._own_summary(self.folder / stamp[0]) for stamp in self._stamps()
         }
@@ -142,16 +168,23 @@ class History:
 
     def unreadable(self) -> str | None:
         """What `runs` leaves out because this user may not read it, in words."""
+        return str(self._unreadable()) or None
+
+    def _unreadable(self) -> Phrase:
         try:
             closed = self._closed_folders()
         except (FileNotFoundError, NotADirectoryError):
-            return None
+            return Phrase()
         except OSError as error:
-            return f"The runs in {self.folder} cannot be read: {error.strerror}."
-        if not closed:
-            return None
-        count = "1 run is" if len(closed) == 1 else f"{len(closed)} runs are"
-        return f"{count} not shown: private to {', '.join(sorted(set(map(owner_of, closed))))}."
+            return phrase(
+                "The runs in {folder} cannot be read: {reason}.", folder=self.folder, reason=error.strerror
+            )
+        owners = ", ".join(sorted(set(map(owner_of, closed))))
+        if len(closed) > 1:
+            return phrase(
+                "{count} runs are not shown: private to {owners}.", count=len(closed), owners=owners
+            )
+        return phrase("1 run is not shown: private to {owners}.", owners=owners) if closed else Phrase()
 
     def _closed_folders(self) -> list[Path]:
         with os.scandir(self.folder) as entries:
@@ -161,7 +194,7 @@ class History:
                 if not os.access(entry, os.X_OK) and _RUN_ID.fullmatch(entry.name) and os.path.lexists(entry)
             ]
 
-    def find(self, run_id: str) -> dict[str, Any]:
+    def find(self, run_id: str) -> RunSummary:
         """A run by its id, by a part of it that no other has, or as `last`."""
         if run_id.replace("-", "").isalnum() and (exact := self._own_summary(self.folder / run_id)):
             return exact
@@ -170,16 +203,26 @@ class History:
         if len(matching) == 1:
             return matching[0]
         if matching:
-            raise Refused(f'"{run_id}" is part of {len(matching)} run ids. Give more of it')
+            raise refusal(
+                "run.ambiguous",
+                '"{id}" is part of {count} run ids. Give more of it',
+                id=run_id,
+                count=len(matching),
+            )
         with suppress(OSError):
             for closed in self._closed_folders():
                 if run_id in closed.name:
-                    raise Refused(
-                        f"The run {closed.name} cannot be read: it is private to {owner_of(closed)}"
+                    raise refusal(
+                        "run.private",
+                        "The run {id} cannot be read: it is private to {owner}",
+                        id=closed.name,
+                        owner=owner_of(closed),
                     )
-        hint = self.unreadable() or suggest(run_id, (run["runId"] for run in runs[:5]))
-        hint = hint or "This project has no runs there."
-        raise Refused(uncoded(f'There is no run "{run_id}" in {self.folder}', hint=hint))
+        hint = self._unreadable() or suggest(run_id, (run["runId"] for run in runs[:5]))
+        hint = hint or phrase("This project has no runs there.")
+        raise refusal(
+            "run.unknown", 'There is no run "{id}" in {folder}', hint=hint, id=run_id, folder=self.folder
+        )
 
     def prune(self, keep: int, newest: str) -> None:
         """Keep the runs that finished last. `newest` counts as such even if the clock has jumped back."""

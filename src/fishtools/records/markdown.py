@@ -3,12 +3,28 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, assert_never
 
-from ..values import encode
+from ..events import (
+    Event,
+    Logged,
+    RunEnded,
+    RunError,
+    RunStarted,
+    ServiceChanged,
+    StepDispatched,
+    StepEnded,
+    StepEvent,
+    StepRetrying,
+    StepStarted,
+    WorkflowEnded,
+    WorkflowStarted,
+)
+from ..values import JsonObject, encode
 from .escaping import LONGEST_VALUE, fence_for, inline
+from .event_json import Stamp
 from .failures import explanation
-from .progress import CLOSING, Event, Progress, StepState
+from .progress import Progress, StepState
 from .text import duration, harmless
 
 LONGEST_LOG = 64 * 1024
@@ -35,14 +51,53 @@ def _value(label: str, value: Any, seq: int) -> str:
     return _block(label, encode(value), "json", seq) if value else f"\n{label.removesuffix(':')}\n"
 
 
-def _error(label: str, error: dict[str, Any], seq: int) -> str:
-    lines = [error["message"], *(f"Caused by: {cause}" for cause in error.get("causes", ()))]
+def _error(label: str, error: RunError, seq: int) -> str:
+    lines = [error.message, *(f"Caused by: {cause}" for cause in error.causes or ())]
     text = _block(label, "\n".join(lines), "text", seq)
-    if error.get("details"):
-        text += _value("Details:", error["details"], seq)
-    if "Traceback" in (error.get("traceback") or ""):
-        text += _block("Traceback:", error["traceback"], "text", seq, 4 * LONGEST_VALUE)
+    if error.details:
+        text += _value("Details:", error.details, seq)
+    if error.traceback and "Traceback" in error.traceback:
+        text += _block("Traceback:", error.traceback, "text", seq, 4 * LONGEST_VALUE)
     return text
+
+
+def _opening(event: RunStarted, stamp: Stamp) -> str:
+    origin = event.origin
+    text = f"# {inline(event.title or event.workflow)}\n\n"
+    text += f"Run `{stamp['runId']}` of `{event.workflow}`, started {stamp['time']}"
+    text += f", triggered by {inline(origin.trigger['name'])}" if origin.trigger else ""
+    text += f", resuming `{origin.resumed_from}`.\n" if origin.resumed_from else ".\n"
+    return text + (_value("Inputs:", event.inputs, stamp["seq"]) if event.inputs else "")
+
+
+def _service(event: ServiceChanged, seq: int) -> str:
+    label = f"Service `{event.service}` **{event.status}**"
+    return _error(f"{label}:", event.error, seq) if event.error else f"\n{label}\n"
+
+
+def _step_opening(event: StepStarted, step: StepState, seq: int) -> str:
+    what = step.action or inline(step.what)
+    heading = f"\n## `{step.call_path}` {inline(step.title) + ' ' if step.title else ''}({what})\n"
+    if event.status == "skipped":
+        return f"{heading}\nSkipped: its condition is false.\n"
+    if event.branch:
+        return f"{heading}\nTakes the `{event.branch}` side.\n"
+    if step.items is not None:
+        return f"{heading}\nItems: {step.items}\n"
+    return heading + (_value("Input:", event.input, seq) if event.input else "")
+
+
+def _step_closing(step: StepState, seq: int) -> str:
+    label = f"`{step.call_path}` **{step.status}** " + (
+        "in an earlier run" if step.reused else _after(step.duration_ms)
+    )
+    output = step.output if step.kind in ("action", "workflow") else None
+    if step.error and step.error.call_path == step.call_path:
+        text = _error(f"{label}{', which is allowed' if step.allowed else ''}:", step.error, seq)
+        return text + (_value("Output:", output, seq) if output else "")
+    if step.kind == "stop" and step.reason:
+        return _block(f"{label}:", step.reason, "text", seq)
+    return _value(f"{label}:", output, seq)
 
 
 class RunMarkdown:
@@ -56,63 +111,55 @@ class RunMarkdown:
         self._mid_line = False
         self._logged: dict[str, int] = {}
 
-    def render(self, event: Event, step: StepState | None) -> str:
-        kind = event["type"]
-        if kind == "log":
-            return self._log(event)
-        if kind.startswith("step.") and step:
-            text = self._step(event, step)
-        elif kind.startswith("service."):
-            text = self._service(event)
-        else:
-            text = "" if kind.startswith("workflow.") else self._run(event)
+    def render(self, event: Event, step: StepState | None, stamp: Stamp) -> str:
+        seq = stamp["seq"]
+        match event:
+            case StepStarted() | StepEnded() | StepRetrying() | StepDispatched():
+                text = self._step(event, step, seq) if step else ""
+            case Logged():
+                return self._log(event, seq)
+            case ServiceChanged():
+                text = _service(event, seq)
+            case RunStarted():
+                text = _opening(event, stamp)
+            case RunEnded():
+                text = self._closing(event, seq)
+            case WorkflowStarted() | WorkflowEnded():
+                text = ""
+            case _:
+                assert_never(event)
         return self._end_block() + text if text and self._fence else text
 
-    def _step(self, event: Event, step: StepState) -> str:
-        kind, path, seq = event["type"], step.call_path, event["seq"]
-        if kind == "step.retrying":
-            label = f"`{path}` failed attempt {event['attempt']} of {event['attempts']}:"
-            return _block(label, event["error"]["message"], "text", seq)
-        if self._logged and kind in CLOSING:
+    def _step(self, event: StepEvent, step: StepState, seq: int) -> str:
+        path = step.call_path
+        if isinstance(event, StepRetrying):
+            label = f"`{path}` failed attempt {event.attempt} of {event.attempts}:"
+            return _block(label, event.error.message, "text", seq)
+        if self._logged and isinstance(event, StepEnded):
             self._logged.pop(path, None)
         if step.status != "failed" and "[" in path and _LATE_ITEM.search(path):
-            first_hidden = step.index == MOST_ITEMS and kind == "step.started"
+            first_hidden = step.index == MOST_ITEMS and event.type == "step.started"
             return f"\nFrom `{path}` on, only items that fail are shown here.\n" if first_hidden else ""
-        if kind == "step.dispatched":
-            return f"\n`{path}` runs on the worker {inline(event['worker'])}.\n"
-        if kind in ("step.started", "step.skipped"):
-            what = step.action or inline(step.what)
-            heading = f"\n## `{path}` {inline(step.title) + ' ' if step.title else ''}({what})\n"
-            if kind == "step.skipped":
-                return f"{heading}\nSkipped: its condition is false.\n"
-            if "branch" in event:
-                return f"{heading}\nTakes the `{event['branch']}` side.\n"
-            if step.items is not None:
-                return f"{heading}\nItems: {step.items}\n"
-            return heading + (_value("Input:", event["input"], seq) if event.get("input") else "")
-        label = f"`{path}` **{step.status}** " + (
-            "in an earlier run" if step.reused else _after(step.duration_ms)
-        )
-        if step.error and step.error["callPath"] == path:
-            return _error(f"{label}{', which is allowed' if step.allowed else ''}:", step.error, seq)
-        if step.kind == "stop" and step.reason:
-            return _block(f"{label}:", step.reason, "text", seq)
-        return _value(f"{label}:", step.output if step.kind in ("action", "workflow") else None, seq)
+        if isinstance(event, StepStarted):
+            return _step_opening(event, step, seq)
+        if isinstance(event, StepEnded):
+            return _step_closing(step, seq)
+        return f"\n`{path}` runs on the worker {inline(event.worker)}.\n"
 
-    def _log(self, event: Event) -> str:
-        path, stream, seq = event.get("callPath", ""), event.get("stream"), event["seq"]
+    def _log(self, event: Logged, seq: int) -> str:
+        path, stream = event.call_path, event.stream
         who = f"`{path}`" if path else "The run"
-        if event.get("audience") == "user":
-            text = _block(f"{who} prints:", event["message"], "text", seq, LONGEST_LOG)
-            if event.get("data"):
-                text += self._drawn("With:", event["data"], None, seq)
+        if event.audience == "user":
+            text = _block(f"{who} prints:", event.message, "text", seq, LONGEST_LOG)
+            if event.data:
+                text += self._drawn("With:", event.data, None, seq)
             return self._end_block() + text
         room = LONGEST_LOG - self._logged.get(path, 0)
         if room < 0 or ("[" in path and _LATE_ITEM.search(path)):
             return ""
-        message = event["message"]
+        message = event.message
         if not stream:
-            message += f" {encode(event['data'])}\n" if "data" in event else "\n"
+            message += f" {encode(event.data)}\n" if event.data is not None else "\n"
         self._logged[path] = self._logged.get(path, 0) + len(message)
         text = self._append(who, inline(stream or "log"), harmless(message[:room]))
         if len(message) > room:
@@ -135,37 +182,27 @@ class RunMarkdown:
         self._fence, self._writer, self._mid_line = "", None, False
         return closing
 
-    def _service(self, event: Event) -> str:
-        label = f"Service `{event['service']}` **{event['type'].removeprefix('service.')}**"
-        return _error(f"{label}:", event["error"], event["seq"]) if "error" in event else f"\n{label}\n"
-
-    def _run(self, event: Event) -> str:
-        seq = event["seq"]
-        if event["type"] == "run.started":
-            text = f"# {inline(event.get('title') or event['workflow'])}\n\n"
-            text += f"Run `{event['runId']}` of `{event['workflow']}`, started {event['time']}"
-            text += f", triggered by {inline(event['trigger']['name'])}" if "trigger" in event else ""
-            text += f", resuming `{event['resumedFrom']}`.\n" if "resumedFrom" in event else ".\n"
-            return text + (_value("Inputs:", event["inputs"], seq) if event["inputs"] else "")
-        text = f"\n## Result\n\nThe run **{self._progress.status}** {_after(event['durationMs'])}.\n"
-        if event.get("reason"):
-            text += _block("Reason:", event["reason"], "text", seq)
-        for error in filter(None, (event.get("error"), *event.get("otherErrors", ()))):
-            place = f" in `{error['callPath']}`" if error["callPath"] else ""
-            # A step's traceback stands with that step.
-            text += _error(
-                f"Error{place}:", {"message": explanation(self._progress, error)} if place else error, seq
-            )
-        if event.get("output"):
-            text += self._drawn("Output:", event["output"], event.get("display"), seq)
+    def _closing(self, event: RunEnded, seq: int) -> str:
+        text = f"\n## Result\n\nThe run **{event.status}** {_after(event.duration_ms)}.\n"
+        if event.reason:
+            text += _block("Reason:", event.reason, "text", seq)
+        for error in event.errors:
+            if error.call_path:
+                # A step's traceback stands with that step.
+                label = f"Error in `{error.call_path}`:"
+                text += _block(label, explanation(self._progress, error), "text", seq)
+            else:
+                text += _error("Error:", error, seq)
+        if event.output:
+            text += self._drawn("Output:", event.output, event.display, seq)
         return text + self._table()
 
-    def _drawn(self, label: str, value: Any, schema: dict[str, Any] | None, seq: int) -> str:
+    def _drawn(self, label: str, value: Any, schema: JsonObject | None, seq: int) -> str:
         """A value by its shape. A step's own values stay JSON, which keeps the cost of a step flat."""
         from .markup import Drawing
         from .presentation import present
 
-        drawing = Drawing(self._progress.started.get("runDir", "."))
+        drawing = Drawing(self._progress.started.run_dir if self._progress.started else ".")
         text = "\n".join(drawing.lines(present(value, schema)))
         return f"\n{label}\n\n{text}\n{_pointer(seq) if drawing.cut else ''}"
 

@@ -2,9 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, assert_never
 
-Event = dict[str, Any]
+from attrs import evolve
+
+from ..events import (
+    Event,
+    Logged,
+    RunEnded,
+    RunError,
+    RunStarted,
+    ServiceChanged,
+    StepDispatched,
+    StepEnded,
+    StepRetrying,
+    StepStarted,
+    WorkflowEnded,
+    WorkflowStarted,
+)
+from ..values import JsonObject
 
 _STDERR_TAIL = 4000
 CLOSING = {f"step.{status}": status for status in ("succeeded", "failed", "cancelled", "stopped")}
@@ -17,28 +33,32 @@ class StepState:
         "worker",
     )
 
-    def __init__(self, opening: Event, status: str) -> None:
-        get = opening.get
-        self.call_path: str = opening["callPath"]
-        self.kind: str = opening["kind"]
-        self.action: str | None = get("action")
-        self.workflow: str | None = get("workflow")
-        self.title: str = get("title", "")
-        self.index: int | None = get("index")
-        self.items: int | None = get("items")
-        self.depends_on: list[str] | None = get("dependsOn")
-        self.reused: bool = get("reused", False)
-        self.worker: str | None = get("worker")
-        self.status = status
-        self.input: Any = None
+    def __init__(self, opening: StepStarted) -> None:
+        call = opening.call
+        self.call_path, self.action, self.workflow = call.call_path, call.action, call.workflow
+        self.kind, self.title, self.depends_on = opening.kind, opening.title, opening.depends_on
+        self.index, self.items = opening.index, opening.items
+        self.reused, self.worker = opening.reused, opening.worker
+        self.status: str = "running" if opening.status == "started" else "skipped"
+        self.input: JsonObject | None = None
         self.output: Any = None
-        self.display: dict[str, Any] | None = None
-        self.error: dict[str, Any] | None = None
+        self.display: JsonObject | None = None
+        self.error: RunError | None = None
         self.reason: str | None = None
         self.allowed = False
         self.masked: list[str] | None = None
         self.duration_ms: float | None = None
         self.stderr = ""
+
+    def close(self, closing: StepEnded) -> None:
+        self.status, self.duration_ms, self.masked = closing.status, closing.duration_ms, closing.masked
+        self.output, self.display = closing.output, closing.display
+        if closing.status == "succeeded":
+            self.stderr = ""
+        else:
+            # The exceptions would keep their frames alive.
+            self.error = closing.error and evolve(closing.error, chain=())
+            self.reason, self.allowed = closing.reason, closing.allowed
 
     @property
     def what(self) -> str:
@@ -51,10 +71,11 @@ class Progress:
 
     def __init__(self, *, keep_inputs: bool = False) -> None:
         self.status = "running"
-        self.started: Event = {}
+        self.started: RunStarted | None = None
+        self.ended: RunEnded | None = None
         self.steps: dict[str, StepState] = {}
         self._keep_inputs = keep_inputs
-        # A resumed run copies these first of all, before the steps that hold them have started.
+        # By holder, the reused steps. A resumed run copies them before their holders have started.
         self._reused: dict[str, list[str]] = {}
 
     def _place_reused_under(self, holder: str) -> None:
@@ -67,44 +88,49 @@ class Progress:
 
     def apply(self, event: Event) -> StepState | None:
         """Take one event. Returns the state of the step that it is about, if any."""
-        kind = event["type"]
-        if kind == "step.started" or kind == "step.skipped":
-            opened = StepState(event, "running" if kind == "step.started" else "skipped")
-            if self._keep_inputs:
-                opened.input = event.get("input")
-            self.steps[opened.call_path] = opened
-            if opened.reused:
-                holder = opened.call_path.rpartition("/" if opened.index is None else "[")[0]
-                self._reused.setdefault(holder, []).append(opened.call_path)
-            elif self._reused:
-                self._place_reused_under(opened.call_path)
-            return opened
-        step = self.steps.get(event.get("callPath", ""))
-        if step is None:
-            if kind == "run.started":
+        step = None
+        match event:
+            case StepStarted():
+                step = self._open(event)
+            case StepEnded():
+                if step := self.steps.get(event.call.call_path):
+                    step.close(event)
+            case Logged():
+                if (step := self.steps.get(event.call_path)) and event.stream == "stderr":
+                    step.stderr = (step.stderr + event.message[-_STDERR_TAIL:])[-_STDERR_TAIL:]
+            case StepDispatched():
+                if step := self.steps.get(event.call.call_path):
+                    step.worker = event.worker
+            case StepRetrying():
+                if step := self.steps.get(event.call.call_path):
+                    self._start_over(step)
+            case RunStarted():
                 self.started = event
-            elif kind.startswith("run."):
-                self.status = kind.removeprefix("run.")
-        elif status := CLOSING.get(kind):
-            step.status = status
-            step.duration_ms = event["durationMs"]
-            step.masked = event.get("masked")
-            step.output, step.display = event.get("output"), event.get("display")
-            if status == "succeeded":
-                step.stderr = ""
-            else:
-                step.error, step.reason = event.get("error"), event.get("reason")
-                step.allowed = event.get("allowed", False)
-        elif kind == "log" and event.get("stream") == "stderr":
-            step.stderr = (step.stderr + event["message"][-_STDERR_TAIL:])[-_STDERR_TAIL:]
-        elif kind == "step.dispatched":
-            step.worker = event["worker"]
-        elif kind == "step.retrying":
-            step.stderr = ""
-            if step.kind != "action":
-                for path in [path for path in self.steps if path.startswith(step.call_path + "/")]:
-                    del self.steps[path]
+            case RunEnded():
+                self.ended, self.status = event, event.status
+            case WorkflowStarted() | WorkflowEnded() | ServiceChanged():
+                pass
+            case _:
+                assert_never(event)
         return step
+
+    def _open(self, opening: StepStarted) -> StepState:
+        step = StepState(opening)
+        if self._keep_inputs:
+            step.input = opening.input
+        self.steps[step.call_path] = step
+        if step.reused:
+            holder = step.call_path.rpartition("/" if step.index is None else "[")[0]
+            self._reused.setdefault(holder, []).append(step.call_path)
+        elif self._reused:
+            self._place_reused_under(step.call_path)
+        return step
+
+    def _start_over(self, step: StepState) -> None:
+        step.stderr = ""
+        if step.kind != "action":
+            for path in [path for path in self.steps if path.startswith(step.call_path + "/")]:
+                del self.steps[path]
 
     def trail(self, call_path: str) -> list[StepState]:
         """The steps from the entry workflow down to this one."""
@@ -121,7 +147,7 @@ class Progress:
         for path, step in self.steps.items() if groups else ():
             group = path.rpartition("/")[0]
             if group in groups and step.index is None:
-                parents = [parent for id in step.depends_on or () if (parent := f"{group}/{id}") in longest]
+                parents = [parent for id in step.depends_on if (parent := f"{group}/{id}") in longest]
                 before = max(parents, key=lambda parent: longest[parent][0], default=None)
                 longest[path] = (step.duration_ms or 0) + (longest[before][0] if before else 0), before
                 if group not in ends or longest[path][0] >= longest[ends[group]][0]:

@@ -7,28 +7,25 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..values import dump
+from attrs import evolve
+
+from ..events import Event, Logged, StepDispatched, WorkflowEnded, WorkflowStarted
+from .event_json import EventJson, Stamp, as_json
+from .event_reading import from_json
 from .masking import Masker, StreamMasker, covered
-from .progress import Event
 from .secret_search import Span
 
 _Stream = tuple[str, str]
 
 
-def _stream_of(event: Event) -> _Stream | None:
-    return (
-        (event.get("callPath", ""), event["stream"]) if event["type"] == "log" and "stream" in event else None
-    )
-
-
 class Remasking:
-    """Each event keeps its line and its number. `mask` masks one whole event, and may change it in place."""
+    """Each event keeps its line and its number. `mask` masks one whole event."""
 
     def __init__(self, path: Path, masker: Masker, mask: Callable[[Event], Event]) -> None:
         self._path = path
         self._masker = masker
         self._mask = mask
-        # A secret may be cut across the chunks of a stream, so these count from the stream's start.
+        # A secret may be cut across the chunks of a stream, so its spans count from the stream's start.
         self._spans: dict[_Stream, list[Span]] = defaultdict(list)
 
     def survey(self) -> bool:
@@ -44,25 +41,26 @@ class Remasking:
                 self._spans[stream].append((at + start, at + end))
             lengths[stream] += len(text)
 
-        for line, event in self._read():
-            if stream := _stream_of(event):
-                feed(stream, event["message"], last=False)
+        for _, event in self._read():
+            if isinstance(event, Logged) and event.stream:
+                feed((event.call_path, event.stream), event.message, last=False)
             elif not found:
-                found = dump(self._masked(event)) + b"\n" != line
+                found = self._masked(event) != event
         for stream in streams:
             feed(stream, "", last=True)
         return found or bool(self._spans)
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> Iterator[tuple[Stamp, Event]]:
         """The masked events, after `survey`."""
         lengths: dict[_Stream, int] = defaultdict(int)
         waiting = defaultdict(deque, {stream: deque(spans) for stream, spans in self._spans.items()})
         ends_in_mask: dict[_Stream, bool] = defaultdict(bool)
-        for _, event in self._read():
-            if not (stream := _stream_of(event)):
-                yield self._masked(event)
+        for stamp, event in self._read():
+            if not (isinstance(event, Logged) and event.stream):
+                yield stamp, self._masked(event)
                 continue
-            text, at, pending, spans = event["message"], lengths[stream], waiting[stream], []
+            stream = event.call_path, event.stream
+            text, at, pending, spans = event.message, lengths[stream], waiting[stream], []
             lengths[stream] = end = at + len(text)
             while pending and pending[0][0] < end:
                 spans.append(pending.popleft())
@@ -71,23 +69,26 @@ class Remasking:
                 pending.appendleft((end - 1, reach))
             if spans:
                 within = [(start - at, stop - at) for start, stop in spans]
-                event.update(
-                    message=covered(text, within, continued=ends_in_mask[stream]), masked=["message"]
+                event = evolve(
+                    event, message=covered(text, within, continued=ends_in_mask[stream]), masked=["message"]
                 )
             ends_in_mask[stream] = reach >= end
-            yield event
+            yield stamp, event
 
     def _masked(self, event: Event) -> Event:
         event = self._mask(event)
-        if "masked" in event:
-            # An earlier path may run through a key that is masked by now. That key's mapping is listed.
-            event["masked"] = [path for path in event["masked"] if _leads_somewhere(event, path)]
-        return event
+        if isinstance(event, WorkflowStarted | WorkflowEnded | StepDispatched) or not event.masked:
+            return event
+        # An earlier path may run through a key that is masked by now. That key's mapping is listed.
+        fields = as_json(event)[1]
+        return evolve(event, masked=[path for path in event.masked if _leads_somewhere(fields, path)])
 
-    def _read(self) -> Iterator[tuple[bytes, Event]]:
+    def _read(self) -> Iterator[tuple[Stamp, Event]]:
         with open(self._path, "rb") as file:
             for line in file:
-                yield line, json.loads(line)
+                entry: EventJson = json.loads(line)
+                stamp = Stamp(seq=entry["seq"], time=entry["time"], runId=entry["runId"])
+                yield stamp, from_json(entry["type"], entry)
 
 
 def _leads_somewhere(value: object, path: str) -> bool:

@@ -67,7 +67,7 @@ class RunPage(Page):
         self.set_interval(_TICK_SECONDS, self._tick)
 
     def standing(self) -> Text:
-        trigger = self._watched.progress.started.get("trigger")
+        trigger = started.origin.trigger if (started := self._watched.progress.started) else None
         by = f"  by {trigger['name']}" if trigger else ""
         return styled(self._watched.verdict(), (by, "magenta"), (f"  {self._watched.id}", "dim"))
 
@@ -100,7 +100,7 @@ class RunPage(Page):
             return self.rows.show(steps, len(steps) if follows else None)
         lines: list[Line] = []
         if not self._wanted:
-            inputs = watched.progress.started.get("inputs")
+            inputs = started.inputs if (started := watched.progress.started) else None
             lines += [heading("Inputs"), result(inputs, None, "  ", raw=self._raw)] if inputs else []
             lines += [heading("Output"), *output] if (output := watched.output("  ", raw=self._raw)) else []
             lines += watched.ending()

@@ -10,13 +10,15 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from rich.text import Text
 
+from ..events import Logged, StepEnded, StepRetrying, StepStarted
 from ..records import failures
+from ..records.event_json import EventJson
+from ..records.event_reading import from_json
 from ..records.history import read_summary
-from ..records.progress import CLOSING, Event, Progress, StepState
+from ..records.progress import Progress, StepState
 from ..records.record import EVENTS
 from ..records.text import duration, harmless
 from ..values import as_text
@@ -77,7 +79,6 @@ class Watched:
     def __init__(self, folder: Path | None = None) -> None:
         self.progress = Progress(keep_inputs=True)
         self.steps: dict[str, Step] = {}
-        self.closing: Event = {}
         # Each line of the log, with its call path.
         self.log: list[tuple[str, Line]] = []
         self.dropped = 0
@@ -87,7 +88,7 @@ class Watched:
         # How far events.jsonl has been read, and which file had that name then.
         self._offset = self._lines = self._inode = 0
         self._next_turn: asyncio.TimerHandle | None = None
-        self._waiting: deque[Event] = deque()
+        self._waiting: deque[EventJson] = deque()
         self.take = self._waiting.append
         self._top: dict[str, Step] = {}
         # By holder: the steps that a resumed run copied before their holder had started.
@@ -102,7 +103,7 @@ class Watched:
 
     @property
     def workflow(self) -> str:
-        return str(self.progress.started.get("workflow", ""))
+        return self.progress.started.workflow if self.progress.started else ""
 
     @property
     def is_live(self) -> bool:
@@ -145,22 +146,25 @@ class Watched:
             self.version += 1
         return bool(self._waiting)
 
-    def _apply(self, event: Event) -> None:
-        kind, path = event["type"], event.get("callPath", "")
+    def _apply(self, entry: EventJson) -> None:
+        try:
+            event = from_json(entry["type"], entry)
+        except (ValueError, KeyError, TypeError) as error:
+            self._notices += paragraph(f"A line of the record is left out: {error}", "red", "  ")
+            return
         step = self.progress.apply(event)
-        if kind == "log":
-            self._logged(event, path)
-        elif step and kind in ("step.started", "step.skipped"):
+        path = step.call_path if step else ""
+        if isinstance(event, Logged):
+            self._logged(event)
+        elif step and isinstance(event, StepStarted):
             self._place(step)
-        elif step and kind == "step.retrying":
-            self.steps[path].note = f"try {event['attempt'] + 1}/{event['attempts']}"
-            self._add(path, "stderr", [f"Attempt {event['attempt']} failed: {event['error']['message']}"])
-        elif kind in CLOSING:
+        elif step and isinstance(event, StepRetrying):
+            self.steps[path].note = f"try {event.attempt + 1}/{event.attempts}"
+            self._add(path, "stderr", [f"Attempt {event.attempt} failed: {event.error.message}"])
+        elif isinstance(event, StepEnded):
             for stream in ("stdout", "stderr"):
                 if rest := self._unfinished.pop((path, stream), ""):
                     self._add(path, stream, [rest])
-        elif kind.startswith("run.") and kind != "run.started":
-            self.closing = event
 
     def _place(self, step: StepState) -> None:
         path, shown = step.call_path, Step(step)
@@ -171,21 +175,23 @@ class Watched:
             self._early.setdefault(holder, []).append(path)
         shown.children = {early: self._top.pop(early) for early in self._early.pop(path, ())}
 
-    def _logged(self, event: Event, path: str) -> None:
-        text = harmless(event["message"])
-        if stream := event.get("stream"):
+    def _logged(self, event: Logged) -> None:
+        path, text = event.call_path, harmless(event.message)
+        if stream := event.stream:
             text = self._unfinished.pop((path, stream), "") + text
             rest = text.rpartition("\n")[2]
             if 0 < len(rest) < _LONGEST_UNFINISHED:
                 self._unfinished[path, stream], text = rest, text[: -len(rest)]
             self._add(path, stream, split(text) if text else [])
-        elif event.get("audience") == "user":
+        elif event.audience == "user":
             shown = self.steps[path].prints if path in self.steps else self._notices
             shown.extend(paragraph(text, "", _BAR))
-            shown.extend([result(event["data"], None, _BAR)] if "data" in event else [])
+            shown.extend([result(event.data, None, _BAR)] if event.data is not None else [])
             self._add(path, "print", split(text))
         else:
-            self._add(path, "log", split(text + (f" {as_text(event['data'])}" if "data" in event else "")))
+            self._add(
+                path, "log", split(text + (f" {as_text(event.data)}" if event.data is not None else ""))
+            )
 
     def _add(self, path: str, stream: str, lines: list[str]) -> None:
         style, margin = _LOG_STYLES.get(stream, ""), _margin(path)
@@ -210,21 +216,21 @@ class Watched:
 
     def verdict(self) -> Text:
         sign, colour = STATES.get(self.progress.status, ("·", ""))
-        took = f" in {duration(self.closing['durationMs'])}" if self.closing else ""
+        took = f" in {duration(ended.duration_ms)}" if (ended := self.progress.ended) else ""
         return styled((f"{sign} {self.workflow} {self.progress.status}{took}", f"bold {colour}"))
 
     def ending(self) -> list[Line]:
         """Each error once, however deep it lay, or the reason for a stop."""
-        lines = paragraph(self.closing.get("reason") or "", "cyan", "  ")
-        errors: list[dict[str, Any]] = [self.closing.get("error"), *self.closing.get("otherErrors", ())]  # type: ignore[list-item]
-        for error in filter(None, errors):
+        ended = self.progress.ended
+        lines = paragraph((ended.reason if ended else None) or "", "cyan", "  ")
+        for error in ended.errors if ended else ():
             lines += paragraph(failures.trail(self.progress, self.workflow, error), "bold red", "  ")
             lines += paragraph(failures.explanation(self.progress, error), "red", "    ")
         return lines
 
     def output(self, margin: str, *, raw: bool = False) -> list[Line]:
-        value = self.closing.get("output")
-        return [result(value, self.closing.get("display"), margin, raw=raw)] if value else []
+        ended = self.progress.ended
+        return [result(ended.output, ended.display, margin, raw=raw)] if ended and ended.output else []
 
     def summary(self, *, details: bool) -> list[Line]:
         """The run as the main panel shows it."""
@@ -237,7 +243,7 @@ class Watched:
                     lines += step.log
                 lines += step.prints
                 if step.state.allowed and step.state.error:
-                    lines += paragraph(f"Allowed to fail: {step.state.error['message']}", "yellow", "    ")
+                    lines += paragraph(f"Allowed to fail: {step.state.error.message}", "yellow", "    ")
             self._drawn = (
                 (self.version, details),
                 [*lines, self.verdict(), *self.ending(), *self.output("  "), ""],

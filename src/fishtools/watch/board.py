@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Unpack
 
-from ..records.progress import CLOSING, Event, Progress, StepState
+from ..events import Event, Logged, RunStarted, ServiceChanged, StepEnded, StepRetrying, StepStarted
+from ..records.event_json import Stamp
+from ..records.progress import Progress, StepState
 from ..records.text import harmless
 from ..values import encode
 from ..workflow.language.kinds.workflow import CallWorkflow
 from ..workflow.language.options.foreach import Foreach
 from ..workflow.language.plan import Plan, Step
-
-Row = dict[str, Any]
+from .views import BoardChanges, Row
 
 _LONGEST_DATA = 2000
 
@@ -32,40 +33,46 @@ class Board:
         self._planned: dict[str, Step] = {}
         self._changed: dict[str, Row] = {}
         self._emptied: list[str] = []
-        self._logs: list[list[Any]] = []
+        self._logs: list[list[str]] = []
 
-    def take(self, events: Iterable[Event]) -> dict[str, Any]:
+    def take(self, events: Iterable[tuple[Stamp, Event]]) -> BoardChanges:
         """What these events change, if they come after `after`."""
-        for event in events:
-            self._apply(event)
-        changes = {"emptied": self._emptied, "steps": list(self._changed.values()), "logs": self._logs}
+        for stamp, event in events:
+            self._apply(stamp, event)
+        changes = BoardChanges(
+            seq=max(self._seq, self._after),
+            emptied=self._emptied,
+            steps=list(self._changed.values()),
+            logs=self._logs,
+        )
         self._emptied, self._changed, self._logs = [], {}, []
-        return {"seq": max(self._seq, self._after)} | changes
+        return changes
 
-    def _apply(self, event: Event) -> None:
-        kind, self._seq = event["type"], event["seq"]
+    def _apply(self, stamp: Stamp, event: Event) -> None:
+        self._seq = stamp["seq"]
         if self._seq > self._after and (line := _log_line(event)):
-            self._logs.append([event["time"], event.get("callPath", ""), line[0], harmless(line[1])])
-        if kind == "log":
+            path, kind, text = line
+            self._logs.append([stamp["time"], path, kind, harmless(text)])
+        if isinstance(event, Logged):
             return
         state = self._progress.apply(event)
-        if kind == "run.started":
-            self._began = _milliseconds(event)
+        if isinstance(event, RunStarted):
+            self._began = _milliseconds(stamp)
             if self._plan:
                 self._expect_workflow(self._plan.entry, "")
-        elif state and kind in ("step.started", "step.skipped"):
-            self._open(state, event)
-        elif state and kind in CLOSING:
+        elif state and isinstance(event, StepStarted):
+            self._open(state, event, stamp)
+        elif state and isinstance(event, StepEnded):
             self._close(state)
-        elif state and kind == "step.retrying":
-            self._update(state.call_path, attempt=event["attempt"] + 1)
+        elif state and isinstance(event, StepRetrying):
+            self._update(state.call_path, attempt=event.attempt + 1)
             if state.kind != "action":
                 self._start_over(state.call_path)
 
-    def _update(self, path: str, **fields: Any) -> None:
+    def _update(self, path: str, **fields: Unpack[Row]) -> None:
         if path not in self._rows:
             self._members.setdefault(fields["parent"], []).append(path)
-        self._rows[path] = self._rows.get(path, {}) | fields
+        self._rows[path] = self._rows.get(path, Row()) | fields
         if self._seq > self._after:
             self._changed[path] = self._rows[path]
 
@@ -95,7 +102,7 @@ class Board:
             }
         self._expect_inside(parent)
 
-    def _open(self, state: StepState, event: Event) -> None:
+    def _open(self, state: StepState, event: StepStarted, stamp: Stamp) -> None:
         path, is_item = state.call_path, state.index is not None
         parent = path.rpartition("[" if is_item else "/")[0]
         self._update(
@@ -105,20 +112,20 @@ class Board:
             kind=state.kind,
             what=state.action or state.workflow or state.kind,
             title=state.title,
-            dependsOn=state.depends_on or [],
+            dependsOn=list(state.depends_on),
             items=state.items,
             reused=state.reused,
             status=state.status,
-            startMs=_milliseconds(event) - self._began,
+            startMs=_milliseconds(stamp) - self._began,
         )
         if is_item and parent in self._planned:
             self._planned[path] = self._planned[parent].without(Foreach)
         step = self._planned.get(path)
         if step and state.status == "skipped":
             self._skip(path, step.children())
-        elif step and "branch" in event:
+        elif step and event.branch:
             for inner in step.body.lists():
-                self._skip(path, inner.steps if inner.side != event["branch"] else ())
+                self._skip(path, inner.steps if inner.side != event.branch else ())
         elif step and state.kind == "workflow":
             self._expect_inside(path)
 
@@ -166,27 +173,29 @@ class Board:
                 self._expect_inside(path)
 
 
-def _milliseconds(event: Event) -> int:
-    return round(datetime.fromisoformat(event["time"]).timestamp() * 1000)
+def _milliseconds(stamp: Stamp) -> int:
+    return round(datetime.fromisoformat(stamp["time"]).timestamp() * 1000)
 
 
-def _log_line(event: Event) -> tuple[str, str] | None:
-    """The kind and the text of an event that belongs in a log. Only a process's text may end mid-line."""
-    match event["type"]:
-        case "log" if "stream" in event:
-            return event["stream"], event["message"]
-        case "log":
-            kind = "print" if event.get("audience") == "user" else "log"
-            data = f"  {_cut(encode(event['data']))}" if "data" in event else ""
-            return "warning" if event["level"] == "warning" else kind, event["message"] + data
-        case "step.retrying":
-            attempt = f"Attempt {event['attempt']} of {event['attempts']} failed"
-            return "warning", f"{attempt}: {event['error']['message']}"
+def _log_line(event: Event) -> tuple[str, str, str] | None:
+    """The call path, kind and text of an event that belongs in a log. Only a process's text may end mid-line."""
+    match event:
+        case Logged(stream=str(stream)):
+            return event.call_path, stream, event.message
+        case Logged():
+            kind = "warning" if event.level == "warning" else "print" if event.audience == "user" else "log"
+            data = "" if event.data is None else f"  {_cut(encode(event.data))}"
+            return event.call_path, kind, event.message + data
+        case StepRetrying():
+            attempt = f"Attempt {event.attempt} of {event.attempts} failed"
+            return event.call.call_path, "warning", f"{attempt}: {event.error.message}"
         # The steps around a failure only point at it.
-        case "step.failed" if event["error"]["callPath"] == event["callPath"]:
-            return "error", event["error"]["message"]
-        case "service.failed":
-            return "error", event["error"]["message"]
+        case StepEnded(status="failed", call=call, error=error) if (
+            error and error.call_path == call.call_path
+        ):
+            return call.call_path, "error", error.message
+        case ServiceChanged(status="failed", error=error) if error:
+            return "", "error", error.message
     return None
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-from ..errors import Refused, uncoded
+from ..errors import Refused, problem, refusal
+from ..records.history import unreadable_file
 from ..records.presentation import LONGEST_TEXT, present
 from ..records.record import EVENTS, MARKDOWN, RESULT
 from .results import mentions
+from .views import FileView
 
 
 def resolve(path: str, run_dir: Path, start_dir: Path, root: Path, settings: Collection[Path]) -> Path:
@@ -23,31 +24,41 @@ def resolve(path: str, run_dir: Path, start_dir: Path, root: Path, settings: Col
     try:
         real = Path(os.path.realpath(base / path))
     except ValueError:
-        raise Refused(f"{path!a} cannot be a file's name") from None
+        raise refusal("result_file.bad_name", "{name} cannot be a file's name", name=ascii(path)) from None
     if not real.is_relative_to(own):
         if not real.is_relative_to(root):
             raise _outside(path)
         hidden = any(part.startswith(".") for part in real.relative_to(root).parts)
         if hidden or real in (Path(os.path.realpath(file)) for file in settings):
-            raise Refused(uncoded("may hold settings or secrets, so it is not handed out", path))
+            raise Refused(
+                problem("result_file.private", "may hold settings or secrets, so it is not handed out").at(
+                    path
+                )
+            )
         if not mentions(own / EVENTS, path):
-            raise Refused(uncoded("is not a result of this run", path))
+            raise Refused(problem("result_file.foreign", "is not a result of this run").at(path))
+    if os.path.isdir(real):
+        raise Refused(problem("result_file.folder", "is a folder").at(path))
     if not os.path.isfile(real):
-        raise Refused(uncoded("is a folder" if os.path.isdir(real) else "does not exist now", path))
+        raise Refused(problem("result_file.missing", "does not exist now").at(path))
     return real
 
 
 def _outside(path: str) -> Refused:
-    return Refused(uncoded("is outside the project", path, hint="Open it on the machine that made it."))
+    return Refused(
+        problem(
+            "result_file.outside", "is outside the project", hint="Open it on the machine that made it."
+        ).at(path)
+    )
 
 
-def view(file: Path) -> dict[str, Any]:
+def view(file: Path) -> FileView:
     """A file's `name` and `size`, and a `view` of its start if it is text."""
     try:
         with open(file, "rb") as opened:
             start, size = opened.read(LONGEST_TEXT), os.fstat(opened.fileno()).st_size
     except OSError as error:
-        raise Refused(uncoded(f"cannot be read: {error.strerror}", file.name)) from None
+        raise unreadable_file(file.name, error) from None
     hint = {"x-display": "markdown" if file.suffix.lower() == ".md" else "text"}
     shown = None if b"\0" in start else present(start.decode("utf-8-sig", "replace"), hint)
     return {"name": file.name, "size": size, "view": shown, "cut": size > len(start)}

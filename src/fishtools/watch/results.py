@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-from ..errors import Refused
+from ..errors import refusal
+from ..events import Event, Logged, RunError
 from ..records.presentation import present
-from ..records.progress import Event, Progress
+from ..records.progress import Progress
 from ..records.text import harmless
 from ..values import dump
 from .tail import opened, parsed
+from .views import ErrorView, Printed, StepValues, ValuesView
 
 _MOST_PRINTS = 50
 _LONGEST_ERROR = 20_000
@@ -25,10 +26,10 @@ def _events(path: Path, wanted: Callable[[bytes], bool]) -> Iterator[Event]:
     with opened(path) as file:
         for line in file:
             if wanted(line) and line.endswith(b"\n"):
-                yield parsed([line], path)[0]
+                yield parsed([line], path)[0][1]
 
 
-def read_values(path: Path, call_path: str) -> dict[str, Any]:
+def read_values(path: Path, call_path: str) -> StepValues:
     """The call path "" stands for the run, whose prints are those of all its steps."""
     own = b'"callPath":' + dump(call_path)
 
@@ -37,50 +38,59 @@ def read_values(path: Path, call_path: str) -> dict[str, Any]:
             return b'"audience":"user"' in line and (not call_path or own in line)
         return own in line if call_path else b'"type":"run.' in line[:_HEAD]
 
-    progress, closing, printed = Progress(keep_inputs=True), {}, 0
-    prints: deque[Event] = deque(maxlen=_MOST_PRINTS)
+    progress, printed = Progress(keep_inputs=True), 0
+    prints: deque[Printed] = deque(maxlen=_MOST_PRINTS)
     for event in _events(path, wanted):
-        if call_path and event.get("callPath") != call_path:
+        if call_path and not ((call := getattr(event, "call", None)) and call.call_path == call_path):
             continue
         progress.apply(event)
-        if event.get("audience") == "user":
-            prints.append({key: event[key] for key in ("callPath", "message", "data") if key in event})
+        if isinstance(event, Logged) and event.audience == "user":
+            prints.append(_printed(event))
             printed += 1
-        elif event["type"].startswith("run."):
-            closing = event
-    said = {"prints": list(prints), "earlierPrints": printed - len(prints)}
-    if not call_path:
-        ending = {key: closing.get(key) for key in ("output", "display", "reason", "error")}
-        others = closing.get("otherErrors", [])
-        return {
-            "status": progress.status,
-            "input": progress.started["inputs"],
-            **ending,
-            "otherErrors": others,
-        } | said
-    if (step := progress.steps.get(call_path)) is None:
-        raise Refused(f'The step "{call_path}" has not started in this run')
-    kept = {key: getattr(step, key) for key in ("status", "input", "output", "display", "reason", "error")}
-    return kept | {"otherErrors": []} | said
+    step, run = progress.steps.get(call_path), progress.ended
+    if call_path and step is None:
+        raise refusal("step.not_started", 'The step "{step}" has not started in this run', step=call_path)
+    ended = step or run
+    return {
+        "status": step.status if step else progress.status,
+        "input": step.input if step else progress.started.inputs if progress.started else None,
+        "output": ended.output if ended else None,
+        "display": ended.display if ended else None,
+        "reason": ended.reason if ended else None,
+        "error": ended.error.as_json() if ended and ended.error else None,
+        "otherErrors": [error.as_json() for error in run.other_errors] if run else [],
+        "prints": list(prints),
+        "earlierPrints": printed - len(prints),
+    }
 
 
-def presented(values: dict[str, Any]) -> dict[str, Any]:
-    errors = filter(None, (values["error"], *values["otherErrors"]))
+def _printed(event: Logged) -> Printed:
+    printed = Printed(message=event.message)
+    if event.call:
+        printed["callPath"] = event.call.call_path
+    if event.data is not None:
+        printed["data"] = event.data
+    return printed
+
+
+def _error_view(error: RunError) -> ErrorView:
+    return {
+        "callPath": error.call_path,
+        "message": _cut(error.message),
+        "causes": [_cut(cause) for cause in error.causes or ()],
+        "details": present(error.details) if error.details else None,
+        "traceback": _cut(error.traceback or ""),
+    }
+
+
+def presented(values: StepValues) -> ValuesView:
+    errors = map(RunError.from_json, filter(None, (values["error"], *values["otherErrors"])))
     return {
         "status": values["status"],
         "input": present(values["input"]) if values["input"] else None,
         "output": present(values["output"], values["display"]) if values["output"] else None,
         "reason": values["reason"] and _cut(values["reason"]),
-        "errors": [
-            {
-                "callPath": error.get("callPath"),
-                "message": _cut(error["message"]),
-                "causes": [_cut(cause) for cause in error.get("causes") or ()],
-                "details": present(error["details"]) if error.get("details") else None,
-                "traceback": _cut(error.get("traceback") or ""),
-            }
-            for error in errors
-        ],
+        "errors": [_error_view(error) for error in errors],
         "prints": [
             {
                 "callPath": said.get("callPath", ""),

@@ -11,9 +11,12 @@ from pathlib import Path
 from time import perf_counter
 from typing import IO, TypeVar
 
-from ..errors import Refused, uncoded
+from ..errors import Refused, problem
+from ..events import Event
 from ..locks import is_locked
-from ..records.progress import Event
+from ..records.event_json import Stamp
+from ..records.event_reading import from_json
+from ..records.history import unreadable_file
 
 T = TypeVar("T")
 
@@ -32,17 +35,18 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         file = open(path, "rb")  # noqa: SIM115
     except OSError as error:
-        raise Refused(uncoded(f"cannot be read: {error.strerror}", str(path))) from None
+        raise unreadable_file(str(path), error) from None
     with file:
         yield file
 
 
-def parsed(lines: list[bytes], path: Path) -> list[Event]:
+def parsed(lines: list[bytes], path: Path) -> list[tuple[Stamp, Event]]:
     try:
-        events: list[Event] = json.loads(b"[%b]" % b",".join(lines))
-    except ValueError:
-        raise Refused(uncoded("holds a line that is not an event", str(path))) from None
-    return events
+        return [(entry, from_json(entry["type"], entry)) for entry in json.loads(b"[%b]" % b",".join(lines))]
+    except (ValueError, KeyError, TypeError):
+        raise Refused(
+            problem("record.bad_lines", "holds a line that is not an event").at(str(path))
+        ) from None
 
 
 def _size(path: Path) -> int:

@@ -1,0 +1,56 @@
+"""The kind of file that events.jsonl and run.md are."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from fishtools_sdk.files import draft_in
+
+
+class AppendOnly:
+    """A file of whole entries: one that does not fit on the disk is taken back."""
+
+    def __init__(self, path: Path, create: Callable[[Path], int]) -> None:
+        self._path = path
+        self._create = create
+        self.descriptor = create(path)
+        self._size = 0
+
+    def append(self, data: bytes) -> None:
+        try:
+            written = os.write(self.descriptor, data)
+            while written < len(data):
+                written += os.write(self.descriptor, data[written:])
+        except OSError:
+            with suppress(OSError):
+                os.ftruncate(self.descriptor, self._size)
+                os.lseek(self.descriptor, self._size, os.SEEK_SET)
+            raise
+        self._size += written
+
+    @contextmanager
+    def redrafted(self) -> Iterator[IO[bytes]]:
+        """A new file that takes this one's place if the block ends well. It has its lock before it has the name."""
+        with draft_in(self._path.parent) as draft:
+            spare = self._create(draft)
+            try:
+                with open(spare, "r+b", closefd=False) as file:
+                    yield file
+                    file.flush()
+                    if sys.platform == "win32":
+                        # Windows replaces no file that is open.
+                        with open(self.descriptor, "r+b", closefd=False) as own:
+                            file.seek(own.seek(0))
+                            own.writelines(file)
+                            own.truncate()
+                    else:
+                        os.fsync(spare)
+                        draft.replace(self._path)
+                        self.descriptor, spare = spare, self.descriptor
+            finally:
+                os.close(spare)

@@ -1,0 +1,113 @@
+"""Takes secrets out of an event's fields. Ids and statuses are never masked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from attrs import evolve
+
+from fishtools_sdk.credentials import can_be_secret, is_secret_name
+
+from ..events import (
+    Event,
+    Logged,
+    RunEnded,
+    RunError,
+    RunStarted,
+    ServiceChanged,
+    StepDispatched,
+    StepEnded,
+    StepRetrying,
+    StepStarted,
+    WorkflowEnded,
+    WorkflowStarted,
+)
+from ..values import Path
+from .masking import MASK, Masked, Masker
+
+# The fields that hold users' data.
+_USER_DATA: dict[type, tuple[str, ...]] = {
+    RunStarted: ("inputs",),
+    RunEnded: ("output", "reason"),
+    StepStarted: ("input",),
+    StepRetrying: (),
+    StepEnded: ("output", "reason"),
+    ServiceChanged: (),
+    Logged: ("message", "data"),
+}
+ERROR_DATA = ("message", "causes", "traceback", "details")
+
+
+def with_errors(event: Event, change: Callable[[RunError, str], RunError]) -> dict[str, Any]:
+    """An event's fields that hold errors, for `evolve`. `change` gets each error with its place."""
+    fields: dict[str, Any] = {}
+    if error := getattr(event, "error", None):
+        fields["error"] = change(error, "error")
+    if isinstance(event, RunEnded):
+        others = enumerate(event.other_errors)
+        fields["other_errors"] = tuple(change(other, f"otherErrors.{at}") for at, other in others)
+    return fields
+
+
+class EventMasking:
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+
+    def as_needed(self, event: Event) -> Event:
+        """The event, masked if there is a secret to look for or a part of it is marked."""
+        if type(event) is StepStarted and event.by_name:
+            input = self._by_name(event.input, event.by_name)
+            event = evolve(event, input=input, by_name=None, masked=event.masked or [])
+        elif type(event) is RunStarted and event.origin.by_name:
+            inputs = self._by_name(event.inputs, event.origin.by_name)
+            event = evolve(event, inputs=inputs, origin=evolve(event.origin, by_name=None), masked=[])
+        if self._masker.active or getattr(event, "masked", None) is not None:
+            return self.whole(event)
+        return event
+
+    def whole(self, event: Event) -> Event:
+        """What one part of an event teaches may stand in an earlier part too."""
+        known = len(self._masker.secrets)
+        masked = self.once(event)
+        return masked if len(self._masker.secrets) == known else self.once(event)
+
+    def once(self, event: Event) -> Event:
+        if isinstance(event, WorkflowStarted | WorkflowEnded | StepDispatched):
+            return event
+        if call := getattr(event, "call", None):
+            self._masker.names.add(call.step_id)
+        # A stream is masked on its way here, where it is known what stands around each chunk.
+        if isinstance(event, Logged) and event.stream:
+            return event
+        altered = list(event.masked or ())
+        fields = self._fields(event, _USER_DATA[type(event)], "", altered)
+        if isinstance(event, RunStarted):
+            fields["origin"] = evolve(event.origin, **self._fields(event.origin, ("trigger",), "", altered))
+        fields |= with_errors(
+            event, lambda error, place: evolve(error, **self._fields(error, ERROR_DATA, f"{place}.", altered))
+        )
+        if not altered and event.masked is None:
+            return event
+        return evolve(event, **fields, masked=list(dict.fromkeys(altered)) or None)
+
+    def _fields(self, part: object, names: Sequence[str], prefix: str, altered: list[str]) -> dict[str, Any]:
+        return {name: self._masker.data(getattr(part, name), prefix + name, altered) for name in names}
+
+    def _by_name(self, value: Any, paths: list[Path]) -> Any:
+        for path in paths:
+            value = self._without_values(value, path)
+        return value
+
+    def _without_values(self, value: Any, path: Sequence[str | int]) -> Any:
+        """A copy in which the mapping at `path` has no values."""
+        if path:
+            copy = value.copy()
+            copy[path[0]] = self._without_values(value[path[0]], path[1:])
+            return copy
+        if type(value) is not dict:
+            return value
+        for name, item in value.items():
+            if type(item) is str and is_secret_name(name) and can_be_secret(item):
+                self._masker.add(item)
+        return dict.fromkeys(value, Masked(MASK))

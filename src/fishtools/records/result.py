@@ -1,0 +1,86 @@
+"""result.json, and the part of it that a listing shows."""
+
+from __future__ import annotations
+
+from typing import Any, NotRequired, TypedDict
+
+from ..events import FORMAT_VERSION
+from ..values import JsonObject, dump
+from .progress import Progress
+
+
+class RunSummary(TypedDict):
+    runId: str
+    runDir: str
+    project: str
+    workflow: str
+    status: str
+    startedAt: str
+    finishedAt: str | None
+    durationMs: float | None
+    trigger: JsonObject | None
+
+
+class StepJson(TypedDict):
+    callPath: str
+    status: str
+    output: Any
+    durationMs: float | None
+    worker: NotRequired[str]
+
+
+class ResultJson(RunSummary):
+    formatVersion: int
+    resumedFrom: str | None
+    output: JsonObject
+    display: JsonObject | None
+    reason: str | None
+    error: JsonObject | None
+    otherErrors: list[JsonObject]
+    masked: list[str]
+    steps: list[StepJson]
+
+
+def result_of(progress: Progress, run_id: str, run_dir: str, started_at: str, finished_at: str) -> ResultJson:
+    started, ended = progress.started, progress.ended
+    assert started and ended
+    masked = list(ended.masked or ())
+    steps: list[StepJson] = []
+    for position, step in enumerate(progress.steps.values()):
+        steps.append(
+            {
+                "callPath": step.call_path,
+                "status": step.status,
+                "output": step.output,
+                "durationMs": step.duration_ms,
+            }
+        )
+        if step.worker:
+            steps[-1]["worker"] = step.worker
+        if step.masked:
+            masked += [f"steps.{position}.{path}" for path in step.masked if path.startswith("output")]
+    return {
+        "formatVersion": FORMAT_VERSION,
+        "runId": run_id,
+        "runDir": run_dir,
+        "project": started.project,
+        "workflow": started.workflow,
+        "status": ended.status,
+        "startedAt": started_at,
+        "finishedAt": finished_at,
+        "durationMs": ended.duration_ms,
+        "resumedFrom": started.origin.resumed_from,
+        "trigger": started.origin.trigger,
+        "output": ended.output,
+        "display": ended.display,
+        "reason": ended.reason,
+        "error": ended.error.as_json() if ended.error else None,
+        "otherErrors": [error.as_json() for error in ended.other_errors],
+        "masked": masked,
+        "steps": steps,
+    }
+
+
+def result_text(result: ResultJson) -> bytes:
+    """One key a line, so that a listing can stop before the large values."""
+    return b"{\n" + b",\n".join(dump(key) + b": " + dump(value) for key, value in result.items()) + b"\n}\n"

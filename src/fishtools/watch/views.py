@@ -1,0 +1,92 @@
+"""The JSON that watching hands to screens."""
+
+from __future__ import annotations
+
+from typing import Any, NotRequired, TypedDict
+
+from ..records.presentation import View
+from ..records.result import RunSummary
+from ..values import JsonObject
+
+
+class WatchedRun(RunSummary):
+    title: str
+    file: str | None
+    resumedFrom: str | None
+    secretInputs: list[str]
+    stoppable: bool
+
+
+class Row(TypedDict, total=False):
+    callPath: str
+    parent: str
+    side: str
+    kind: str
+    what: str
+    title: str
+    dependsOn: list[str]
+    items: int | None
+    reused: bool
+    status: str
+    attempt: int
+    startMs: int
+    durationMs: float | None
+    allowed: bool
+    critical: bool
+
+
+class BoardChanges(TypedDict):
+    seq: int
+    emptied: list[str]
+    steps: list[Row]
+    # The time, call path, kind and text of each.
+    logs: list[list[str]]
+
+
+class Printed(TypedDict):
+    callPath: NotRequired[str]
+    message: str
+    data: NotRequired[Any]
+
+
+class StepValues(TypedDict):
+    status: str
+    input: JsonObject | None
+    output: Any
+    display: JsonObject | None
+    reason: str | None
+    error: JsonObject | None
+    otherErrors: list[JsonObject]
+    prints: list[Printed]
+    earlierPrints: int
+
+
+class ErrorView(TypedDict):
+    callPath: str | None
+    message: str
+    causes: list[str]
+    details: View | None
+    traceback: str
+
+
+class PrintView(TypedDict):
+    callPath: str
+    message: View
+    data: View | None
+
+
+class ValuesView(TypedDict):
+    status: str
+    input: View | None
+    output: View | None
+    reason: str | None
+    errors: list[ErrorView]
+    prints: list[PrintView]
+    earlierPrints: int
+
+
+class FileView(TypedDict):
+    name: str
+    size: int
+    view: View | None
+    cut: bool

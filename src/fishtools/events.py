@@ -276,6 +276,8 @@ class Logged:
     data: Any = None
     audience: Literal["user"] | None = None
     level: Level = "info"
+    # Whether the console shows this chunk of a stream without being asked to.
+    shown: bool = False
     processes: list[EndedProcess] | None = None
     worker: str | None = None
     masked: list[str] | None = None
@@ -292,6 +294,3 @@ Event = RunStarted | RunEnded | WorkflowStarted | WorkflowEnded | StepEvent | Se
 def notice(message: str, call: CallId | None = None, processes: list[EndedProcess] | None = None) -> Logged:
     """A warning of fst's own, for the person who runs the workflow."""
     return Logged(message, call, audience="user", level="warning", processes=processes)
-
-
-Notice = notice

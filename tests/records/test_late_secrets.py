@@ -14,7 +14,7 @@ from tests.support.workflows import record_text, ref, run, write_workflow
 
 from fishtools import Refused
 from fishtools.locks import is_locked
-from fishtools.records import record
+from fishtools.records import append_only
 from fishtools.records.history import read_summary
 from fishtools.tui.watching import Watched
 
@@ -103,7 +103,7 @@ def test_run_counts_as_live_until_its_result_is_written(lab, monkeypatch):
 
 
 def test_run_fails_if_its_record_cannot_be_masked_again(lab, monkeypatch):
-    monkeypatch.setattr(record, "draft_in", lambda folder: nullcontext(folder / "missing" / "draft"))
+    monkeypatch.setattr(append_only, "draft_in", lambda folder: nullcontext(folder / "missing" / "draft"))
     result = run(lab, {"steps": [PRINT, READ, USE]})
     assert result.status == "failed" and "Cannot write the run record" in result.error["message"]
     assert "k7Qz" not in json.dumps(result.record)

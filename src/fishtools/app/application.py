@@ -293,7 +293,7 @@ class App:
         """The events, step states and results of any run."""
         from ..watch import Watching
 
-        return Watching(self)
+        return Watching(self.runtime, self.history, lambda file: self.check(file, config=False).plan)
 
     @cached_property
     def editor(self) -> Editor:

@@ -103,11 +103,11 @@ class Console:
 
     def _close(self, step: StepState) -> None:
         path = step.call_path
-        self._running.pop(path, None)
         for key in (
             [key for key in self._unfinished_lines if key[0] == path] if self._unfinished_lines else ()
         ):
             self._output(path, key[1], "\n")
+        self._running.pop(path, None)
         hidden = self._quiet
         if self._long:
             self._long.pop(path, None)
@@ -140,18 +140,20 @@ class Console:
     def _log(self, event: Logged) -> None:
         path, message = event.call_path, event.message
         if event.audience == "user":
-            # Where several steps run at once, or one runs for several items, say whose message it is.
-            shared = len(self._running) > 1 or "[" in path
             text = harmless(message).removesuffix("\n")
-            self._write(self._prints, (f"[{path}] " if shared else "") + text + "\n")
+            self._write(self._prints, (f"[{path}] " if self._is_shared(path) else "") + text + "\n")
             if event.data is not None:
                 from .results import drawn
 
                 self._write(self._prints, drawn(self._prints, event.data))
-        elif self._verbose and event.stream:
+        elif event.stream and (self._verbose or event.shown):
             self._output(path, event.stream, message)
         elif self._verbose:
             self._output(path, "log", message + ("\n" if event.data is None else f" {_json(event.data)}\n"))
+
+    def _is_shared(self, path: str) -> bool:
+        """Where several steps run at once, or one runs for several items, a text must say whose it is."""
+        return len(self._running) > 1 or "[" in path
 
     def _output(self, path: str, stream: str, text: str) -> None:
         """Whole lines only, so that those of parallel steps do not mix."""
@@ -162,7 +164,9 @@ class Console:
         if rest:
             self._unfinished_lines[path, stream] = rest
         if newline:
-            prefix = self._stream.styled(f"[{path}] ", dim=True)
+            prefix = (
+                self._stream.styled(f"[{path}] ", dim=True) if self._verbose or self._is_shared(path) else ""
+            )
             self._write(self._stream, prefix + lines.replace("\n", "\n" + prefix) + "\n")
 
     def _show_status(self) -> None:

@@ -17,6 +17,7 @@ class Chunk(TypedDict):
 
     stream: str
     message: str
+    shown: NotRequired[bool]
     masked: NotRequired[list[str]]
 
 
@@ -28,6 +29,7 @@ class StreamCapture:
         masker: Masker,
         encoding: str | None = None,
         on_output: Callable[[str, str], None] | None = None,
+        show: bool = False,
     ) -> None:
         try:
             # This refuses codecs that are not for text, such as "hex".
@@ -39,6 +41,7 @@ class StreamCapture:
         self._log = log
         self._masker = StreamMasker(masker)
         self._on_output = on_output
+        self._show = show
         self._kept: list[str] = []
         self._size = 0
 
@@ -58,6 +61,8 @@ class StreamCapture:
         safe, altered = self._masker.feed(text, last=last)
         if safe:
             chunk = Chunk(stream=self._stream, message=safe)
+            if self._show:
+                chunk["shown"] = True
             if altered:
                 chunk["masked"] = ["message"]
             self._log(chunk)

@@ -78,6 +78,11 @@ def read_summary(folder: Path) -> RunSummary | None:
     return None
 
 
+def status_of(folder: Path) -> str | None:
+    summary = read_summary(folder)
+    return summary["status"] if summary else None
+
+
 def read_events(folder: Path) -> Iterator[EventJson]:
     """A run's events so far. A last line that a crash cut short is left out."""
     path = folder / EVENTS

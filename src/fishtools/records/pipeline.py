@@ -113,6 +113,8 @@ class Secrecy:
             self._secret_steps = SecretSteps(self._masker)
         if self._secret_steps:
             entry["event"] = self._secret_steps.hide(event)
+            if entry["event"] is None:
+                raise structlog.DropEvent
         return entry
 
     def mask(self, _sink: Sink, _level: str, entry: EventDict) -> EventDict:

@@ -6,7 +6,6 @@ import re
 from typing import Any
 
 from attrs import evolve
-from structlog import DropEvent
 
 from ..events import Event, Logged, RunEnded, RunError, ServiceChanged, StepEnded, StepRetrying, StepStarted
 from .event_masking import ERROR_DATA, with_errors
@@ -30,7 +29,8 @@ class SecretSteps:
         # What is shown of each message, since the steps around a failed one repeat only that.
         self._messages: dict[str, str] = {}
 
-    def hide(self, event: Event) -> Event:
+    def hide(self, event: Event) -> Event | None:
+        """None for an event that is left out."""
         if isinstance(event, StepStarted) and event.secret:
             self._paths.add(event.call.call_path)
             self._groups.update(_calls_down_to(event.call.call_path))
@@ -47,9 +47,9 @@ class SecretSteps:
     def _holds(self, path: str) -> bool:
         return not self._paths.isdisjoint(_calls_down_to(path))
 
-    def _without_text(self, event: Logged) -> Logged:
+    def _without_text(self, event: Logged) -> Logged | None:
         if (log := (event.call_path, event.stream)) in self._logs:
-            raise DropEvent
+            return None
         self._logs.add(log)
         return evolve(event, message=MASK + "\n" * bool(event.stream), data=None, masked=["message"])
 

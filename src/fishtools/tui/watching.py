@@ -17,7 +17,7 @@ from ..events import Logged, StepEnded, StepRetrying, StepStarted
 from ..records import failures
 from ..records.event_json import EventJson
 from ..records.event_reading import from_json
-from ..records.history import read_summary
+from ..records.history import status_of
 from ..records.progress import Progress, StepState
 from ..records.record import EVENTS
 from ..records.text import duration, harmless
@@ -127,7 +127,7 @@ class Watched:
         if not (self._reads_folder and self.is_live):
             return False
         # Asked before reading, so that a run which ends in between is not taken for dead.
-        alive = (read_summary(self.folder) or {}).get("status") == "running"
+        alive = status_of(self.folder) == "running"
         try:
             with open(self.folder / EVENTS, "rb") as file:
                 if (inode := os.fstat(file.fileno()).st_ino) != self._inode:

@@ -123,11 +123,11 @@ class Board:
         step = self._planned.get(path)
         if step and state.status == "skipped":
             self._skip(path, step.children())
-        elif step and event.branch:
-            for inner in step.body.lists():
+        elif step:
+            if is_item or state.kind == "workflow":
+                self._expect_inside(path)
+            for inner in step.body.lists() if event.branch else ():
                 self._skip(path, inner.steps if inner.side != event.branch else ())
-        elif step and state.kind == "workflow":
-            self._expect_inside(path)
 
     def _skip(self, parent: str, steps: Iterable[Step]) -> None:
         for step in steps:
@@ -141,7 +141,9 @@ class Board:
         self._expect(self._plan.workflows[key].final_steps, parent, "finally")
 
     def _expect_inside(self, path: str) -> None:
-        body = self._planned[path].body if path in self._planned else None
+        step = self._planned.get(path)
+        # The steps inside a foreach belong to its items.
+        body = step.body if step and not Foreach.of(step) else None
         if isinstance(body, CallWorkflow):
             self._expect_workflow(body.path, path)
         for inner in body.lists() if body else ():

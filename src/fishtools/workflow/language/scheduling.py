@@ -11,7 +11,7 @@ from typing import Any
 from attrs import evolve
 
 from ...cancellation import Cancel
-from ...events import Notice
+from ...events import notice
 from .outcome import CANCELLED, Outcome
 from .plan import Call, Step
 
@@ -47,7 +47,7 @@ class Race:
         if self._cause and self._cause.status == "stopped" and (cancelled or left_out):
             # A stop exits with 0, so it must say what work it has cut short.
             tally = f"of {self.count} {self._noun}, {cancelled} cancelled and {left_out} not started"
-            self._call.run.emit(Notice(f'The stop cut "{self._call.path}" short: {tally}', self._call.id))
+            self._call.run.emit(notice(f'The stop cut "{self._call.path}" short: {tally}', self._call.id))
         if self._cause or (self.cancel.requested and left_out):
             return self._cause or CANCELLED
         if not (self._first_failure and (error := self._first_failure.error)):

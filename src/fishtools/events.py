@@ -105,10 +105,13 @@ class RunOrigin:
     # The mappings in the run's inputs whose values stay out of the record.
     by_name: list[Path] | None = None
     final_steps: dict[str, list[str]] | None = None
+    step_orders: dict[str, list[str]] | None = None
     output_hashes: dict[str, str] | None = None
     file_hashes: dict[str, str] | None = None
     setting_hashes: dict[str, dict[str, str]] | None = None
     resumed_from: str | None = None
+    # What `run.id` reads, where that is an earlier run's id.
+    kept_run_id: str | None = None
     copied_events: int | None = None
     cut_steps: list[str] | None = None
 

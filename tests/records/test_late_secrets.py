@@ -14,7 +14,7 @@ from tests.support.workflows import record_text, ref, run, write_workflow
 
 from fishtools import Refused
 from fishtools.locks import is_locked
-from fishtools.records import append_only
+from fishtools.records import append_only, record
 from fishtools.records.history import read_summary
 from fishtools.tui.watching import Watched
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from fishtools_sdk import Plugin
 
     from .app.application import App
+    from .host.containers import Containers
+    from .records.event_json import EventJson
     from .runs.run import RunResult
 
 T = TypeVar("T")
@@ -95,6 +97,15 @@ class Harness:
         self.close()
         self._overrides[service] = fake
 
+    @property
+    def containers(self) -> Containers:
+        """The host's `app`, `run` and `step` containers. `override` and `close` start anew with fresh ones."""
+
+        async def of(app: App) -> Containers:
+            return app.containers
+
+        return self.wait(of)
+
     def write(self, name: str, text: str) -> Path:
         """Write a file in the project, such as `workflows/check.yaml`, without the text's common indent."""
         path = self.root / name
@@ -118,7 +129,7 @@ class Harness:
 
         return self.wait(run)
 
-    def events(self, result: RunResult, type: str | None = None) -> list[dict[str, Any]]:
+    def events(self, result: RunResult, type: str | None = None) -> list[EventJson]:
         from .records.history import read_events
 
         return [event for event in read_events(result.run_dir) if type in (None, event["type"])]

@@ -101,7 +101,7 @@ from fishtools import open_project
 
 async def main():
     async with open_project(autostart=True) as app:
-        print(app.runtime.gate.holders(), [name for name in sys.modules if "triggers" in name])
+        print(app.runtime.presence.holders(), [name for name in sys.modules if "triggers" in name])
 
 asyncio.run(main())
 """

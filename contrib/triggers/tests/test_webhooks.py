@@ -92,7 +92,7 @@ async def test_the_sender_learns_of_a_queue_a_skip_maintenance_and_a_broken_work
         ]
         (site.root / "workflows/other.yaml").unlink()
         assert (await post(site, site.url("broken")))[0] == 500
-        app.runtime.gate.flag.touch()
+        app.runtime.presence.flag.touch()
         assert await post(site, url) == (503, {"error": "Not run: the project was in maintenance"})
 
 

@@ -16,7 +16,7 @@ from ..errors import CleanupFailed, Phrase, phrase, refusal
 from ..locks import try_lock
 from ..runs.run import current_run
 from ..runs.step import RUN_ID_VARIABLE
-from ..runtime.autostart import Hosting
+from ..runtime.autostart import Autostarter
 from ..runtime.presence import is_up
 from ..runtime.runtime import Runtime
 from .change import unwritable
@@ -34,22 +34,22 @@ class MaintenanceStatus(TypedDict):
 
 
 class Maintenance:
-    def __init__(self, runtime: Runtime, hosting: Callable[[], Hosting | None]) -> None:
+    def __init__(self, runtime: Runtime, autostarter: Callable[[], Autostarter | None]) -> None:
         self._runtime = runtime
-        self._gate = runtime.gate
-        self._hosting = hosting
+        self._presence = runtime.presence
+        self._autostarter = autostarter
         self._depth = 0
         self._descriptor: int | None = None
         self._entering = anyio.Lock()
 
     def status(self) -> MaintenanceStatus:
         self._runtime.flush_states()
-        flag, maintainer = self._gate.flag.exists(), self._gate.maintainer()
+        flag, maintainer = self._presence.flag.exists(), self._presence.maintainer()
         return {
             "on": flag or bool(maintainer),
             "flag": flag,
             "heldBy": maintainer,
-            "holders": self._gate.holders(),
+            "holders": self._presence.holders(),
         }
 
     def _timeout(self, timeout: float | None) -> float:
@@ -61,7 +61,7 @@ class Maintenance:
     def _refuse_inside_a_run(self) -> None:
         run, parent = current_run.get(), os.environ.get(RUN_ID_VARIABLE)
         parent_is_live = parent and any(
-            run["id"] == parent for host in self._gate.hosts() for run in host["runs"]
+            run["id"] == parent for host in self._presence.hosts() for run in host["runs"]
         )
         if (run and run.id in self._runtime.runs) or parent_is_live:
             raise refusal(
@@ -87,20 +87,20 @@ class Maintenance:
 
     async def _drain(self, timeout: float) -> None:
         """Wait for this host's runs, dispose its services, and wait for every other host to do the same."""
-        runtime, hosting = self._runtime, self._hosting()
+        runtime, autostarter = self._runtime, self._autostarter()
         deadline = anyio.current_time() + timeout
         with anyio.CancelScope(deadline=deadline):
             await runtime.drain()
         if not runtime.has_runs:
-            if hosting:
-                hosting.forget_started()
+            if autostarter:
+                autostarter.forget_started()
             with anyio.CancelScope(shield=True):
                 errors = await runtime.dispose()
             if errors:
                 assert runtime.plugins
                 raise CleanupFailed(runtime.plugins.masker.text("; ".join(map(str, errors))))
         runtime.flush_states()
-        while holders := self._gate.holders():
+        while holders := self._presence.holders():
             if anyio.current_time() >= deadline:
                 hint = phrase("Still held by {holders}", holders="; ".join(holders))
                 raise refusal(
@@ -111,10 +111,10 @@ class Maintenance:
                 )
             await anyio.sleep(_POLL_SECONDS)
 
-    def _pause_hosting(self, paused: bool) -> None:
+    def _pause_autostart(self, paused: bool) -> None:
         # While autostart is paused, a failed dispose reaches whoever asked for maintenance.
-        if hosting := self._hosting():
-            hosting.paused = paused
+        if autostarter := self._autostarter():
+            autostarter.paused = paused
 
     @asynccontextmanager
     async def held(self, timeout: float | None = None) -> AsyncIterator[None]:
@@ -124,11 +124,11 @@ class Maintenance:
         try:
             async with self._entering:
                 if self._descriptor is None:
-                    self._pause_hosting(True)
+                    self._pause_autostart(True)
                     self._descriptor = await self._lock(
-                        self._gate.maintenance_lock, seconds, phrase("another's maintenance")
+                        self._presence.maintenance_lock, seconds, phrase("another's maintenance")
                     )
-                    self._gate.sign(self._descriptor)
+                    self._presence.sign(self._descriptor)
                 await self._drain(seconds)
             yield
         finally:
@@ -143,39 +143,39 @@ class Maintenance:
                 await self._resume()
 
     async def _resume(self) -> None:
-        self._pause_hosting(False)
-        if hosting := self._hosting():
-            await hosting.autostart()
+        self._pause_autostart(False)
+        if autostarter := self._autostarter():
+            await autostarter.autostart()
 
     async def switch_on(self, timeout: float | None = None) -> None:
         """Set the flag, which lasts until `switch_off`. If the hosts do not drain, it is as it was."""
         self._refuse_inside_a_run()
-        was_on = self._gate.flag.exists()
+        was_on = self._presence.flag.exists()
         try:
             self._runtime.project.state_folder()
-            os.close(open_shared(self._gate.flag, os.O_RDONLY))
+            os.close(open_shared(self._presence.flag, os.O_RDONLY))
         except OSError as error:
             raise refusal(
                 "change.unwritable-file",
                 "Cannot write {path}: {reason}",
-                path=self._gate.flag,
+                path=self._presence.flag,
                 reason=error.strerror,
             ) from None
         try:
             await self._drain(self._timeout(timeout))
         except BaseException:
             if not was_on:
-                self._gate.flag.unlink(missing_ok=True)
+                self._presence.flag.unlink(missing_ok=True)
             raise
 
     async def switch_off(self) -> None:
         try:
-            self._gate.flag.unlink(missing_ok=True)
+            self._presence.flag.unlink(missing_ok=True)
         except OSError as error:
             raise refusal(
                 "maintenance.flag-stays",
                 "Cannot remove {flag}: {reason}",
-                flag=self._gate.flag,
+                flag=self._presence.flag,
                 reason=error.strerror,
             ) from None
         if not self._depth:
@@ -184,7 +184,9 @@ class Maintenance:
     @asynccontextmanager
     async def changing(self) -> AsyncIterator[None]:
         """Changes take turns. Stage and check a change inside this, and write it inside `switching`."""
-        descriptor = await self._lock(self._gate.change_lock, self._timeout(None), phrase("another change"))
+        descriptor = await self._lock(
+            self._presence.change_lock, self._timeout(None), phrase("another change")
+        )
         try:
             await self._refuse_if_held()
             yield
@@ -194,7 +196,7 @@ class Maintenance:
     @asynccontextmanager
     async def switching(self, replaced: str | None = None) -> AsyncIterator[None]:
         """No run starts, and none is in flight, while this is open. `replaced` is a plugin whose code goes."""
-        descriptor = await self._lock(self._gate.switch_lock, 10, phrase("another change"))
+        descriptor = await self._lock(self._presence.switch_lock, 10, phrase("another change"))
         try:
             await self._refuse_if_held()
             self._refuse_if_resident(replaced)
@@ -206,9 +208,9 @@ class Maintenance:
         self._runtime.flush_states()
         # After each change, a live host looks for services to start. That passes in a moment.
         with anyio.move_on_after(_READING_SECONDS):
-            while self._gate.has_reading_host:
+            while self._presence.has_reading_host:
                 await anyio.sleep(_POLL_SECONDS)
-        if holders := self._gate.holders():
+        if holders := self._presence.holders():
             hint = (
                 'Use maintenance mode, which waits for runs and disposes services: "fst --maintenance ...".'
             )
@@ -220,7 +222,7 @@ class Maintenance:
             )
 
     def _refuse_if_resident(self, plugin: str | None) -> None:
-        for host in self._gate.hosts():
+        for host in self._presence.hosts():
             for name, service in host["services"].items():
                 if service["resident"] and service["plugin"] == plugin and is_up(service):
                     raise refusal(

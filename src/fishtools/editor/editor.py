@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from fishtools_sdk import Ui
 
     from ..runs.launching import Listener
-    from ..runs.long_commands import HostedCommand
+    from ..runs.long_commands import LongCommand
     from ..runs.run import Run
 
 D = TypeVar("D", bound=Draft)
@@ -62,7 +62,7 @@ class Starter(Protocol):
 
     async def start_command(
         self, name: str, inputs: JsonObject, *, ui: Ui | None, on_event: Listener | None
-    ) -> Run | HostedCommand: ...
+    ) -> Run | LongCommand: ...
 
 
 class Editor:
@@ -233,12 +233,12 @@ class Editor:
 
     async def start(
         self, draft: str, *, on_event: Listener | None = None, ui: Ui | None = None
-    ) -> Run | HostedCommand:
+    ) -> Run | LongCommand:
         """Start a run with the values of an inputs form. `ui` answers a command's questions."""
         found = self._draft(draft)
         if not isinstance(found, InputsDraft):
             raise refusal("draft.not-startable", "Only the form of a run's inputs can be started")
-        run: Run | HostedCommand
+        run: Run | LongCommand
         if found.path:
             run = await self._starter.start(found.path, found.values(), on_event=on_event)
         elif found.name.startswith("/"):

@@ -6,6 +6,7 @@ import asyncio
 import copy
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -14,11 +15,12 @@ from fishtools_sdk import ActionUse, Ui, WorkflowView
 
 from ..cancellation import Cancel, Grace
 from ..errors import Failure
-from ..events import CallId, RunError, Traces
+from ..events import CallId, RunError, ServiceChanged, Traces
 from ..host import calling
 from ..manifest import Action
 from ..runtime.plugin_set import PluginSet
 from ..runtime.services import ServiceHost
+from ..values import JsonObject
 from ..workflow.engine.calls import Handover, Returned
 from ..workflow.language.options.run_on import RunOn
 from ..workflow.language.outcome import Outcome
@@ -126,7 +128,7 @@ class RunCalls:
     def step_scope(self) -> ServiceScope:
         return self.scope.child("step", self._service_changed, self.record.keep_secret)
 
-    async def call(self, action: Action, inputs: dict[str, Any], id: CallId, cancel: Cancel) -> Returned:
+    async def call(self, action: Action, inputs: JsonObject, id: CallId, cancel: Cancel) -> Returned:
         plugin = self._plugins.loaded[action.plugin]
         step = RunStep(self, plugin, action, id)
         token = current_step.set(step)
@@ -192,13 +194,12 @@ def read_only(view: WorkflowView) -> WorkflowView:
 
 def record_service(record: Log, activation: Activation) -> None:
     service, state = activation.service, activation.state
-    about: dict[str, Any] = {"service": service.name, "plugin": service.plugin, "scope": service.scope}
-    if service.transactional and activation.outcome:
-        about["outcome"] = activation.outcome
-    if state == "ready" or (state == "stopping" and "outcome" in about):
-        record.emit_json(f"service.{state}", about)
+    outcome = activation.outcome if service.transactional else None
+    changed = partial(ServiceChanged, service.name, service.plugin, service.scope, outcome=outcome)
+    if state == "ready" or (state == "stopping" and outcome):
+        record.emit(changed(state))
     elif state == "failed":
         for error in activation.errors:
-            record.emit_json("service.failed", about | {"error": RunError.of(error).as_json()})
+            record.emit(changed("failed", error=RunError.of(error)))
     elif state == "stopped" and activation.was_ready:
-        record.emit_json("service.disposed", about)
+        record.emit(changed("disposed"))

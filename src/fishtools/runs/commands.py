@@ -4,33 +4,45 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from fishtools_sdk import Secret, Ui
 
-from ..errors import Failure, Refused, suggest, uncoded
+from ..errors import Failure, refusal, suggest
 from ..install.catalog import Catalog
 from ..records.masking import Masker
 from ..runtime.plugin_set import PluginSet
+from ..values import JsonObject
 from .inputs import Given
 from .launching import prepare_call
 from .run import Prepared
 from .step import RunStep
 
 
-def command_entries(catalog: Catalog) -> list[dict[str, Any]]:
-    entries = [
+class CommandEntry(TypedDict):
+    name: str
+    description: str
+    plugin: str
+    hosts: bool
+    action: str
+    # The schema of the command's inputs.
+    input: JsonObject
+    available: bool
+
+
+def command_entries(catalog: Catalog) -> list[CommandEntry]:
+    entries: list[CommandEntry] = [
         {
             "name": name,
-            "description": command["description"],
+            "description": command.description,
             "plugin": id,
-            "hosts": command["hosts"],
-            "action": f"{id}:{command['action']}",
-            "input": manifest.actions[command["action"]].data["input"],
+            "hosts": command.hosts,
+            "action": command.action.id,
+            "input": command.action.input.schema,
             "available": not catalog.unavailable(id),
         }
         for id, manifest in catalog.manifests.items()
-        for name, command in manifest.data["commands"].items()
+        for name, command in manifest.commands.items()
     ]
     return sorted(entries, key=lambda entry: entry["name"])
 
@@ -47,15 +59,22 @@ def command_clashes(catalog: Catalog) -> dict[str, str]:
     }
 
 
-def find_command(catalog: Catalog, name: str) -> dict[str, Any]:
+def find_command(catalog: Catalog, name: str) -> CommandEntry:
     entries = {entry["name"]: entry for entry in command_entries(catalog)}
     if name not in entries:
-        raise Refused(uncoded(f'No plugin has the command "{name}"', hint=suggest(name, entries)))
+        raise refusal(
+            "command.unknown", 'No plugin has the command "{name}"', name=name, hint=suggest(name, entries)
+        )
     if clash := command_clashes(catalog).get(name):
-        raise Refused(clash)
+        raise refusal("command.clash", "{clash}", clash=clash)
     plugin = entries[name]["plugin"]
     if reasons := catalog.unavailable(plugin):
-        raise Refused(f"The plugin {plugin} is unavailable: {'; '.join(reasons)}")
+        raise refusal(
+            "command.unavailable",
+            "The plugin {plugin} is unavailable: {reasons}",
+            plugin=plugin,
+            reasons="; ".join(map(str, reasons)),
+        )
     return entries[name]
 
 

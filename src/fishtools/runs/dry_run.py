@@ -2,17 +2,40 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypedDict
 
 from ..runtime.plugin_set import PluginSet
+from ..values import JsonObject
 from ..workflow.language.bindings import values_at
 from ..workflow.outline import tree, tree_lines
 from .run import Prepared
 
 
-def dry_run(plugins: PluginSet, prepared: Prepared) -> dict[str, Any]:
+class UsedPlugin(TypedDict):
+    id: str
+    version: str
+    source: str
+
+
+class UsedService(TypedDict):
+    name: str
+    plugin: str
+    scope: str
+
+
+class DryRun(TypedDict):
+    workflow: str
+    file: str
+    inputs: JsonObject
+    plan: list[str]
+    actions: list[str]
+    plugins: list[UsedPlugin]
+    services: list[UsedService]
+
+
+def dry_run(plugins: PluginSet, prepared: Prepared) -> DryRun:
     plan, catalog, masker = prepared.planned.plan, plugins.catalog, prepared.masker
-    # Those of the workers too.
+    # These include the plugins and services that only workers use.
     needed, services = catalog.needs(plan.actions, plan.executors)
     for path in plan.workflow.secrets.get("", ()):
         masker.add(list(values_at(prepared.inputs, path)))

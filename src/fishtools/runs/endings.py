@@ -12,14 +12,14 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, write_shared
 
 from ..locks import is_locked, lock_new
 from ..project import Project
 from ..records.record import Record, timestamp
-from ..values import dump
+from ..values import JsonObject, dump
 from .run import current_run
 from .step import RUN_ID_VARIABLE
 
@@ -28,29 +28,41 @@ FOLDER = "endings"
 MOST_NOTES = 1000
 
 
+class Ending(TypedDict):
+    runId: str
+    runDir: str
+    workflow: str
+    startedAt: str
+    trigger: JsonObject | None
+    parent: str | None
+    status: str
+
+
 class Notes:
     """One run's side. A listener that cannot be told never costs the run."""
 
-    def __init__(self, project: Project, record: Record, workflow: str, trigger: Any) -> None:
+    def __init__(self, project: Project, record: Record, workflow: str, trigger: JsonObject | None) -> None:
         self._folder = project.state / FOLDER
         parent = current_run.get()
-        self._about = {
+        self._about: Ending = {
             "runId": record.run_id,
             "runDir": str(record.folder),
             "workflow": workflow,
             "startedAt": timestamp(time.time()),
             "trigger": trigger,
             "parent": parent.id if parent else os.environ.get(RUN_ID_VARIABLE),
+            "status": "interrupted",
         }
         self._open: dict[Path, int] = {}
-        self._write({"status": "interrupted"})
+        self._write()
 
     def end(self, status: str) -> None:
-        self._write({"status": status})
+        self._about["status"] = status
+        self._write()
         for descriptor in self._open.values():
             os.close(descriptor)
 
-    def _write(self, state: dict[str, Any]) -> None:
+    def _write(self) -> None:
         for wishes in self._folder.glob("*.json"):
             inbox = wishes.with_suffix("")
             with suppress(OSError, ValueError):
@@ -62,7 +74,7 @@ class Notes:
                     self._open[inbox] = lock_new(inbox / self._about["runId"])
         for descriptor in self._open.values():
             with suppress(OSError):
-                os.write(descriptor, dump(self._about | state) + b"\n")
+                os.write(descriptor, dump(self._about) + b"\n")
 
 
 class Inbox:
@@ -72,7 +84,7 @@ class Inbox:
         self._folder = make_shared_folder(project.state_folder(FOLDER) / listener)
         write_shared(Path(f"{self._folder}.json"), dump(sorted(workflows)))
 
-    def take(self) -> list[dict[str, Any]]:
+    def take(self) -> list[Ending]:
         """The runs that have ended since the last call, in the order of their starts."""
         ended = []
         refuse_foreign_links(self._folder, *self._folder.parents[:2])

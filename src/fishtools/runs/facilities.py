@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from urllib.parse import quote
 
 from fishtools_sdk.sharing import make_shared_folder
@@ -13,12 +13,12 @@ from fishtools_sdk.sharing import make_shared_folder
 from ..cache import digest
 from ..locks import try_lock
 from ..runtime.runtime import Runtime
-from .endings import Inbox
-from .from_config import Configured
+from .endings import Ending, Inbox
+from .from_config import WrittenSettings
 
 
 class Facilities:
-    """One plugin's. The SDK's protocol of this name describes each."""
+    """One plugin's facilities. The SDK's protocol of this name describes each method."""
 
     def __init__(self, runtime: Runtime, plugin: str) -> None:
         self._runtime = runtime
@@ -27,10 +27,10 @@ class Facilities:
 
     @property
     def accepts_runs(self) -> bool:
-        return not (self._runtime.closed or self._runtime.gate.in_maintenance)
+        return not (self._runtime.closed or self._runtime.presence.in_maintenance)
 
-    def config(self) -> Configured:
-        return Configured(self._runtime.plugins or self._runtime.read_plugins(), self._plugin)
+    def config(self) -> WrittenSettings:
+        return WrittenSettings(self._runtime.plugins or self._runtime.read_plugins(), self._plugin)
 
     def state_folder(self) -> Path:
         return make_shared_folder(self._runtime.project.state_folder("state") / self._name)
@@ -39,5 +39,5 @@ class Facilities:
         descriptor = try_lock(self.state_folder() / f"{digest(name)[:16]}.lock")
         return None if descriptor is None else os.fdopen(descriptor, "rb", buffering=0)
 
-    def endings(self, workflows: Iterable[str]) -> Callable[[], list[dict[str, Any]]]:
+    def endings(self, workflows: Iterable[str]) -> Callable[[], list[Ending]]:
         return Inbox(self._runtime.project, self._name, workflows).take

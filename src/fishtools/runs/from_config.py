@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from .. import values
 from ..documents import nodes
-from ..errors import Problem, Refused, suggest, uncoded
+from ..errors import Phrase, Problem, Refused, phrase, problem, suggest
 from ..install.config import ConfigReader, Layer, merged, without_overridden
 from ..runtime.plugin_set import PluginSet
 from ..schema.preparing import Preparer, with_defaults
@@ -18,7 +18,13 @@ from ..workflow.library import Library
 from .planning import Planned, plan_workflow
 
 
-class Configured:
+class CheckedRun(TypedDict):
+    id: str
+    workflow: str
+    inputs: values.JsonObject
+
+
+class WrittenSettings:
     """One plugin's settings as they are written. A setting is named by its path of keys."""
 
     def __init__(self, plugins: PluginSet, plugin: str) -> None:
@@ -27,7 +33,7 @@ class Configured:
         self._library = Library(plugins.catalog.project)
 
     def _written(self, setting: values.Path) -> Iterator[tuple[Layer, nodes.Node]]:
-        """Lowest layer first."""
+        """The setting's node in each layer that has it, lowest layer first."""
         for layer in self._plugins.layers:
             node = layer.plugins.get(self._plugin)
             for key in setting:
@@ -38,28 +44,36 @@ class Configured:
     def refusal(self, setting: values.Path, message: str, hint: str = "") -> Refused:
         return Refused(self._problem(setting, message, hint))
 
-    def _problem(self, setting: values.Path, message: str, hint: str = "") -> Problem:
-        """At the setting's line or, if it is not written, at that of the nearest one around it."""
-        text = f'plugin {self._plugin}: the setting "{values.dotted(setting)}" {message}'
+    def _problem(self, setting: values.Path, message: Phrase | str, hint: Phrase | str = "") -> Problem:
+        """The problem is placed at the setting's line, or else at that of the nearest setting around it."""
+        fault = problem(
+            "setting.unfit",
+            'plugin {plugin}: the setting "{setting}" {fault}',
+            plugin=self._plugin,
+            setting=values.dotted(setting),
+            fault=message,
+            hint=hint,
+        )
         for length in range(len(setting), 0, -1):
             for layer, _ in reversed(list(self._written(setting[:length]))):
                 line, _ = nodes.line_at(layer.plugins[self._plugin], setting[:length])
-                return uncoded(text, layer.label, line or None, hint)
-        return uncoded(text, hint=hint)
+                return fault.at(layer.label, line or None)
+        return fault
 
     def _locate(self, setting: values.Path, name: str) -> Path:
         bases = [layer.base for layer, _ in self._written(setting)] or [self._plugins.catalog.project.root]
         try:
             return self._library.locate(name, bases[-1])
         except Refused as refusal:
-            raise self.refusal(setting, f'names no workflow: "{name}"', refusal.problems[0].hint) from None
+            fault = phrase('names no workflow: "{name}"', name=name)
+            raise Refused(self._problem(setting, fault, refusal.problems[0].advice)) from None
 
     def _plan(self, setting: values.Path, path: Path, *, config: bool) -> Planned:
         try:
             return plan_workflow(self._plugins, self._library, path, config=config)
         except Refused as refusal:
             raise Refused(
-                self._problem(setting, "names a workflow that cannot run"), *refusal.problems
+                self._problem(setting, phrase("names a workflow that cannot run")), *refusal.problems
             ) from None
 
     def workflow_id(self, setting: values.Path, name: str) -> str:
@@ -73,7 +87,7 @@ class Configured:
         *,
         later: Mapping[str, tuple[values.Path, str]] | None = None,
         partial: bool = False,
-    ) -> dict[str, Any]:
+    ) -> CheckedRun:
         path = self._locate(setting, name)
         planned = self._plan(setting, path, config=True)
         workflow, later = planned.plan.workflow, later or {}
@@ -86,19 +100,21 @@ class Configured:
                 problems.append(self._problem((*inputs, key, *mismatch.path), mismatch.requirement))
         for key in () if partial else shape.required:
             if key not in complete and key not in later:
-                problems.append(self._problem((*inputs, key), f"is required by {workflow.id}"))
+                problems.append(
+                    self._problem((*inputs, key), phrase("is required by {workflow}", workflow=workflow.id))
+                )
         if not (problems or partial or later) and (mismatch := shape.mismatch(complete)):
             problems.append(self._problem((*inputs, *mismatch.path), mismatch.requirement))
         if problems:
             raise Refused(*problems)
-        # So that the first run starts as promptly as the others.
+        # Importing here lets the first run start as promptly as the others.
         self._plugins.load(planned.plugins)
         by_id = name == workflow.id and path.is_relative_to(self._library.root)
         return {"id": workflow.id, "workflow": name if by_id else str(path), "inputs": given}
 
-    def _read(self, setting: values.Path, shape: Shape) -> dict[str, Any]:
-        """From the documents, so that the workflow's schema decides what an unquoted scalar is."""
-        given: dict[str, Any] = {}
+    def _read(self, setting: values.Path, shape: Shape) -> values.JsonObject:
+        """Read inputs from the documents, so that the workflow's schema decides what an unquoted scalar is."""
+        given: values.JsonObject = {}
         problems = []
         written = list(self._written(setting))
         for position, (layer, node) in enumerate(written, 1):
@@ -115,17 +131,33 @@ class Configured:
         return given
 
     def _later_problems(
-        self, later: Mapping[str, tuple[values.Path, str]], shape: Shape, given: dict[str, Any], workflow: str
+        self,
+        later: Mapping[str, tuple[values.Path, str]],
+        shape: Shape,
+        given: values.JsonObject,
+        workflow: str,
     ) -> Iterator[Problem]:
         for key, (setting, kind) in later.items():
             types = shape.field(key).types
             if not shape.allows(key, strict=True):
-                yield self._problem(setting, f"is not an input of {workflow}", str(suggest(key, shape.names)))
+                yield self._problem(
+                    setting,
+                    phrase("is not an input of {workflow}", workflow=workflow),
+                    suggest(key, shape.names),
+                )
             elif key in given:
-                yield self._problem(setting, "sets an input that already has a value")
+                yield self._problem(setting, phrase("sets an input that already has a value"))
             elif types and kind not in types:
                 takes = values.in_words(*types)
-                yield self._problem(setting, f"gives {values.in_words(kind)}, but {workflow} takes {takes}")
+                yield self._problem(
+                    setting,
+                    phrase(
+                        "gives {gives}, but {workflow} takes {takes}",
+                        gives=values.in_words(kind),
+                        workflow=workflow,
+                        takes=takes,
+                    ),
+                )
 
 
 class _InputsReader(ConfigReader):

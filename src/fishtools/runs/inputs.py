@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from attrs import frozen
 
 from .. import documents, values
 from ..documents import nodes
-from ..errors import Problem, Refused, suggest, uncoded
+from ..errors import Phrase, Problem, Refused, phrase, problem, refusal, suggest
 from ..files import absolute
 from ..install.config import merged
 from ..schema.preparing import Preparer
 from ..schema.reading import Reader
 from ..schema.shape import Shape
+from ..values import JsonObject
 from ..workflow.language.bindings import values_at
 
 
-class Given(NamedTuple):
+@frozen(slots=False)
+class Given:
     """`assignments` are NAME=VALUE, as typed. `ask` may supply a secret that is missing."""
 
     values: Mapping[str, Any] | None = None
@@ -52,8 +56,12 @@ def assigned(
         name, equals, text = assignment.partition("=")
         if not equals or not name:
             # Without its name, the text could be a secret.
-            known = f' for "{name}"' if name in shape.names else ""
-            raise Refused(uncoded(f"a value is missing{known}", option, hint="Write NAME=VALUE."))
+            hint = "Write NAME=VALUE."
+            if name in shape.names:
+                fault = problem("input.no-value", 'a value is missing for "{name}"', name=name, hint=hint)
+            else:
+                fault = problem("input.no-name", "a value is missing", hint=hint)
+            raise Refused(fault.at(option))
         path = (name,) if name in shape.names else tuple(name.split("."))
         field = shape
         for key in path:
@@ -69,7 +77,11 @@ def refuse_repeats(paths: Iterable[Sequence[str]], option: str | None = None) ->
     for path in map(tuple, paths):
         if path in taken:
             hint = "Give it once. A list is written [a, b]."
-            raise Refused(uncoded(f'"{values.dotted(path)}" is given more than once', option, hint=hint))
+            raise Refused(
+                problem(
+                    "input.repeated", '"{name}" is given more than once', name=values.dotted(path), hint=hint
+                ).at(option)
+            )
         taken.update(path[: end + 1] for end in range(len(path)))
 
 
@@ -95,9 +107,9 @@ def read_inputs(
     start_dir: Path,
     on_secret: Callable[[Any], None],
     *,
-    earlier: dict[str, Any] | None = None,
+    earlier: JsonObject | None = None,
     ask_again: Iterable[tuple[str, ...]] = (),
-) -> dict[str, Any]:
+) -> JsonObject:
     """Complete and valid inputs, or Refused. `ask_again` are the places that `earlier` lacks, as masked."""
     problems: list[Problem] = []
     again = list(ask_again)
@@ -120,19 +132,23 @@ def read_inputs(
         parent = reduce(Shape.field, path[:-1], shape)
         if parent.allows(path[-1]) and len(path) > 1 and not parent.allows(path[-1], strict=True):
             hint = suggest(path[-1], parent.names, f"{values.dotted(path[:-1])}.")
-            problems.append(uncoded(f'the input "{values.dotted(path)}" is not known', "-i", hint=hint))
+            problems.append(_unknown(values.dotted(path), hint).at("-i"))
     try:
         direct = values.plain(given.values or {})
     except values.NotJson as error:
-        raise Refused(error.at("inputs")) from None
+        raise refusal("input.not-json", "{fault}", fault=error.at("inputs")) from None
     if type(direct) is not dict:
-        raise Refused(f"inputs must be a mapping, not {values.in_words(values.kind_of(direct))}")
+        raise refusal(
+            "input.not-mapping",
+            "inputs must be a mapping, not {kind}",
+            kind=values.in_words(values.kind_of(direct)),
+        )
     for name in direct:
         if not shape.allows(name, strict=True):
-            problems.append(uncoded(f'the input "{name}" is not known', hint=suggest(name, shape.names)))
+            problems.append(_unknown(name, suggest(name, shape.names)))
     if problems:
         raise Refused(*problems)
-    inputs: dict[str, Any] = dict(earlier or {})
+    inputs: JsonObject = dict(earlier or {})
     for name, value in (from_file | direct).items():
         # A mapping that only brings a secret back must not lose the fields beside it.
         inputs[name] = merged(inputs.get(name), value) if name in partial else value
@@ -144,13 +160,30 @@ def read_inputs(
     if mismatch := shape.mismatch(inputs):
         line, in_file = nodes.line_at(file, mismatch.path) if file else (0, False)
         in_file = in_file and not any(path[:1] == mismatch.path[:1] for path, _ in typed)
-        raise Refused(uncoded(mismatch.at("the input"), *((given.file, line) if in_file else ())))
+        fault = problem("input.mismatch", "{fault}", fault=mismatch.at("the input"))
+        raise Refused(fault.at(given.file, line) if in_file else fault)
     return inputs
 
 
-def _fill_missing(
-    inputs: dict[str, Any], shape: Shape, given: Given, again: list[tuple[str, ...]]
-) -> dict[str, Any]:
+def _unknown(name: str, hint: Phrase) -> Problem:
+    return problem("input.not-known", 'the input "{name}" is not known', name=name, hint=hint)
+
+
+def _missing(name: str, about: str, *, held_secret: bool) -> Problem:
+    hint = phrase("Give it with -i {name}=VALUE, or in an --input file.", name=name)
+    if about:
+        hint = phrase("{about}. {remedy}", about=about.rstrip("."), remedy=hint)
+    if held_secret:
+        return problem(
+            "input.secret-again",
+            'the input "{name}" held a secret, so it must be given again',
+            name=name,
+            hint=hint,
+        )
+    return problem("input.missing", 'the input "{name}" is required', name=name, hint=hint)
+
+
+def _fill_missing(inputs: JsonObject, shape: Shape, given: Given, again: list[tuple[str, ...]]) -> JsonObject:
     problems = []
     for path in dict.fromkeys((*((name,) for name in shape.required), *again)):
         if list(values_at(inputs, path)):
@@ -159,13 +192,8 @@ def _fill_missing(
         if given.ask and (field.secret or path in again) and "string" in (field.types or ["string"]):
             inputs = _overlay(inputs, path, given.ask(name), shape)
         else:
-            why = "held a secret, so it must be given again" if path in again else "is required"
             about = field.keyword("description") or field.keyword("title") or ""
-            hint = (
-                f"{about.rstrip('.')}. " * bool(about)
-                + f"Give it with -i {name}=VALUE, or in an --input file."
-            )
-            problems.append(uncoded(f'the input "{name}" {why}', hint=hint))
+            problems.append(_missing(name, about, held_secret=path in again))
     if problems:
         raise Refused(*problems)
     return inputs

@@ -9,19 +9,23 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from attrs import evolve
+
 from fishtools_sdk import Ui
 
 from ..cache import digest
-from ..errors import Refused, uncoded
+from ..errors import refusal
+from ..events import RunOrigin
+from ..records.event_json import EventJson
 from ..records.masking import Masker
-from ..records.progress import Event
 from ..records.record import Record, new_run_id
 from ..runtime.plugin_set import PluginSet
-from ..runtime.runtime import Runtime
+from ..runtime.runtime import Runtime, closed_refusal
 from ..runtime.services import keep_load_secrets
 from ..schema.preparing import paths_where
 from ..schema.shape import Shape
-from ..values import printable
+from ..values import JsonObject, printable
+from ..values import Path as ValuePath
 from ..workflow.language.templates import as_source
 from ..workflow.library import Library
 from .inputs import Given, read_inputs
@@ -33,7 +37,7 @@ if TYPE_CHECKING:
     from .resuming.resumption import Resumption
     from .step import RunStep
 
-Listener = Callable[[Event], None]
+Listener = Callable[[EventJson], None]
 
 
 def input_shape(plugins: PluginSet, planned: Planned) -> Shape:
@@ -45,63 +49,65 @@ def input_shape(plugins: PluginSet, planned: Planned) -> Shape:
     return plugins.catalog.manifests[plugin].actions[name].input
 
 
-def definitions(plugins: PluginSet, planned: Planned) -> dict[str, Any]:
-    """What `resume` compares, beside each step's own hash."""
+def definitions(plugins: PluginSet, planned: Planned) -> RunOrigin:
+    """The workflow's file, and what `resume` compares beside each step's own hash."""
     plan, catalog = planned.plan, plugins.catalog
     final_steps: dict[str, list[str]] = {}
-    found: dict[str, Any] = {"finalSteps": final_steps}
+    outputs, files, settings = {}, None, {}
     for key, workflow in plan.workflows.items():
         for step in workflow.final_steps:
             final_steps.setdefault(workflow.id, []).append(step.id)
         if key != plan.entry:
-            outputs = json.dumps(as_source(workflow.outputs), sort_keys=True)
-            found.setdefault("outputHashes", {})[workflow.file] = digest(outputs)[:16]
+            outputs[workflow.file] = digest(json.dumps(as_source(workflow.outputs), sort_keys=True))[:16]
     if plan.files:
         from .file_digests import file_digests
 
-        found["fileHashes"] = file_digests(plan, catalog.project.root)
+        files = file_digests(plan, catalog.project.root)
     for plugin in catalog.needs(plan.actions, plan.executors)[0] if plan.executors else planned.plugins:
         if plugins.has_settings(plugin):
             from .setting_digests import setting_digests
 
-            found.setdefault("settingHashes", {})[plugin] = setting_digests(plugins, plugin)
-    return found
+            settings[plugin] = setting_digests(plugins, plugin)
+    return RunOrigin(
+        plan.workflow.file or None,
+        final_steps=final_steps,
+        output_hashes=outputs or None,
+        file_hashes=files,
+        setting_hashes=settings or None,
+    )
 
 
-def origin_of(planned: Planned, inputs: dict[str, Any], shape: Shape) -> dict[str, Any]:
-    """What `resume` needs to find the workflow again, and which inputs to log by name only."""
-    origin: dict[str, Any] = {"file": planned.plan.workflow.file or None}
-    if by_name := paths_where(inputs, shape, lambda shape: shape.logged_by_name):
-        origin["byName"] = by_name
-    return origin
+def logged_by_name(inputs: JsonObject, shape: Shape) -> list[ValuePath] | None:
+    """The mappings in a run's inputs whose values stay out of the record."""
+    return paths_where(inputs, shape, lambda shape: shape.logged_by_name) or None
 
 
 def _prepared(plugins: PluginSet, planned: Planned, given: Given, start_dir: Path) -> Prepared:
     masker, shape = Masker(), input_shape(plugins, planned)
     inputs = read_inputs(given, shape, start_dir, masker.add)
-    return Prepared(planned, inputs, masker, start_dir, origin_of(planned, inputs, shape))
+    origin = RunOrigin(planned.plan.workflow.file or None, by_name=logged_by_name(inputs, shape))
+    return Prepared(planned, inputs, masker, start_dir, origin)
 
 
 def prepare_workflow(
     plugins: PluginSet, name: str, given: Given, start_dir: Path, trigger: Mapping[str, Any] | None = None
 ) -> Prepared:
     if trigger is not None and not isinstance(trigger.get("name"), str):
-        raise Refused('A run\'s trigger needs a "name"')
+        raise refusal("trigger.no-name", 'A run\'s trigger needs a "name"')
     library = Library(plugins.catalog.project)
     prepared = _prepared(
         plugins, plan_workflow(plugins, library, library.locate(name, start_dir)), given, start_dir
     )
     if trigger is not None:
-        prepared.origin["trigger"] = printable(trigger)
+        return evolve(prepared, origin=evolve(prepared.origin, trigger=printable(trigger)))
     return prepared
 
 
 def prepare_call(
     plugins: PluginSet, action: str, given: Given, start_dir: Path, ui: Callable[[RunStep], Ui] | None = None
 ) -> Prepared:
-    return _prepared(plugins, plan_call(plugins, action, command=ui is not None), given, start_dir)._replace(
-        ui=ui
-    )
+    planned = plan_call(plugins, action, command=ui is not None)
+    return evolve(_prepared(plugins, planned, given, start_dir), ui=ui)
 
 
 async def launch(
@@ -117,13 +123,14 @@ async def launch(
 
     def prepare_and_load() -> Prepared:
         prepared = prepare(plugins)
-        if runtime.config:
-            prepared.origin["configFile"] = str(runtime.config)
         plugins.load(prepared.planned.plugins)
         keep_load_secrets(plugins)
+        origin = prepared.origin
         if not prepared.resumption:
-            prepared.origin.update(definitions(plugins, prepared.planned))
-        return prepared
+            found = definitions(plugins, prepared.planned)
+            origin = evolve(found, trigger=origin.trigger, by_name=origin.by_name)
+        config_file = str(runtime.config) if runtime.config else None
+        return evolve(prepared, origin=evolve(origin, config_file=config_file))
 
     async def before_result() -> list[Exception]:
         # A host that ends with its run puts the disposal of its services into that run's record.
@@ -150,11 +157,11 @@ async def launch(
             lock = await claim(prepared.resumption.folder, lambda: runtime.offload(refuse_repeat))
             held.callback(os.close, lock)
         if runtime.closed:
-            raise Refused("The project is closed")
+            raise closed_refusal()
         prepared.masker.add(list(plugins.masker.secrets))
         record = _open_record(runtime, run_id, runs_dir, prepared.masker)
         if prepared.resumption:
-            prepared = prepared._replace(resumption=await _copy_files(runtime, prepared.resumption, record))
+            prepared = evolve(prepared, resumption=await _copy_files(runtime, prepared.resumption, record))
     except BaseException:
         held.close()
         runtime.dismiss(run_id)
@@ -178,7 +185,7 @@ async def _copy_files(runtime: Runtime, resumption: Resumption, record: Record) 
     try:
         copied = await runtime.offload(lambda: resumption.copied_to(record.folder))
         if runtime.closed:
-            raise Refused("The project is closed")
+            raise closed_refusal()
         # A service may have made a secret meanwhile.
         record.masker.add(list(runtime.plugins.masker.secrets) if runtime.plugins else [])
         return copied
@@ -190,7 +197,12 @@ async def _copy_files(runtime: Runtime, resumption: Resumption, record: Record) 
         if not isinstance(error, OSError):
             raise
         why = error.args[0][0][2] if isinstance(error, shutil.Error) else error
-        raise Refused(f"Cannot copy the files in {resumption.folder} for the new run: {why}") from None
+        raise refusal(
+            "resume.copy-failed",
+            "Cannot copy the files in {folder} for the new run: {why}",
+            folder=resumption.folder,
+            why=why,
+        ) from None
 
 
 def _begin_notes(runtime: Runtime, prepared: Prepared, record: Record) -> Notes | None:
@@ -199,12 +211,17 @@ def _begin_notes(runtime: Runtime, prepared: Prepared, record: Record) -> Notes 
         return None
     from .endings import Notes
 
-    return Notes(runtime.project, record, prepared.planned.plan.workflow.id, prepared.origin.get("trigger"))
+    return Notes(runtime.project, record, prepared.planned.plan.workflow.id, prepared.origin.trigger)
 
 
 def _open_record(runtime: Runtime, run_id: str, runs_dir: Path | None, masker: Masker) -> Record:
     try:
         return Record(run_id, runs_dir or runtime.project.state_folder("runs"), masker)
     except OSError as error:
-        message = f"Cannot write a run record in {runs_dir or runtime.project.runs}: {error.strerror}"
-        raise Refused(uncoded(message, hint="Give another folder with --runs-dir.")) from None
+        raise refusal(
+            "record.cannot-open",
+            "Cannot write a run record in {folder}: {why}",
+            folder=runs_dir or runtime.project.runs,
+            why=error.strerror,
+            hint="Give another folder with --runs-dir.",
+        ) from None

@@ -6,30 +6,30 @@ import asyncio
 import contextvars
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import anyio
 
 from fishtools_sdk import ActionError, Ui
 
 from ..cancellation import Cancel, Grace, Interrupted, settle
-from ..errors import Failure, Refused
+from ..errors import Failure, Refused, refusal
 from ..events import RunError
 from ..host import calling
 from ..host.activation import Activation
 from ..host.loaded import Function
 from ..records.masking import Masker
 from ..runtime.plugin_set import PluginSet, in_use
-from ..runtime.runtime import Runtime
+from ..runtime.runtime import Runtime, closed_refusal
+from ..values import JsonObject
 from .commands import CommandUi
 from .run import Prepared, RunResult
 
 
-async def start_hosted(
+async def start_long_command(
     runtime: Runtime, name: str, prepare: Callable[[PluginSet], Prepared], ui: Ui | None
-) -> HostedCommand:
+) -> LongCommand:
     ticket = f"{name} {os.urandom(4).hex()}"
-    if runtime.gate.in_maintenance and not runtime.closed:
+    if runtime.presence.in_maintenance and not runtime.closed:
         # Residents stay up in maintenance, so they may start in it too.
         plugins = runtime.current_plugins()
     else:
@@ -38,20 +38,20 @@ async def start_hosted(
         prepared = await runtime.offload(lambda: prepare(plugins))
         await runtime.offload(lambda: plugins.load(prepared.planned.plugins))
         if runtime.closed:
-            raise Refused("The project is closed")
-        return HostedCommand(runtime, name, plugins, prepared, ui)
+            raise closed_refusal()
+        return LongCommand(runtime, name, plugins, prepared, ui)
     finally:
         runtime.dismiss(ticket)
 
 
-async def stop_all(commands: Sequence[HostedCommand]) -> None:
+async def stop_all(commands: Sequence[LongCommand]) -> None:
     for command in commands:
         command.cancel_once()
     with anyio.CancelScope(shield=True):
         await settle(*(command.task for command in commands))
 
 
-class HostedCommand:
+class LongCommand:
     """Used like a Run. A clean stop is `succeeded`, and `wait` raises Refused if the command never started."""
 
     def __init__(
@@ -67,7 +67,7 @@ class HostedCommand:
         self._grace = Grace(plugins.timeouts.grace)
         self._scope = runtime.services.app_scope().child("step", lambda _: None, self._masker.add)
         self._services = calling.services_for(function, prepared.inputs)
-        # Now, while the plugin set is certain to be the one that was loaded.
+        # The services begin here, while the plugin set is certain to be the one that was loaded.
         self._activations = [
             found for name in self._services.values() if (found := self._scope.activate(name))
         ]
@@ -104,13 +104,13 @@ class HostedCommand:
                 if key in ("message", "traceback")
             }
             if isinstance(error, ActionError | Refused) and not (self._ui.has_shown or self.cancelled):
-                raise Refused(str(described["message"]))
+                raise refusal("command.not-started", "{reason}", reason=described["message"])
         status = "failed" if error else "succeeded"
         return RunResult(
             {}, {"command": self.id, "status": status, "output": {}, "reason": None, "error": described}
         )
 
-    async def _live(self, function: Function, inputs: dict[str, Any]) -> BaseException | None:
+    async def _live(self, function: Function, inputs: JsonObject) -> BaseException | None:
         error: BaseException | None = None
         try:
             supplied = {"config": function.plugin.config, "ui": self._ui}

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import NamedTuple
+
+from attrs import frozen
 
 from ..errors import Problem, Refused
 from ..runtime.plugin_set import PluginSet
@@ -12,7 +13,8 @@ from ..workflow.language.plan import Plan
 from ..workflow.library import Library
 
 
-class Planned(NamedTuple):
+@frozen(slots=False)
+class Planned:
     plan: Plan
     # What the run loads and may start here, which leaves out what only its workers use.
     plugins: list[str]
@@ -26,18 +28,18 @@ def plan_workflow(plugins: PluginSet, library: Library, path: Path, *, config: b
     problems: list[Problem] = library.id_clashes(path)
     cached = catalog.project.cache.get(name, key)
     if cached and library.is_current(cached[0]):
-        plan, needed, services, configured = cached
+        plan, needed, services, with_config = cached
     else:
         from ..workflow.check.checker import Checker
 
         checker = Checker(library, catalog)
         plan = checker.check(path)
         problems += sorted(checker.problems, key=lambda problem: (problem.file or "", problem.line or 0))
-        configured = catalog.needs(checker.actions, checker.executors)[0]
+        with_config = catalog.needs(checker.actions, checker.executors)[0]
         needed, services = catalog.needs(checker.local_actions, checker.executors)
         if plan:
-            catalog.project.cache.put(name, key, (plan, needed, services, configured))
-    if problems := problems + plugins.config_problems(configured if config else ()):
+            catalog.project.cache.put(name, key, (plan, needed, services, with_config))
+    if problems := problems + plugins.config_problems(with_config if config else ()):
         raise Refused(*problems)
     return Planned(plan, needed, services)
 

@@ -7,19 +7,21 @@ import contextvars
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+from attrs import frozen
 
 from fishtools_sdk import Ui, __version__
 from fishtools_sdk._markers import secret_listener
 
 from ..cancellation import settle
 from ..errors import Failure
-from ..events import RunError
+from ..events import FORMAT_VERSION, RunEnded, RunError, RunOrigin, RunStarted, notice
 from ..records.masking import Masker
-from ..records.progress import Event
-from ..records.record import FORMAT_VERSION, Record
+from ..records.record import Record
 from ..runtime.plugin_set import PluginSet
 from ..runtime.services import ServiceHost
+from ..values import JsonObject
 from ..workflow.engine.engine import Engine
 from ..workflow.language.outcome import Outcome, failed
 from .calls import RunCalls, record_service
@@ -38,7 +40,7 @@ class RunResult:
 
     __slots__ = ("output", "record")
 
-    def __init__(self, output: dict[str, Any], record: dict[str, Any]) -> None:
+    def __init__(self, output: JsonObject, record: dict[str, Any]) -> None:
         self.output = output
         self.record = record
 
@@ -68,15 +70,15 @@ class RunResult:
         return f"RunResult(status={self.status!r}, output={self.record['output']!r}, error={self.error!r})"
 
 
-class Prepared(NamedTuple):
+@frozen(slots=False)
+class Prepared:
     """All that a run needs, checked and loaded."""
 
     planned: Planned
-    inputs: dict[str, Any]
+    inputs: JsonObject
     masker: Masker
     start_dir: Path
-    # More fields for run.started.
-    origin: dict[str, Any]
+    origin: RunOrigin
     resumption: Resumption | None = None
     ui: Callable[[RunStep], Ui] | None = None
 
@@ -188,40 +190,44 @@ class Run:
         prepared, workflow = self._prepared, self._prepared.planned.plan.workflow
         self._engine.note_secrets(workflow, "", prepared.inputs)
         loaded = self._plugins.loaded
-        opening = {
-            "formatVersion": FORMAT_VERSION,
-            "fishtools": __version__,
-            "project": str(self._plugins.catalog.project.root),
-            "runDir": str(self.record.folder),
-            "workflow": workflow.id,
-            "title": workflow.title,
-            "startDir": str(prepared.start_dir),
-            "plugins": {id: loaded[id].manifest.version for id in prepared.planned.plugins},
-            "inputs": prepared.inputs,
-        }
-        self.record.emit_json("run.started", opening | prepared.origin)
-        for notice in notices:
-            self.record.emit_json("log", {"level": "warning", "message": notice, "audience": "user"})
+        self.record.emit(
+            RunStarted(
+                FORMAT_VERSION,
+                __version__,
+                project=str(self._plugins.catalog.project.root),
+                run_dir=str(self.record.folder),
+                workflow=workflow.id,
+                title=workflow.title,
+                start_dir=str(prepared.start_dir),
+                plugins={id: loaded[id].manifest.version for id in prepared.planned.plugins},
+                inputs=prepared.inputs,
+                origin=prepared.origin,
+            )
+        )
+        for message in notices:
+            self.record.emit(notice(message))
         for event in prepared.resumption.events if prepared.resumption else ():
             self.record.emit(event)
 
     async def _finish(self, outcome: Outcome, seconds: float) -> RunResult:
-        closing: Event = {"durationMs": round(seconds * 1000, 3), "output": outcome.output or {}}
-        extras = {
-            "reason": outcome.reason,
-            "error": outcome.error and outcome.error.as_json(),
-            "otherErrors": [error.as_json() for error in outcome.other_errors],
-        }
-        if outcome.output and self._engine.display:
-            closing["display"] = self._engine.display
         fatal = self._engine.fatal
-        self.record.emit_json(
-            f"run.{outcome.status}", closing | {key: value for key, value in extras.items() if value}
+        self.record.emit(
+            RunEnded(
+                outcome.status,
+                round(seconds * 1000, 3),
+                outcome.output or {},
+                (outcome.output and self._engine.display) or None,
+                outcome.reason or None,
+                outcome.error,
+                tuple(outcome.other_errors),
+            )
         )
         lost = self._engine.fatal if self._engine.fatal is not fatal else None
         if self.record.has_late_secrets:
             try:
-                await asyncio.to_thread(self.record.mask_again)
+                import anyio.to_thread
+
+                await anyio.to_thread.run_sync(self.record.mask_again)
             except OSError as error:
                 lost = RunError.of(self.record.failure(error))
         summary = self.record.summary()

@@ -9,17 +9,16 @@ from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping, 
 from contextvars import ContextVar
 from pathlib import Path
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from fishtools_sdk import Capture, ProcessResult, ResolvedEnvironment, Volatile, WorkflowView
 
 from ..errors import Failure, suggest
-from ..events import CallId
+from ..events import CallId, Logged
 from ..files import absolute
 from ..host.loaded import LoadedPlugin
 from ..manifest import Action
-from ..records.event_json import fields_of
-from ..values import printable
+from ..values import JsonObject, printable
 from .context import RunContext
 
 T = TypeVar("T")
@@ -52,7 +51,7 @@ class RunStep:
         self._plugin = plugin
         self._action = action
         self._id = id
-        self.volatile: dict[str, dict[str, Any]] = {}
+        self.volatile: dict[str, JsonObject] = {}
         self.cancelled = False
         self._next_pause = 0.0
         self._stray: dict[str, Capture] | None = None
@@ -99,28 +98,28 @@ class RunStep:
             cancel()
 
     def log(self, message: str, data: Any = None) -> Awaitable[None]:
-        return self._message({"message": str(message)}, data)
+        return self._message(message, data, None)
 
     def print(self, message: str, data: Any = None) -> Awaitable[None]:
-        return self._message({"message": str(message), "audience": "user"}, data)
+        return self._message(message, data, "user")
 
-    def _message(self, fields: dict[str, Any], data: Any) -> Awaitable[None]:
-        fields["message"] = str.__str__(fields["message"])
-        self._emit(fields if data is None else fields | {"data": printable(data)})
+    def _message(self, message: str, data: Any, audience: Literal["user"] | None) -> Awaitable[None]:
+        text = str.__str__(str(message))
+        self._emit(Logged(text, self._id, data=None if data is None else printable(data), audience=audience))
         if (now := perf_counter()) < self._next_pause:
             return _Done()
         self._next_pause = now + _SECONDS_BETWEEN_PAUSES
         return _Pause()
 
-    def _emit(self, fields: dict[str, Any]) -> None:
-        calls, event = self.calls, fields_of(self._id) | fields
+    def _emit(self, event: Logged) -> None:
+        calls = self.calls
         if threading.get_ident() == calls.thread:
-            return calls.record.emit_json("log", event)
+            return calls.record.emit(event)
         backlog = self._backlog = self._backlog or threading.Semaphore(_BACKLOG)
 
         def deliver() -> None:
             backlog.release()
-            calls.record.emit_json("log", event)
+            calls.record.emit(event)
 
         if not calls.record.closed:
             backlog.acquire()
@@ -148,7 +147,13 @@ class RunStep:
     ) -> Capture:
         from ..records.capture import StreamCapture
 
-        return StreamCapture(stream, self._emit, self.calls.record.masker, encoding, on_output)
+        return StreamCapture(
+            stream,
+            lambda chunk: self._emit(Logged(call=self._id, **chunk)),
+            self.calls.record.masker,
+            encoding,
+            on_output,
+        )
 
     def stray_output(self, stream: str, chunk: bytes) -> None:
         """Log what the plugin wrote to sys.stdout or sys.stderr."""

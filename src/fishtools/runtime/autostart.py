@@ -11,7 +11,7 @@ from functools import partial
 
 from ..cancellation import settle
 from ..documents.nodes import Mapping, Scalar, is_empty
-from ..errors import Refused
+from ..errors import Refused, refusal
 from ..manifest import Service
 from .plugin_set import PluginSet
 from .runtime import Runtime
@@ -35,7 +35,7 @@ def starts_by_itself(service: Service, plugins: PluginSet) -> bool:
     return False
 
 
-class Hosting:
+class Autostarter:
     def __init__(self, runtime: Runtime, *, autostart: bool) -> None:
         self._runtime = runtime
         self._autostart = autostart
@@ -61,7 +61,7 @@ class Hosting:
             await asyncio.sleep(POLL_SECONDS)
             if self.paused:
                 continue
-            if runtime.gate.in_maintenance:
+            if runtime.presence.in_maintenance:
                 self.forget_started()
                 if runtime.is_busy and not runtime.has_runs:
                     for error in await runtime.dispose():
@@ -87,11 +87,11 @@ class Hosting:
         self._stamp = self._files_stamp()
         try:
             plugins = await runtime.admit(ticket, "")
-        except Refused as refusal:
-            if not runtime.gate.in_maintenance and not runtime.closed:
+        except Refused as refused:
+            if not runtime.presence.in_maintenance and not runtime.closed:
                 self._started = runtime.plugins.key if runtime.plugins else ""
-                log.warning("%s", refusal)
-            return [refusal]
+                log.warning("%s", refused)
+            return [refused]
         self._started = plugins.key
         refusals, activations = [], []
         try:
@@ -99,9 +99,9 @@ class Hosting:
             for name in [name for name, service in services.items() if starts_by_itself(service, plugins)]:
                 try:
                     await runtime.offload(partial(plugins.load, plugins.catalog.needs(services=[name])[0]))
-                except Refused as refusal:
-                    log.warning("The service %s cannot start: %s", name, refusal)
-                    refusals.append(refusal)
+                except Refused as refused:
+                    log.warning("The service %s cannot start: %s", name, refused)
+                    refusals.append(refused)
                     continue
                 if activation := runtime.services.app_scope().activate(name):
                     activation.wanted = True
@@ -111,7 +111,10 @@ class Hosting:
         if activations:
             await asyncio.wait([activation.settled.future for activation in activations])
         failures = (activation.failure for activation in activations if activation.state == "failed")
-        return refusals + [Refused(plugins.masker.text(str(failure))) for failure in failures]
+        return refusals + [
+            refusal("service.failed", "{reason}", reason=plugins.masker.text(str(failure)))
+            for failure in failures
+        ]
 
     async def stop(self) -> None:
         self._stopping = True

@@ -11,33 +11,33 @@ from fishtools_sdk import ResolvedEnvironment
 from ..errors import Failure, suggest
 from ..host.loaded import LoadedPlugin
 from ..install.bundle import tool_python
-from ..install.environments import choose, declared_environments
+from ..install.environments import choose_source
 from ..manifest import Action, Manifest
 
 TARGET = "win32-x64" if sys.platform == "win32" else "linux-x64-glibc"
 
 
 def choice_faults(manifest: Manifest, choices: Mapping[str, Mapping[str, str]]) -> Iterator[str]:
-    declared = declared_environments(manifest)
-    names = dict.fromkeys(environment["name"] for environment in declared)
+    declared = manifest.all_environments
+    names = dict.fromkeys(environment.name for environment in declared)
     for name in choices:
         if name not in names:
             yield f'there is no environment "{name}". {suggest(name, names)}'.strip(". ")
     for environment in declared:
         try:
-            choose(environment, choices.get(environment["name"]))
+            choose_source(environment, choices.get(environment.name))
         except Failure as error:
             yield str(error)
 
 
 class _Environments(Mapping[str, ResolvedEnvironment]):
-    """Each is looked for when it is read, so that one which is missing here spoils no other."""
+    """An environment is looked for when it is read, so a missing one does not spoil the others."""
 
     def __init__(self, plugin: LoadedPlugin, action: Action) -> None:
         self._plugin = plugin
         self._action = action
-        declared = (*plugin.manifest.data["environments"], *action.data["environments"])
-        self._declared = {environment["name"]: environment for environment in declared}
+        declared = (*plugin.manifest.environments, *action.environments)
+        self._declared = {environment.name: environment for environment in declared}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._declared)
@@ -50,16 +50,16 @@ class _Environments(Mapping[str, ResolvedEnvironment]):
 
     def __getitem__(self, name: str) -> ResolvedEnvironment:
         declared, choice = self._declared[name], self._plugin.environment_choices.get(name, {})
-        source = choose(declared, choice)
+        source = choose_source(declared, choice)
         label = f'The {source} environment "{name}" of {self._action.id}'
         if source == "tool":
             return ResolvedEnvironment(name, source, tool_python())
         if source == "host":
-            wanted = choice.get("executable") or declared["executable"] or name
-        elif TARGET not in declared["bundled"]:
+            wanted = choice.get("executable") or declared.executable or name
+        elif not declared.bundled or TARGET not in declared.bundled:
             raise Failure(f"{label} has nothing for {TARGET}")
         else:
-            wanted = self._plugin.folder.joinpath(*declared["bundled"][TARGET])
+            wanted = self._plugin.folder.joinpath(*declared.bundled[TARGET])
             if not wanted.resolve().is_relative_to(self._plugin.folder.resolve()):
                 raise Failure(f"{label} leaves the plugin through a link: {wanted}")
         if not (executable := shutil.which(str(wanted))):

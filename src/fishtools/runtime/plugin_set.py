@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import Failure, Problem, Refused, uncoded
+from ..errors import Failure, Problem, Refused, problem
 from ..graphs import reachable
 from ..host.importing import Origin, bind, forget, import_plugin
 from ..host.loaded import Function, LoadedPlugin
@@ -21,7 +21,7 @@ from ..values import JsonObject
 if TYPE_CHECKING:
     from ..install.activating import PackageLease
 
-# The code of the commands that are hosting now. It stays importable from one set to the next.
+# The plugins of the long commands that are running. Their code stays importable from one set to the next.
 in_use: list[Origin | None] = []
 
 
@@ -83,7 +83,12 @@ class PluginSet(LoadedPlugins):
 
             if faults := list(choice_faults(manifest, entry.environments)):
                 raise Refused(
-                    *(uncoded(f"plugin {plugin}: {fault}", PROJECT_FILE, entry.line) for fault in faults)
+                    *(
+                        problem(
+                            "environment.bad-choice", "plugin {plugin}: {fault}", plugin=plugin, fault=fault
+                        ).at(PROJECT_FILE, entry.line)
+                        for fault in faults
+                    )
                 )
         return resolve_config(manifest, self.layers, self.masker.add)
 
@@ -123,14 +128,15 @@ class PluginSet(LoadedPlugins):
             except (Exception, SystemExit) as error:
                 from ..install.describe import import_failure
 
-                message = self.masker.text(
-                    f"the plugin {plugin} cannot be loaded: {import_failure(error, origin)}"
+                fault = problem(
+                    "plugin.import-failed",
+                    "the plugin {plugin} cannot be loaded: {reason}",
+                    plugin=plugin,
+                    reason=self.masker.text(import_failure(error, origin)),
+                    hint="" if isinstance(error, Failure) else '"fst doctor" checks its files and libraries.',
                 )
-                self.import_faults[plugin] = message
-                hint = "" if isinstance(error, Failure) else '"fst doctor" checks its files and libraries.'
-                raise Refused(
-                    uncoded(message, PROJECT_FILE if entry else None, entry.line if entry else None, hint)
-                ) from None
+                self.import_faults[plugin] = fault.message
+                raise Refused(fault.at(PROJECT_FILE, entry.line) if entry else fault) from None
             self.import_faults.pop(plugin, None)
             loaded.environment_choices = entry.environments if entry else {}
             self.keep(loaded)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ..cache import digest
 from ..cancellation import Waker, settle
-from ..errors import CleanupFailed, Refused
+from ..errors import CleanupFailed, Refused, refusal
 from ..install.catalog import Catalog
 from ..install.config import file_layer, project_layers, read_secrets
 from ..locks import is_locked
@@ -18,6 +18,7 @@ from ..project import Project
 from ..records.masking import Masker
 from ..records.record import Record
 from ..values import encode
+from ..workflow.language.plan import Plan
 from .plugin_set import PluginSet
 from .presence import Presence
 from .services import ServiceHost, ServiceUser
@@ -31,12 +32,17 @@ T = TypeVar("T")
 _PUBLISH_DELAY = 0.05
 
 
+def closed_refusal() -> Refused:
+    return refusal("project.closed", "The project is closed")
+
+
 class LiveRun(ServiceUser, Protocol):
     """A run in flight in this process."""
 
     id: str
     workflow: str
     record: Record
+    plan: Plan
 
     @property
     def cancelled(self) -> bool: ...
@@ -60,7 +66,7 @@ class Runtime:
         self, project: Project, config: Path | None, objects: Mapping[str, object], *, one_shot: bool
     ) -> None:
         self.project = project
-        self.gate = Presence(project)
+        self.presence = Gate(project)
         self.one_shot = one_shot
         self.runs: dict[str, LiveRun] = {}
         self.closed = False
@@ -81,7 +87,7 @@ class Runtime:
         self._publishing: asyncio.TimerHandle | None = None
 
     def read_plugins(self) -> PluginSet:
-        """The plugins as the files have them now. It is the current set, if nothing has changed."""
+        """The plugins as the files describe them. Returns the current set if nothing has changed."""
         content, secrets = self.project.read_file(), read_secrets(self.project)
         settings = self.project.settings(content)
         catalog = Catalog(self.project, settings, self._faked)
@@ -103,13 +109,13 @@ class Runtime:
         """Count a run as in flight until `dismiss`, and return the plugin set that it will use."""
         while True:
             if self.closed:
-                raise Refused("The project is closed")
+                raise closed_refusal()
             self._admitted[ticket] = what
             self.publish()
-            if self.gate.in_maintenance:
+            if self.presence.in_maintenance:
                 self.dismiss(ticket)
-                raise self.gate.maintenance_refusal()
-            if not is_locked(self.gate.switch_lock):
+                raise self.presence.maintenance_refusal()
+            if not is_locked(self.presence.switch_lock):
                 break
             self.dismiss(ticket)
             await asyncio.sleep(0.02)
@@ -197,11 +203,11 @@ class Runtime:
         self._publish_states()
         return errors
 
-    async def close(self, stop_hosting: Callable[[], Awaitable[None]] | None) -> None:
+    async def close(self, stop_autostart: Callable[[], Awaitable[None]] | None) -> None:
         """Closing goes to its end even if the caller is cancelled. Only the first caller gets its errors."""
         first = self._closing is None
         self.closed = True
-        self._closing = self._closing or asyncio.create_task(self._shut_down(stop_hosting))
+        self._closing = self._closing or asyncio.create_task(self._shut_down(stop_autostart))
         if self.one_shot:
             await settle(self._closing)
         else:
@@ -214,14 +220,14 @@ class Runtime:
             assert self.plugins
             raise CleanupFailed(self.plugins.masker.text("; ".join(map(str, errors))))
 
-    async def _shut_down(self, stop_hosting: Callable[[], Awaitable[None]] | None) -> list[Exception]:
+    async def _shut_down(self, stop_autostart: Callable[[], Awaitable[None]] | None) -> list[Exception]:
         for run in list(self.runs.values()):
             run.cancel_once()
         await self.drain()
         errors = await self.dispose(residents=True)
-        if stop_hosting:
-            await stop_hosting()
-        self.gate.withdraw()
+        if stop_autostart:
+            await stop_autostart()
+        self.presence.withdraw()
         return errors
 
     def note_state(self, activation: Activation, masker: Masker) -> None:
@@ -266,4 +272,4 @@ class Runtime:
     def publish(self) -> None:
         if not (self._closing and self._closing.done()):
             runs = [{"id": ticket, "workflow": what} for ticket, what in self._admitted.items() if what]
-            self.gate.publish(self.is_busy, runs, self._states_json)
+            self.presence.publish(self.is_busy, runs, self._states_json)

@@ -33,11 +33,11 @@ class Judge:
         outputs, files = then.output_hashes or {}, then.file_hashes
         self._changes = Changes(
             inputs,
-            {file for file, hash in now.get("outputHashes", {}).items() if outputs.get(file, hash) != hash},
+            {file for file, hash in (now.output_hashes or {}).items() if outputs.get(file, hash) != hash},
             {
                 file.path
                 for file in planned.plan.files
-                if files and files.get(key := file_key(file.path, root)) != now["fileHashes"][key]
+                if files and files.get(key := file_key(file.path, root)) != (now.file_hashes or {})[key]
             },
             Path(old.started.start_dir),
         )
@@ -47,9 +47,9 @@ class Judge:
             plugin: changed_settings(
                 (then.setting_hashes or {}).get(plugin, digests if same_file else {}), digests
             )
-            for plugin, digests in now.get("settingHashes", {}).items()
+            for plugin, digests in (now.setting_hashes or {}).items()
         }
-        final_steps = now["finalSteps"] if then.final_steps is None else then.final_steps
+        final_steps = (now.final_steps or {}) if then.final_steps is None else then.final_steps
         self._recorded = old.recorded(final_steps, self._is_read_only)
 
     def _is_read_only(self, id: str) -> bool:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from fishtools_sdk._volatile import is_alive
 
 from ...errors import phrase, refusal
@@ -17,7 +19,7 @@ from ...runtime.plugin_set import PluginSet
 from ...values import dotted, same
 from ...workflow.library import Library
 from ..inputs import Given, read_inputs
-from ..launching import input_shape, origin_of
+from ..launching import input_shape, logged_by_name
 from ..planning import Planned, plan_call, plan_workflow
 from ..run import Prepared
 from .judging import Judge
@@ -62,8 +64,13 @@ def prepare_resume(
     resumption = Resumption.of(old, reuse, None if way.again else refuse_repeat)
     # Masked values are looked for even if this run has no secret of its own.
     masker.active = masker.active or any(event.masked for event in resumption.events)
-    origin = origin_of(planned, inputs, shape) | judge.definitions
-    origin |= {"resumedFrom": old.id, "copiedEvents": len(resumption.events), "cutSteps": resumption.cut}
+    origin = evolve(
+        judge.definitions,
+        by_name=logged_by_name(inputs, shape),
+        resumed_from=old.id,
+        copied_events=len(resumption.events),
+        cut_steps=resumption.cut,
+    )
     return Prepared(planned, inputs, masker, Path(old.started.start_dir), origin, resumption)
 
 

@@ -102,7 +102,7 @@ class Harness:
         """The host's `app`, `run` and `step` containers. `override` and `close` start anew with fresh ones."""
 
         async def of(app: App) -> Containers:
-            return app.containers
+            return app.runtime.containers()
 
         return self.wait(of)
 

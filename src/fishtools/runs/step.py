@@ -143,7 +143,12 @@ class RunStep:
         return path
 
     def capture(
-        self, stream: str, *, encoding: str | None = None, on_output: Callable[[str, str], None] | None = None
+        self,
+        stream: str,
+        *,
+        encoding: str | None = None,
+        on_output: Callable[[str, str], None] | None = None,
+        show: bool = False,
     ) -> Capture:
         from ..records.capture import StreamCapture
 
@@ -177,6 +182,7 @@ class RunStep:
         encoding: str | None = None,
         on_output: Callable[[str, str], None] | None = None,
         detach: str | os.PathLike[str] | None = None,
+        show: bool = False,
     ) -> ProcessResult:
         return await self.calls.processes.run(
             argv,
@@ -186,7 +192,7 @@ class RunStep:
             timeout=timeout,
             detach=None if detach is None else absolute(detach, self.start_dir),
             encoding=encoding,
-            capture=lambda stream: self.capture(stream, encoding=encoding, on_output=on_output),
+            capture=lambda stream: self.capture(stream, encoding=encoding, on_output=on_output, show=show),
             call_path=self.call_path,
         )
 

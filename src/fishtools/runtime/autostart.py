@@ -120,3 +120,6 @@ class Autostarter:
         self._stopping = True
         self._task.cancel()
         await settle(self._task)
+
+
+Hosting = Autostarter

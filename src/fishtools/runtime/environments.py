@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from fishtools_sdk import ResolvedEnvironment
 
@@ -54,6 +55,7 @@ class _Environments(Mapping[str, ResolvedEnvironment]):
         label = f'The {source} environment "{name}" of {self._action.id}'
         if source == "tool":
             return ResolvedEnvironment(name, source, tool_python())
+        wanted: str | Path
         if source == "host":
             wanted = choice.get("executable") or declared.executable or name
         elif not declared.bundled or TARGET not in declared.bundled:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from ..cache import digest
 from ..cancellation import Waker, settle
@@ -20,7 +20,7 @@ from ..records.record import Record
 from ..values import encode
 from ..workflow.language.plan import Plan
 from .plugin_set import PluginSet
-from .presence import Presence
+from .presence import Presence, RunStatus, ServiceStatus
 from .services import ServiceHost, ServiceUser
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Runtime:
         self, project: Project, config: Path | None, objects: Mapping[str, object], *, one_shot: bool
     ) -> None:
         self.project = project
-        self.gate = self.presence = Gate(project)
+        self.gate = self.presence = Presence(project)
         self.one_shot = one_shot
         self.runs: dict[str, LiveRun] = {}
         self.closed = False
@@ -81,7 +81,7 @@ class Runtime:
         self._holding: set[str] = set()
         self._drained: Waker | None = None
         self._transition = asyncio.Lock()
-        self._states: dict[str, dict[str, Any]] = {}
+        self._states: dict[str, ServiceStatus] = {}
         self._states_json = "{}"
         self._closing: asyncio.Task[list[Exception]] | None = None
         self._publishing: asyncio.TimerHandle | None = None
@@ -271,5 +271,7 @@ class Runtime:
 
     def publish(self) -> None:
         if not (self._closing and self._closing.done()):
-            runs = [{"id": ticket, "workflow": what} for ticket, what in self._admitted.items() if what]
+            runs: list[RunStatus] = [
+                {"id": ticket, "workflow": what} for ticket, what in self._admitted.items() if what
+            ]
             self.presence.publish(self.is_busy, runs, self._states_json)

@@ -29,6 +29,20 @@ _DIGESTS = """
             SELECT relation FROM pg_catalog.pg_locks
             WHERE pid = pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock')))
     ) AS written"""
+# Whether a text, or a procedure that it names at any depth, has a COMMIT or a ROLLBACK.
+_COMMITS = r"""
+    WITH RECURSIVE bodies(body) AS (
+        SELECT $1::text COLLATE "C" UNION
+        SELECT prosrc COLLATE "C" FROM bodies, pg_catalog.pg_proc
+        WHERE prokind = 'p' AND lower(proname) = ANY (regexp_split_to_array(lower(body), '[^\w$]+'))
+    ) SELECT 1 FROM bodies WHERE body ~* '\m(commit|rollback)\s*(;|\(|and\s+(no\s+)?chain)'"""
+
+
+def commits_by_itself(statement: Statement, connection: psycopg.Connection[Any]) -> bool:
+    """Whether a CALL or DO may commit. Tried in a transaction first, it would do its first part twice."""
+    if statement.verb not in _HIDES_STATEMENTS:
+        return False
+    return connection.execute(_COMMITS, [statement.text(lambda _: "")]).fetchone() is not None
 
 
 def _sets_session(statement: Statement) -> bool:

@@ -79,7 +79,8 @@ def _survey(values: Sequence[Any]) -> _Given:
     return _Given(
         _TYPES[name].oid,
         is_literal=name in (*_NUMBERS, "bool"),
-        is_container=name in ("jsonb", "bytea"),
+        # Sent as JSON among mappings, text would gain quotes on its way into a column of text.
+        is_container=name in ("jsonb", "bytea") and not any(isinstance(value, str) for value in values),
         has_negative_zero=name == "numeric"
         and any(value == 0 and math.copysign(1, value) < 0 for value in values),
     )

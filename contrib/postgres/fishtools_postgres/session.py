@@ -17,7 +17,7 @@ from fishtools_sdk.statements import Request, Statement
 
 from .catalog import Catalog
 from .dumpers import Parameter, dump_parameters, write_parameter
-from .effects import Effects, may_outlive_transaction
+from .effects import Effects, commits_by_itself, may_outlive_transaction
 from .inference import infer_types
 from .loaders import load_array, load_as_json
 
@@ -139,7 +139,10 @@ class PostgresSession(Session):
             return self._connection.execute(_WAITS_FOR, [waiter, holder]).fetchone() is not None
 
     def needs_transaction(self, request: Request, statements: Sequence[Statement]) -> bool:
-        return True
+        if len(statements) > 1 or request.rows is not None:
+            return True
+        with self._reporting():
+            return not commits_by_itself(statements[0], self._connection)
 
     def begin(self) -> None:
         if not self._behind_pooler:

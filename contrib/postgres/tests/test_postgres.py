@@ -267,6 +267,33 @@ def test_a_procedure_may_commit_by_itself(fst, server):
 
 
 @pytest.mark.parametrize(
+    "sql",
+    [
+        "CALL load()",
+        'CALL public."Nightly"()',
+        "DO $$ BEGIN CALL load(); END $$",
+        "DO $$ BEGIN INSERT INTO t VALUES (nextval('ids')); commit; END $$",
+    ],
+)
+def test_what_comes_before_a_procedures_commit_is_done_once(fst, server, sql):
+    server.rows(
+        """CREATE SEQUENCE ids;
+        CREATE PROCEDURE load() LANGUAGE plpgsql AS $$ BEGIN INSERT INTO t VALUES (nextval('ids')); COMMIT; END $$;
+        CREATE PROCEDURE "Nightly"() LANGUAGE plpgsql AS $$ BEGIN CALL LOAD(); END $$"""
+    )
+    output(fst.call("postgres:execute", {"sql": sql}))
+    assert server.rows("SELECT n FROM t") == [(1,)]
+
+
+def test_text_stays_text_among_rows_that_hold_mappings(fst, server):
+    server.rows("CREATE TABLE notes (n serial, as_text text, as_json jsonb)")
+    rows = [{"a": note, "b": note} for note in ({"level": 1}, "plain")]
+    output(fst.call("postgres:execute", {"sql": "INSERT INTO notes VALUES (DEFAULT, :a, :b)", "rows": rows}))
+    stored = server.rows("SELECT as_text, as_json::text FROM notes ORDER BY n")
+    assert stored == [('{"level": 1}', '{"level": 1}'), ("plain", '"plain"')]
+
+
+@pytest.mark.parametrize(
     ("action", "sql"),
     [
         ("execute", "INSERT INTO t VALUES (1)"),

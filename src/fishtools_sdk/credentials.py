@@ -25,6 +25,8 @@ _SWITCHES = {"ask", "use", "has", "is", "no", "require", "show", "hide", "skip",
 _OTHER_TOKENS = (
     "bos eos pad unk sep cls mask start end stop special image first last next per max min page continuation"
 )
+# In Kubernetes, imagePullSecret and its kin hold the name of a secret.
+_NAMED_SECRETS = ("pull", "existing", "tls")
 _NO_SECRET = (
     r"""(?ix) \*+ | true|false|yes|no|on|off|none|null | \? | :\w+ | %s | %\(\w+\)s | %\w+% | <[\w -]+>"""
     r"| \$?\{\{.* | \$?\{[\w.:-]*\} | \$\(.* | \$\d | (?-i:\$[A-Z_]{2,})"
@@ -35,20 +37,33 @@ _NO_SECRET = (
 # Each pattern starts with a literal, and none reads past the start of its next match, so a search is fast.
 _AROUND_AT = r'://((?:[^\s":@]++|:(?!//))*+@(?:[^\s":]++|:(?!//))*+)'
 _USER = r"[\w.%+~$!=@\\{}-]*"
+# As in the addresses that Bitbucket and Azure give for cloning.
+_PLAIN_USER = r"[A-Za-z][a-z._-]{1,14}@"
 _PORT = r"(?:\d{1,5}|\$?\{\w*\}|\$\w*PORT)[/?#,;'|)\]>\\]"
 # In their URLs, unlike the web's, an @ is hardly ever a part of the path.
 _DATABASES = r"(?i)(?:postgres|mysql|mariadb|mssql|oracle|mongodb|redis|amqp)[\w+]*\Z"
 _SETTING = (
-    r"=(?:(?<=(?i:word|sswd|rase|cret|oken|pass|auth|ture|tion)=)|(?<=(?i:key|pwd|sig)=)"
-    r"|(?<=(?i:word|sswd) =) ?)"
+    r"=(?:(?<=(?i:word|sswd|rase|cret|oken|pass|auth|ture|tion)=)|(?<=(?i:key|pwd|sig|jwt)=)"
+    r"|(?<=(?i:word|sswd|cret|oken|_key) =) ?)"
 )
 _VALUE = (
     r"""'((?:[^'\\\n]|\\.){1,4096}+)'|"([^"\n]{1,4096}+)"|(?<=[Dd]=)\{([^}\n]{1,256}+)\}(?=;)|([^\s;"']+)"""
 )
+_QUERY_VALUE = r"""([^\s&#"'<>\\]+)"""
+# The values of settings whose names leave doubt. A plain ?key= is more often a file's or a record's.
+_TOKEN = r"""["']?([\w.~+/%-]{8,4096}+={0,2}+)(?=[\s"',;&)]|\Z)"""
+_API_KEY = r"((?=[\w-]{0,64}[A-Z])(?=[\w-]{0,64}[a-z])[\w-]{32,4096}+)(?![./%])"
+# With --secret, gcloud and docker are told which stored secret to use.
+_STORED_SECRET = r"[a-z]+(?:[-_][a-z]+)*(?:[-_]v?\d+)?|(?:id|type)=.*"
 # An unquoted value that is a program's argument or variable.
 _CODE = (
-    r"(?i)[\w.]*[,)]+:?|[a-z_][\w.]*[(\[](?:.*[)\]],?)?|[a-z_.]+\.\w*(?:password|passwd|token|secret|key)|=.*"
+    r"(?i)[\w.]*[,)]+:?|[a-z_][\w.]*[(\[](?:.*[)\],])?|[a-z_.]+\.\w*(?:password|passwd|token|secret|key)|=.*"
 )
+_NAME_END = "(?i:word|sswd|rase|cret|oken|.key)"
+# The colon after a header's name, or after a key in JSON, YAML or Python.
+_FIELD = rf""":(?:(?<={_NAME_END}:)|(?<={_NAME_END}["']:))"""
+_FIELD_IN_JSON_TEXT = rf""":(?:(?<={_NAME_END}:)|(?<={_NAME_END}':)|(?<={_NAME_END}\\":))"""
+_FIELD_VALUE = r""" ?(?:"([^"\s]{1,4096}+)"|'([^'\s]{1,4096}+)'|(?<= )([\w.~+/=-]++)(?=[\s"',;]|\Z))"""
 _KEY = r'"([^"]{1,64}+)":"'
 _LONGEST = 4096
 _BEARER = r""":(?<=(?i:authorization):) ?(?i:bearer|basic|token) ([\w.~+/=-]{8,})"""
@@ -75,6 +90,8 @@ def is_secret_name(name: str) -> bool:
     before, last = ["", *words][-2:]
     if last == "token":
         return before not in _OTHER_TOKENS.split()
+    if last == "secret":
+        return before not in _NAMED_SECRETS
     return last.endswith(_ENDINGS) or last == "cookie" or before in _QUALIFIED.get(last, "").split()
 
 
@@ -101,12 +118,13 @@ def named_secrets(
 
 
 def credentials_in(text: str) -> list[Credential]:
-    """Logins and tokens in URLs, connection strings, NAME=VALUE settings and Authorization headers."""
+    """Logins and tokens in URLs, connection strings, NAME=VALUE settings, headers and printed JSON."""
     found = [*_logins(text)] if "@" in text and "://" in text else []
     if "=" in text:
         found += _settings(text)
-    if ":" in text and ("ization:" in text or "IZATION:" in text):
+    if ":" in text and _has_stem(text):
         found += [Credential(*match.span(1), match[1]) for match in re.finditer(_BEARER, text)]
+        found += _fields(text)
     return sorted(each for each in found if can_be_secret(each.secret)) if found else found
 
 
@@ -116,10 +134,11 @@ def first_unfinished_credential(text: str) -> int:
         return len(text)
     start = max(0, len(text) - _LONGEST, text.rfind("\n") + 1)
     line = text[start:]
-    if "=" in line and (setting := re.search(_SETTING, line)):
-        return start + setting.start()
+    signs = [sign.start() for pattern in (_SETTING, _FIELD) if (sign := re.search(pattern, line))]
     if "ization:" in line.lower():
-        return start + line.lower().index("ization:")
+        signs.append(line.lower().index("ization:"))
+    if signs:
+        return start + min(signs)
     word = line.rpartition(" ")[2]
     return len(text) - len(word) + word.index("://") if "://" in word else len(text)
 
@@ -131,7 +150,9 @@ def may_hold_secrets(encoded: str) -> bool:
     if "=" in encoded and re.search(_SETTING, encoded):
         return True
     return _has_stem(encoded) and (
-        "ization:" in encoded.lower() or any(map(is_secret_name, set(re.findall(_KEY, encoded))))
+        "ization:" in encoded.lower()
+        or re.search(_FIELD_IN_JSON_TEXT, encoded) is not None
+        or any(map(is_secret_name, set(re.findall(_KEY, encoded))))
     )
 
 
@@ -149,17 +170,32 @@ def _has_stem(text: str) -> bool:
     return any(map(text.lower().__contains__, _STEMS))
 
 
+def _looks_random(text: str) -> bool:
+    """True of a token. False of words, numbers, and names such as db-password-2 or Ed25519PrivateKey."""
+    if text.removesuffix("Types").endswith(("Key", "Token")):
+        return False
+    return any(not run.isalpha() and not run.isdigit() for run in re.findall("[A-Za-z0-9]{8,}", text))
+
+
 def _before(text: str, end: int, pattern: str) -> str:
     """The run of the pattern's characters that ends at `end`."""
     match = re.match(pattern, text[max(0, end - 64) : end][::-1])
     return match[0][::-1] if match else ""
 
 
+def _address(text: str) -> str:
+    """What follows :// up to a URL's parameters or an image's digest. A password may look like parameters."""
+    user, _, rest = text.partition(":")
+    has_password = "@" not in user and re.fullmatch(_USER, user) and not re.match(_PORT, rest)
+    parameters = re.compile(r"[?&;]\w+=").search(text, text.index("@") if has_password else 0)
+    return re.split(r"',|@sha\d{3}:", text[: parameters.start()] if parameters else text, maxsplit=1)[0]
+
+
 def _logins(text: str) -> Iterator[Credential]:
     """People write @, / and $ in passwords without escaping them, and mail addresses as users."""
     for match in re.finditer(_AROUND_AT, text):
         scheme, start = _before(text, match.start(), r"[\w+]+").lower(), match.start(1)
-        address = re.split(r"[?&;]\w+=|',", match[1], maxsplit=1)[0]
+        address = _address(match[1])
         user, _, rest = address.partition(":")
         database = re.match(_DATABASES, scheme)
         is_host = not database and (re.match(_PORT, rest) or user.startswith("git@") or scheme == "file")
@@ -168,7 +204,7 @@ def _logins(text: str) -> Iterator[Credential]:
             if password := rest[: rest.rindex("@", 0, path if path >= 0 else None)]:
                 yield Credential(start, start + len(user) + 1 + len(password), password)
                 continue
-        token = re.match(r"([^/:@]+):?@", address)
+        token = None if re.match(_PLAIN_USER, address) else re.match(r"([^/:@]+):?@", address)
         if token and scheme.endswith(("http", "https")) and re.fullmatch(_USER, token[1]):
             yield Credential(start, start + len(token[1]), token[1])
 
@@ -181,6 +217,19 @@ def _is_code(text: str, value: re.Match[str], *, spaced: bool) -> bool:
     return spaced and (not ends or "(" in value[0] or is_secret_name(value[0]))
 
 
+def _says_secret(name: str, mark: str) -> bool:
+    """Whether any value of a setting is a secret. `mark` is the character before its name."""
+    if mark in ("?", "&"):
+        return is_secret_name(name) or name.lower().endswith("signature") or name in ("sig", "jwt")
+    if name.lower() == "pwd":
+        # PWD is also the shell's working folder.
+        return mark == ";" or name != "PWD"
+    # Prose and code say "token=" and "key=" of all sorts of things.
+    return (
+        mark == ";" or name.isupper() or name.startswith("--") or "passw" in name.lower()
+    ) and is_secret_name(name)
+
+
 def _settings(text: str) -> Iterator[Credential]:
     read_to = 0
     for match in re.finditer(_SETTING, text):
@@ -189,20 +238,27 @@ def _settings(text: str) -> Iterator[Credential]:
         written = _before(text, match.start(), r" ?[\w.-]+")
         name, at = written.strip(), match.start() - len(written)
         mark = text[at - 1] if at else ""
-        in_query = mark in ("?", "&")
-        if in_query:
-            secret = is_secret_name(name) or name.lower().endswith("signature") or name == "sig"
-        elif name.lower() == "pwd":
-            # PWD is also the shell's working folder.
-            secret = mark == ";" or name != "PWD"
-        else:
-            # Prose and code say "token=" and "key=" of all sorts of things.
-            plain = mark == ";" or name.isupper() or name.startswith("--") or "passw" in name.lower()
-            secret = plain and is_secret_name(name)
-        if not secret:
-            continue
-        pattern = r"""([^\s&#"'<>\\]+)""" if in_query else _VALUE
-        if value := re.compile(pattern).match(text, match.end()):
+        in_query, spaced = mark in ("?", "&"), written.endswith(" ")
+        if not _says_secret(name, mark) or (spaced and not name.lower().endswith(("word", "sswd"))):
+            is_api_key = in_query and name in ("key", "auth")
+            pattern = _API_KEY if is_api_key else _TOKEN
+            if (is_api_key or is_secret_name(name)) and (
+                value := re.compile(pattern).match(text, match.end())
+            ):
+                read_to = value.end()
+                if _looks_random(value[1]):
+                    yield Credential(*value.span(1), value[1])
+        elif value := re.compile(_QUERY_VALUE if in_query else _VALUE).match(text, match.end()):
             read_to, group = value.end(), value.lastindex or 0
-            if in_query or group < 4 or not _is_code(text, value, spaced=written.endswith(" ")):
+            if name == "--secret" and re.fullmatch(_STORED_SECRET, value[group]):
+                continue
+            if in_query or group < 4 or not _is_code(text, value, spaced=spaced):
                 yield Credential(*value.span(group), value[group])
+
+
+def _fields(text: str) -> Iterator[Credential]:
+    """Prose has colons too, so only a value that looks random counts."""
+    for match in re.finditer(_FIELD + _FIELD_VALUE, text):
+        name, group = _before(text, match.start(), r"""["']?[\w-]+""").rstrip("\"'"), match.lastindex or 0
+        if is_secret_name(name) and _looks_random(match[group]):
+            yield Credential(*match.span(group), match[group])

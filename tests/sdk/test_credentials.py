@@ -9,7 +9,7 @@ SECRET_NAMES = """PGPASSWORD Authorization Proxy-Authorization private_token PRI
     SECRET_KEY_BASE API_KEY_PROD passphrase REDISCLI_AUTH"""
 OTHER_NAMES = """max_tokens tokenizer password_file PGPASSFILE PWD OLDPWD key sort_key eos_token pad_token_id
     next_page_token time_to_first_token TOKENIZERS_PARALLELISM AWS_ACCESS_KEY_ID use_auth_token bypass pass
-    first_pass secret_name token_url SSH_AUTH_SOCK author GIT_ASKPASS value 7"""
+    first_pass secret_name token_url SSH_AUTH_SOCK author GIT_ASKPASS value 7 imagePullSecret existingSecret"""
 
 
 def test_name_says_whether_its_value_is_a_secret():
@@ -46,6 +46,20 @@ def test_named_secrets_are_found_at_any_depth_but_not_their_placeholders():
         ("[client]\npassword = pw\n", "[client]\npassword = ***\n", "pw"),
         ("Server=db;PWD={a;b};UID=me", "Server=db;PWD={***};UID=me", "a;b"),
         ("AccountName=a;AccountKey=ab/c==;", "AccountName=a;AccountKey=***;", "ab/c=="),
+        ("postgres://app:p&x=y@db?user=a@b", "postgres://***@db?user=a@b", "p&x=y"),
+        ("https://app:Pa;ss=1@db", "https://***@db", "Pa;ss=1"),
+        ("docker://me:pw@host/app:1@sha256:ab", "docker://***@host/app:1@sha256:ab", "pw"),
+        ("https://h/#access_token=93kf82hs7&state=1", "https://h/#access_token=***&state=1", "93kf82hs7"),
+        ("access_token=gho_93kf82hs7&scope=repo", "access_token=***&scope=repo", "gho_93kf82hs7"),
+        (f"https://h/?key=AIza{'b7' * 17}&q=1", "https://h/?key=***&q=1", f"AIza{'b7' * 17}"),
+        ("https://h/?jwt=a.b.c", "https://h/?jwt=***", "a.b.c"),
+        ("Client(api_key='sk-93kf82hs7')", "Client(api_key='***')", "sk-93kf82hs7"),
+        ("aws_secret_access_key = 93kf82hs7/K+\n", "aws_secret_access_key = ***\n", "93kf82hs7/K+"),
+        ("-H 'PRIVATE-TOKEN: glpat-93kf82hs7'", "-H 'PRIVATE-TOKEN: ***'", "glpat-93kf82hs7"),
+        ("> X-Api-Key: 93kf82hs7\r\n", "> X-Api-Key: ***\r\n", "93kf82hs7"),
+        ('{"access_token":"at-93kf82hs7","n":1}', '{"access_token":"***","n":1}', "at-93kf82hs7"),
+        ("{'password': 'hunter22!'}", "{'password': '***'}", "hunter22!"),
+        ("tool --secret=s3cret", "tool --secret=***", "s3cret"),
         ("PGPASSWORD=pw psql", "PGPASSWORD=*** psql", "pw"),
         ("tool --api-key=k3y", "tool --api-key=***", "k3y"),
         ("-H 'Authorization: Bearer abc.def-123'", "-H 'Authorization: Bearer ***'", "abc.def-123"),
@@ -67,6 +81,14 @@ def test_credential_is_found_in_a_text(text, shown, secret):
         "postgres://app:${PW}@db postgres://app:$PGPASSWORD@db postgres://app:{password}@db",
         "https://h/?max_tokens=5&page_token=abc&key=name PWD=/srv eos_token=</s> token=the",
         "connect(password=password, user=user) password = args.password if password == other",
+        "docker://nginx:1.25@sha256:ab https://myorg@dev.azure.com/myorg https://jo.doe@bitbucket.org/r.git",
+        "postgres://db:5432/x?user=a@b sqlserver://db:1433;user=a@b",
+        "gcloud secrets versions access 1 --secret=db-password --image-pull-secret=regcred --secret=id=npm,src=.npmrc",
+        "def sign(private_key: Ed25519PrivateKey, token: OAuth2Token)",
+        "WHERE password=crypt(:given, password)",
+        'Unexpected token: identifier\n{"token": "ing", "next_page_token": "93kf82hs7", "sort_key": "93kf82hs7"}',
+        "token: 12345678 secret: db-password-2 token = sha256sum(text) EOS_TOKEN = end api_key=settings.key",
+        "https://h/?key=Reports/2024/93kf82hs7.csv&key=0b9f3c1e-93kf-82hs-a1b2-0b9f3c1e0b9f",
         "password = await ask(user)\nself.password = password\npasswd = read(prompt, stream)",
         'WHERE password = :password OR password = $1; PGPASSWORD="$PW" TOKEN=$(cat token) password=None',
     ],
@@ -75,7 +97,22 @@ def test_ordinary_text_holds_no_credential(text):
     assert credentials_in(text) == []
 
 
-@pytest.mark.parametrize("piece", ["://a:b", "://@", "a:@", "password=", "password='", "?token=", ";pwd={"])
+@pytest.mark.parametrize(
+    "piece",
+    [
+        "://a:b",
+        "://@",
+        "a:@",
+        "password=",
+        "password='",
+        "?token=",
+        ";pwd={",
+        "token=",
+        'token:"',
+        "token: ",
+        "?key=",
+    ],
+)
 def test_search_for_credentials_is_linear(piece):
     def seconds(count):
         text, start = "x://" + piece * count + " @", time.process_time()

@@ -344,6 +344,12 @@ def test_secret_that_is_a_mapping_s_key_is_masked_and_no_entry_is_lost():
         "https://hunter2@host/r.git",
         "https://host/api?page=2&private_token=hunter2",
         'host=db password="hun ter2"',
+        "postgres://app:hun&ter2=x@db",
+        "access_token=hunter22&scope=repo",
+        '{"access_token": "hunter22", "expires_in": 60}',
+        '{"access_token":"hunter22"}',
+        "{'password': 'hunter22'}",
+        "X-Api-Key: hunter22",
     ],
 )
 def test_credential_is_masked_in_values_and_across_chunks_though_nothing_declares_it(fst, url):

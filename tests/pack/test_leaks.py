@@ -114,7 +114,7 @@ def test_ordinary_files_that_speak_of_secrets_are_packed(root, keys):
 
 
 def test_code_that_handles_keys_and_passwords_is_packed_whole():
-    templates = Path(fishtools.__file__).with_name("app") / "gallery/templates"
+    templates = Path(fishtools.__file__).with_name("gallery") / "templates"
     for folder in (templates, Path(asyncssh.__file__).parent, Path(json.__file__).parents[1] / "urllib"):
         collector = Collector(folder)
         collector.add(collector.root)
@@ -246,7 +246,7 @@ async def test_a_workflow_that_only_passes_a_secret_on_is_packed(project, writte
 async def test_every_template_of_the_gallery_is_free_of_what_pack_takes_for_a_secret(root):
     plugins = ("http", "ssh", "postgres", "dask", "triggers")
     write_files(root, {"fishtools.yaml": json.dumps({"plugins": {id: {} for id in plugins}})})
-    templates = Path(fishtools.__file__).with_name("app") / "gallery/templates"
+    templates = Path(fishtools.__file__).with_name("gallery") / "templates"
     app = fishtools.open_project(root)
     plans = [app.check(path, config=False).plan for path in templates.glob("*.yaml")]
     refuse_written_secrets(plans)

@@ -79,6 +79,9 @@ def decode(data: bytes, media_type: str, charset: str | None) -> str:
     with suppress(LookupError, ValueError):
         name = codecs.lookup(charset.lower().removeprefix("x-")).name
         candidates = (*_WIDER.get(name, ()), name)
+        if name == "iso8859-1" and media_type.endswith("json"):
+            # Some servers put this label on everything. A browser reads JSON as UTF-8 all the same.
+            candidates = ("utf-8", *candidates)
         for candidate in candidates:
             with suppress(UnicodeDecodeError):
                 return data.decode(candidate).removeprefix("\ufeff")

@@ -97,3 +97,8 @@ def test_a_character_set_is_read_as_a_browser_reads_it(charset, codec, text):
 def test_json_labelled_gb2312_may_hold_any_gbk_character(fst, site):
     site.pages["/a"] = 200, {"Content-Type": "application/json; charset=gb2312"}, '["镕"]'.encode("gbk")
     assert output(request(fst, f"{site.url}/a"))["body"] == ["镕"]
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "latin-1"])
+def test_json_labelled_latin_1_may_be_utf_8(codec):
+    assert decode('["café"]'.encode(codec), "application/json", "ISO-8859-1") == '["café"]'

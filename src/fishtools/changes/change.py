@@ -13,6 +13,7 @@ from .. import values
 from ..documents.editing import edit_yaml
 from ..errors import Phrase, Problem, Refused, problem, refusal
 from ..files import replace_file
+from ..install.activating import restart_notices
 from ..install.catalog import Catalog
 from ..install.config import SECRETS_FORMAT_VERSION, project_layers, read_partial, read_secrets
 from ..install.lock import Lock, lock_content, parse_lock, undo_file, written_lock
@@ -143,8 +144,6 @@ class Change:
 
     def notices(self) -> list[str]:
         """What the user should know, now that the change is made."""
-        from ..install.activating import restart_notices
-
         if self._lock is None:
             return []
         notices = restart_notices(self.after.store, self._lock)

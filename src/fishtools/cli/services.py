@@ -66,7 +66,7 @@ def graph(style: str) -> None:
 
 def _trees(entries: dict[str, ServiceListing]) -> Iterator[str]:
     shown: set[str] = set()
-    # Those that need nothing come first; whatever is left after them is in a cycle.
+    # Services that inject nothing come first; a service that is left after them is in a cycle.
     for root in sorted(entries, key=lambda name: any(need in entries for need in entries[name]["injects"])):
         roots: list[Tree] = []
         pending = [] if root in shown else [(root, roots)]

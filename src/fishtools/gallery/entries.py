@@ -53,7 +53,7 @@ def searchable(kind: str, name: str, about: Mapping[str, Any]) -> Searchable:
 
 
 def actions(catalog: Catalog) -> Iterator[Searchable]:
-    """Those of the installed plugins, and of the official ones that could be added."""
+    """The actions of the installed plugins, and of the official ones that could be added."""
     manifests = dict(catalog.manifests)
     for id in official.OPTIONAL:
         if id not in manifests and (text := official.manifest_text(id)):

@@ -1,4 +1,4 @@
-"""The slash commands. Each screen is imported when it is first opened."""
+"""The slash commands. A page is imported when it is first opened: with the editor, they take 0.1 s."""
 
 from __future__ import annotations
 

@@ -41,7 +41,7 @@ def text_box(text: str = "", *, placeholder: str = "", secret: bool = False) -> 
 
 
 class Dialog(Asking):
-    """It is answered with None when the user leaves it."""
+    """A dialog that the user leaves is answered with None."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "leave", "Cancel")]
 
@@ -93,7 +93,7 @@ class Dialog(Asking):
         self.on_screen_resume()
 
     def on_screen_resume(self) -> None:
-        # It may have been closed while another lay on top.
+        # This dialog may have been closed while another lay on top.
         if self.answered.done() and self.is_active:
             self.app.pop_screen()
 

@@ -244,7 +244,7 @@ class Home(Page, inherit_bindings=False):
 
     @flow
     async def _open(self, text: str) -> None:
-        """What was found is shown first. It never runs on this Enter."""
+        """The entry that was found opens as a form, and never runs on this Enter."""
         entry = self.rows.current
         if text and self._searches.is_working:
             entry = next(iter(await in_thread(lambda: self.menu.find(text))), None)

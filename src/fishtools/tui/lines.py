@@ -11,6 +11,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 from rich.text import Text
 
+from ..records.drawing import terminal_lines
+from ..records.presentation import present
 from ..records.text import harmless
 
 if TYPE_CHECKING:
@@ -98,7 +100,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def field_lines(title: str, fields: Sequence[DescribedField], *, with_needs: bool) -> list[Line]:
-    """What something takes or gives."""
+    """The fields that a workflow or an action takes or gives."""
     lines: list[Line] = [styled((title, "bold"), ("" if fields else "  nothing", "dim"))]
     width = widest((field["name"] for field in fields), 20)
     for field in fields:
@@ -111,7 +113,7 @@ def field_lines(title: str, fields: Sequence[DescribedField], *, with_needs: boo
 
 
 def described(entry: TakesAndGives) -> list[Line]:
-    """What it takes and gives comes first, since that must fit a small screen."""
+    """The fields taken and given come first, since they must fit a small screen."""
     helped = [field for field in entry["takes"] if field["help"]]
     return [
         *paragraph(entry["title"] or entry["name"], "bold"),
@@ -150,9 +152,6 @@ def result(value: Any, display: Any = None, margin: str = "", *, raw: bool = Fal
     """A value drawn by its shape, or as JSON."""
 
     def draw(width: int) -> Iterator[Line]:
-        from ..records.drawing import terminal_lines
-        from ..records.presentation import present
-
         if raw:
             yield from json_lines(value, margin)
             return

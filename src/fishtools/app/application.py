@@ -32,10 +32,12 @@ if TYPE_CHECKING:
     from ..editor import Editor
     from ..gallery import Gallery
     from ..records.history import History
+    from ..runs.commands import CommandEntry
+    from ..runs.dry_run import DryRun
     from ..runs.facilities import Facilities
-    from ..runs.long_commands import HostedCommand
+    from ..runs.long_commands import LongCommand
     from ..runs.packing import Packer
-    from ..runtime.autostart import Hosting
+    from ..runtime.autostart import Autostarter
     from ..watch import Watching
     from .doctor import Finding
     from .listings import ServiceListing, WorkflowListing
@@ -77,15 +79,15 @@ class App:
         # A read-only bundle lists, runs and shows records, and refuses edits.
         self.read_only = is_read_only()
         self._autostart = autostart
-        self._hosting: Hosting | None = None
-        self._hosted: list[HostedCommand] = []
+        self._autostarter: Autostarter | None = None
+        self._long_commands: list[LongCommand] = []
 
     async def __aenter__(self) -> Self:
-        if not self.runtime.one_shot and self._hosting is None:
-            from ..runtime.autostart import Hosting
+        if not self.runtime.one_shot and self._autostarter is None:
+            from ..runtime.autostart import Autostarter
 
-            self._hosting = Hosting(self.runtime, autostart=self._autostart)
-            await self._hosting.autostart()
+            self._autostarter = Autostarter(self.runtime, autostart=self._autostart)
+            await self._autostarter.autostart()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -94,12 +96,12 @@ class App:
     async def close(self) -> None:
         """Cancel the runs in flight, and dispose every service. Raises CleanupFailed if a dispose fails."""
         try:
-            if self._hosted:
+            if self._long_commands:
                 from ..runs.long_commands import stop_all
 
-                await stop_all(self._hosted)
+                await stop_all(self._long_commands)
         finally:
-            await self.runtime.close(self._hosting.stop if self._hosting else None)
+            await self.runtime.close(self._autostarter.stop if self._autostarter else None)
 
     @property
     def root(self) -> Path:
@@ -156,7 +158,7 @@ class App:
 
     async def start_command(
         self, name: str, inputs: Inputs = None, *, ui: Ui | None = None, on_event: Listener | None = None
-    ) -> Run | HostedCommand:
+    ) -> Run | LongCommand:
         """Start a plugin's command. Without `ui`, its prompts fail. One that hosts has no record or events."""
         from ..runs.commands import find_command, prepare_command
 
@@ -168,11 +170,11 @@ class App:
         command = await self.runtime.offload(lambda: find_command(self.runtime.read_plugins().catalog, name))
         if not command["hosts"]:
             return await self._launch(name, prepare, on_event)
-        from ..runs.long_commands import start_hosted
+        from ..runs.long_commands import start_long_command
 
-        hosted = await start_hosted(self.runtime, name, prepare, ui)
-        self._hosted = [*(other for other in self._hosted if not other.done), hosted]
-        return hosted
+        started = await start_long_command(self.runtime, name, prepare, ui)
+        self._long_commands = [*(other for other in self._long_commands if not other.done), started]
+        return started
 
     def check_command(self, name: str, inputs: Inputs = None) -> JsonObject:
         """A command's complete inputs. Raises Refused as starting it would, but imports and starts nothing."""
@@ -212,7 +214,7 @@ class App:
         )
         return await run.own()
 
-    def dry_run(self, workflow: StrPath, inputs: Inputs = None) -> dict[str, Any]:
+    def dry_run(self, workflow: StrPath, inputs: Inputs = None) -> DryRun:
         """Check a workflow and its inputs, and describe what a run would use. Nothing is imported or run."""
         from ..runs.dry_run import dry_run
 
@@ -253,7 +255,7 @@ class App:
 
         return plugin_entry(self.runtime.read_plugins().catalog, id)
 
-    def commands(self) -> list[dict[str, Any]]:
+    def commands(self) -> list[CommandEntry]:
         """The plugins' commands: `name`, `description`, `plugin`, `hosts`, `input` (a schema), `available`."""
         from ..runs.commands import command_entries
 
@@ -264,7 +266,7 @@ class App:
         from .listings import autostart_problems
 
         self.runtime.flush_states()
-        return autostart_problems(self.runtime.read_plugins(), self.runtime.gate)
+        return autostart_problems(self.runtime.read_plugins(), self.runtime.presence)
 
     def plugin_config(self, plugin: str) -> JsonObject:
         """A plugin's settings, with secrets masked."""
@@ -277,7 +279,7 @@ class App:
         from .listings import service_entries
 
         self.runtime.flush_states()
-        return service_entries(self.runtime.read_plugins().catalog, self.runtime.gate)
+        return service_entries(self.runtime.read_plugins().catalog, self.runtime.presence)
 
     @cached_property
     def history(self) -> History:
@@ -327,7 +329,7 @@ class App:
     def maintenance_mode(self) -> Maintenance:
         from ..changes.maintenance import Maintenance
 
-        return Maintenance(self.runtime, lambda: self._hosting)
+        return Maintenance(self.runtime, lambda: self._autostarter)
 
     def maintenance(self, timeout: float | None = None) -> AbstractAsyncContextManager[None]:
         """Refuse new runs, wait for running ones and dispose services, in every process of this project."""

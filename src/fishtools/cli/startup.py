@@ -18,7 +18,6 @@ def import_the_record() -> None:
     sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
     try:
         importlib.import_module("fishtools.records.record")
-        importlib.import_module("fishtools.records.secret_steps")
     finally:
         for name in absent + [name for name in sys.modules if name.partition(".")[0] == "structlog"]:
             del sys.modules[name]

@@ -138,7 +138,3 @@ async def _release(activation: Activation) -> BaseException | None:
     activation.stop("succeeded")
     await settle(activation.ended.future)
     return activation.dispose_error
-
-
-HostedCommand = LongCommand
-start_hosted = start_long_command

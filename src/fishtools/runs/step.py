@@ -158,6 +158,7 @@ class RunStep:
             self.calls.record.masker,
             encoding,
             on_output,
+            show,
         )
 
     def stray_output(self, stream: str, chunk: bytes) -> None:

@@ -120,6 +120,3 @@ class Autostarter:
         self._stopping = True
         self._task.cancel()
         await settle(self._task)
-
-
-Hosting = Autostarter

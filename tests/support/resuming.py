@@ -51,6 +51,6 @@ def cut_at(fst, result, type, path):
 def without_digests(result):
     """Make the record one of the first release, which had none of these fields."""
     first, rest = (result.run_dir / "events.jsonl").read_text().split("\n", 1)
-    later = ("finalSteps", "fileHashes", "settingHashes", "cutSteps")
+    later = ("finalSteps", "stepOrders", "fileHashes", "settingHashes", "cutSteps")
     started = {key: value for key, value in json.loads(first).items() if key not in later}
     (result.run_dir / "events.jsonl").write_text(f"{json.dumps(started)}\n{rest}")

@@ -28,6 +28,7 @@ from ..values import JsonObject, printable
 from ..values import Path as ValuePath
 from ..workflow.language.templates import as_source
 from ..workflow.library import Library
+from ..workflow.resume.step_order import step_orders
 from .inputs import Given, read_inputs
 from .planning import Planned, plan_call, plan_workflow
 from .run import Prepared, Run
@@ -71,6 +72,7 @@ def definitions(plugins: PluginSet, planned: Planned) -> RunOrigin:
     return RunOrigin(
         plan.workflow.file or None,
         final_steps=final_steps,
+        step_orders=step_orders(plan),
         output_hashes=outputs or None,
         file_hashes=files,
         setting_hashes=settings or None,

@@ -173,7 +173,8 @@ class Run:
         try:
             try:
                 self._announce(notices)
-                outcome = await self._engine.run(self._prepared.inputs, self.id, self.record.folder)
+                run_id = self._prepared.origin.kept_run_id or self.id
+                outcome = await self._engine.run(self._prepared.inputs, run_id, self.record.folder)
             except Exception as error:
                 outcome = failed(error)
             outcome = self._engine.with_fatal(outcome)

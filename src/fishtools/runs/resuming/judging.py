@@ -12,6 +12,7 @@ from ...errors import Problem, Refused, problem
 from ...runtime.plugin_set import PluginSet
 from ...workflow.language.options.run_on import RunOn
 from ...workflow.placement import actions_of, steps_below
+from ...workflow.resume.rearranging import Rearrangement, removed_steps
 from ...workflow.resume.recorded import Changes, Objection, holders
 from ...workflow.resume.reuse import Reuse, plan_reuse
 from ..file_digests import file_key
@@ -51,6 +52,7 @@ class Judge:
         }
         final_steps = (now.final_steps or {}) if then.final_steps is None else then.final_steps
         self._recorded = old.recorded(final_steps, self._is_read_only)
+        self._rearrangement = Rearrangement(planned.plan, then.step_orders or {}, self._is_read_only)
 
     def _is_read_only(self, id: str) -> bool:
         plugin, _, name = id.rpartition(":")
@@ -75,7 +77,13 @@ class Judge:
     def _tried(self, way: Way) -> Reuse:
         """With only the objections that hold against this way."""
         reuse = plan_reuse(self._plan, self._recorded, self._changes, way.start_at, keep=way.keep)
-        objections = [*reuse.objections, *self._changed_settings(reuse), *self._untold_work(reuse)]
+        objections = [
+            *reuse.objections,
+            *removed_steps(self._plan, self._recorded, reuse),
+            *self._rearrangement.objections(self._recorded, reuse),
+            *self._changed_settings(reuse),
+            *self._untold_work(reuse),
+        ]
         return attrs.evolve(
             reuse, objections=[it for it in objections if not (way.keep and it.yields_to_keep)]
         )

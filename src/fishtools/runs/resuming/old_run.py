@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ...errors import Problem, Refused, problem
-from ...events import Event, RunStarted, ServiceChanged, StepEnded, StepRetrying, StepStarted, Traces
+from ...events import Event, Logged, RunStarted, ServiceChanged, StepEnded, StepRetrying, StepStarted, Traces
 from ...records.event_json import EventJson
 from ...records.event_reading import from_json
 from ...records.history import read_events
@@ -33,9 +33,11 @@ class OldRun:
         self.closings: dict[str, StepEnded] = {}
         self._step_events: list[StepStarted | StepEnded] = []
         self._transactions: dict[str, Literal["in doubt", "committed", "undone"]] = {}
+        # By call path: a program that the call had left running, and that ended with the run.
+        self._ended_programs: dict[str, str] = {}
         old_root, new_root = summary["project"], str(root)
         for line in read_events(self.folder):
-            if line["type"] != "log":
+            if line["type"] != "log" or "processes" in line:
                 # In a project that was moved or copied, the run must not go on in the old place.
                 self._take(
                     self._read(line if old_root == new_root else with_folder(line, old_root, new_root))
@@ -75,6 +77,8 @@ class OldRun:
                 for inner in [inner for inner in self.openings if inner.startswith(f"{call.call_path}/")]:
                     del self.openings[inner]
                     self.closings.pop(inner, None)
+            case Logged(processes=list(ended)):
+                self._ended_programs |= {process["callPath"]: process["name"] for process in ended}
             case ServiceChanged(outcome="succeeded" | "stopped"):
                 # A commit that failed may have gone through on one database, or lost only its answer.
                 self._transactions[event.service] = "committed" if event.status == "disposed" else "in doubt"
@@ -130,6 +134,13 @@ class OldRun:
                 "resume.commit-in-doubt",
                 'step "{step}" had a commit that failed or was cut, so its work may or may not stand',
                 step=path,
+            )
+        if program := self._ended_programs.get(path):
+            return True, problem(
+                "resume.program-ended",
+                'step "{step}" left {program} running, which ended with the run',
+                step=path,
+                program=program,
             )
         states = traces.volatile or {}
         gone = [state for id, state in states.items() if not self.is_alive(id)]

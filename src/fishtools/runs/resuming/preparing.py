@@ -18,6 +18,7 @@ from ...records.masking import Masker
 from ...runtime.plugin_set import PluginSet
 from ...values import dotted, same
 from ...workflow.library import Library
+from ...workflow.resume.run_id import has_read_run_id
 from ..inputs import Given, read_inputs
 from ..launching import input_shape, logged_by_name
 from ..planning import Planned, plan_call, plan_workflow
@@ -64,10 +65,12 @@ def prepare_resume(
     resumption = Resumption.of(old, reuse, None if way.again else refuse_repeat)
     # Masked values are looked for even if this run has no secret of its own.
     masker.active = masker.active or any(event.masked for event in resumption.events)
+    old_id = old.started.origin.kept_run_id or old.id
     origin = evolve(
         judge.definitions,
         by_name=logged_by_name(inputs, shape),
         resumed_from=old.id,
+        kept_run_id=old_id if has_read_run_id(planned.plan, reuse) else None,
         copied_events=len(resumption.events),
         cut_steps=resumption.cut,
     )

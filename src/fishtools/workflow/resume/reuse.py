@@ -30,6 +30,8 @@ class Reuse:
     steps: dict[str, Step]
     # The call paths of `--from`, less those that follow another.
     starts: list[str]
+    # The calls that they make run again.
+    asked: set[str]
     objections: list[Objection]
 
 
@@ -63,7 +65,7 @@ def plan_reuse(
     outermost = set(verdict.reused)
     calls = {path: holder for path in recorded for holder in holders(path) if holder in outermost}
     objections = [*undone_by_finally(plan, recorded, calls), *verdict.objections]
-    return Reuse(calls, planner.steps, starts.needed, objections)
+    return Reuse(calls, planner.steps, starts.needed, planner.asked, objections)
 
 
 class _Planner:
@@ -78,6 +80,7 @@ class _Planner:
         self._keep = keep
         self._input_shapes = {key: Shape(workflow.inputs) for key, workflow in plan.workflows.items()}
         self.steps: dict[str, Step] = {}
+        self.asked: set[str] = set()
 
     def workflow(self, frame: Frame, prefix: str, again: _Again, *, whole: bool) -> _Verdict:
         """`whole` means that the call finished, so nothing in it is needed unless part of it must run again."""
@@ -124,10 +127,12 @@ class _Planner:
 
     def _enter(self, step: Step, path: str, again: _Again) -> _Again:
         self.steps[path] = step
-        if path not in self._starts:
-            return again
-        self._starts.reach([path], needed=again is not _Again.ASKED)
-        return _Again.ASKED
+        if path in self._starts:
+            self._starts.reach([path], needed=again is not _Again.ASKED)
+            again = _Again.ASKED
+        if again is _Again.ASKED:
+            self.asked.add(path)
+        return again
 
     def _step(self, frame: Frame, step: Step, path: str, again: _Again) -> _Verdict:
         before, again = self._recorded.get(path), self._enter(step, path, again)

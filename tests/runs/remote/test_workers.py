@@ -24,9 +24,10 @@ from tests.support.cli import fst_process
 from tests.support.workflows import ref, statuses
 
 from fishtools.errors import CleanupFailed, Failure
+from fishtools.runs.moved_paths import with_paths
 from fishtools.runs.remote.coordinator import dispatch
-from fishtools.runs.remote.transfer import with_paths, write_piece
-from fishtools.runs.remote.wire import Frames, Piece, frame
+from fishtools.runs.remote.transfer import FileReceiver
+from fishtools.runs.remote.wire import FilePiece, Frames, frame
 from fishtools.testing import Harness
 
 ON = "pipes.child"
@@ -291,7 +292,7 @@ def test_no_file_is_written_outside_its_folder(tmp_path, name):
     (folder := tmp_path / "folder").mkdir()
     (folder / "link").symlink_to(tmp_path)
     with pytest.raises(Failure, match="outside"):
-        write_piece(folder, Piece(name.format(tmp=tmp_path), "file"), b"x", 1)
+        FileReceiver(folder).write(folder, FilePiece(name.format(tmp=tmp_path), "file"), b"x")
     assert list(tmp_path.iterdir()) == [folder]
 
 

@@ -1,31 +1,33 @@
-"""Files as they cross between machines, and the paths in values that name them."""
+"""Files as they cross between machines."""
 
 from __future__ import annotations
 
+import errno
 import os
-import re
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from fishtools_sdk.files import DRAFTS_PREFIX, draft_in
+
 from ...errors import Failure
 from ...pack.parts import Entry, Files
-from .wire import Piece
+from .wire import FilePiece
 
 _PIECE_BYTES = 1 << 19
-_DRAFT = ".fst-{}.part"
 
 
-def pieces(files: Files) -> Iterator[tuple[Piece, bytes]]:
+def pieces(files: Files) -> Iterator[tuple[FilePiece, bytes]]:
     for name, entry in files.items():
         if entry.source is None or entry.link:
-            yield Piece(name, "link" if entry.link else "folder"), os.fsencode(entry.link or "")
+            yield FilePiece(name, "link" if entry.link else "folder"), os.fsencode(entry.link or "")
             continue
         with entry.open() as file:
             is_first, is_last = True, False
             while not is_last:
                 is_last = len(data := file.read(_PIECE_BYTES)) < _PIECE_BYTES
-                yield Piece(name, "program" if entry.executable else "file", is_first, is_last), data
+                yield FilePiece(name, "program" if entry.executable else "file", is_first, is_last), data
                 is_first = False
 
 
@@ -36,7 +38,7 @@ def listed(top: Path, folder: Path, besides: Container[str] = ()) -> Files:
     while pending:
         path = pending.pop()
         name = path.relative_to(folder).as_posix()
-        if name in besides or path.match(_DRAFT.format("*")) or path.is_symlink():
+        if name in besides or path.name.startswith(DRAFTS_PREFIX) or path.is_symlink():
             continue
         if path.is_dir():
             files[name] = Entry(None)
@@ -49,40 +51,55 @@ def listed(top: Path, folder: Path, besides: Container[str] = ()) -> Files:
     return files
 
 
-def draft_of(path: Path, writer: object) -> Path:
-    return path.with_name(_DRAFT.format(writer))
+class FileReceiver:
+    """Puts files together from their pieces. Its drafts lie in `drafts`, on the disk that the files go to."""
 
+    def __init__(self, drafts: Path) -> None:
+        self._drafts = drafts
+        self._unfinished: dict[Path, tuple[Path, ExitStack]] = {}
 
-def write_piece(
-    folder: Path,
-    piece: Piece,
-    data: bytes,
-    writer: object,
-    check: Callable[[Path], None] = lambda draft: None,
-) -> Path:
-    """A file appears with its last piece, once checked. `writer` sets apart those who write at the same time."""
-    path = folder / piece.name
-    if (
-        not Path(os.path.realpath(path.parent), path.name).is_relative_to(os.path.realpath(folder))
-        or path.name == ".."
-    ):
-        raise Failure(f'The file "{piece.name}" would lie outside {folder}')
-    if piece.is_first:
-        (path if piece.kind == "folder" else path.parent).mkdir(parents=True, exist_ok=True)
-    if piece.kind == "folder":
-        return path
-    draft, mode = draft_of(path, writer), 0o777 if piece.kind == "program" else 0o666
-    if piece.is_first:
-        draft.unlink(missing_ok=True)
-    if piece.kind == "link":
-        draft.symlink_to(os.fsdecode(data))
-    else:
-        with open(draft, "ab", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-    if piece.is_last:
-        check(draft)
-        draft.replace(path)
-    return path
+    def write(
+        self, folder: Path, piece: FilePiece, data: bytes, check: Callable[[Path], None] = lambda draft: None
+    ) -> None:
+        """A file appears in `folder` with its last piece, once `check` has seen its draft."""
+        path = folder / piece.name
+        real = Path(os.path.realpath(path.parent), path.name)
+        if not real.is_relative_to(os.path.realpath(folder)) or path.name == "..":
+            raise Failure(f'The file "{piece.name}" would lie outside {folder}')
+        if piece.is_first:
+            (path if piece.kind == "folder" else path.parent).mkdir(parents=True, exist_ok=True)
+        if piece.kind == "folder":
+            return
+        if piece.is_first:
+            self._discard(path)
+            stack = ExitStack()
+            self._unfinished[path] = stack.enter_context(draft_in(self._drafts)), stack
+        elif path not in self._unfinished:
+            raise OSError(errno.ENOENT, "its first part is missing")
+        draft, mode = self._unfinished[path][0], 0o777 if piece.kind == "program" else 0o666
+        try:
+            if piece.kind == "link":
+                draft.symlink_to(os.fsdecode(data))
+            else:
+                with open(draft, "ab", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                    file.write(data)
+            if not piece.is_last:
+                return
+            check(draft)
+            draft.replace(path)
+        except BaseException:
+            self._discard(path)
+            raise
+        self._discard(path)
+
+    def _discard(self, path: Path) -> None:
+        if path in self._unfinished:
+            self._unfinished.pop(path)[1].close()
+
+    def close(self) -> None:
+        """Delete the drafts of the files whose last piece has not come."""
+        for path in list(self._unfinished):
+            self._discard(path)
 
 
 def texts_in(value: Any) -> Iterator[str]:
@@ -95,22 +112,3 @@ def texts_in(value: Any) -> Iterator[str]:
             yield from texts_in(item)
     else:
         yield str(value)
-
-
-def rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
-    if type(value) is dict:
-        return {rewrite(key): rewritten(item, rewrite) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return [rewritten(item, rewrite) for item in value]
-    return rewrite(value) if type(value) is str else value
-
-
-def path_pattern(paths: Iterable[str]) -> re.Pattern[str]:
-    """Finds these paths in text, also as the start of a deeper one, but not inside another name."""
-    choices = "|".join(map(re.escape, sorted(paths, key=len, reverse=True))) or "(?!)"
-    return re.compile(rf"(?<![\w.])(?:{choices})(?![\w-]|\.\w)")
-
-
-def with_paths(value: Any, moves: Mapping[str, str]) -> Any:
-    pattern = path_pattern(moves)
-    return rewritten(value, lambda text: pattern.sub(lambda found: moves[found[0]], text))

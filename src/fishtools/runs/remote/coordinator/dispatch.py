@@ -12,9 +12,8 @@ from fishtools_sdk.executors import Channel, WorkerBundle
 
 from ....cancellation import LAST_CHANCE_SECONDS, Cancel, Interrupted, settle
 from ....errors import Failure
-from ....events import RunError, Traces
+from ....events import Logged, RunError, StepDispatched, Traces
 from ....host.scope import ServiceHold, failure_of
-from ....records.event_json import fields_of
 from ....runtime.plugin_set import PluginSet
 from ....schema.preparing import Preparer
 from ....schema.shape import ANY, Shape
@@ -22,10 +21,10 @@ from ....workflow.engine.calls import Handover
 from ....workflow.language.outcome import CANCELLED, Outcome, failed
 from ....workflow.language.plan import Plan
 from ...context import RunContext
-from ..wire import CancelCall, CloseRun, ForceRun
+from ..orders import CancelCall, CloseRun, ForceRun, RunEnding
 from .link import link_to
-from .provisioning import Supplies
-from .visit import Flight, Visit
+from .provisioning import Provisioner
+from .visit import Visit
 
 # What a worker's answer may take, beyond the time that its work is allowed.
 _ANSWER_SECONDS = LAST_CHANCE_SECONDS + 2
@@ -34,7 +33,7 @@ _ANSWER_SECONDS = LAST_CHANCE_SECONDS + 2
 class Dispatcher:
     def __init__(self, calls: RunContext, plan: Plan, plugins: PluginSet) -> None:
         self.calls = calls
-        self.supplies = Supplies(calls, plan, plugins)
+        self.provisioner = Provisioner(calls, plan, plugins)
         self.numbers = itertools.count()
         self._plugins = plugins
         self._prepare = Preparer(calls.start_dir, calls.record.keep_secret)
@@ -47,7 +46,7 @@ class Dispatcher:
         with handover.cancel.child() as own:
             hold = ServiceHold(scope, [service], own)
             try:
-                call = _Call(self, handover, self._options(service, handover.options), own)
+                call = _DispatchedCall(self, handover, self._options(service, handover.options), own)
                 await hold.ready()
                 outcome = await call.through(scope.value(service))
             except Interrupted:
@@ -67,7 +66,9 @@ class Dispatcher:
     def _options(self, service: str, given: Any) -> Any:
         if service not in self._shapes:
             declared = self._plugins.catalog.services.get(service)
-            self._shapes[service] = Shape(declared.data["executor"]) if declared else ANY
+            self._shapes[service] = (
+                Shape(declared.executor_options) if declared and declared.executor_options else ANY
+            )
         options = self._prepare(given, self._shapes[service])
         if mismatch := self._shapes[service].mismatch(options):
             raise Failure(mismatch.at("The runOn option"))
@@ -78,16 +79,18 @@ class Dispatcher:
         if id(link) not in self._visits:
             await link.ready()
         if id(link) not in self._visits:
-            self._visits[id(link)] = Visit(link, self.calls.record, self.supplies.run_files, handover.abort)
-            link.post(self.supplies.opening())
+            self._visits[id(link)] = Visit(
+                link, self.calls.record, self.provisioner.run_files, handover.abort
+            )
+            link.post(self.provisioner.opening())
         visit = self._visits[id(link)]
         await asyncio.shield(visit.opened.future)
         link.check()
         return visit
 
-    async def close(self, outcome: str) -> list[Exception]:
+    async def close(self, outcome: RunEnding) -> list[Exception]:
         """Have the workers end the run's background processes, and dispose its services."""
-        await self.supplies.close()
+        await self.provisioner.close()
         visits, timeouts = self._visits.values(), self._plugins.timeouts
         for visit in visits:
             visit.link.post(CloseRun(self.calls.record.run_id, outcome))
@@ -107,7 +110,7 @@ class Dispatcher:
         return [error for visit in visits for error in visit.close_errors]
 
 
-class _Call:
+class _DispatchedCall:
     """The RemoteCall that an executor is given."""
 
     def __init__(self, dispatcher: Dispatcher, handover: Handover, options: Any, cancel: Cancel) -> None:
@@ -145,25 +148,25 @@ class _Call:
         return self._outcome
 
     def notify(self, message: str) -> None:
-        self._record.emit_json("log", fields_of(self._handover.id) | {"message": message, "audience": "user"})
+        self._record.emit(Logged(message, self._handover.id, audience="user"))
 
     async def bundle(self, target: str) -> WorkerBundle:
         self._is_bundled = True
-        return await self._dispatcher.supplies.bundle(self._handover.service, target, self.notify)
+        return await self._dispatcher.provisioner.bundle(self._handover.service, target, self.notify)
 
     async def run(self, channel: Channel, *, lane: str | None = None) -> bool:
         if self._was_sent:
             raise Failure('The executor tried to run a call twice. Only a step\'s "retry" may do that')
         dispatcher, handover, id = self._dispatcher, self._handover, self._handover.id
         visit, number = await dispatcher.visit(channel, handover), next(dispatcher.numbers)
-        order, loan = await dispatcher.supplies.order_for(
+        order, loan = await dispatcher.provisioner.order_for(
             handover, number, visit, lane, is_bundled=self._is_bundled
         )
         visit.link.check()
-        flight = visit.flights[number] = Flight(id.call_path, handover.abandon, loan)
+        flight = visit.take_off(number, id.call_path, handover.abandon, loan)
         self._away, self._was_sent = (visit, number), True
         self.traces = Traces(channel.name)
-        self._record.emit_json("step.dispatched", fields_of(id) | fields_of(self.traces))
+        self._record.emit(StepDispatched(id, channel.name))
         visit.link.post(order)
         try:
             ended = await flight.ended
@@ -173,7 +176,7 @@ class _Call:
             raise
         finally:
             self._away = None
-        self.traces = Traces(channel.name, volatile=flight.volatile)
+        self.traces = flight.traces or self.traces
         if isinstance(ended, Outcome) and ended.status == "cancelled" and not self._cancel.requested:
             ended = Failure(
                 f"The worker {channel.name} was lost: it was told to stop", {"worker": channel.name}

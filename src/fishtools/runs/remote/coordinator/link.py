@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-import json
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Protocol
 
 from fishtools_sdk import ActionError, Volatile, __version__
 from fishtools_sdk.executors import Channel
@@ -16,8 +15,10 @@ from fishtools_sdk.executors import Channel
 from ....cancellation import Waker
 from ....errors import Failure, message_of
 from ....pack.parts import Files
+from ..orders import Order, PutFile
+from ..reports import Report, read_report
 from ..transfer import pieces
-from ..wire import GREETING, Frames, Order, PutFile, frame
+from ..wire import GREETING, Frames, frame
 
 # What a login script may print ahead of the greeting.
 _LONGEST_PREAMBLE = 1 << 16
@@ -26,8 +27,8 @@ _BACKLOG_BYTES = 1 << 20
 _links: dict[int, Link] = {}
 
 
-class Listener(Protocol):
-    def take(self, report: list[Any], data: bytes) -> None: ...
+class ReportListener(Protocol):
+    def take(self, report: Report, data: bytes) -> None: ...
 
     def lose(self, failure: Callable[[], Failure]) -> None: ...
 
@@ -39,15 +40,15 @@ def link_to(channel: Channel) -> Link:
 
 
 class Link:
-    """Hold `supplying` while sending something that the worker should get only once."""
+    """Hold `provisioning` while sending something that the worker should get only once."""
 
     def __init__(self, channel: Channel) -> None:
         self.name = channel.name
-        self.listeners: dict[str, Listener] = {}
-        self.supplying = asyncio.Lock()
+        self.listeners: dict[str, ReportListener] = {}
+        self.provisioning = asyncio.Lock()
         self.plugins: set[str] = set()
-        self.configured: set[str] = set()
-        # What lives in the worker's services lasts no longer than this.
+        self.configured_plugins: set[str] = set()
+        # What lives in the worker's services lasts no longer than the link.
         self.life = Volatile(f"the worker {self.name}")
         self._channel = channel
         self._greeted = Waker()
@@ -68,7 +69,7 @@ class Link:
             raise self._failure()
 
     def _failure(self) -> Failure:
-        """A new one for each call, since an exception keeps its traceback."""
+        """A new failure for each call, since an exception keeps its traceback."""
         assert self._loss
         return Failure(self._loss.message, {"worker": self.name})
 
@@ -90,7 +91,7 @@ class Link:
         while self._outbox:
             data, self._outbox = bytes(self._outbox), bytearray()
             self._room.set()
-            # The reader will hear why.
+            # The reading task will hear why the channel broke.
             with suppress(ActionError, OSError):
                 await self._channel.send(data)
         self._sending = None
@@ -100,7 +101,7 @@ class Link:
             frames, chunk = Frames(), await self._greeting()
             while True:
                 for message, data in frames.feed(chunk):
-                    run, *report = json.loads(message)
+                    run, report = read_report(message)
                     if listener := self.listeners.get(run):
                         listener.take(report, data)
                 chunk = await self._channel.receive()
@@ -116,7 +117,7 @@ class Link:
             del _links[id(self._channel)]
 
     async def _greeting(self) -> bytes:
-        """Returns what follows it."""
+        """Returns the bytes that follow the greeting."""
         heard = b""
         while b"\n" not in (rest := heard.partition(GREETING)[2]):
             if len(heard) > _LONGEST_PREAMBLE:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from fishtools_sdk.executors import WorkerBundle
 
+from ....events import Logged
 from ....pack.progress import PackProgress
-from ....records.event_json import fields_of
 from ....runtime.plugin_set import PluginSet
 from ....workflow.engine.calls import Handover
 from ....workflow.language.kinds.action import CallAction
@@ -22,9 +22,10 @@ from ....workflow.language.plan import Plan, Step
 from ....workflow.library import Library
 from ....workflow.placement import actions_of, placed_steps, steps_below
 from ...context import RunContext
-from ..transfer import path_pattern, texts_in
-from ..wire import AddSite, OpenRun, StartCall, pack_plan
-from . import step_needs as parcels
+from ...moved_paths import path_pattern
+from ..orders import AddSite, OpenRun, StartCall, pack_plan
+from ..transfer import texts_in
+from . import step_needs
 from .link import Link
 from .run_files import Loan, RunFiles
 from .visit import Visit
@@ -34,14 +35,15 @@ T = TypeVar("T")
 _LONG_WAIT = 2
 
 
-class _Site(NamedTuple):
-    parcel: parcels.Parcel
+@frozen(slots=False)
+class _OrderedSite:
+    needs: step_needs.StepNeeds
     order: AddSite
-    # The settings of its plugins that a worker would not know to be secret, if they are.
+    # The settings of the step's plugins that a worker would not know to be secret, if they are.
     settings: str
 
 
-class Supplies:
+class Provisioner:
     def __init__(self, calls: RunContext, plan: Plan, plugins: PluginSet) -> None:
         self._calls = calls
         self._plan = plan
@@ -50,7 +52,7 @@ class Supplies:
         self._root = Library(plugins.catalog.project).root_of(Path(plan.entry))
         self._file_paths = path_pattern(file.path for file in plan.files)
         self.run_files = RunFiles(self._record.folder)
-        self._sites: dict[int, _Site] = {}
+        self._sites: dict[int, _OrderedSite] = {}
         self._jobs: dict[Hashable, asyncio.Task[Any]] = {}
 
     def opening(self) -> OpenRun:
@@ -73,6 +75,7 @@ class Supplies:
         return result
 
     async def bundle(self, service: str, target: str, notify: Callable[[str], None]) -> WorkerBundle:
+        # The packer is slow to import, and only a worker with nothing installed needs it.
         from ...packing import in_thread, store_for
         from .bundles import worker_bundle
 
@@ -82,7 +85,7 @@ class Supplies:
             sites = (site.step for site in placed_steps(workflows, self._plan.entry)[1])
             served = (step for step in sites if (run_on := RunOn.of(step)) and run_on.service == service)
             actions = actions_of(inner for step in served for inner in steps_below(step, workflows))
-            plugins = parcels.plugins_for(actions, catalog)
+            plugins = step_needs.plugins_for(actions, catalog)
             return worker_bundle(self._plugins, plugins, target, store_for(catalog.project), progress)
 
         async def announced() -> WorkerBundle:
@@ -102,8 +105,8 @@ class Supplies:
         """Send what the call needs. Returns the order that starts it, and what it has of the run's folder."""
         link, run, site = visit.link, self._record.run_id, self._site(call.step)
         if site.order.site not in visit.sites:
-            await self._send_plugins(link, site.parcel, is_bundled)
-            await self._send_files(call, visit, site, site.parcel.files)
+            await self._send_plugins(link, site.needs, is_bundled)
+            await self._send_files(call, visit, site, site.needs.files)
             if site.order.site not in visit.sites:
                 visit.sites.add(site.order.site)
                 link.post(site.order)
@@ -111,59 +114,69 @@ class Supplies:
         files = {path: self._name_of(path) for path in self._file_paths.findall(text)}
         await self._send_files(call, visit, site, list(files))
         names_run_dir = not visit.shares_run_dir and (
-            str(self._record.folder) in text or bool(site.parcel.run_files)
+            str(self._record.folder) in text or bool(site.needs.run_files)
         )
         loan = Loan({})
         if names_run_dir:
-            loan = self.run_files.lend(call.id.call_path, text, site.parcel.run_files)
+            loan = self.run_files.lend(call.id.call_path, text, site.needs.run_files)
             await link.post_files(loan.files, run, number)
         sent = f"{text}\0{site.settings}"
         secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in sent]
         order = StartCall(
-            *(run, number, site.order.site, lane, call.inputs, call.id, call.run["status"], call.reused),
-            *(call.secret_sources, secrets, files, names_run_dir),
+            run=run,
+            call=number,
+            site=site.order.site,
+            lane=lane,
+            inputs=call.inputs,
+            id=call.id,
+            status=call.run["status"],
+            reused=call.reused,
+            secret_sources=call.secret_sources,
+            secrets=secrets,
+            files=files,
+            names_run_dir=names_run_dir,
         )
         return order, loan
 
     def _name_of(self, path: str) -> str:
         return Path(path).relative_to(self._root).as_posix()
 
-    def _site(self, step: Step) -> _Site:
+    def _site(self, step: Step) -> _OrderedSite:
         if id(step) not in self._sites:
             assert isinstance(step.body, CallAction | CallWorkflow)
-            parcel = parcels.parcel_of(step, self._plan, self._plugins.catalog)
+            needs = step_needs.needs_of(step, self._plan, self._plugins.catalog)
             order = AddSite(
                 self._record.run_id,
                 len(self._sites),
                 evolve(step.body, inputs=None),
-                pack_plan(parcel.plan, self._name_of),
+                pack_plan(needs.plan, self._name_of),
                 self._calls.view_from(step),
-                parcel.closure,
-                parcel.plugins,
-                parcel.services,
+                needs.closure,
+                needs.plugins,
+                needs.services,
             )
-            settings = (text for id in parcel.plugins for text in parcels.unmarked_texts(self._plugins, id))
-            self._sites[id(step)] = _Site(parcel, order, "\0".join(settings))
+            settings = (text for id in needs.plugins for text in step_needs.unmarked_texts(self._plugins, id))
+            self._sites[id(step)] = _OrderedSite(needs, order, "\0".join(settings))
         return self._sites[id(step)]
 
-    async def _send_plugins(self, link: Link, parcel: parcels.Parcel, is_bundled: bool) -> None:
-        async with link.supplying:
-            for plugin in [plugin for plugin in parcel.closure if plugin not in link.plugins]:
+    async def _send_plugins(self, link: Link, needs: step_needs.StepNeeds, is_bundled: bool) -> None:
+        async with link.provisioning:
+            for plugin in [plugin for plugin in needs.closure if plugin not in link.plugins]:
                 files, order = await self._once(
                     (plugin, is_bundled),
                     lambda id=plugin: asyncio.to_thread(  # type: ignore[misc]
-                        parcels.plugin_code, self._plugins, id, is_bundled=is_bundled
+                        step_needs.plugin_code, self._plugins, id, is_bundled=is_bundled
                     ),
                 )
                 await link.post_files(files)
                 link.post(order)
                 link.plugins.add(plugin)
             # A plugin that is only imported by another gets no config, and so none of its secrets.
-            for plugin in [plugin for plugin in parcel.plugins if plugin not in link.configured]:
-                link.post(parcels.plugin_config(self._plugins, plugin))
-                link.configured.add(plugin)
+            for plugin in [plugin for plugin in needs.plugins if plugin not in link.configured_plugins]:
+                link.post(step_needs.plugin_config(self._plugins, plugin))
+                link.configured_plugins.add(plugin)
 
-    async def _send_files(self, call: Handover, visit: Visit, site: _Site, paths: list[str]) -> None:
+    async def _send_files(self, call: Handover, visit: Visit, site: _OrderedSite, paths: list[str]) -> None:
         """Each step reads them anew, since an earlier step may have written there."""
         for path in paths:
             if (key := (site.order.site, path)) in visit.named:
@@ -171,14 +184,14 @@ class Supplies:
             found = await self._once(
                 key,
                 lambda path=path: asyncio.to_thread(  # type: ignore[misc]
-                    parcels.workflow_files, self._plugins, self._root, path
+                    step_needs.workflow_files, self._plugins, self._root, path
                 ),
             )
             files = found.files
             while found.left_out:
                 message = f"{found.left_out.pop()} is not sent to workers: it may hold secrets or run records"
-                self._record.emit_json("log", fields_of(call.id) | {"message": message, "audience": "user"})
-            async with visit.link.supplying:
+                self._record.emit(Logged(message, call.id, audience="user"))
+            async with visit.link.provisioning:
                 new = {name: entry for name, entry in files.items() if visit.files.get(name) != entry.hash}
                 await visit.link.post_files(new, self._record.run_id)
                 visit.files |= {name: entry.hash for name, entry in new.items()}

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+
+from attrs import frozen
 
 from ....pack.parts import Entry, Files
 from ....records.record import EVENTS, MARKDOWN
@@ -38,7 +39,8 @@ def spelt_out(part: object) -> Iterator[str]:
                 yield from spelt_out(item)
 
 
-class Loan(NamedTuple):
+@frozen(slots=False)
+class Loan:
     """The files that a call is sent."""
 
     files: Files

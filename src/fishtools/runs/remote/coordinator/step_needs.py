@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from attrs import frozen
+
+from ....host.importing import Origin
 from ....install.catalog import Catalog
 from ....pack.closure import closure_of
 from ....pack.collecting import Collector
@@ -23,32 +26,33 @@ from ....workflow.language.kinds.action import single_call
 from ....workflow.language.plan import Plan, Step
 from ....workflow.language.templates import found_in
 from ....workflow.placement import actions_of, steps_below, workflows_below
+from ..orders import AddPlugin, ConfigurePlugin, LockedLibraries
 from ..transfer import texts_in
-from ..wire import AddPlugin, Configure
 from .run_files import spelt_out
 
 
-class Parcel(NamedTuple):
-    # Only the workflows that the step may enter.
+@frozen(slots=False)
+class StepNeeds:
+    # The plan has only the workflows that the step may enter.
     plan: Plan
-    # The `$file`s that those name.
+    # The `$file`s that those workflows name.
     files: list[str]
-    # What they name in the run's folder.
+    # The paths that they name in the run's folder.
     run_files: list[str]
-    # The plugins whose code it needs, and those of them that it loads.
+    # The plugins whose code the worker needs, and the ones that it loads.
     closure: list[str]
     plugins: list[str]
     services: list[str]
 
 
-def parcel_of(step: Step, plan: Plan, catalog: Catalog) -> Parcel:
+def needs_of(step: Step, plan: Plan, catalog: Catalog) -> StepNeeds:
     steps, workflows = list(steps_below(step, plan.workflows)), workflows_below(step, plan.workflows)
     actions = actions_of(steps)
     templates = [
         *(inner.templates() for inner in steps[1:]),
         *(workflow.outputs for workflow in workflows.values()),
     ]
-    return Parcel(
+    return StepNeeds(
         Plan("", workflows, tuple(actions), {}, {}, ()),
         list(dict.fromkeys(file.path for file in found_in(templates, File))),
         list(spelt_out(templates)),
@@ -72,15 +76,15 @@ def workflow_files(plugins: PluginSet, root: Path, path: str) -> Collector:
 def plugin_code(plugins: PluginSet, id: str, *, is_bundled: bool) -> tuple[Files, AddPlugin]:
     """A worker has the official plugins already, and in a bundle the others too."""
     catalog = plugins.catalog
-    manifest, origin = catalog.manifests[id].data, catalog.installed[id].origin
+    manifest, origin = catalog.manifests[id].json, catalog.installed[id].origin
     assert origin
     if is_bundled:
-        return {}, AddPlugin(manifest, None, True, None)
+        return {}, AddPlugin(id, manifest, is_bundled=True)
     libraries = None
     if catalog.locked(id):
-        libraries = str(catalog.store.folder), catalog.lock, catalog.lock.subset([id])
+        libraries = LockedLibraries(str(catalog.store.folder), catalog.lock, catalog.lock.subset([id]))
     if not origin.path:
-        return {}, AddPlugin(manifest, None, False, libraries)
+        return {}, AddPlugin(id, manifest, libraries=libraries)
     plugin = PluginFiles(catalog, id, Environments(catalog, [id], OWN, Choices()).chosen)
     if plugin.is_source:
         files = plugin.snapshot(private_files(plugins.layers))
@@ -89,12 +93,13 @@ def plugin_code(plugins: PluginSet, id: str, *, is_bundled: bool) -> tuple[Files
         files = plugin.of_wheel(
             {f"app/{name}": Entry.of_file(path) for name, path in files_under(Path(origin.site))}
         )
-    return files, AddPlugin(manifest, plugin.packed_origin(files), False, libraries)
+    packed = plugin.packed_origin(files)
+    return files, AddPlugin(id, manifest, Origin(**packed) if packed else None, libraries=libraries)
 
 
-def plugin_config(plugins: PluginSet, id: str) -> Configure:
+def plugin_config(plugins: PluginSet, id: str) -> ConfigurePlugin:
     entry = plugins.catalog.settings.plugins.get(id)
-    return Configure(id, plugins.config(id), entry.environments if entry else {})
+    return ConfigurePlugin(id, plugins.config(id), entry.environments if entry else {})
 
 
 def unmarked_texts(plugins: PluginSet, id: str) -> set[str]:

@@ -14,7 +14,7 @@ from ....manifest import Manifest
 from ....project import Project, Settings, Timeouts
 from ....runtime.plugin_set import PluginSet
 from ....schema.preparing import Preparer
-from ..wire import AddPlugin, Configure
+from ..orders import AddPlugin, ConfigurePlugin
 
 
 class WorkerPlugins(PluginSet):
@@ -22,43 +22,48 @@ class WorkerPlugins(PluginSet):
 
     def __init__(self, folder: Path, timeouts: Timeouts) -> None:
         super().__init__(Catalog(Project(folder), Settings({}, timeouts=timeouts)), [], "")
-        self.sent: dict[str, AddPlugin] = {}
-        self.configs: dict[str, Configure] = {}
+        self._sent: dict[str, AddPlugin] = {}
+        self._configs: dict[str, ConfigurePlugin] = {}
         self._folder = folder
         self._bound: set[str] = set()
+
+    def take(self, order: AddPlugin | ConfigurePlugin) -> None:
+        if isinstance(order, AddPlugin):
+            self._sent[order.id] = order
+        else:
+            self._configs[order.plugin] = order
 
     def load_for(self, closure: Iterable[str], plugins: Iterable[str]) -> None:
         """Make the plugins of `closure` importable, and import `plugins`. Raises Failure."""
         for id in [id for id in closure if id not in self._bound]:
-            _provide_libraries(id, self.sent[id])
+            _provide_libraries(id, self._sent[id])
             bind(self._origin(id))
             self._bound.add(id)
         for id in [id for id in plugins if id not in self.loaded]:
-            manifest, (_, config, environments) = Manifest.from_json(self.sent[id].manifest), self.configs[id]
+            manifest, config = Manifest.from_json(self._sent[id].manifest), self._configs[id].config
             Preparer(None, self.masker.add, defaults=False)(config, manifest.config)
             try:
                 declarations, folder = import_plugin(self._origin(id))
                 if declarations.version != manifest.version:
                     raise Failure(f"it has version {declarations.version} there, and {manifest.version} here")
-                self.loaded[id] = LoadedPlugin(declarations, Path(folder), manifest, config)
+                loaded = LoadedPlugin(declarations, Path(folder), manifest, config)
             except (Exception, SystemExit) as error:
                 raise Failure(
                     f"The plugin {id} cannot be loaded on the worker: {message_of(error)}"
                 ) from error
-            self.loaded[id].environment_choices = environments
-            self._services |= manifest.services
-            self._actions |= {action.id: action for action in manifest.actions.values()}
+            loaded.environment_choices = self._configs[id].environments
+            self.keep(loaded)
 
     def _origin(self, id: str) -> Origin:
-        root, fields = self._folder, self.sent[id].origin
-        if self.sent[id].is_bundled:
+        root, origin = self._folder, self._sent[id].origin
+        if self._sent[id].is_bundled:
             running = bundle.running()
             if running is None or id not in running.plugins:
                 raise Failure(f"The worker does not run from a bundle that has the plugin {id}")
             root, fields = running.root, running.plugins[id]["origin"]
-        if fields is None:
+            origin = Origin(**fields) if fields else None
+        if origin is None:
             return Origin(official.module_of(id))
-        origin = Origin(**fields)
         site = origin.site and str(root / origin.site)
         return origin._replace(path=str(root / (origin.path or "")), site=site, modules=tuple(origin.modules))
 
@@ -72,8 +77,8 @@ def _provide_libraries(id: str, plugin: AddPlugin) -> None:
     from ....install.activating import use_libraries
     from ....install.store import Store
 
-    folder, lock, needed = plugin.libraries
-    use_libraries(Store(Path(folder)), lock, needed)
+    needed = plugin.libraries.needed
+    use_libraries(Store(Path(plugin.libraries.store)), plugin.libraries.lock, needed)
     faults = []
     for library in (library for library in needed.libraries_for() if not library.own):
         found = next((each.version for each in metadata.distributions(name=library.name)), None)

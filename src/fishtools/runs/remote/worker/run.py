@@ -6,12 +6,12 @@ import asyncio
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from fishtools_sdk import WorkflowView
 from fishtools_sdk._markers import secret_listener
@@ -20,7 +20,7 @@ from ....cancellation import Cancel, settle
 from ....errors import Failure
 from ....events import Event, RunError
 from ....pack.parts import Files
-from ....records.event_json import as_json
+from ....records.event_reading import from_json
 from ....records.masking import Masker
 from ....runtime.services import ServiceHost
 from ....values import dump
@@ -28,8 +28,11 @@ from ....workflow.engine.engine import Engine
 from ....workflow.language.outcome import CANCELLED, Outcome, failed
 from ....workflow.language.plan import Plan
 from ...calls import RunCalls, read_only, record_service
-from ..transfer import listed, pieces, rewritten, with_paths
-from ..wire import AddSite, OpenRun, StartCall, frame, unpack_plan
+from ...moved_paths import rewritten, with_paths
+from .. import reports
+from ..orders import AddSite, OpenRun, PutFile, StartCall, unpack_plan
+from ..transfer import FileReceiver, listed, pieces
+from ..wire import frame
 from .plugins import WorkerPlugins
 
 if TYPE_CHECKING:
@@ -40,13 +43,15 @@ _PATIENCE = 0.1
 _NO_PLAN = Plan("", {}, (), {}, {}, ())
 
 
-class _Site(NamedTuple):
+@frozen(slots=False)
+class _LoadedSite:
     order: AddSite
     engine: Engine
     view: WorkflowView
 
 
-class _Call(NamedTuple):
+@frozen(slots=False)
+class _CallInFlight:
     number: int
     run_dir: Path
     view: WorkflowView
@@ -70,15 +75,15 @@ class _Calls(RunCalls):
     """Each call that was handed over has a folder and a view of its own, for all the steps inside it."""
 
     @cached_property
-    def handed_over(self) -> dict[str, _Call]:
+    def handed_over(self) -> dict[str, _CallInFlight]:
         return {}
 
-    def around(self, call_path: str) -> _Call | None:
+    def around(self, call_path: str) -> _CallInFlight | None:
         while call_path and call_path not in self.handed_over:
             call_path = call_path.rpartition("/")[0]
         return self.handed_over.get(call_path)
 
-    def _in_flight(self, call_path: str) -> _Call:
+    def _in_flight(self, call_path: str) -> _CallInFlight:
         if call := self.around(call_path):
             return call
         raise Failure(f"The call {call_path} has ended")
@@ -91,7 +96,7 @@ class _Calls(RunCalls):
 
 
 class WorkerRun:
-    """It stands in for the run's record. `own` is a private folder, and `write` may be called from any thread."""
+    """Stands in for the run's record. `own` is a private folder, and `write` may be called from any thread."""
 
     def __init__(
         self,
@@ -99,7 +104,7 @@ class WorkerRun:
         own: Path,
         plugins: WorkerPlugins,
         services: ServiceHost,
-        lanes: dict[str, asyncio.Lock],
+        lanes: MutableMapping[str, asyncio.Lock],
         write: Callable[[bytes], None],
     ) -> None:
         self.run_id = order.run
@@ -112,36 +117,46 @@ class WorkerRun:
         self._plugins = plugins
         self._lanes = lanes
         self._write = write
-        self.masker: Masker = _TellingMasker(lambda secret: self.report("secret", secret))
+        self.masker: Masker = _TellingMasker(lambda secret: self.report(reports.SecretMade(secret)))
         self.keep_secret = self.masker.add
         self._start_dir = Path(order.start_dir if _is_folder_here(order.start_dir) else os.getcwd())
         self._shares_run_dir = _is_folder_here(order.run_dir) and os.access(order.run_dir, os.W_OK)
         self._calls = _Calls(
             _NO_PLAN, plugins, self, self._start_dir, services, self._own_service_changed, None
         )
-        self._sites: dict[int, _Site] = {}
+        self._sites: dict[int, _LoadedSite] = {}
         self._orders: dict[int, AddSite] = {}
         self._running: dict[int, tuple[asyncio.Task[None], Cancel]] = {}
         self._force = Cancel()
         # Why a file that a call needs could not be written.
-        self.fault: Failure | None = None
-        self.report("opened", self._shares_run_dir)
+        self._fault: Failure | None = None
+        self._files = FileReceiver(own.parent)
+        self.report(reports.RunOpened(self._shares_run_dir))
 
-    def call_folder(self, call: int) -> Path:
+    def _call_folder(self, call: int) -> Path:
         return self.folder / f"call-{call}"
 
+    def put(self, order: PutFile, data: bytes) -> None:
+        folder = self.workflows if order.call is None else self._call_folder(order.call)
+        try:
+            self._files.write(folder, order.piece, data)
+        except OSError as error:
+            self._fault = self._fault or Failure(
+                f"The worker cannot write its copy of {order.piece.name}: {error.strerror}"
+            )
+
     def emit(self, event: Event) -> None:
-        self.emit_json(*as_json(event))
+        if not self.closed:
+            call = self._calls.around(reports.call_path_of(event))
+            self.report(reports.EventEmitted(call.number if call else None, event))
 
     def emit_json(self, type: str, fields: dict[str, Any]) -> None:
-        if not self.closed:
-            call = self._calls.around(fields.get("callPath", ""))
-            self.report("event", call and call.number, type, fields)
+        self.emit(from_json(type, fields))
 
-    def report(self, *report: Any, data: bytes = b"") -> None:
-        message = dump([self.run_id, *report])
-        if self._marker in message and report[0] in ("event", "ended"):
-            message = dump([self.run_id, *rewritten(report, self._as_at_home)])
+    def report(self, report: reports.Report, data: bytes = b"") -> None:
+        message = dump(written := reports.report_as_json(self.run_id, report))
+        if self._marker in message and isinstance(report, reports.EventEmitted | reports.CallEnded):
+            message = dump(rewritten(written, self._as_at_home))
         self._write(frame(message, data))
 
     @cached_property
@@ -157,7 +172,7 @@ class WorkerRun:
         self._orders[order.site] = order
         self.services.update(order.services)
 
-    def _site(self, number: int) -> _Site:
+    def _site(self, number: int) -> _LoadedSite:
         if number not in self._sites:
             order = self._orders[number]
             try:
@@ -167,7 +182,7 @@ class WorkerRun:
             plan = unpack_plan(order.plan, lambda name: str(self.workflows / name))
             engine = Engine(plan, self._calls, self, self._start_dir, {})
             self._force.listen(engine.force.request)
-            self._sites[number] = _Site(order, engine, read_only(order.view))
+            self._sites[number] = _LoadedSite(order, engine, read_only(order.view))
         return self._sites[number]
 
     def start(self, order: StartCall) -> None:
@@ -178,7 +193,7 @@ class WorkerRun:
         self._calls.interrupted |= interrupted
         if call in self._running:
             self._running[call][1].request()
-            self.report("cancelling", call)
+            self.report(reports.CancelHeard(call))
 
     def force(self, after: float = 0) -> None:
         """Cancel every call with its `finally` steps, and cut the grace period short."""
@@ -204,21 +219,16 @@ class WorkerRun:
         del self._running[order.call]
         self._calls.handed_over.pop(path, None)
         still_running = bool(site and site.engine.is_still_running(path))
-        volatile = outcome.traces.volatile if outcome and outcome.traces else None
-        ended = outcome and [
-            *(outcome.status, outcome.output, outcome.error and outcome.error.as_json(), outcome.reason),
-            [error.as_json() for error in outcome.other_errors],
-        ]
-        self.report("ended", order.call, ended, still_running, volatile)
+        self.report(reports.CallEnded(order.call, outcome, still_running))
 
     async def _perform(self, order: StartCall, cancel: Cancel) -> Outcome:
         secret_listener.set(self.keep_secret)
         self.masker.add(order.secrets)
-        if self.fault:
-            raise self.fault
+        if self._fault:
+            raise self._fault
         site, given = self._site(order.site), Files()
         moves = {path: str(self.workflows / name) for path, name in order.files.items()}
-        run_dir = Path(self._order.run_dir) if self._shares_run_dir else self.call_folder(order.call)
+        run_dir = Path(self._order.run_dir) if self._shares_run_dir else self._call_folder(order.call)
         if not self._shares_run_dir:
             run_dir.mkdir(parents=True, exist_ok=True)
             if order.names_run_dir:
@@ -229,7 +239,7 @@ class WorkerRun:
             reused = {
                 path: evolve(done, output=with_paths(done.output, moves)) for path, done in reused.items()
             }
-        self._calls.handed_over[order.id.call_path] = _Call(order.call, run_dir, site.view)
+        self._calls.handed_over[order.id.call_path] = _CallInFlight(order.call, run_dir, site.view)
         run = {"id": self.run_id, "dir": str(run_dir), "status": order.status}
         outcome = await site.engine.take_over(
             site.order.body, inputs, run, order.id, reused, order.secret_sources, cancel
@@ -246,10 +256,10 @@ class WorkerRun:
         try:
             now = listed(folder, folder)
             if removed := given.keys() - now.keys():
-                self.report("removed", call, list(removed))
+                self.report(reports.FilesRemoved(call, list(removed)))
             written = {name: entry for name, entry in now.items() if given.get(name) != entry}
             for piece, data in pieces(written):
-                self.report("file", call, list(piece), data=data)
+                self.report(reports.FileWritten(call, piece), data)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -263,7 +273,7 @@ class WorkerRun:
         record_service(self, activation)
         crashed = activation.service.scope == "run" and activation.was_ready and activation.culprit
         if crashed and activation.state == "failed":
-            self.report("crashed", str(activation.failure))
+            self.report(reports.ServiceCrashed(str(activation.failure)))
 
     async def close(self, outcome: ScopeOutcome) -> None:
         if self._running:
@@ -271,8 +281,9 @@ class WorkerRun:
             await settle(*(task for task, _ in self._running.values()))
         errors = await self._calls.close(outcome)
         self.closed = True
+        self._files.close()
         shutil.rmtree(self.folder, ignore_errors=True)
-        self.report("closed", [str(error) for error in errors])
+        self.report(reports.RunClosed([str(error) for error in errors]))
 
 
 def _is_folder_here(path: str) -> bool:

@@ -7,18 +7,15 @@ import pickle
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import assert_never
 
 from ....cancellation import settle
-from ....errors import Failure
 from ....runtime.services import ServiceHost
-from .. import wire
-from ..transfer import write_piece
+from .. import orders
+from ..transfer import FileReceiver
+from ..wire import Frames
 from .plugins import WorkerPlugins
 from .run import WorkerRun
-
-if TYPE_CHECKING:
-    from ....host.activation import ScopeOutcome
 
 
 class Worker:
@@ -27,10 +24,11 @@ class Worker:
     def __init__(self, folder: Path, write: Callable[[bytes], None]) -> None:
         self._folder = folder
         self._write = write
-        self._frames = wire.Frames()
+        self._frames = Frames()
         self._runs: dict[str, WorkerRun] = {}
         self._closing: dict[str, asyncio.Task[None]] = {}
-        self._lanes: Any = weakref.WeakValueDictionary()
+        self._lanes: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._plugin_files = FileReceiver(folder)
         self._plugins: WorkerPlugins | None = None
         self._services = ServiceHost(self._runs, {})
 
@@ -38,49 +36,40 @@ class Worker:
         for message, data in self._frames.feed(chunk):
             self._follow(pickle.loads(message), data)
 
-    def _follow(self, order: wire.Order, data: bytes) -> None:
-        if isinstance(order, wire.OpenRun):
-            if self._plugins is None:
-                self._plugins = WorkerPlugins(self._folder, order.timeouts)
-                self._services.use(self._plugins)
-            own = self._folder / order.run
-            self._runs[order.run] = WorkerRun(
-                order, own, self._plugins, self._services, self._lanes, self._write
-            )
-            return
-        assert self._plugins
+    def _follow(self, order: orders.Order, data: bytes) -> None:
         match order:
-            case wire.StartCall():
+            case orders.OpenRun():
+                self._open_run(order)
+            case orders.StartCall():
                 self._runs[order.run].start(order)
-            case wire.CancelCall(run, call, interrupted):
+            case orders.CancelCall(run, call, interrupted):
                 self._runs[run].cancel(call, interrupted)
-            case wire.ForceRun(run):
+            case orders.ForceRun(run):
                 self._runs[run].force()
-            case wire.CloseRun(run, outcome):
-                self._close_run(run, cast("ScopeOutcome", outcome))
-            case wire.AddSite():
+            case orders.CloseRun(run, outcome):
+                self._close_run(run, outcome)
+            case orders.AddSite():
                 self._runs[order.run].add_site(order)
-            case wire.AddPlugin(manifest):
-                self._plugins.sent[manifest["id"]] = order
-            case wire.Configure(plugin):
-                self._plugins.configs[plugin] = order
-            case wire.PutFile():
-                self._put(order, data)
+            case orders.AddPlugin() | orders.ConfigurePlugin():
+                assert self._plugins
+                self._plugins.take(order)
+            case orders.PutFile():
+                if order.run is None:
+                    # No later run would be sent a plugin again, so an error here ends the worker.
+                    self._plugin_files.write(self._folder, order.piece, data)
+                else:
+                    self._runs[order.run].put(order, data)
+            case _:
+                assert_never(order)
 
-    def _put(self, order: wire.PutFile, data: bytes) -> None:
-        if order.run is None:
-            # No later run would be sent a plugin again, so an error here ends the worker.
-            write_piece(self._folder, order.piece, data, "plugin")
-            return
-        run = self._runs[order.run]
-        try:
-            write_piece(
-                run.workflows if order.call is None else run.call_folder(order.call), order.piece, data, "run"
-            )
-        except OSError as error:
-            run.fault = Failure(f"The worker cannot write its copy of {order.piece.name}: {error.strerror}")
+    def _open_run(self, order: orders.OpenRun) -> None:
+        if self._plugins is None:
+            self._plugins = WorkerPlugins(self._folder, order.timeouts)
+            self._services.use(self._plugins)
+        own = self._folder / order.run
+        self._runs[order.run] = WorkerRun(order, own, self._plugins, self._services, self._lanes, self._write)
 
-    def _close_run(self, id: str, outcome: ScopeOutcome) -> None:
+    def _close_run(self, id: str, outcome: orders.RunEnding) -> None:
         async def close() -> None:
             await self._runs[id].close(outcome)
             del self._runs[id], self._closing[id]

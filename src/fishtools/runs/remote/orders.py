@@ -12,7 +12,7 @@ from attrs import frozen
 from fishtools_sdk import WorkflowView
 
 from ...events import CallId
-from ...host.importing import Origin
+from ...install.bundle_format import PackedOrigin
 from ...install.lock import Lock
 from ...project import Timeouts
 from ...values import JsonObject
@@ -58,8 +58,8 @@ class LockedLibraries:
 class AddPlugin:
     id: str
     manifest: JsonObject
-    # The paths in the origin start at the top of a bundle. An official plugin has no origin.
-    origin: Origin | None = None
+    # An official plugin has no origin.
+    origin: PackedOrigin | None = None
     # Whether the bundle that the worker runs from has the plugin's code and libraries.
     is_bundled: bool = False
     libraries: LockedLibraries | None = None
@@ -95,7 +95,8 @@ class StartCall:
     lane: str | None
     inputs: JsonObject
     id: CallId
-    status: str
+    # What the call's templates read as `run`, but for `dir`, which the worker chooses.
+    run_facts: JsonObject
     reused: dict[str, Outcome]
     secret_sources: dict[str, list[tuple[str, ...]]]
     # What the inputs hold: secrets, and the paths of `$file`s with their names in the workflow root.

@@ -120,7 +120,7 @@ class Provisioner:
         if names_run_dir:
             loan = self.run_files.lend(call.id.call_path, text, site.needs.run_files)
             await link.post_files(loan.files, run, number)
-        sent = f"{text}\0{site.settings}"
+        sent = "\0".join([text, site.settings, *texts_in(call.run)])
         secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in sent]
         order = StartCall(
             run=run,
@@ -129,7 +129,7 @@ class Provisioner:
             lane=lane,
             inputs=call.inputs,
             id=call.id,
-            status=call.run["status"],
+            run_facts=call.run,
             reused=call.reused,
             secret_sources=call.secret_sources,
             secrets=secrets,

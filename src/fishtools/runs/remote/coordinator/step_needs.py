@@ -8,7 +8,6 @@ from typing import Any
 
 from attrs import frozen
 
-from ....host.importing import Origin
 from ....install.catalog import Catalog
 from ....pack.closure import closure_of
 from ....pack.collecting import Collector
@@ -50,7 +49,7 @@ def needs_of(step: Step, plan: Plan, catalog: Catalog) -> StepNeeds:
     actions = actions_of(steps)
     templates = [
         *(inner.templates() for inner in steps[1:]),
-        *(workflow.outputs for workflow in workflows.values()),
+        *((workflow.outputs, workflow.vars) for workflow in workflows.values()),
     ]
     return StepNeeds(
         Plan("", workflows, tuple(actions), {}, {}, ()),
@@ -93,8 +92,7 @@ def plugin_code(plugins: PluginSet, id: str, *, is_bundled: bool) -> tuple[Files
         files = plugin.of_wheel(
             {f"app/{name}": Entry.of_file(path) for name, path in files_under(Path(origin.site))}
         )
-    packed = plugin.packed_origin(files)
-    return files, AddPlugin(id, manifest, Origin(**packed) if packed else None, libraries=libraries)
+    return files, AddPlugin(id, manifest, plugin.packed_origin(files), libraries=libraries)
 
 
 def plugin_config(plugins: PluginSet, id: str) -> ConfigurePlugin:

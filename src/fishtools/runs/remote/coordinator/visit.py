@@ -138,7 +138,7 @@ class Visit:
             outcome.error and self._signed(outcome.error),
             tuple(map(self._signed, outcome.other_errors)),
         )
-        signed = Outcome(outcome.status, outcome.output, error, outcome.reason, others)
+        signed = evolve(outcome, error=error, other_errors=others)
         flight.end(flight.file_fault if flight.file_fault and not error else signed)
 
     def _on_worker(self, traces: Traces | None) -> Traces:

@@ -55,17 +55,18 @@ class WorkerPlugins(PluginSet):
             self.keep(loaded)
 
     def _origin(self, id: str) -> Origin:
-        root, origin = self._folder, self._sent[id].origin
+        root, fields = self._folder, self._sent[id].origin
         if self._sent[id].is_bundled:
             running = bundle.running()
             if running is None or id not in running.plugins:
                 raise Failure(f"The worker does not run from a bundle that has the plugin {id}")
             root, fields = running.root, running.plugins[id]["origin"]
-            origin = Origin(**fields) if fields else None
-        if origin is None:
+        if fields is None:
             return Origin(official.module_of(id))
-        site = origin.site and str(root / origin.site)
-        return origin._replace(path=str(root / (origin.path or "")), site=site, modules=tuple(origin.modules))
+        path, site = str(root / fields["path"]), fields["site"] and str(root / fields["site"])
+        return Origin(
+            fields["module"], fields["attribute"], path, fields["fingerprint"], site, tuple(fields["modules"])
+        )
 
 
 def _provide_libraries(id: str, plugin: AddPlugin) -> None:

@@ -240,7 +240,7 @@ class WorkerRun:
                 path: evolve(done, output=with_paths(done.output, moves)) for path, done in reused.items()
             }
         self._calls.handed_over[order.id.call_path] = _CallInFlight(order.call, run_dir, site.view)
-        run = {"id": self.run_id, "dir": str(run_dir), "status": order.status}
+        run = order.run_facts | {"dir": str(run_dir)}
         outcome = await site.engine.take_over(
             site.order.body, inputs, run, order.id, reused, order.secret_sources, cancel
         )

@@ -127,11 +127,11 @@ def _host(invocation: Invocation, name: str, given: Given, ui: TerminalUi, optio
             for run in app.runtime.runs.values():
                 run.cancel()
 
-        hosted = await app.start_command(name, inputs, ui=ui)
+        command = await app.start_command(name, inputs, ui=ui)
         assert invocation.signals
-        invocation.signals.handler = hosted.cancel
+        invocation.signals.handler = command.cancel
         try:
-            return await hosted.wait()
+            return await command.wait()
         finally:
             # Closing waits for the runs in flight, so a further signal is for them.
             invocation.signals.handler = hurry_runs

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
+from .. import files
 from ..app.application import App
-from ..errors import Refused, problem
 from ..records.history import read_summary
 from ..records.record import MARKDOWN, RESULT
 from ..records.text import duration, harmless
@@ -53,9 +53,7 @@ def logs(
         else:
             _print_page(folder, follow)
     except OSError as error:
-        raise Refused(
-            problem("logs.unreadable", "cannot be read: {reason}", reason=error.strerror).at(error.filename)
-        ) from None
+        raise files.unreadable(error.filename, error.strerror) from None
     if not as_json and (read_summary(folder) or {}).get("status") == "interrupted":
         from .resume_hint import resume_hint
 

@@ -7,11 +7,9 @@ from typing import Any
 import click
 
 from ..app.application import App
-from ..pack.sizes import size_text
+from ..records.text import size
 from .context import Invocation, complete_plugin, complete_workflow, json_option, pass_invocation
 from .streams import err, out
-
-_UNKNOWN = "unknown"
 
 
 @click.command()
@@ -63,14 +61,16 @@ def pack(invocation: Invocation, /, dry_run: bool, as_json: bool, **options: Any
         tested = (
             "smoke-tested" if answer["smokeTested"] else "not smoke-tested: it cannot run on this machine"
         )
-        out.line(f"Wrote {answer['archive']} ({size_text(answer['archiveSize'], _UNKNOWN)}, {tested})")
+        out.line(f"Wrote {answer['archive']} ({_size(answer['archiveSize'])}, {tested})")
+
+
+def _size(count: int | None) -> str:
+    return "unknown" if count is None else size(count)
 
 
 def _show_contents(preview: dict[str, Any]) -> None:
     kind = "read-only" if preview["readOnly"] else "the whole tool"
-    out.line(
-        f"{preview['name']} for {preview['target']}: {kind}, {size_text(preview['size'], _UNKNOWN)} unpacked\n"
-    )
+    out.line(f"{preview['name']} for {preview['target']}: {kind}, {_size(preview['size'])} unpacked\n")
     sections: dict[tuple[str, ...], list[tuple[object, ...]]] = {
         ("Workflow", "File", ""): [
             (entry["id"], entry["file"], "entry" * entry["entry"]) for entry in preview["workflows"]
@@ -83,8 +83,7 @@ def _show_contents(preview: dict[str, Any]) -> None:
             (entry["key"], entry["source"], ", ".join(entry["allowed"])) for entry in preview["environments"]
         ],
         ("Part", "Kind", "Version", "Size"): [
-            (part["name"], part["kind"], part["version"], size_text(part["size"], _UNKNOWN))
-            for part in preview["parts"]
+            (part["name"], part["kind"], part["version"], _size(part["size"])) for part in preview["parts"]
         ],
     }
     for headings, rows in sections.items():

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from attrs import frozen
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 from rich.text import Text
@@ -36,7 +37,8 @@ _ROLES |= {"strong": "bold", "em": "italic", "s": "strike", "code": "cyan"}
 _MOST_JSON_LINES = 5000
 
 
-class Piece(NamedTuple):
+@frozen
+class PlainLine:
     """One line of text, which wraps beside its margin. It is cheap, so that a log can have millions."""
 
     text: str
@@ -45,7 +47,7 @@ class Piece(NamedTuple):
 
 
 # A function is given the width, and is called only when its lines come into sight.
-Line = str | Text | Piece | Callable[[int], Iterable["Line"]]
+Line = str | Text | PlainLine | Callable[[int], Iterable["Line"]]
 Part = str | tuple[str, str] | Text
 
 
@@ -83,7 +85,7 @@ def split(text: str) -> list[str]:
 
 
 def paragraph(text: str, style: str = "", margin: str = "") -> list[Line]:
-    return [Piece(line, style, margin) for line in split(harmless(text))] if text else []
+    return [PlainLine(line, style, margin) for line in split(harmless(text))] if text else []
 
 
 def heading(text: str) -> Text:
@@ -143,9 +145,9 @@ def template_lines(entry: TemplateContent) -> list[Line]:
 
 def json_lines(value: Any, margin: str = "") -> Iterator[Line]:
     lines = split(json.dumps(value, ensure_ascii=False, indent=2))
-    yield from (Piece(line, "", margin) for line in lines[:_MOST_JSON_LINES])
+    yield from (PlainLine(line, "", margin) for line in lines[:_MOST_JSON_LINES])
     if len(lines) > _MOST_JSON_LINES:
-        yield Piece(f"({len(lines) - _MOST_JSON_LINES:,} more lines are in events.jsonl)", "dim", margin)
+        yield PlainLine(f"({len(lines) - _MOST_JSON_LINES:,} more lines are in events.jsonl)", "dim", margin)
 
 
 def result(value: Any, display: Any = None, margin: str = "", *, raw: bool = False) -> Line:

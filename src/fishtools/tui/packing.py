@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from ..errors import Refused
-from ..pack.sizes import size_text
+from ..records.text import size
 from .dialogs import Ask, Choice, Pick
 from .lines import Line, fitted, heading, paragraph, styled
 from .page import Page, background, error_lines, flow, in_thread
@@ -28,11 +28,11 @@ def _preview_lines(preview: Json) -> list[Line]:
             styled(
                 fitted(f"  {part['name']} {part['version'] or ''}", min(width, 60) - 19),
                 (f" {part['kind']:<9}", "dim"),
-                f"{size_text(part['size']):>9}",
+                f"{'' if part['size'] is None else size(part['size']):>9}",
             )
         ]
 
-    total = f"  {size_text(preview['size'])} unpacked" if preview["size"] else "  sizes are being measured"
+    total = f"  {size(preview['size'])} unpacked" if preview["size"] else "  sizes are being measured"
     lines: list[Line] = [styled((preview["name"], "bold"), (total, "dim"))]
     sections: dict[str, list[Line]] = {
         "Needs on the target": [
@@ -157,6 +157,6 @@ class PackPage(Page):
         finally:
             self._packing = False
             self.say("")
-        done = f"Packed {packed['archive']} ({size_text(packed['archiveSize'])})"
+        done = f"Packed {packed['archive']} ({size(packed['archiveSize'])})"
         self.say(done)
         self.bench.note(paragraph(f"{done}\nSHA-256 {packed['sha256']}", "green"))

@@ -17,7 +17,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from ..records.text import harmless
-from .lines import Line, Piece, styled
+from .lines import Line, PlainLine, styled
 
 WHEEL_ROWS = 3
 _PLAIN = Style()
@@ -35,7 +35,7 @@ def wrapped(line: Line, width: int, console: Console) -> Iterator[Text]:
         indent = min(len(line.plain) - len(line.plain.lstrip(" │")), width // 2)
         margin, text = line[:indent], line[indent:]
     else:
-        piece = Piece(line) if isinstance(line, str) else line
+        piece = PlainLine(line) if isinstance(line, str) else line
         margin = styled((piece.margin[: width // 2], "dim"))
         text = Text(harmless(piece.text).replace("\n", " ").expandtabs(4))
         text.stylize(piece.style)

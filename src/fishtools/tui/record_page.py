@@ -10,9 +10,10 @@ from typing import Any
 from rich.text import Text
 from textual.app import ComposeResult
 
-from ..errors import Refused, problem
+from ..errors import Refused
+from ..files import unreadable
 from ..records.record import MARKDOWN
-from .lines import Line, Piece, split, styled
+from .lines import Line, PlainLine, split, styled
 from .page import Page, flow, in_thread
 from .pager import ScreenPager
 
@@ -23,7 +24,7 @@ class _Markdown(list[str]):
     def __getitem__(self, index: Any) -> Any:
         line = super().__getitem__(index)
         style = "bold cyan" if line.startswith("#") else "dim" if line.startswith("```") else ""
-        return Piece(line, style)
+        return PlainLine(line, style)
 
 
 class RecordPage(Page):
@@ -51,9 +52,7 @@ class RecordPage(Page):
                 text = self._decoder.decode(file.read())
                 self._offset = file.tell()
         except OSError as error:
-            raise Refused(
-                problem("logs.unreadable", "cannot be read: {reason}", reason=error.strerror).at(MARKDOWN)
-            ) from None
+            raise unreadable(MARKDOWN, error.strerror) from None
         if text:
             text = text if self._ends_a_line else self._lines.pop() + text
             self._lines += split(text)

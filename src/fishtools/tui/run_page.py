@@ -10,9 +10,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from .dialogs import Ask, Confirm
-from .lines import Line, Piece, heading, paragraph, result, styled
+from .lines import Line, PlainLine, heading, paragraph, result, styled
 from .page import Bar, Note, Page, flow
 from .pager import Pager
+from .record_page import RecordPage
 from .rows import Rows
 from .watching import Watched
 
@@ -111,7 +112,7 @@ class RunPage(Page):
     def _log(self) -> list[Line]:
         watched, lines = self._watched, self._log_lines
         if self._log_seen < watched.dropped or len(lines) > len(watched.log) + 1:
-            lines[:] = [Piece(f"({watched.dropped:,} earlier lines are in the record)", "dim")]
+            lines[:] = [PlainLine(f"({watched.dropped:,} earlier lines are in the record)", "dim")]
             self._log_seen = watched.dropped
         fresh = watched.log[self._log_seen - watched.dropped :]
         paths = {path for path in {path for path, _ in fresh} if self._matches(path)}
@@ -190,8 +191,6 @@ class RunPage(Page):
             await self.bench.launcher.resume(self._folder.name, [path])
 
     def action_record(self) -> None:
-        from .history import RecordPage
-
         self.app.push_screen(RecordPage(self._folder))
 
     def action_leave(self) -> None:

@@ -22,7 +22,7 @@ from ..records.progress import Progress, StepState
 from ..records.record import EVENTS
 from ..records.text import duration, harmless
 from ..values import as_text
-from .lines import STATES, Line, Piece, fitted, paragraph, result, split, state, styled
+from .lines import STATES, Line, PlainLine, fitted, paragraph, result, split, state, styled
 
 _TURN_SECONDS = 0.004
 _MOST_LINES = 500_000
@@ -37,10 +37,10 @@ def _margin(path: str) -> str:
     return f"{path if len(path) <= _PATH_COLUMN else '…' + path[1 - _PATH_COLUMN :]:<{_PATH_COLUMN}} │ "
 
 
-class Step:
+class WatchedStep:
     def __init__(self, state: StepState) -> None:
         self.state = state
-        self.children: dict[str, Step] = {}
+        self.children: dict[str, WatchedStep] = {}
         self.prints: deque[Line] = deque(maxlen=_MOST_LINES)
         self.log: deque[Line] = deque(maxlen=_DETAIL_LINES)
         self.note = ""
@@ -69,7 +69,7 @@ class Step:
         step = self.state
         for label, value, display in (("input", step.input, None), ("output", step.output, step.display)):
             if value and step.kind not in ("branch", "parallel"):
-                yield Piece(label, "dim", margin)
+                yield PlainLine(label, "dim", margin)
                 yield result(value, display, margin + "  ", raw=raw)
 
 
@@ -78,7 +78,7 @@ class Watched:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.progress = Progress(keep_inputs=True)
-        self.steps: dict[str, Step] = {}
+        self.steps: dict[str, WatchedStep] = {}
         # Each line of the log, with its call path.
         self.log: list[tuple[str, Line]] = []
         self.dropped = 0
@@ -90,7 +90,7 @@ class Watched:
         self._next_turn: asyncio.TimerHandle | None = None
         self._waiting: deque[EventJson] = deque()
         self.take = self._waiting.append
-        self._top: dict[str, Step] = {}
+        self._top: dict[str, WatchedStep] = {}
         # By holder: the steps that a resumed run copied before their holder had started.
         self._early: dict[str, list[str]] = {}
         self._notices: list[Line] = []
@@ -167,7 +167,7 @@ class Watched:
                     self._add(path, stream, [rest])
 
     def _place(self, step: StepState) -> None:
-        path, shown = step.call_path, Step(step)
+        path, shown = step.call_path, WatchedStep(step)
         holder = path.rpartition("/" if step.index is None else "[")[0]
         parent = self.steps.get(holder)
         self.steps[path] = (parent.children if parent else self._top)[path] = shown
@@ -195,19 +195,19 @@ class Watched:
 
     def _add(self, path: str, stream: str, lines: list[str]) -> None:
         style, margin = _LOG_STYLES.get(stream, ""), _margin(path)
-        self.log += [(path, Piece(line, style, margin)) for line in lines]
+        self.log += [(path, PlainLine(line, style, margin)) for line in lines]
         if len(self.log) > _MOST_LINES:
             self.dropped += len(self.log) - _MOST_LINES // 2
             self.log = self.log[-_MOST_LINES // 2 :]
         if stream != "print" and path in self.steps:
-            self.steps[path].log += [Piece(line, style or "dim", _BAR) for line in lines[-_DETAIL_LINES:]]
+            self.steps[path].log += [PlainLine(line, style or "dim", _BAR) for line in lines[-_DETAIL_LINES:]]
 
     def unfinished_lines(self) -> list[tuple[str, Line]]:
-        return [(path, Piece(text, "", _margin(path))) for (path, _), text in self._unfinished.items()]
+        return [(path, PlainLine(text, "", _margin(path))) for (path, _), text in self._unfinished.items()]
 
-    def in_order(self) -> list[Step]:
+    def in_order(self) -> list[WatchedStep]:
         """Each step, followed by those inside it."""
-        found: list[Step] = []
+        found: list[WatchedStep] = []
         pending = list(reversed(self._top.values()))
         while pending:
             found.append(step := pending.pop())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from ..errors import refusal
 from ..files import absolute
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from ..editor import Editor
     from ..gallery import Gallery
     from ..records.history import History
+    from ..records.result import RunSummary
     from ..runs.commands import CommandEntry
     from ..runs.dry_run import DryRun
     from ..runs.facilities import Facilities
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
     from ..runtime.autostart import Autostarter
     from ..watch import Watching
     from .doctor import Finding
-    from .listings import ServiceListing, WorkflowListing
+    from .listings import AddedPlugin, PluginListing, ServiceListing, WorkflowListing
 
 StrPath = str | os.PathLike[str]
 Inputs = Mapping[str, Any] | Given | None
@@ -244,13 +245,13 @@ class App:
 
         return workflow_entries(Library(self.project))
 
-    def plugins(self) -> list[dict[str, Any]]:
+    def plugins(self) -> list[PluginListing]:
         from .listings import plugin_entry
 
         catalog = self.runtime.read_plugins().catalog
         return [plugin_entry(catalog, id) for id in catalog.ids()]
 
-    def plugin(self, id: str) -> dict[str, Any]:
+    def plugin(self, id: str) -> PluginListing:
         from .listings import plugin_entry
 
         return plugin_entry(self.runtime.read_plugins().catalog, id)
@@ -287,7 +288,7 @@ class App:
 
         return History(self.project, self._runs_dir)
 
-    def runs(self) -> list[dict[str, Any]]:
+    def runs(self) -> list[RunSummary]:
         return self.history.runs()
 
     @cached_property
@@ -349,7 +350,7 @@ class App:
         offline: bool = False,
         index_url: str | None = None,
         libraries: bool = True,
-    ) -> dict[str, Any]:
+    ) -> AddedPlugin:
         """Add a .py file, a folder, a wheel, a git URL, a requirement or an official plugin.
 
         One with the same id is replaced. Returns its catalog entry, with `notices` for the user. Without
@@ -361,12 +362,12 @@ class App:
 
         uv = installer(find_links, offline, index_url, self.start_dir)
 
-        def stage(change: Change) -> dict[str, Any]:
+        def stage(change: Change) -> PluginListing:
             id = stage_add(change, os.fspath(source), self.start_dir, uv, libraries=libraries)
             return plugin_entry(change.after, id)
 
         entry, notices = await self._changes.apply(stage)
-        return entry | {"notices": notices}
+        return cast("AddedPlugin", {**entry, "notices": notices})
 
     async def remove_plugin(self, plugin: str) -> list[str]:
         """Remove a plugin with its config and its own libraries. Returns the workflow files that still use it."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 from fishtools_sdk.credentials import without_credentials
 
@@ -30,6 +30,37 @@ class WorkflowListing(TypedDict):
     description: str
     tags: list[str]
     file: str
+
+
+class LibraryListing(TypedDict):
+    name: str
+    version: str
+    marker: str
+
+
+class PluginListing(TypedDict):
+    """The keys of a plugin's manifest, with its state here. A manifest that cannot be read gives only a few."""
+
+    id: str
+    source: str
+    available: bool
+    reasons: list[str]
+    libraries: list[LibraryListing]
+    version: str | None
+    description: str
+    # The plugin's own declarations, by name.
+    actions: dict[str, JsonObject]
+    services: dict[str, JsonObject]
+    commands: dict[str, JsonObject]
+    config: NotRequired[JsonObject]
+    dependencies: NotRequired[dict[str, str]]
+    environments: NotRequired[list[JsonObject]]
+    platforms: NotRequired[list[str]]
+    architectures: NotRequired[list[str]]
+
+
+class AddedPlugin(PluginListing):
+    notices: list[str]
 
 
 class ServiceInHost(TypedDict):
@@ -70,19 +101,19 @@ def workflow_entries(library: Library) -> list[WorkflowListing]:
     ]
 
 
-def plugin_entry(catalog: Catalog, id: str) -> dict[str, Any]:
+def plugin_entry(catalog: Catalog, id: str) -> PluginListing:
     """A plugin's manifest, with where it comes from and whether it can be used."""
     if id not in catalog.installed:
         raise not_installed(id, catalog.install_hint(id))
     manifest = catalog.manifest(id)
-    unknown: dict[str, Any] = {
+    unknown: JsonObject = {
         "version": None,
         "description": "",
         "actions": {},
         "services": {},
         "commands": {},
     }
-    declared: dict[str, Any] = manifest.json if manifest else unknown
+    declared = manifest.json if manifest else unknown
     reasons = catalog.unavailable(id)
     actions = {name: action for name, action in declared["actions"].items() if not action["command"]}
     state = {"source": catalog.installed[id].source, "available": not reasons, "reasons": reasons}
@@ -90,7 +121,7 @@ def plugin_entry(catalog: Catalog, id: str) -> dict[str, Any]:
     libraries = [
         {"name": library.name, "version": library.version, "marker": library.marker} for library in here
     ]
-    return {"id": id, **state, **declared, "actions": actions, "libraries": libraries}
+    return cast("PluginListing", {"id": id, **state, **declared, "actions": actions, "libraries": libraries})
 
 
 def shown_config(plugins: PluginSet, id: str) -> JsonObject:

@@ -13,6 +13,7 @@ from ..app.application import App
 from ..editor.describing import type_name
 from ..errors import Refused, closest, did_you_mean
 from ..records.event_json import EventJson
+from ..runs.commands import CommandEntry
 from ..runs.inputs import Given
 from ..runs.run import RunResult
 from ..schema.shape import Shape
@@ -28,7 +29,7 @@ _TAKEN_OPTIONS = {"input", "config", "runs-dir", "json", "verbose", "help"}
 
 
 @functools.cache
-def _project(context: click.Context) -> tuple[App, dict[str, dict[str, Any]]]:
+def _project(context: click.Context) -> tuple[App, dict[str, CommandEntry]]:
     # While completing, -C has not changed the folder.
     app = App((context.resilient_parsing and context.params.get("directory")) or None)
     return app, {entry["name"]: entry for entry in app.commands()}
@@ -59,7 +60,7 @@ def plugin_command(context: click.Context, name: str, core: Iterable[str]) -> cl
     )
 
 
-def _as_click_command(entry: dict[str, Any]) -> click.Command:
+def _as_click_command(entry: CommandEntry) -> click.Command:
     shape = Shape(entry["input"])
     offered = {
         f"input_{position}": name

@@ -6,7 +6,6 @@ import codecs
 import json
 import time
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -14,6 +13,7 @@ from .. import files
 from ..app.application import App
 from ..records.history import read_summary
 from ..records.record import MARKDOWN, RESULT
+from ..records.result import RunSummary
 from ..records.text import duration, harmless
 from .context import Invocation, complete_run, json_option, pass_invocation, runs_dir_option
 from .streams import err, out
@@ -54,7 +54,7 @@ def logs(
             _print_page(folder, follow)
     except OSError as error:
         raise files.unreadable(error.filename, error.strerror) from None
-    if not as_json and (read_summary(folder) or {}).get("status") == "interrupted":
+    if not as_json and _status(folder) == "interrupted":
         from .resume_hint import resume_hint
 
         err.line(
@@ -62,7 +62,7 @@ def logs(
         )
 
 
-def _list(runs: list[dict[str, Any]], unreadable: str | None, as_json: bool) -> None:
+def _list(runs: list[RunSummary], unreadable: str | None, as_json: bool) -> None:
     if unreadable:
         err.line(unreadable)
     if as_json:
@@ -84,8 +84,13 @@ def _list(runs: list[dict[str, Any]], unreadable: str | None, as_json: bool) -> 
         out.table(headings[:shown], [row[:shown] for row in rows], "No runs yet.")
 
 
+def _status(folder: Path) -> str | None:
+    summary = read_summary(folder)
+    return summary["status"] if summary else None
+
+
 def _is_running(folder: Path) -> bool:
-    return (read_summary(folder) or {}).get("status") == "running"
+    return _status(folder) == "running"
 
 
 def _print_page(folder: Path, follow: bool) -> None:

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import click
 
 from ..app.application import App
+from ..app.listings import PluginListing
 from ..errors import refusal, suggest
 from ..files import shown
 from ..runs.inputs import refuse_repeats
@@ -79,13 +80,16 @@ def show(name: str, as_json: bool) -> None:
         _show_action(f"{id}:{each}", entry["actions"][each])
 
 
-def _show_plugin(entry: dict[str, Any]) -> None:
+def _show_plugin(entry: PluginListing) -> None:
     out.line(f"{entry['id']} {entry['version'] or ''}  {entry['description']}".rstrip())
     out.line(f"Source: {entry['source']}")
     for reason in entry["reasons"]:
         out.line(f"Unavailable: {reason}")
-    for key in ("platforms", "architectures"):
-        out.line(f"{key.title()}: {', '.join(entry.get(key, ())) or 'not declared'}")
+    for label, names in (
+        ("Platforms", entry.get("platforms")),
+        ("Architectures", entry.get("architectures")),
+    ):
+        out.line(f"{label}: {', '.join(names or ()) or 'not declared'}")
     if dependencies := entry.get("dependencies"):
         out.line("Needs: " + ", ".join(f"{id} {wanted}" for id, wanted in dependencies.items()))
     if libraries := entry["libraries"]:
@@ -106,7 +110,7 @@ def _show_plugin(entry: dict[str, Any]) -> None:
         out.table(("Service", "Scope", "About"), rows)
 
 
-def _show_environments(environments: Sequence[dict[str, Any]]) -> None:
+def _show_environments(environments: Sequence[JsonObject]) -> None:
     rows = [
         (
             item["name"],
@@ -121,7 +125,7 @@ def _show_environments(environments: Sequence[dict[str, Any]]) -> None:
         out.table(("Environment", "Source", "Or", "Requires"), rows)
 
 
-def _show_action(id: str, action: dict[str, Any]) -> None:
+def _show_action(id: str, action: JsonObject) -> None:
     out.write("\n" + out.styled(id, bold=True, fg="cyan"))
     out.line(f"  {action['title']}" + (f"\n{action['description']}" if action["description"] else ""))
     show_fields("Input", Shape(action["input"]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -25,6 +25,9 @@ from .context import (
     runs_dir_option,
 )
 from .streams import DescriptorMask, catch_plugin_output, err, out
+
+if TYPE_CHECKING:
+    from ..runs.dry_run import DryRun
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -175,7 +178,7 @@ def resume(
     return _perform(invocation, start, options)
 
 
-def _show_plan(plan: dict[str, Any], as_json: bool) -> int:
+def _show_plan(plan: DryRun, as_json: bool) -> int:
     if as_json:
         out.json(plan)
         return 0

@@ -40,7 +40,8 @@ def list_workflows(as_json: bool) -> None:
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Show what a workflow takes, does and gives."""
-    plan, plugins, services = App().check(name, config=False)
+    planned = App().check(name, config=False)
+    plan, plugins, services = planned.plan, planned.plugins, planned.services
     checked, steps = plan.workflow, list(outline.tree_lines(outline.tree(plan)))
     if as_json:
         about = {key: getattr(checked, key) for key in ("id", "title", "description", "file", "inputs")}

@@ -12,7 +12,7 @@ from fishtools_sdk import ActionError
 
 from ..errors import refusal
 from ..runs.inputs import Given, refuse_repeats
-from ..runs.long_commands import HostedCommand
+from ..runs.long_commands import LongCommand
 from ..runs.resuming.ways import ResumeRefused, Way
 from ..runs.run import Run
 from .bench import Bench
@@ -63,7 +63,7 @@ class Launcher:
     def __init__(self, bench: LaunchBench) -> None:
         self._bench = bench
         self._project = bench.project
-        self._long_running: dict[str, HostedCommand] = {}
+        self._long_running: dict[str, LongCommand] = {}
 
     async def run(
         self, name: str, assignments: Sequence[str] = (), *, shown_as: str = "", always_ask: bool = False

@@ -145,7 +145,7 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
         runtime = self.project.runtime
         status = styled(
             (f"● {len(runtime.runs)} running " * bool(runtime.runs), "cyan"),
-            (" maintenance " * runtime.gate.in_maintenance, "reverse yellow"),
+            (" maintenance " * runtime.presence.in_maintenance, "reverse yellow"),
             (" read-only " * self.project.read_only, "dim"),
         )
         if status != self.status and self.screen_stack:

@@ -26,6 +26,7 @@ class Refusal(Exception):
     """The application turned a request down, before anything ran or changed."""
 
     def as_json(self) -> Json:
+        """The refusal as `--json` prints it: a `status`, and the `problems`."""
         return {"status": "invalid", "problems": [{"file": None, "line": None, "message": str(self)}]}
 
 
@@ -37,28 +38,34 @@ class RunResult(Protocol):
     """How a run ended. `output` holds real values; `record` is result.json's object, with secrets masked."""
 
     @property
-    def status(self) -> str: ...
+    def status(self) -> str:
+        """`succeeded`, `failed`, `cancelled` or `stopped`."""
 
     @property
-    def output(self) -> Json: ...
+    def output(self) -> Json:
+        """The workflow's outputs."""
 
     @property
-    def error(self) -> Json | None: ...
+    def error(self) -> Json | None:
+        """The failure that ended the run, if one did."""
 
     @property
-    def record(self) -> Json: ...
+    def record(self) -> Json:
+        """The object in result.json."""
 
 
 class Run(Protocol):
     """A run in flight."""
 
     @property
-    def id(self) -> str: ...
+    def id(self) -> str:
+        """The run's id, which is also the name of its folder."""
 
     def cancel(self) -> None:
         """Ask the run to end. A second call ends its grace period."""
 
-    async def wait(self) -> RunResult: ...
+    async def wait(self) -> RunResult:
+        """Wait until the run has ended."""
 
 
 class Editor(Protocol):
@@ -70,71 +77,93 @@ class Editor(Protocol):
     def describe(self, name: str) -> Answer:
         """What a workflow or an action takes and gives."""
 
-    def drafts(self) -> Sequence[Answer]: ...
+    def drafts(self) -> Sequence[Answer]:
+        """The drafts that are open."""
 
-    def open(self, workflow: str) -> Answer: ...
+    def open(self, workflow: str) -> Answer:
+        """Open a draft of a workflow."""
 
-    def open_inputs(self, name: str) -> Answer: ...
+    def open_inputs(self, name: str) -> Answer:
+        """Open a draft of the inputs for a run of a workflow or an action."""
 
-    def open_settings(self, plugin: str) -> Answer: ...
+    def open_settings(self, plugin: str) -> Answer:
+        """Open a draft of a plugin's settings."""
 
     def view(self, draft: str, step: str = "", *, checked: bool = True) -> Answer:
         """A draft's rows and problems, and one step's form."""
 
-    def form(self, draft: str, step: str, problems: Sequence[Any] = ()) -> Answer: ...
+    def form(self, draft: str, step: str, problems: Sequence[Any] = ()) -> Answer:
+        """The form of one step of a draft, with those of the `problems` that concern it."""
 
     def options(self, draft: str, step: str, path: Sequence[str | int]) -> Sequence[Answer]:
         """What can be picked for a field, each with its operation."""
 
-    def apply(self, draft: str, operation: Json) -> Answer: ...
+    def apply(self, draft: str, operation: Json) -> Answer:
+        """Change a draft by one operation."""
 
-    def discard(self, draft: str) -> None: ...
+    def discard(self, draft: str) -> None:
+        """Forget a draft, with its unsaved changes."""
 
-    async def save(self, draft: str) -> Answer: ...
+    async def save(self, draft: str) -> Answer:
+        """Write a draft to its file."""
 
-    async def start(self, draft: str, *, on_event: Listener | None = None) -> Run: ...
+    async def start(self, draft: str, *, on_event: Listener | None = None) -> Run:
+        """Start the run that a draft of inputs describes."""
 
-    def create(self, id: str, title: str = "") -> Answer: ...
+    def create(self, id: str, title: str = "") -> Answer:
+        """Make a new workflow."""
 
-    def duplicate(self, workflow: str, id: str) -> Answer: ...
+    def duplicate(self, workflow: str, id: str) -> Answer:
+        """Copy a workflow under another id."""
 
-    def rename(self, workflow: str, id: str) -> Answer: ...
+    def rename(self, workflow: str, id: str) -> Answer:
+        """Give a workflow another id."""
 
-    def delete(self, workflow: str) -> None: ...
+    def delete(self, workflow: str) -> None:
+        """Delete a workflow's file."""
 
-    def keep_runs(self) -> int | None: ...
+    def keep_runs(self) -> int | None:
+        """How many run records the project keeps. None means all."""
 
-    def set_keep_runs(self, count: int | None) -> None: ...
+    def set_keep_runs(self, count: int | None) -> None:
+        """Change how many run records the project keeps."""
 
 
 class Gallery(Protocol):
     """Templates, and search."""
 
-    def templates(self) -> Sequence[Answer]: ...
+    def templates(self) -> Sequence[Answer]:
+        """The templates that a workflow can start from."""
 
-    def template(self, name: str) -> Answer: ...
+    def template(self, name: str) -> Answer:
+        """One template, in full."""
 
-    def create(self, id: str, template: str | None = None) -> Answer: ...
+    def create(self, id: str, template: str | None = None) -> Answer:
+        """Make a new workflow, from a template if one is named."""
 
-    def find(self, text: str, limit: int = 10, kinds: Collection[str] = ()) -> Sequence[Answer]: ...
+    def find(self, text: str, limit: int = 10, kinds: Collection[str] = ()) -> Sequence[Answer]:
+        """What matches a text, best first. `kinds` narrows the search."""
 
 
 class Packer(Protocol):
     """Offline bundles."""
 
-    def targets(self) -> list[str]: ...
+    def targets(self) -> list[str]:
+        """The targets that can be packed for. The first is the default."""
 
     async def preview(
         self, request: Mapping[str, Any], *, sizes: bool = True, on_progress: Listener | None = None
-    ) -> Json: ...
+    ) -> Json:
+        """What would be packed. Measuring `sizes` may download the runtime and libraries."""
 
-    async def pack(self, request: Mapping[str, Any], *, on_progress: Listener | None = None) -> Json: ...
+    async def pack(self, request: Mapping[str, Any], *, on_progress: Listener | None = None) -> Json:
+        """Write a bundle. A request has `workflows`, and may have the options of `fst pack`."""
 
 
 class Watching(Protocol):
     """Any run of the project, live or past, this process's or another's. All of it has secrets masked."""
 
-    def summary(self, run_id: str) -> Json:
+    def summary(self, run_id: str) -> Answer:
         """A listing's entry, with `title`, `file`, `resumedFrom`, `secretInputs` and `stoppable`."""
 
     def unreadable(self) -> str | None:
@@ -146,19 +175,20 @@ class Watching(Protocol):
     def events(self, run_id: str, after: int = 0) -> AsyncGenerator[tuple[int, list[bytes]], None]:
         """Batches of the lines of events.jsonl, each with its first `seq`. An empty one says that all is quiet."""
 
-    def progress(self, run_id: str, after: int = 0) -> AsyncGenerator[Json, None]:
+    def progress(self, run_id: str, after: int = 0) -> AsyncGenerator[Answer, None]:
         """What to draw: `seq`, the steps that a retry `emptied`, the `steps` that changed, and new `logs`."""
 
-    def values(self, run_id: str, step: str = "") -> Json:
+    def values(self, run_id: str, step: str = "") -> Answer:
         """The `status`, `input`, `output`, `error` and `prints` of a call path, or of the run."""
 
-    def presentation(self, run_id: str, step: str = "") -> Json:
+    def presentation(self, run_id: str, step: str = "") -> Answer:
         """The same, as views of bounded size."""
 
     def file(self, run_id: str, path: str) -> Path:
         """A file that may be handed to whoever reads the run."""
 
-    def file_view(self, run_id: str, path: str) -> Json: ...
+    def file_view(self, run_id: str, path: str) -> Answer:
+        """Such a file, as a view of bounded size."""
 
 
 class Configured(Protocol):
@@ -178,7 +208,7 @@ class Configured(Protocol):
         *,
         later: Mapping[str, tuple[Setting, str]] | None = None,
         partial: bool = False,
-    ) -> Json:
+    ) -> Answer:
         """Check a run, and import its plugins. Gives its `id`, and the `workflow` and `inputs` for `start`.
 
         `inputs` is read by the workflow's schema. `later` has, for each input that will be added, the setting
@@ -193,7 +223,8 @@ class Facilities(Protocol):
     def accepts_runs(self) -> bool:
         """False in maintenance, and while the host closes."""
 
-    def config(self) -> Configured: ...
+    def config(self) -> Configured:
+        """The plugin's settings as they are written."""
 
     def state_folder(self) -> Path:
         """The plugin's folder in this project, which its users share. Write there with `fishtools_sdk.sharing`."""
@@ -201,7 +232,7 @@ class Facilities(Protocol):
     def try_lock(self, name: str) -> BinaryIO | None:
         """A lock among the project's processes, held until it is closed or this one dies. None if it is taken."""
 
-    def endings(self, workflows: Collection[str]) -> Callable[[], list[Json]]:
+    def endings(self, workflows: Collection[str]) -> Callable[[], Sequence[Answer]]:
         """Listen for the ends of these workflows' runs, in any process, in place of those named before.
 
         The function gives each run once: `runId`, `runDir`, `workflow`, `status`, `startedAt`, `trigger`, and
@@ -210,57 +241,77 @@ class Facilities(Protocol):
 
 
 class MaintenanceMode(Protocol):
+    """The mode in which the project admits no runs, so that its plugins can be changed."""
+
     def status(self) -> Answer:
         """`on`, `flag`, `heldBy`, and the `holders` that a change would have to wait for."""
 
-    async def switch_on(self, timeout: float | None = None) -> None: ...
+    async def switch_on(self, timeout: float | None = None) -> None:
+        """Admit no new runs, and wait up to `timeout` seconds for those in flight."""
 
-    async def switch_off(self) -> None: ...
+    async def switch_off(self) -> None:
+        """Admit runs again."""
 
 
 class Application(Protocol):
     """One open project. A request that is turned down raises Refusal; a run that fails is a result."""
 
     @property
-    def root(self) -> Path: ...
+    def root(self) -> Path:
+        """The project's folder."""
 
     @property
-    def read_only(self) -> bool: ...
+    def read_only(self) -> bool:
+        """Whether the project refuses changes."""
 
-    def workflows(self) -> Sequence[Answer]: ...
+    def workflows(self) -> Sequence[Answer]:
+        """The project's workflows."""
 
-    def plugins(self) -> list[Json]: ...
+    def plugins(self) -> list[Json]:
+        """The project's plugins."""
 
-    def plugin(self, id: str) -> Json: ...
+    def plugin(self, id: str) -> Json:
+        """One plugin, in full."""
 
     def plugin_config(self, plugin: str) -> Json:
         """A plugin's settings, with secrets masked."""
 
-    def services(self) -> Sequence[Answer]: ...
+    def services(self) -> Sequence[Answer]:
+        """The services, each with its state."""
 
-    def autostart_problems(self) -> list[str]: ...
+    def autostart_problems(self) -> list[str]:
+        """What keeps services that start by themselves from running."""
 
-    def commands(self) -> list[Json]: ...
+    def commands(self) -> Sequence[Answer]:
+        """The commands that plugins add to `fst`."""
 
-    def runs(self) -> list[Json]: ...
-
-    @property
-    def editor(self) -> Editor: ...
-
-    @property
-    def gallery(self) -> Gallery: ...
+    def runs(self) -> Sequence[Answer]:
+        """The recorded runs, newest first."""
 
     @property
-    def packer(self) -> Packer: ...
+    def editor(self) -> Editor:
+        """Drafts and forms."""
 
     @property
-    def watching(self) -> Watching: ...
+    def gallery(self) -> Gallery:
+        """Templates, and search."""
 
-    def dry_run(self, workflow: str, inputs: Inputs = None) -> Json: ...
+    @property
+    def packer(self) -> Packer:
+        """Offline bundles."""
 
-    async def run(self, workflow: str, inputs: Inputs = None) -> RunResult: ...
+    @property
+    def watching(self) -> Watching:
+        """Live and past runs."""
 
-    async def call(self, action: str, inputs: Inputs = None) -> RunResult: ...
+    def dry_run(self, workflow: str, inputs: Inputs = None) -> Answer:
+        """Check a workflow and its inputs, and say what a run would do."""
+
+    async def run(self, workflow: str, inputs: Inputs = None) -> RunResult:
+        """Run a workflow to its end."""
+
+    async def call(self, action: str, inputs: Inputs = None) -> RunResult:
+        """Call one action, as a run of its own."""
 
     async def start(
         self,
@@ -272,11 +323,13 @@ class Application(Protocol):
     ) -> Run:
         """`trigger` says what started the run, for its record: a `name`, and any other JSON data."""
 
-    def facilities(self, plugin: str) -> Facilities: ...
+    def facilities(self, plugin: str) -> Facilities:
+        """What this plugin's services need to start runs by themselves."""
 
     async def start_call(
         self, action: str, inputs: Inputs = None, *, on_event: Listener | None = None
-    ) -> Run: ...
+    ) -> Run:
+        """Start a call of one action."""
 
     async def start_resume(
         self,
@@ -287,19 +340,26 @@ class Application(Protocol):
         keep: bool = False,
         again: bool = False,
         on_event: Listener | None = None,
-    ) -> Run: ...
+    ) -> Run:
+        """Start a run that goes on from an earlier one. The options are those of `fst resume`."""
 
     async def start_command(
         self, name: str, inputs: Inputs = None, *, ui: Ui | None = None, on_event: Listener | None = None
-    ) -> Run: ...
+    ) -> Run:
+        """Start a plugin's command. `ui` answers its questions."""
 
     @property
-    def maintenance_mode(self) -> MaintenanceMode: ...
+    def maintenance_mode(self) -> MaintenanceMode:
+        """The switch of maintenance mode."""
 
-    def maintenance(self, timeout: float | None = None) -> AbstractAsyncContextManager[None]: ...
+    def maintenance(self, timeout: float | None = None) -> AbstractAsyncContextManager[None]:
+        """Hold maintenance mode for the length of an `async with` block."""
 
-    async def add_plugin(self, source: str | os.PathLike[str]) -> Json: ...
+    async def add_plugin(self, source: str | os.PathLike[str]) -> Json:
+        """Add a plugin to the project, as `fst plugin add` does."""
 
-    async def remove_plugin(self, plugin: str) -> list[str]: ...
+    async def remove_plugin(self, plugin: str) -> list[str]:
+        """Remove a plugin from the project."""
 
-    async def configure_plugin(self, plugin: str, settings: Mapping[str, Any]) -> None: ...
+    async def configure_plugin(self, plugin: str, settings: Mapping[str, Any]) -> None:
+        """Change a plugin's settings."""

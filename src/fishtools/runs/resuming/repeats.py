@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...errors import Phrase, Problem, Refused, phrase, problem
 from ...locks import try_lock
-from ...records.history import read_events, read_summary
+from ...records.history import read_events, status_of
 from ...records.record import MARKDOWN
 
 _POLL_SECONDS = 0.05
@@ -30,7 +30,7 @@ def earlier_resume(folder: Path) -> Problem | None:
         chain.append(begun)
     if len(chain) == 1:
         return None
-    status = (read_summary(chain[-1]) or {}).get("status", "interrupted")
+    status = status_of(chain[-1]) or "interrupted"
     last = chain[-1].name
     ended = {
         "running": phrase("is still running"),
@@ -51,7 +51,7 @@ def earlier_resume(folder: Path) -> Problem | None:
 
 def _has_begun(folder: Path) -> bool:
     """A run that died while it copied the old record has done nothing."""
-    if (read_summary(folder) or {}).get("status") != "interrupted":
+    if status_of(folder) != "interrupted":
         return True
     with suppress(Refused):
         events = read_events(folder)

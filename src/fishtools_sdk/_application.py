@@ -267,10 +267,10 @@ class Application(Protocol):
     def workflows(self) -> Sequence[Answer]:
         """The project's workflows."""
 
-    def plugins(self) -> list[Json]:
+    def plugins(self) -> Sequence[Answer]:
         """The project's plugins."""
 
-    def plugin(self, id: str) -> Json:
+    def plugin(self, id: str) -> Answer:
         """One plugin, in full."""
 
     def plugin_config(self, plugin: str) -> Json:
@@ -355,7 +355,7 @@ class Application(Protocol):
     def maintenance(self, timeout: float | None = None) -> AbstractAsyncContextManager[None]:
         """Hold maintenance mode for the length of an `async with` block."""
 
-    async def add_plugin(self, source: str | os.PathLike[str]) -> Json:
+    async def add_plugin(self, source: str | os.PathLike[str]) -> Answer:
         """Add a plugin to the project, as `fst plugin add` does."""
 
     async def remove_plugin(self, plugin: str) -> list[str]:

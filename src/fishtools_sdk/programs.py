@@ -10,7 +10,20 @@ from ._errors import ActionError
 from ._markers import AsText, LiteralOnly, LoggedByName, Schema
 from ._process import OMITTED, ProcessOutput, without_final_break
 
-__all__ = ["Parse", "ParsedOutput", "finish"]
+__all__ = [
+    "Argument",
+    "LocalScript",
+    "Parse",
+    "ParsedOutput",
+    "ShScript",
+    "Variables",
+    "arguments",
+    "as_text",
+    "command_line",
+    "finish",
+    "showing",
+    "variables",
+]
 
 Parse = Literal["text", "lines", "number", "json"] | None
 """The type of the input `parse`: how standard output becomes the output `value`."""
@@ -77,6 +90,7 @@ def command_line(argv: Iterable[Argument]) -> list[str]:
 
 
 def variables(env: Mapping[str, Any] | None) -> dict[str, str | None]:
+    """The input of type `Variables` as the `env` of `run_process`."""
     return {name: None if value is None else as_text(value) for name, value in (env or {}).items()}
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import pkgutil
 import re
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ import fishtools_sdk
 
 SDK = Path(fishtools_sdk.__file__).parent
 PAGE = Path(__file__).parents[2] / "docs/sdk.md"
-MODULES = ["__init__", *sorted(file.stem for file in SDK.glob("[a-z]*.py"))]
+MODULES = ["__init__", *sorted(it.name for it in pkgutil.iter_modules([str(SDK)]) if it.name[0] != "_")]
 FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
 WIDTH = 110
 HEAD = """\
@@ -26,7 +27,8 @@ one, and a `Setting` is the tuple of keys that leads to a value in a plugin's co
 
 @cache
 def source(module):
-    return ast.parse((SDK / f"{module}.py").read_text("utf-8"))
+    path = SDK / module
+    return ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text("utf-8"))
 
 
 def assigned(node):
@@ -48,7 +50,10 @@ def definition(module, name):
         if assigned(node) == name:
             return node, inspect.cleandoc(following.value.value) if isinstance(following, ast.Expr) else None
     imports = (node for node in ast.walk(source(module)) if isinstance(node, ast.ImportFrom))
-    return definition(next(node.module for node in imports if name in [it.name for it in node.names]), name)
+    found = next(node for node in imports if name in [it.name for it in node.names])
+    return definition(
+        f"{module}/{found.module}" if (SDK / module).is_dir() and found.level == 1 else found.module, name
+    )
 
 
 def methods(node):

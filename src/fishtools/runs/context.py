@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from fishtools_sdk import WorkflowView
 
@@ -25,8 +25,6 @@ class Log(Recorder, Protocol):
     masker: Masker
     closed: bool
     folder: Path
-
-    def emit_json(self, type: str, fields: dict[str, Any]) -> None: ...
 
 
 class RunContext(Protocol):

@@ -13,9 +13,10 @@ from .._errors import ActionError
 from ..programs import as_text
 from ._holes import HOLE, Hole, Unclear
 
-__all__ = ["Dialect", "Hole", "dialect_of", "find_holes", "for_powershell", "for_sh", "readable"]
+__all__ = ["Hole", "ShellDialect", "dialect_of", "find_holes", "for_powershell", "for_sh", "readable"]
 
-Dialect = Literal["sh", "powershell"]
+ShellDialect = Literal["sh", "powershell"]
+"""The shells whose scripts can hold values."""
 
 # Reads the values from descriptor 9. It shares the script's first line, so that line numbers stay right.
 _SH_START = '_fst=$(command -p cat <&9); exec 9<&-; eval "$_fst"; unset _fst; '
@@ -25,13 +26,13 @@ _LONGEST_ARGUMENT = 100_000
 _PIECE = 1000
 
 
-def dialect_of(keyword: str) -> Dialect:
+def dialect_of(keyword: str) -> ShellDialect:
     """The dialect that a schema's `x-script` means on this machine: `sh`, `powershell` or `local`."""
     is_powershell = keyword == "powershell" or (keyword == "local" and sys.platform == "win32")
     return "powershell" if is_powershell else "sh"
 
 
-def find_holes(parts: Sequence[str], dialect: Dialect) -> list[Hole]:
+def find_holes(parts: Sequence[str], dialect: ShellDialect) -> list[Hole]:
     """What the shell makes of the place between each two parts."""
     from ._powershell import PowerShellScanner
     from ._sh import ShScanner
@@ -97,7 +98,7 @@ def readable(script: Mapping[str, Any]) -> str:
     return "".join(part + value for part, value in zip(script["parts"], [*values, ""], strict=True))
 
 
-def _filled(script: Mapping[str, Any], dialect: Dialect) -> list[tuple[Hole, str | list[str]]]:
+def _filled(script: Mapping[str, Any], dialect: ShellDialect) -> list[tuple[Hole, str | list[str]]]:
     """Each hole with its text, or with its words."""
     parts, values = script["parts"], script["values"]
     if len(parts) != len(values) + 1:

@@ -20,7 +20,6 @@ from ....cancellation import Cancel, settle
 from ....errors import Failure
 from ....events import Event, RunError
 from ....pack.parts import Files
-from ....records.event_reading import from_json
 from ....records.masking import Masker
 from ....runtime.services import ServiceHost
 from ....values import dump
@@ -149,9 +148,6 @@ class WorkerRun:
         if not self.closed:
             call = self._calls.around(reports.call_path_of(event))
             self.report(reports.EventEmitted(call.number if call else None, event))
-
-    def emit_json(self, type: str, fields: dict[str, Any]) -> None:
-        self.emit(from_json(type, fields))
 
     def report(self, report: reports.Report, data: bytes = b"") -> None:
         message = dump(written := reports.report_as_json(self.run_id, report))

@@ -34,6 +34,7 @@ _SCHEMA = {
     "additionalProperties": False,
     "properties": {
         "formatVersion": {"type": "integer"},
+        "envFile": _TEXT,
         "plugins": {
             "type": "object",
             "additionalProperties": {
@@ -90,6 +91,8 @@ class Settings:
     plugins: dict[str, PluginEntry]
     keep_runs: int | None = None
     timeouts: Timeouts = Timeouts()
+    # A file of variables, as it is written in the project file.
+    env_file: str | None = None
 
 
 class Project:
@@ -215,4 +218,4 @@ def parse_settings(content: bytes) -> Settings:
         )
         for id, entry in data.get("plugins", {}).items()
     }
-    return Settings(plugins, data.get("logs", {}).get("keepRuns"), Timeouts(**timeouts))
+    return Settings(plugins, data.get("logs", {}).get("keepRuns"), Timeouts(**timeouts), data.get("envFile"))

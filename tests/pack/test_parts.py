@@ -43,7 +43,9 @@ def test_the_smallest_bundle_of_a_plugin_has_every_library_that_it_imports(plugi
         besides = ("tui", "uv.py", "pinning.py", "testing.py")
         imported = imported_libraries(Path(__file__).parents[2] / "src", besides)
     packed = {
-        library.name for group in (pins.CORE, plugin) for library in pins.pinned_libraries(group, LINUX)
+        library.name
+        for group in (pins.CORE, pins.PATTERNS, plugin)
+        for library in pins.pinned_libraries(group, LINUX)
     }
     assert imported - {official.DISTRIBUTION} <= packed
 

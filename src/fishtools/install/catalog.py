@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,6 +27,7 @@ from ..host.importing import Origin
 from ..manifest import Manifest, Service
 from ..project import LOCK_FILE, PROJECT_FILE, PluginEntry, Project, Settings
 from . import bundle, official
+from .config import environment, project_layers
 
 if TYPE_CHECKING:
     from .bundle_format import PackedOrigin, PackedPlugin
@@ -104,6 +105,17 @@ class Catalog:
     def packed(self, plugin: str) -> PackedPlugin | None:
         """What the running bundle says of a plugin, if that is where it comes from."""
         return self._packed.get(plugin)
+
+    @cached_property
+    def environ(self) -> Mapping[str, str]:
+        """This process's variables, over those of the project's `envFile`."""
+        return environment(project_layers(self.project, self.settings, {}))
+
+    @property
+    def added_variables(self) -> dict[str, str]:
+        """What the `envFile` adds to the variables that a step's program inherits."""
+        names = self.environ if self.settings.env_file else ()
+        return {name: self.environ[name] for name in names if name not in os.environ}
 
     @cached_property
     def store(self) -> Store:

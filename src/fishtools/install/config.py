@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import json
 import os
+from collections import ChainMap, abc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from .. import documents, values
 from ..documents.nodes import Mapping, Node, Scalar, is_empty, line_at, node_of
 from ..errors import Problem, Refused, phrase, problem, suggest
-from ..files import too_new, unreadable
+from ..files import absolute, too_new, unreadable
 from ..manifest import Manifest
 from ..project import PROJECT_FILE, Project, Settings
 from ..schema.marking import ANY_KEY, with_secrets
@@ -37,6 +38,9 @@ class Layer:
     plugins: dict[str, Node]
     # Only the saved secrets have these: by plugin, the places inside lists that were saved as secret.
     secret_places: dict[str, list[list[Any]]] | None = None
+    # The saved secrets also bring this machine's `envFile`, and the variables in it.
+    env_file: Path | None = None
+    variables: dict[str, str] = Factory(dict)
 
 
 @frozen(slots=False)
@@ -64,7 +68,21 @@ def project_layers(project: Project, settings: Settings, secrets: JsonObject) ->
     written = {id: entry.config for id, entry in settings.plugins.items() if entry.config}
     saved = {id: node_of(settings) for id, settings in secrets.items()}
     places = read_secrets(project, "places") if secrets else {}
-    return [Layer(PROJECT_FILE, project.root, written), Layer(SECRETS_LABEL, project.root, saved, places)]
+    env_file, variables = None, {}
+    if settings.env_file:
+        from .env_file import read_env_file
+
+        env_file = absolute(settings.env_file, project.root)
+        variables = read_env_file(env_file, settings.env_file)
+    return [
+        Layer(PROJECT_FILE, project.root, written),
+        Layer(SECRETS_LABEL, project.root, saved, places, env_file, variables),
+    ]
+
+
+def environment(layers: Iterable[Layer]) -> abc.Mapping[str, str]:
+    """The variables that `$env` and `env.NAME` read: this process's, over those of the project's `envFile`."""
+    return ChainMap(os.environ, *(layer.variables for layer in layers))
 
 
 def file_layer(path: Path, label: str, installed: Iterable[str]) -> Layer:
@@ -185,7 +203,9 @@ def resolve_config(manifest: Manifest, layers: list[Layer], on_secret: Callable[
         def report(fault: Problem, label: str = layer.label) -> None:
             problems.append(fault.at(label, fault.line or None))
 
-        read = ConfigReader(report, manifest.id).read(without_overridden(node, overridden), shape)
+        read = ConfigReader(report, manifest.id, environment(layers)).read(
+            without_overridden(node, overridden), shape
+        )
         settings = merged(settings, Preparer(layer.base, defaults=False)(read, shape))
     if problems:
         raise Refused(*problems)

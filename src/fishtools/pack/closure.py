@@ -55,6 +55,8 @@ def closure_of(
         for path in (*plan.digests, *plan.real_paths):
             add_with_imports(collector, Path(path))
         for path, workflow in plan.workflows.items():
+            if workflow.is_inline:
+                continue
             workflows[path] = PackedWorkflow(
                 workflow.id, Path(path).relative_to(root).as_posix(), path in entries
             )

@@ -80,11 +80,12 @@ class Contents:
         ids = list(self.closure.plugins)
         self._environments = Environments(catalog, ids, target, options.environments)
         self._settings = PackedSettings(catalog, ids, self._environments.choices)
+        self._variable_needs = list(needs.variable_needs(plans))
         self._plugins = {id: PluginFiles(catalog, id, self._environments.chosen) for id in ids}
         self._needed = {id: requirements.plugin_libraries(catalog, id, target) for id in ids}
         # Where the lock and the pins name one library, the plugins were resolved against the lock's.
         by_rank = sorted(ids, key=lambda id: bool(catalog.locked(id)))
-        libraries = requirements.tool_libraries(target, read_only=options.read_only)
+        libraries = requirements.tool_libraries(target, plans, read_only=options.read_only)
         libraries += [library for id in by_rank for library in self._needed[id]]
         self._libraries = dict(sorted({library.name: library for library in libraries}.items()))
         self._runtime = Part("runtime", "python", pins.runtime_packages(target)["python"]["version"], None)
@@ -232,6 +233,7 @@ class Contents:
             *needs.system_needs(self.target, self.parts),
             *self._environments.needs(),
             *self._settings.needs,
+            *self._variable_needs,
         )
         return [asdict(need) for need in dict.fromkeys(every)]
 

@@ -91,6 +91,8 @@ def is_credential_file(path: Path, *, by_content: bool = True) -> bool:
         all(len(line) < 256 and re.fullmatch(_PGPASS_LINE, line) for line in lines)
         or re.match(_NETRC, "\n".join(lines))
         or (len(lines) == 1 and _ISSUED_TOKEN.match(lines[0]))
+        # Docker and Kubernetes keep each secret in a file that is named after it.
+        or (len(lines) == 1 and is_secret_name(path.name.removesuffix(".txt")) and _looks_real(lines[0]))
     )
 
 
@@ -142,12 +144,17 @@ def _logins(text: str) -> Iterator[int]:
     return (found.start for found in credentials_in(text) if _looks_real(found.secret))
 
 
+def is_reference(name: str, value: str) -> bool:
+    """Kubernetes and Compose say "secret" of the name under which one is kept."""
+    return name.lower().endswith("secret") and bool(re.fullmatch(r"[a-z]+(?:[-_][a-z]*\d*)+", value))
+
+
 def _settings(text: str, *, is_env_file: bool = False) -> Iterator[re.Match[str]]:
     for found in _ASSIGNMENT.finditer(text):
         name, value = found[1], found[found.lastindex or 0]
-        # Kubernetes and Compose say "secret" of the name under which one is kept.
-        is_reference = name.lower().endswith("secret") and re.fullmatch(r"[a-z]+(?:[-_][a-z]*\d*)+", value)
         is_login = name == "auth" and len(value) >= 12 and '"auths"' in text
-        is_real = can_be_secret(value) if is_env_file else _looks_real(value) and not is_reference
+        is_real = (
+            can_be_secret(value) if is_env_file else _looks_real(value) and not is_reference(name, value)
+        )
         if is_login or (is_real and is_secret_name(name)):
             yield found

@@ -13,7 +13,7 @@ from .. import values
 from ..documents import nodes
 from ..errors import Refused, problem
 from ..install.catalog import Catalog
-from ..install.config import Layer
+from ..install.config import Layer, environment
 from ..install.secret_settings import settings_shape
 from ..schema.recognising import plain_secrets
 from ..schema.shape import ANY, Shape
@@ -31,25 +31,25 @@ def known_secrets(catalog: Catalog, layers: Sequence[Layer]) -> dict[str, str]:
         for layer in (layer for layer in layers if id in layer.plugins):
             # With no schema to say which parts are secret, all that was saved is.
             is_secret = not manifest and layer.secret_places is not None
-            for path, text in _secrets_in(layer.plugins[id], shape, (id,), is_secret):
+            for path, text in _secrets_in(layer.plugins[id], shape, (id,), is_secret, environment(layers)):
                 if is_distinctive(text):
                     found[text] = values.dotted(path)
     return found
 
 
 def _secrets_in(
-    node: nodes.Node, shape: Shape, path: values.Path, is_secret: bool
+    node: nodes.Node, shape: Shape, path: values.Path, is_secret: bool, variables: Mapping[str, str]
 ) -> Iterator[tuple[values.Path, str]]:
     is_secret = is_secret or shape.secret
     match node:
         case nodes.Mapping({"$env": nodes.Scalar(name)}):
-            yield from _secrets_in(nodes.node_of(os.environ.get(name, "")), shape, path, is_secret)
+            yield from _secrets_in(nodes.node_of(variables.get(name, "")), shape, path, is_secret, variables)
         case nodes.Mapping(entries):
             for key, item in entries.items():
-                yield from _secrets_in(item, shape.field(key), (*path, key), is_secret)
+                yield from _secrets_in(item, shape.field(key), (*path, key), is_secret, variables)
         case nodes.Sequence(items):
             for index, item in enumerate(items):
-                yield from _secrets_in(item, shape.item(index), (*path, index), is_secret)
+                yield from _secrets_in(item, shape.item(index), (*path, index), is_secret, variables)
         case nodes.Scalar(text):
             for _, secret in [*plain_secrets(text, shape, path), *[(path, text)] * is_secret]:
                 yield path, secret
@@ -58,8 +58,9 @@ def _secrets_in(
 
 
 def private_files(layers: Sequence[Layer]) -> list[Path]:
-    """The files of `--config`, whose layers follow the project's two."""
-    return [Path(layer.label).resolve() for layer in layers[2:]]
+    """The `envFile`, and the files of `--config`, whose layers follow the project's two."""
+    files = [*(layer.env_file for layer in layers), *(layer.label for layer in layers[2:])]
+    return [Path(os.path.realpath(file)) for file in files if file]
 
 
 def _found_in(entry: Entry, texts: Collection[str]) -> list[str]:

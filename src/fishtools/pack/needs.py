@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from attrs import frozen
 
 from ..manifest import Manifest
+from ..workflow.language.plan import Plan
 from .parts import Part
 from .targets import GLIBC_VERSIONS, Target, numbers
 
@@ -49,6 +50,13 @@ def system_needs(target: Target, parts: Sequence[Part]) -> Iterator[Need]:
                 users.setdefault(library, []).append(part.name)
     for library, names in sorted(users.items()):
         yield Need("system", library, f"the shared library {library}, for {', '.join(names)}")
+
+
+def variable_needs(plans: Iterable[Plan]) -> Iterator[Need]:
+    for workflow in (workflow for plan in plans for workflow in plan.workflows.values()):
+        for name, line in () if workflow.is_inline else sorted(workflow.variables.items()):
+            optional = ", which can do without it" * (line is None)
+            yield Need("variable", name, f"the variable {name}, for the workflow {workflow.id}{optional}")
 
 
 def platform_notices(manifests: Iterable[Manifest], target: Target) -> Iterator[str]:

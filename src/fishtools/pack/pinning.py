@@ -28,8 +28,8 @@ from .runtime import Conda
 from .store import PartStore, user_cache
 from .targets import PYTHON, TARGETS
 
-# What a read-only bundle does without.
-_OWN_GROUPS = {"textual": pins.TUI, "uv": pins.INSTALLER}
+# What a read-only bundle can do without.
+_OWN_GROUPS = {"textual": pins.TUI, "uv": pins.INSTALLER, "regex": pins.PATTERNS}
 _FOR_A_TARGET = re.compile(
     rf"-((py2\.)?py3-none|cp3\d+-abi3|cp{PYTHON.replace('.', '')}-\w+)-(any|win_amd64|.*linux.*_x86_64)\.whl$"
 )

@@ -14,7 +14,9 @@ from .targets import Target
 FILE = Path(__file__).with_name("pins.json")
 # Groups of libraries. Each official plugin that has libraries is a group too, under its name.
 CORE, TUI, INSTALLER, CONDA_CLIENT = "fst", "fst:tui", "fst:installer", "fst:conda"
-TOOL_GROUPS = (CORE, TUI, INSTALLER)
+# What the expression functions that take a regular expression import.
+PATTERNS = "fst:patterns"
+TOOL_GROUPS = (CORE, TUI, INSTALLER, PATTERNS)
 
 
 @frozen

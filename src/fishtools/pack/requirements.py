@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 
 from packaging.requirements import Requirement
 
@@ -12,15 +13,39 @@ from ..install.catalog import Catalog
 from ..install.distributions import HOST_NAMES, normal
 from ..install.locked_packages import wheel_fault
 from ..project import LOCK_FILE
+from ..workflow.expressions.functions import patterns
+from ..workflow.expressions.functions.table import FUNCTIONS
+from ..workflow.language.computed import Computed
+from ..workflow.language.plan import Plan, walk
+from ..workflow.language.templates import found_in
 from . import pins
 from .parts import Part
 from .pins import PinnedLibrary
 from .targets import Target
 
 
-def tool_libraries(target: Target, *, read_only: bool) -> list[PinnedLibrary]:
-    groups = (pins.CORE,) if read_only else pins.TOOL_GROUPS
+def tool_libraries(target: Target, plans: Sequence[Plan], *, read_only: bool) -> list[PinnedLibrary]:
+    groups = (pins.CORE, *[pins.PATTERNS] * _needs_patterns(plans)) if read_only else pins.TOOL_GROUPS
     return _as_bundled(library for group in groups for library in pins.pinned_libraries(group, target))
+
+
+def _needs_patterns(plans: Sequence[Plan]) -> bool:
+    """A worker's bundle has no plans, and must run whatever its coordinator can."""
+    if not plans:
+        return find_spec("regex") is not None
+    templates = [
+        (workflow.vars, workflow.outputs, *(step.templates() for step in walk(workflow.own_steps)))
+        for plan in plans
+        for workflow in plan.workflows.values()
+    ]
+    return any(_calls_pattern(computed.program[1]) for computed in found_in(templates, Computed))
+
+
+def _calls_pattern(node: object) -> bool:
+    match node:
+        case ("call", _, str(name), *_) if FUNCTIONS[name].run.__module__ == patterns.__name__:
+            return True
+    return isinstance(node, tuple) and any(map(_calls_pattern, node))
 
 
 def _as_bundled(libraries: Iterable[PinnedLibrary]) -> list[PinnedLibrary]:

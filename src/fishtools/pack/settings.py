@@ -36,6 +36,8 @@ class PackedSettings:
         saved, settings = read_secrets(catalog.project), catalog.settings
         layers = project_layers(catalog.project, settings, saved)
         edits: list[tuple[values.Path, Any]] = [(("formatVersion",), FORMAT_VERSION)]
+        if settings.env_file:
+            edits.append((("envFile",), self._path(settings.env_file, ("envFile",))))
         for id in plugins:
             entry = settings.plugins.get(id)
             config: Any = {}

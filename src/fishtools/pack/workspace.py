@@ -136,7 +136,8 @@ def _merge_settings(bundle: Bundle, project: Project, delivered: str | None) -> 
         # If nothing fits, the user changed a setting that the bundle changed too. Of several, it may be any.
         if recovered is None and len(unclear := merge.overridden(or_removed=False)) > 1:
             hint = phrase(
-                "Copy the earlier bundle's {settings} to {earlier}. To keep all your values, copy this bundle's instead.",
+                "Copy the earlier bundle's {settings} to {earlier}. "
+                "To keep all your values, copy this bundle's instead.",
                 settings=_PACKED_SETTINGS,
                 earlier=earlier,
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,16 @@ from ..errors import Phrase, Problem, Refused, phrase, problem
 from ..schema.marking import with_secrets
 from ..schema.recognising import is_named_secret
 from ..schema.shape import ANY, Shape
+from ..workflow.expressions.program import Node
 from ..workflow.language.bindings import Format, Ref, Respelt
+from ..workflow.language.computed import Computed
 from ..workflow.language.kinds.workflow import CallWorkflow
 from ..workflow.language.plan import Plan, Workflow, walk
 from ..workflow.language.templates import Expression
+from .credential_files import is_reference
 
 _BOUND = "${BOUND}"
+_BIND_IT = "Bind it to a workflow input that has writeOnly: true, or keep it in the plugin's config."
 
 
 def refuse_written_secrets(plans: Iterable[Plan]) -> None:
@@ -42,7 +47,16 @@ def _problems(file: str, workflow: Workflow, workflows: dict[str, Workflow]) -> 
             name=values.dotted(path),
             hint="Take the default out, and give the input when the workflow is run.",
         ).at(workflow.file, line_at(documents.load(Path(file), workflow.file), place)[0])
-    for step in walk((*workflow.steps, *workflow.final_steps)):
+    secret_vars = with_secrets(Shape.of_type("object"), workflow.secrets.get("$vars", ()))
+    for path in _literals(workflow.vars, secret_vars, (), is_secret=False):
+        yield problem(
+            "pack.secret-var",
+            'the var "{name}" holds a secret, so it cannot be packed',
+            name=values.dotted(path),
+            hint=_BIND_IT,
+        ).at(workflow.file, line_at(documents.load(Path(file), workflow.file), ("vars", *path))[0])
+    label = workflow.file.rpartition("#")[0] if workflow.is_inline else workflow.file
+    for step in walk(workflow.own_steps):
         found = list(_literals(step.templates(), ANY, (), is_secret=False))
         if isinstance(step.body, CallWorkflow):
             found += _literals(step.body.inputs, _inputs(workflows[step.body.path]), (), is_secret=False)
@@ -52,9 +66,9 @@ def _problems(file: str, workflow: Workflow, workflows: dict[str, Workflow]) -> 
                 "pack.secret-written",
                 "a secret is written{where}, so it cannot be packed",
                 where=where,
-                hint="Bind it to a workflow input that has writeOnly: true, or keep it in the plugin's config.",
+                hint=_BIND_IT,
             )
-            yield evolve(fault, step=step.id).at(workflow.file, step.line)
+            yield evolve(fault, step=step.id).at(label, step.line)
 
 
 def _inputs(workflow: Workflow) -> Shape:
@@ -67,7 +81,7 @@ def _defaults(
 ) -> Iterator[values.Path]:
     """The inputs, and the fields of inputs, whose default holds a secret."""
     is_secret = is_secret or shape.secret
-    if any(True for _ in _literals(shape.keyword("default"), shape, path, is_secret=is_secret)):
+    if _holds_secret(shape.keyword("default"), shape, path, is_secret=is_secret):
         yield path
     # A schema may hold itself.
     elif shape.has_inner_rules and shape.schema not in above:
@@ -89,7 +103,16 @@ def _literals(part: Any, shape: Shape, path: values.Path, *, is_secret: bool) ->
             text = "".join(piece if isinstance(piece, str) else _BOUND for piece in pieces)
             if _BOUND not in text:
                 yield from _literals(text, shape, path, is_secret=is_secret)
-            elif _has_credential(text):
+            elif _has_credential(text) or _holds_secret([one for one in pieces if not isinstance(one, str)]):
+                yield path
+        case Computed((_, form, _, constants, _)):
+            results = [constants[slot] for slot in _result_slots(form)]
+            is_result = any(_holds_secret(one, shape, path, is_secret=is_secret) for one in results)
+            if is_result or _holds_secret(list(constants)):
+                yield path
+        case {"parts": list(texts), "values": list(bound)} if all(type(text) is str for text in texts):
+            # A script with values.
+            if _has_credential(_BOUND.join(texts)) or _holds_secret(bound):
                 yield path
         case dict():
             for key, item in part.items():
@@ -103,8 +126,35 @@ def _literals(part: Any, shape: Shape, path: values.Path, *, is_secret: bool) ->
                 yield from _literals(item, ANY, (), is_secret=False)
         case bool() | None | "":
             pass
-        case _ if is_secret or is_named_secret(path, part, shape) or _has_credential(str(part)):
+        case _ if is_secret or _is_secret_by_name(path, part, shape) or _has_credential(str(part)):
             yield path
+
+
+def _is_secret_by_name(path: values.Path, value: Any, shape: Shape) -> bool:
+    """A bare `token` may be a word of a text, and a bare `secret` the name of one."""
+    name, text = path[-1] if path else "", str(value)
+    is_word = name == "token" and not re.search(r"\d|.{16}", text)
+    return (
+        is_named_secret(path, value, shape)
+        and not is_word
+        and not (name == "secret" and is_reference("secret", text))
+    )
+
+
+def _holds_secret(part: Any, shape: Shape = ANY, path: values.Path = (), *, is_secret: bool = False) -> bool:
+    return next(_literals(part, shape, path, is_secret=is_secret), None) is not None
+
+
+def _result_slots(node: Node) -> Iterator[int]:
+    """The constants that an expression may give as they are, unlike one that it only compares or looks up."""
+    match node:
+        case ("text" | "number" | "constant", _, slot):
+            yield slot
+        case ("if", _, _, *results) | ("and" | "or", _, *results):
+            for result in results:
+                yield from _result_slots(result)
+        case ("default", _, fallback, *_):
+            yield from _result_slots(fallback)
 
 
 def _has_credential(text: str) -> bool:

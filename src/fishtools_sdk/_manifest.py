@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PureWindowsPath
-from typing import Any, get_args, get_origin
+from typing import Any, NotRequired, TypedDict, TypeVar, get_args, get_origin
 
 from ._docstrings import read_docstring
 from ._errors import DeclarationError
 from ._hints import JsonSchema, SchemaBuilder, is_record
-from ._plugin import Declared, Environment, Plugin
+from ._plugin import CommandJson, Declared, Environment, Plugin
 from ._signature import ExecutorBase, Signature, read_signature
 
 FORMAT_VERSION = 1
@@ -19,7 +19,40 @@ TARGETS = ("linux-x64-glibc", "win32-x64")
 _NO_FIELDS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
-def describe(plugin: Plugin, known: dict[str, Any] | None = None) -> dict[str, Any]:
+T = TypeVar("T")
+
+
+class ActionJson(TypedDict):
+    title: str
+    description: str
+    input: JsonSchema
+    output: JsonSchema
+    injects: list[str]
+    presets: Sequence[Mapping[str, object]]
+    environments: Sequence[Mapping[str, object]]
+    examples: Sequence[Mapping[str, object]]
+    tags: Sequence[str]
+    metadata: Mapping[str, object]
+    command: bool
+    readOnly: NotRequired[bool]
+    # For each service that only some calls use, the input that decides.
+    injectsWhen: NotRequired[dict[str, str]]
+
+
+class ServiceJson(TypedDict):
+    title: str
+    injects: list[str]
+    transactional: bool
+    scope: str
+    autostart: bool | str
+    resident: bool
+    startTimeout: float | None
+    disposeTimeout: float | None
+    # The schema of an executor's options.
+    executor: NotRequired[JsonSchema]
+
+
+def describe(plugin: Plugin, known: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """The manifest of a plugin. Raises DeclarationError, naming the action or service at fault.
 
     Actions that are `known` are not described again, and stand in the result as None.
@@ -43,7 +76,7 @@ def describe(plugin: Plugin, known: dict[str, Any] | None = None) -> dict[str, A
         "config": _config(plugin),
         "actions": actions,
         "services": _each(plugin, "service", plugin.services, _service),
-        "commands": {name: _command(plugin, name, actions | known) for name in plugin.commands},
+        "commands": {name: _command(plugin, name, {**actions, **known}) for name in plugin.commands},
     }
     try:
         plain: dict[str, Any] = json.loads(json.dumps(manifest, allow_nan=False))
@@ -60,8 +93,8 @@ def _each(
     plugin: Plugin,
     kind: str,
     table: dict[str, Declared],
-    build: Callable[[Declared, Signature], dict[str, Any]],
-) -> dict[str, Any]:
+    build: Callable[[Declared, Signature], T],
+) -> dict[str, T]:
     built = {}
     for name, declared in table.items():
         try:
@@ -86,7 +119,7 @@ def _config(plugin: Plugin) -> JsonSchema:
         raise DeclarationError(f"Plugin {plugin.id}, config: {error}") from None
 
 
-def _environments(environments: Sequence[Environment]) -> list[dict[str, Any]]:
+def _environments(environments: Sequence[Environment]) -> list[Mapping[str, object]]:
     names = [environment.name for environment in environments]
     for environment in environments:
         label = f'the environment "{environment.name}"'
@@ -122,7 +155,7 @@ def _paths_inside(label: str, paths: Sequence[str]) -> Sequence[str]:
     return paths
 
 
-def _action(declared: Declared, signature: Signature) -> dict[str, Any]:
+def _action(declared: Declared, signature: Signature) -> ActionJson:
     function, options = declared
     if inspect.isasyncgenfunction(function) or inspect.isgeneratorfunction(function):
         raise DeclarationError("an action returns its output; it cannot yield")
@@ -137,7 +170,7 @@ def _action(declared: Declared, signature: Signature) -> dict[str, Any]:
     for marker in signature.injected.values():
         if marker.when and marker.when not in inputs.get("properties", {}):
             raise DeclarationError(f'Inject(when="{marker.when}") does not name an input')
-    return {
+    action: ActionJson = {
         "title": options.get("title") or docstring.title,
         "description": docstring.description,
         "input": inputs,
@@ -149,17 +182,19 @@ def _action(declared: Declared, signature: Signature) -> dict[str, Any]:
         "tags": options.get("tags", ()),
         "metadata": options.get("metadata") or {},
         "command": options.get("command", False),
-        **({"readOnly": True} if options.get("read_only") else {}),
-        **_conditions(signature),
     }
+    if options.get("read_only"):
+        action["readOnly"] = True
+    if flags := _conditions(signature):
+        action["injectsWhen"] = flags
+    return action
 
 
-def _conditions(signature: Signature) -> dict[str, Any]:
+def _conditions(signature: Signature) -> dict[str, str]:
     """The input that decides on each service which only some calls use."""
     markers = signature.injected.values()
     always = {marker.service for marker in markers if not marker.when}
-    flags = {marker.service: marker.when for marker in markers if marker.service not in always}
-    return {"injectsWhen": flags} if flags else {}
+    return {marker.service: marker.when for marker in markers if marker.when and marker.service not in always}
 
 
 def _input(signature: Signature, descriptions: dict[str, str]) -> JsonSchema:
@@ -194,7 +229,7 @@ def _output(hint: Any) -> JsonSchema:
     return schema | {"type": "object"}
 
 
-def _service(declared: Declared, signature: Signature) -> dict[str, Any]:
+def _service(declared: Declared, signature: Signature) -> ServiceJson:
     function, options = declared
     if not inspect.isasyncgenfunction(function):
         raise DeclarationError("a provider is an `async def` that yields the service once")
@@ -209,14 +244,20 @@ def _service(declared: Declared, signature: Signature) -> dict[str, Any]:
         raise DeclarationError("only an app service can be autostart or resident")
     if any(marker.when for marker in signature.injected.values()):
         raise DeclarationError("Inject(when=...) is for actions; a provider has no inputs")
-    return {
+    service: ServiceJson = {
         "title": read_docstring(function).title,
         "injects": sorted({marker.service for marker in signature.injected.values()}),
         # A run service that learns the outcome may undo its work, which `resume` must then repeat.
         "transactional": options["scope"] == "run" and "scope" in signature.supplied.values(),
-        **options,
-        **({"executor": asked} if (asked := _executor_options(signature.returns)) else {}),
+        "scope": options["scope"],
+        "autostart": options["autostart"],
+        "resident": options["resident"],
+        "startTimeout": options["startTimeout"],
+        "disposeTimeout": options["disposeTimeout"],
     }
+    if asked := _executor_options(signature.returns):
+        service["executor"] = asked
+    return service
 
 
 def _executor_options(returns: Any) -> JsonSchema | None:
@@ -243,10 +284,11 @@ def _refuse_roles(signature: Signature, roles: set[str]) -> None:
             )
 
 
-def _command(plugin: Plugin, name: str, actions: dict[str, Any]) -> dict[str, Any]:
+def _command(plugin: Plugin, name: str, actions: Mapping[str, Any]) -> CommandJson:
     command = plugin.commands[name]
-    if command["action"] not in actions:
+    if not command["action"] or command["action"] not in actions:
         raise DeclarationError(
             f'Plugin {plugin.id}: the command "{name}" needs a function, or the name of one of its actions'
         )
-    return command | {"description": command["description"] or actions[command["action"]]["title"]}
+    description: str = command["description"] or actions[command["action"]]["title"]
+    return command | {"description": description}

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, overload
 
 from ._errors import DeclarationError
 
+T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
 Source = Literal["host", "bundled", "tool"]
 
@@ -59,6 +60,12 @@ class Declared(NamedTuple):
     options: dict[str, Any]
 
 
+class CommandJson(TypedDict):
+    description: str
+    action: str | None
+    hosts: bool
+
+
 class Plugin:
     """A plugin's identity and declarations. Its decorators return the function, so a test can call it."""
 
@@ -100,7 +107,7 @@ class Plugin:
         self.metadata = dict(metadata or {})
         self.actions: dict[str, Declared] = {}
         self.services: dict[str, Declared] = {}
-        self.commands: dict[str, dict[str, Any]] = {}
+        self.commands: dict[str, CommandJson] = {}
 
     @overload
     def action(self, function: Function, /) -> Function: ...
@@ -180,7 +187,7 @@ class Plugin:
             raise DeclarationError('Name the command: @plugin.command("NAME")')
         if hosts and action:
             raise DeclarationError(f'The command "{name}" hosts, so it needs a function, not an action')
-        command = {"description": description, "action": action, "hosts": hosts}
+        command: CommandJson = {"description": description, "action": action, "hosts": hosts}
         self._add(self.commands, "command", name, command)
 
         def declare(function: Function) -> Function:
@@ -193,7 +200,7 @@ class Plugin:
 
         return declare
 
-    def _add(self, table: dict[str, Any], kind: str, name: str, declaration: object) -> None:
+    def _add(self, table: dict[str, T], kind: str, name: str, declaration: T) -> None:
         if not isinstance(name, str) or not _NAME.fullmatch(name):
             raise DeclarationError(f"Plugin {self.id}: {name!r} is not a valid {kind} name")
         if name in table:

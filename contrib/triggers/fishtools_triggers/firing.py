@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from typing import IO, Any
 
@@ -196,7 +196,7 @@ class Firing:
         memory.last, memory.status, memory.run_id = clock.stamp(clock.now()), "running", run.id
         return run, self._note("started", runId=run.id)
 
-    def own_run_ended(self, run: dict[str, Any]) -> None:
+    def own_run_ended(self, run: Mapping[str, Any]) -> None:
         started = run["startedAt"][:19] + "Z"
         # A run that began during a reload is not in the state yet.
         if self.memory.run_id == run["runId"] or started > (self.memory.last or ""):

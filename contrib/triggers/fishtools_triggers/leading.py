@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import datetime
 from functools import partial
@@ -130,7 +130,7 @@ class Leader:
                 firing.abandon_queue()
         self._ledger.close(reloading=reloading)
 
-    def _look_back(self, ended: list[dict[str, Any]]) -> None:
+    def _look_back(self, ended: Sequence[Mapping[str, Any]]) -> None:
         """Record what was due while no host led."""
         for run in ended:
             self._note_own(run)
@@ -162,17 +162,17 @@ class Leader:
 
     # Other runs
 
-    def _note_own(self, run: dict[str, Any]) -> None:
+    def _note_own(self, run: Mapping[str, Any]) -> None:
         if firing := self._firings.get((run["trigger"] or {}).get("name", "")):
             firing.own_run_ended(run)
 
-    def _run_ended(self, run: dict[str, Any]) -> None:
+    def _run_ended(self, run: Mapping[str, Any]) -> None:
         self._note_own(run)
         for firing in self._firings.values():
             if _follows(firing.trigger, run):
                 firing.offer(self._tick_after(run))
 
-    def _tick_after(self, run: dict[str, Any]) -> Tick:
+    def _tick_after(self, run: Mapping[str, Any]) -> Tick:
         depth = (run["trigger"] or {}).get("depth", 0)
         if run["parent"]:
             # A step started it, perhaps through runs that nobody follows.
@@ -284,7 +284,7 @@ class Leader:
             await asyncio.wait([serving])
 
 
-def _follows(trigger: Trigger, run: dict[str, Any]) -> bool:
+def _follows(trigger: Trigger, run: Mapping[str, Any]) -> bool:
     return run["workflow"] == trigger.follows and run["status"] in trigger.entry.statuses
 
 

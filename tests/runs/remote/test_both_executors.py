@@ -1,5 +1,6 @@
 """What holds on Dask and over SSH alike, on real workers that cannot see the project."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -294,3 +295,29 @@ def test_closing_the_project_ends_the_workers_and_removes_their_files(far):
     far.fst.close()
     wait_for_the_end_of([pid])
     assert set(far.disk.rglob("fishtools-worker")) < before
+
+
+def test_group_on_a_worker_reads_what_is_around_it(far):
+    far.fst.write("workflows/note.txt", "from a file")
+    far.fst.write(
+        "workflows/grouped.yaml",
+        f"""
+        inputs: {{ word: string }}
+        vars: {{ twice: "${{{{ inputs.word + inputs.word }}}}" }}
+        steps:
+          - {{ id: outer, std:set: 7 }}
+          - id: away
+            foreach: {{ items: [a, b] }}
+            runOn: {json.dumps(far.on)}
+            steps:
+              - {{ id: note, action: std:read_file, with: {{ path: {{ $file: note.txt }} }} }}
+              - {{ id: all, std:set: "${{{{ [inputs.word, vars.twice, steps.outer.output.value, item, run.id] }}}}" }}
+        outputs: {{ found: "${{{{ [[it.note.text, it.all.value] for it in steps.away.output] }}}}" }}
+        """,
+    )
+    result = far.fst.run("grouped", {"word": "ab"})
+    assert result.error is None
+    assert result.output["found"] == [["from a file", ["ab", "abab", 7, it, result.run_id]] for it in "ab"]
+    inner = [event for event in far.fst.events(result, "step.succeeded") if event["stepId"] == "all"]
+    assert len(inner) == 2
+    assert {event["worker"] for event in inner} <= far.workers

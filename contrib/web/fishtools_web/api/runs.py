@@ -10,14 +10,14 @@ from starlette.responses import Response
 from fishtools_sdk import Refusal, Run
 
 from ..answers import HEARTBEAT, BadRequest, EventStream, answer, frame
-from ..calls import Call, Endpoint, Json, blocking, whole_number
+from ..calls import Answer, Call, Endpoint, Json, blocking, whole_number
 
 
 def started(run: Run) -> Response:
     return answer({"runId": run.id}, 201)
 
 
-async def runs(call: Call) -> list[Json]:
+async def runs(call: Call) -> list[Answer]:
     wanted = {key: call[key] for key in ("workflow", "status") if call[key]}
     return [run for run in await blocking(call.app.runs) if wanted.items() <= run.items()][: call["limit"]]
 
@@ -31,7 +31,7 @@ async def start(call: Call) -> Response:
     return started(await call.app.start_call(call["action"], call["inputs"]))
 
 
-async def summary(call: Call) -> Json:
+async def summary(call: Call) -> Answer:
     try:
         return await blocking(call.app.watching.summary, call["run"])
     except Refusal as refusal:
@@ -64,7 +64,7 @@ def _after(call: Call) -> int:
     return after
 
 
-async def _ending(call: Call, run_id: str, known: Json) -> bytes:
+async def _ending(call: Call, run_id: str, known: Answer) -> bytes:
     try:
         return frame("end", await blocking(call.app.watching.summary, run_id))
     except Refusal:
@@ -106,11 +106,11 @@ async def values(call: Call) -> Response:
     return await blocking(answer, {key: value for key, value in found.items() if key != "display"}, 200, 2)
 
 
-async def presentation(call: Call) -> Json:
+async def presentation(call: Call) -> Answer:
     return await blocking(call.app.watching.presentation, await _run_id(call), call["step"] or "")
 
 
-async def file(call: Call) -> Json:
+async def file(call: Call) -> Answer:
     return await blocking(call.app.watching.file_view, await _run_id(call), call["path"])
 
 

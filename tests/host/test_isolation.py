@@ -1,0 +1,57 @@
+"""A plugin sees the same Python whichever host runs it, and whatever ran before it."""
+
+import json
+
+import pytest
+from tests.support.cli import fst_process
+from tests.support.workflows import write_workflow
+
+ARITHMETIC = """
+    import asyncio, decimal
+    from fishtools_sdk import Plugin
+    plugin = Plugin("sums")
+
+    @plugin.action
+    {kind} coarse() -> None:
+        decimal.setcontext(decimal.Context(prec=2))
+
+    @plugin.action
+    {kind} divide() -> dict[str, str]:
+        return {{"result": str(decimal.Decimal(12345) / 1)}}
+"""
+LIBRARIES = """
+    import sys
+    from pathlib import Path
+    from fishtools_sdk import Plugin
+    plugin = Plugin("libraries")
+
+    @plugin.action
+    async def look(settings: Path) -> dict[str, object]:
+        import structlog
+        from dependency_injector import providers
+
+        config = providers.Configuration()
+        config.from_yaml(settings)
+        return {
+            "port": config.port(),
+            "rich": structlog.dev.default_exception_formatter is structlog.dev.rich_traceback,
+            "hidden": [name for name in ("rich", "greenlet", "yaml") if sys.modules.get(name, "") is None],
+        }
+"""
+
+
+@pytest.mark.parametrize("kind", ["async def", "def"])
+def test_decimal_context_of_one_call_does_not_reach_the_next(fst, kind):
+    fst.add(fst.write("sums.py", ARITHMETIC.format(kind=kind)))
+    steps = "steps: [{ id: a, action: sums:coarse }, { id: b, action: sums:divide }]"
+    write_workflow(fst, steps + "\noutputs: { result: { $ref: steps.b.output.result } }")
+    assert fst.run("main").output == {"result": "12345"}
+
+
+def test_plugin_gets_the_same_whole_libraries_under_fst_and_under_open_project(fst):
+    fst.add(fst.write("libraries.py", LIBRARIES))
+    settings = fst.write("settings.yaml", "port: 80")
+    whole = {"port": 80, "rich": True, "hidden": []}
+    assert fst.call("libraries:look", {"settings": str(settings)}).output == whole
+    done = fst_process("call", "libraries:look", "-i", f"settings={settings}", "--json", cwd=fst.root)
+    assert json.loads(done.stdout)["output"] == whole

@@ -32,9 +32,8 @@ def _presets(declared: Iterable[JsonObject]) -> tuple[Preset, ...]:
     return tuple(Preset(**entry) for entry in declared)
 
 
-@frozen(slots=False, eq=False)
+@frozen(slots=False, eq=False, repr=False)
 class Action:
-    data: JsonObject
     plugin: str
     name: str
     title: str
@@ -96,9 +95,8 @@ class Action:
         return mentions(self.output.schema, "writeOnly")
 
 
-@frozen(slots=False, eq=False)
+@frozen(slots=False, eq=False, repr=False)
 class Service:
-    data: JsonObject
     plugin: str
     name: str
     title: str
@@ -122,7 +120,7 @@ class Service:
         return f"{self.name} (plugin {self.plugin})"
 
 
-@frozen(slots=False, eq=False)
+@frozen(slots=False, eq=False, repr=False)
 class PluginCommand:
     description: str
     action: Action
@@ -130,10 +128,10 @@ class PluginCommand:
     hosts: bool
 
 
-@frozen(slots=False, eq=False)
+@frozen(slots=False, eq=False, repr=False)
 class Manifest:
     # The manifest as the SDK wrote it, to compare with the plugin's code and to ship.
-    json: JsonObject = field(repr=False)
+    json: JsonObject
     id: str
     version: str
     description: str
@@ -153,19 +151,15 @@ class Manifest:
         manifest: Manifest = _built(cls, json, json=json)
         return manifest
 
-    @property
-    def data(self) -> JsonObject:
-        return self.json
-
     @cached_property
     def actions(self) -> dict[str, Action]:
         declared = self.json["actions"].items()
-        return {name: _built(Action, json, data=json, plugin=self.id, name=name) for name, json in declared}
+        return {name: _built(Action, json, plugin=self.id, name=name) for name, json in declared}
 
     @cached_property
     def services(self) -> dict[str, Service]:
         declared = self.json["services"].items()
-        return {name: _built(Service, json, data=json, plugin=self.id, name=name) for name, json in declared}
+        return {name: _built(Service, json, plugin=self.id, name=name) for name, json in declared}
 
     @cached_property
     def commands(self) -> dict[str, PluginCommand]:

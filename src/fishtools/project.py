@@ -64,7 +64,7 @@ _SCHEMA = {
 }
 
 
-@frozen(slots=False)
+@frozen(slots=False, eq=False, repr=False)
 class PluginEntry:
     """A plugin's lines in the project file. Its config stays a document until the plugin's schema reads it."""
 
@@ -76,7 +76,7 @@ class PluginEntry:
     environments: dict[str, dict[str, str]]
 
 
-@frozen(slots=False)
+@frozen(slots=False, eq=False, repr=False)
 class Timeouts:
     """In seconds. Each field's alias is its key in the project file."""
 
@@ -86,7 +86,7 @@ class Timeouts:
     maintenance: float = 300
 
 
-@frozen(slots=False)
+@frozen(slots=False, eq=False, repr=False)
 class Settings:
     plugins: dict[str, PluginEntry]
     keep_runs: int | None = None

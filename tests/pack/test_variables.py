@@ -59,6 +59,13 @@ async def test_a_setting_reads_the_env_file_as_it_is_now_and_the_real_environmen
         assert await word(app) == "real"
 
 
+async def test_a_program_inherits_the_env_file_below_the_steps_own_variables(root, env_file):
+    env_file.write_text("WORD=file\nOTHER=file\n")
+    async with open_project(root) as app:
+        done = await app.call("std:shell", {"script": 'echo "$WORD $OTHER"', "env": {"OTHER": "step"}})
+    assert done.output["stdout"] == "file step\n"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_values_arrive_as_they_were_typed(root, env_file, encoding):
     lines = ["WORD=pa$$w0rd${HOME}", "# note", "", 'export QUOTED="a $b # é"', "EMPTY=", "PATH=mine"]
@@ -66,7 +73,7 @@ def test_values_arrive_as_they_were_typed(root, env_file, encoding):
     assert catalog_of(root).added_variables == {"WORD": "pa$$w0rd${HOME}", "QUOTED": "a $b # é", "EMPTY": ""}
 
 
-@pytest.mark.parametrize("line", [b'B="hunter2', b"hunter2", b"B hunter2", b"B=hunter2\xff"])
+@pytest.mark.parametrize("line", [b'B="hunter2', b"hunter2", b"B hunter2", b"B=hunter2\xff", b"B=hunter2\0"])
 def test_a_broken_line_is_refused_with_its_number_and_is_not_quoted(root, env_file, line):
     env_file.write_bytes(b"A=1\n\n\n" + line + b"\nC=3\n")
     with pytest.raises(Refused, match=r"workflows/data/local\.conf:4  is not") as refusal:

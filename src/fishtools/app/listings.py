@@ -10,7 +10,8 @@ from ..changes.change import installed_manifest, not_installed
 from ..documents.nodes import Mapping, Scalar
 from ..errors import Refused
 from ..install.catalog import Catalog
-from ..install.config import Variable, merged, read_partial
+from ..install.config import Variable, read_partial
+from ..install.layers import merged
 from ..install.secret_settings import settings_shape
 from ..records.masking import MASK
 from ..runtime.autostart import starts_by_itself

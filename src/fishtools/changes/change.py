@@ -15,7 +15,8 @@ from ..errors import Phrase, Problem, Refused, problem, refusal
 from ..files import replace_file
 from ..install.activating import restart_notices
 from ..install.catalog import Catalog
-from ..install.config import SECRETS_FORMAT_VERSION, project_layers, read_partial, read_secrets
+from ..install.config import read_partial
+from ..install.layers import SECRETS_FORMAT_VERSION, project_layers, read_secrets
 from ..install.lock import Lock, lock_content, parse_lock, undo_file, written_lock
 from ..manifest import Manifest
 from ..project import FORMAT_VERSION, LOCK_FILE, PROJECT_FILE, Project, parse_settings

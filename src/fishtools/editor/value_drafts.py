@@ -12,7 +12,7 @@ from ..documents.editing import means_the_same, new_node, node_at, numbered, par
 from ..documents.nodes import Mapping, Node
 from ..errors import Problem
 from ..install.catalog import Catalog
-from ..install.config import project_layers, read_secrets
+from ..install.layers import project_layers, read_secrets
 from ..install.secret_settings import settings_shape
 from ..schema.marking import with_secrets
 from ..schema.preparing import paths_where

@@ -27,7 +27,7 @@ from ..host.importing import Origin
 from ..manifest import Manifest, Service
 from ..project import LOCK_FILE, PROJECT_FILE, PluginEntry, Project, Settings
 from . import bundle, official
-from .config import environment, project_layers
+from .layers import environment, project_layers
 
 if TYPE_CHECKING:
     from .bundle_format import PackedOrigin, PackedPlugin
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 _SYNC = 'Run "fst plugin sync"'
 
 
-@frozen(slots=False)
+@frozen(slots=False, eq=False)
 class Installed:
     """`source` is "built-in", "official", or the path or package in the project file.
 

@@ -24,7 +24,7 @@ def read_env_file(path: Path, label: str) -> dict[str, str]:
         raise Refused(fault.at(label, content.count(b"\n", 0, error.start) + 1)) from None
     variables = {}
     for binding in parse_stream(io.StringIO(text, newline=None)):
-        if binding.key is not None and binding.value is not None:
+        if binding.key is not None and binding.value is not None and "\0" not in binding.original.string:
             variables[binding.key] = binding.value
         elif binding.error or binding.key is not None:
             # The parser counts the blank lines before an entry as its own.

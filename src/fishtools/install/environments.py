@@ -8,13 +8,6 @@ from typing import Any
 from fishtools_sdk import Environment
 
 from ..errors import Failure
-from ..manifest import Manifest
-
-
-def declared_environments(manifest: Manifest) -> list[dict[str, Any]]:
-    """The plugin's own, then those of its actions."""
-    owners = (manifest.data, *(action.data for action in manifest.actions.values()))
-    return [environment for owner in owners for environment in owner["environments"]]
 
 
 def allowed_sources(declared: Environment) -> list[str]:
@@ -29,7 +22,3 @@ def choose_source(declared: Environment, choice: Mapping[str, str] | None) -> An
     if source != "host" and "executable" in (choice or {}):
         raise Failure(f'the environment "{declared.name}" takes an executable only with "source: host"')
     return source
-
-
-def choose(declared: Mapping[str, Any], choice: Mapping[str, str] | None) -> Any:
-    return choose_source(Environment(**declared), choice)

@@ -15,7 +15,8 @@ from ..schema.marking import ANY_KEY, with_secrets
 from ..schema.preparing import mentions
 from ..schema.reading import untyped
 from ..schema.shape import Shape
-from .config import INPUTS_OF, Layer, merged, with_saved_secrets
+from .config import INPUTS_OF, with_saved_secrets
+from .layers import Layer, merged
 
 if TYPE_CHECKING:
     from .catalog import Catalog

@@ -13,7 +13,7 @@ from .. import values
 from ..documents import nodes
 from ..errors import Refused, problem
 from ..install.catalog import Catalog
-from ..install.config import Layer, environment
+from ..install.layers import Layer, environment
 from ..install.secret_settings import settings_shape
 from ..schema.recognising import plain_secrets
 from ..schema.shape import ANY, Shape

@@ -64,6 +64,7 @@ class RunCalls:
         self.action = self._declared_action if plan.executors else plugins.action
         self.record = record
         self.start_dir = start_dir
+        self.added_variables = plugins.added_variables
         self.grace = Grace(plugins.timeouts.grace)
         self.loop = asyncio.get_running_loop()
         self.thread = threading.get_ident()

@@ -31,6 +31,8 @@ class RunContext(Protocol):
     record: Log
     start_dir: Path
     grace: Grace
+    # The variables that the project's `envFile` adds for programs.
+    added_variables: dict[str, str]
     loop: asyncio.AbstractEventLoop
     # The loop's thread.
     thread: int

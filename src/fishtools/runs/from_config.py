@@ -9,7 +9,8 @@ from typing import TypedDict
 from .. import values
 from ..documents import nodes
 from ..errors import Phrase, Problem, Refused, phrase, problem, suggest
-from ..install.config import ConfigReader, Layer, merged, without_overridden
+from ..install.config import ConfigReader, without_overridden
+from ..install.layers import Layer, merged
 from ..runtime.plugin_set import PluginSet
 from ..schema.preparing import Preparer, with_defaults
 from ..schema.reading import Report
@@ -122,7 +123,7 @@ class WrittenSettings:
             def report(fault: Problem, label: str = layer.label) -> None:
                 problems.append(fault.at(label, fault.line or None))
 
-            read = _InputsReader(report, self._plugin, setting).read(
+            read = _InputsReader(report, self._plugin, setting, self._plugins.catalog.environ).read(
                 without_overridden(node, [above for _, above in written[position:]]), shape
             )
             given = merged(given, Preparer(layer.base, self._plugins.masker.add, defaults=False)(read, shape))
@@ -161,8 +162,8 @@ class WrittenSettings:
 
 
 class _InputsReader(ConfigReader):
-    def __init__(self, report: Report, plugin: str, setting: values.Path) -> None:
-        super().__init__(report, plugin)
+    def __init__(self, report: Report, plugin: str, setting: values.Path, environ: Mapping[str, str]) -> None:
+        super().__init__(report, plugin, environ)
         self._setting = setting
 
     def fault(self, line: int, path: values.Path, fault: Problem) -> None:

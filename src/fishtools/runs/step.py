@@ -188,7 +188,7 @@ class RunStep:
         return await self.calls.processes.run(
             argv,
             cwd=self.start_dir if cwd is None else absolute(cwd, self.start_dir),
-            env={RUN_ID_VARIABLE: self.run_id, **(env or {})},
+            env={**self.calls.added_variables, RUN_ID_VARIABLE: self.run_id, **(env or {})},
             stdin=stdin,
             timeout=timeout,
             detach=None if detach is None else absolute(detach, self.start_dir),

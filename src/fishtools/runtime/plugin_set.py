@@ -11,7 +11,7 @@ from ..graphs import reachable
 from ..host.importing import Origin, bind, forget, import_plugin
 from ..host.loaded import Function, LoadedPlugin
 from ..install.catalog import Catalog
-from ..install.config import Layer, resolve_config
+from ..install.layers import Layer
 from ..install.official import BUILT_IN
 from ..manifest import Action, Service
 from ..project import PROJECT_FILE, Timeouts
@@ -36,6 +36,11 @@ class LoadedPlugins:
         self._services: dict[str, Service] = {}
         self._actions: dict[str, Action] = {}
 
+    @property
+    def added_variables(self) -> dict[str, str]:
+        """What a step's program gets beside this process's variables."""
+        return {}
+
     def keep(self, plugin: LoadedPlugin) -> None:
         manifest = plugin.manifest
         self._services |= manifest.services
@@ -58,7 +63,7 @@ class LoadedPlugins:
             return name in self._services and self._services[name].scope in ("run", "step")
 
         used = reachable([name], lambda name: self._services[name].injects if short_lived(name) else ())
-        return [name for name in used if short_lived(name) and self._services[name].data["transactional"]]
+        return [name for name in used if short_lived(name) and self._services[name].transactional]
 
 
 class PluginSet(LoadedPlugins):
@@ -73,6 +78,10 @@ class PluginSet(LoadedPlugins):
         # Why the last import of a plugin failed.
         self.import_faults: dict[str, str] = {}
         self._leased: dict[str, PackageLease] = {}
+
+    @property
+    def added_variables(self) -> dict[str, str]:
+        return self.catalog.added_variables
 
     def config(self, plugin: str) -> JsonObject:
         manifest = self.catalog.manifest(plugin)
@@ -90,6 +99,10 @@ class PluginSet(LoadedPlugins):
                         for fault in faults
                     )
                 )
+        if not self.has_settings(plugin):
+            return {}
+        from ..install.config import resolve_config
+
         return resolve_config(manifest, self.layers, self.masker.add)
 
     def has_settings(self, plugin: str) -> bool:

@@ -11,7 +11,7 @@ from ..cache import digest
 from ..cancellation import Waker, settle
 from ..errors import CleanupFailed, Refused, refusal
 from ..install.catalog import Catalog
-from ..install.config import file_layer, project_layers, read_secrets
+from ..install.layers import file_layer, project_layers, read_secrets
 from ..locks import is_locked
 from ..manifest import APP_SERVICE
 from ..project import Project

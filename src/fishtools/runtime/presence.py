@@ -67,7 +67,7 @@ class Presence:
         self._identity = encode({"pid": os.getpid(), "command": _command()})[:-1]
         self._status: str | None = None
 
-    def publish(self, busy: bool, runs: Sequence[Mapping[str, str]], services_json: str) -> None:
+    def publish(self, busy: bool, runs: Sequence[RunStatus], services_json: str) -> None:
         """In a project that cannot be written, nobody can start maintenance either."""
         line = f'{self._identity},"busy":{encode(busy)},"runs":{encode(runs)},"services":{services_json}}}'
         # On a full disk the file's presence has to tell: an empty one is a busy host's.

@@ -8,16 +8,17 @@ from functools import cached_property, lru_cache
 
 _HEX = "[0-9a-fA-F]"
 _COLOUR = r"\[[0-?]{0,40}[ -/]?[@-~]"
-# Each branch starts with a literal or a set, which lets the search skip ordinary text.
+_CONTROLS = "|".join(chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n\r\x1b")
+# `re` skips ordinary text only if every branch starts with a literal. One set there makes it five times as slow.
 _ESCAPE = re.compile(
-    rf"\x1b(?:{_COLOUR}|\(B)?|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+    rf"\x1b(?:{_COLOUR}|\(B)?"
     # base64 is often wrapped.
     r"|\r(?:\n(?<=[A-Za-z0-9+/]{60}\r\n))?|\n(?<=[A-Za-z0-9+/]{60}\n)"
     # Errors are often escaped twice, and Markdown, shells and patterns each escape their own choice of marks.
     rf"|\\\\*+(?:(?:u001[bB]|x1[bB]|033){_COLOUR}|u[dD][89abAB]{_HEX}{{2}}\\++u{_HEX}{{4}}|u{_HEX}{{4}}"
     rf"|U00{_HEX}{{6}}|x{_HEX}{{2}}(?:(?<=[c-fC-F].)(?:\\++x[89abAB]{_HEX}){{1,3}})?|[nrt])?"
     rf"|%{_HEX}{{2}}(?:(?<=[c-fC-F].)(?:%[89abAB]{_HEX}){{1,3}})?"
-    rf"|&(?:amp|lt|gt|quot|apos|#[0-9]{{1,7}}|#[xX]{_HEX}{{1,6}});"
+    rf"|&(?:amp|lt|gt|quot|apos|#[0-9]{{1,7}}|#[xX]{_HEX}{{1,6}});|{_CONTROLS}"
 )
 _UNFINISHED = (
     rf"(?:\x1b(?:\[[0-?]*[ -/]?|\()?|(?:\\+(?:[uUx0]{_HEX}{{0,7}}(?:\[[0-?]*)?)?)+|(?:%{_HEX}{{0,2}})*%{_HEX}?"

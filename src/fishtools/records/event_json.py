@@ -53,11 +53,7 @@ def write_fields(part: Event | CallId | Traces | RunOrigin, written: EventJson) 
 _NOT_JSON = frozenset((RunError, tuple, Traces, RunOrigin))
 
 
-def fields_of(part: Event | CallId | Traces) -> EventJson:
-    call = getattr(part, "call", None)
-    return write_fields(part, write_fields(call, {}) if call else {})
-
-
 def as_json(event: Event) -> tuple[str, EventJson]:
     """An event's type and its other fields, without the stamp that a record adds."""
-    return event.type, fields_of(event)
+    call = getattr(event, "call", None)
+    return event.type, write_fields(event, write_fields(call, {}) if call else {})

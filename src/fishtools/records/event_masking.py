@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import evolve
 
-from fishtools_sdk.credentials import can_be_secret, is_secret_name
+from fishtools_sdk.credentials import can_be_secret, is_secret_name, may_hold_secrets
 
 from ..events import (
     Event,
@@ -23,7 +23,8 @@ from ..events import (
     WorkflowEnded,
     WorkflowStarted,
 )
-from ..values import Path
+from ..values import Path, encode
+from .event_json import as_json
 from .masking import MASK, Masked, Masker
 
 # The fields that hold users' data.
@@ -50,19 +51,31 @@ def with_errors(event: Event, change: Callable[[RunError, str], RunError]) -> di
     return fields
 
 
+def _looks_secret(event: Event) -> bool:
+    """No schema marks some secrets. One look at the JSON of the users' data is far quicker than masking it."""
+    data: object
+    if type(event) is StepStarted:
+        data = event.input
+    elif type(event) is StepEnded and event.status == "succeeded":
+        data = event.output
+    else:
+        data = None if isinstance(event, Logged) and event.stream else as_json(event)
+    return data is not None and may_hold_secrets(encode(data))
+
+
 class EventMasking:
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
 
     def as_needed(self, event: Event) -> Event:
-        """The event, masked if there is a secret to look for or a part of it is marked."""
+        """The event, masked if there is a secret to look for, or a part of it is marked or looks like one."""
         if type(event) is StepStarted and event.by_name:
             input = self._by_name(event.input, event.by_name)
             event = evolve(event, input=input, by_name=None, masked=event.masked or [])
         elif type(event) is RunStarted and event.origin.by_name:
             inputs = self._by_name(event.inputs, event.origin.by_name)
             event = evolve(event, inputs=inputs, origin=evolve(event.origin, by_name=None), masked=[])
-        if self._masker.active or getattr(event, "masked", None) is not None:
+        if self._masker.active or getattr(event, "masked", None) is not None or _looks_secret(event):
             return self.whole(event)
         return event
 

@@ -34,6 +34,10 @@ MOST_ROWS = 2000
 _LATE_ITEM = re.compile(rf"\[\d{{{len(str(MOST_ITEMS))},}}\]")
 
 
+def _is_in_late_item(path: str) -> bool:
+    return "[" in path and bool(_LATE_ITEM.search(path))
+
+
 def _pointer(seq: int) -> str:
     return f"\nCut here; event {seq} of events.jsonl has all of it.\n"
 
@@ -137,7 +141,7 @@ class RunMarkdown:
             return _block(label, event.error.message, "text", seq)
         if self._logged and isinstance(event, StepEnded):
             self._logged.pop(path, None)
-        if step.status != "failed" and "[" in path and _LATE_ITEM.search(path):
+        if step.status != "failed" and ((step.index or 0) >= MOST_ITEMS or _is_in_late_item(path)):
             first_hidden = step.index == MOST_ITEMS and event.type == "step.started"
             return f"\nFrom `{path}` on, only items that fail are shown here.\n" if first_hidden else ""
         if isinstance(event, StepStarted):
@@ -155,7 +159,7 @@ class RunMarkdown:
                 text += self._drawn("With:", event.data, None, seq)
             return self._end_block() + text
         room = LONGEST_LOG - self._logged.get(path, 0)
-        if room < 0 or ("[" in path and _LATE_ITEM.search(path)):
+        if room < 0 or _is_in_late_item(path):
             return ""
         message = event.message
         if not stream:
@@ -212,7 +216,7 @@ class RunMarkdown:
         hidden = 0
         for path, step in self._progress.steps.items():
             dull = step.status in ("succeeded", "skipped") and path not in critical
-            if dull and (len(rows) > MOST_ROWS or ("[" in path and _LATE_ITEM.search(path))):
+            if dull and (len(rows) > MOST_ROWS or _is_in_late_item(path)):
                 hidden += 1
                 continue
             notes = (

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, Processor
-
-from fishtools_sdk.credentials import may_hold_secrets
 
 from ..events import CallId, Event, Level, Logged, StepStarted
 from ..values import dump
@@ -32,8 +31,13 @@ _LEVELS: dict[str, Level] = {
 }
 
 
+@lru_cache(1)
+def _second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
 def timestamp(seconds: float) -> str:
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{int(seconds % 1 * 1000):03}Z"
+    return f"{_second(int(seconds))}.{int(seconds % 1 * 1000):03}Z"
 
 
 class Sink:
@@ -57,24 +61,15 @@ class EventLog:
 
     def __init__(self, run_id: str, sink: Sink, processors: Sequence[Processor]) -> None:
         # The stamp has its place from the start, so that it leads each line.
-        self._run = logger_for(
-            sink,
-            [structlog.processors.add_log_level, *processors],
-            seq=0,
-            time="",
-            level="",
-            type="",
-            runId=run_id,
-        )
+        self._run = logger_for(sink, processors, seq=0, time="", level="", type="", runId=run_id)
         self._call: CallId | None = None
         self._bound = self._run
 
-    def emit(self, event: Event, **stamp: Any) -> None:
+    def emit(self, event: Event) -> None:
         if (call := getattr(event, "call", None)) is not self._call:
             self._call, self._bound = call, self._run.bind(**write_fields(call, {})) if call else self._run
-        type = event.type
-        level = event.level if isinstance(event, Logged) else _LEVELS.get(type, "info")
-        getattr(self._bound, level)(event, type=type, **stamp)
+        level = event.level if type(event) is Logged else _LEVELS.get(event.type, "info")
+        getattr(self._bound, level)(event)
 
 
 class Stamping:
@@ -91,47 +86,27 @@ class Stamping:
         return entry
 
 
-def encode(_sink: Sink, _level: str, entry: Any) -> EventDict:
-    """From here on, the entry is the `event`, its `json`, and that as a `line` of events.jsonl."""
-    event = entry.pop("event")
-    return {"event": event, "json": write_fields(event, entry), "line": dump(entry)}
-
-
 class Secrecy:
-    """The processors that keep secrets out. Those that are learnt late need `Record.mask_again`."""
+    """Keeps secrets out. Those that are learnt late need `Record.mask_again`."""
 
     def __init__(self, masker: Masker) -> None:
         self.masking = EventMasking(masker)
         self._masker = masker
         self._secret_steps: SecretSteps | None = None
 
-    def hide_secret_steps(self, _sink: Sink, _level: str, entry: EventDict) -> EventDict:
+    def mask(self, _sink: Sink, _level: str, entry: EventDict) -> EventDict:
         event = entry["event"]
         if self._secret_steps is None and type(event) is StepStarted and event.secret:
             from .secret_steps import SecretSteps
 
             self._secret_steps = SecretSteps(self._masker)
-        if self._secret_steps:
-            entry["event"] = self._secret_steps.hide(event)
-            if entry["event"] is None:
-                raise structlog.DropEvent
+        if self._secret_steps and (event := self._secret_steps.hide(event)) is None:
+            raise structlog.DropEvent
+        entry["event"] = self.masking.as_needed(event)
         return entry
-
-    def mask(self, _sink: Sink, _level: str, entry: EventDict) -> EventDict:
-        entry["event"] = self.masking.as_needed(entry["event"])
-        return entry
-
-    def mask_unmarked(self, sink: Sink, level: str, entry: EventDict) -> EventDict:
-        """Look for the secrets that no schema marks. In the encoded line, that costs next to nothing."""
-        json = entry["json"]
-        if self._masker.active or "stream" in json or not may_hold_secrets(entry["line"].decode()):
-            return entry
-        return encode(sink, level, json | {"event": self.masking.whole(entry["event"])})
 
 
 class Folding:
-    """Adds the `step` that an event is about, and the event's part of run.md as `page`."""
-
     def __init__(self) -> None:
         self.progress = Progress()
         self._markdown = RunMarkdown(self.progress)
@@ -140,6 +115,9 @@ class Folding:
         entry["step"] = self.progress.apply(entry["event"])
         return entry
 
-    def render(self, _sink: Sink, _level: str, entry: EventDict) -> EventDict:
-        entry["page"] = self._markdown.render(entry["event"], entry["step"], entry["json"])
-        return entry
+    def render(self, _sink: Sink, level: str, entry: Any) -> tuple[tuple[Any, ...], EventDict]:
+        """A sink's arguments: the event, its step, its JSON, its line of events.jsonl and its part of run.md."""
+        event, step = entry.pop("event"), entry.pop("step")
+        entry["level"], entry["type"] = level, event.type
+        line = dump(write_fields(event, entry)) + b"\n"
+        return (event, step, entry, line, self._markdown.render(event, step, entry)), {}

@@ -23,7 +23,6 @@ from ..events import (
 from ..values import JsonObject
 
 _STDERR_TAIL = 4000
-CLOSING = {f"step.{status}": status for status in ("succeeded", "failed", "cancelled", "stopped")}
 
 
 class StepState:

@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from structlog.typing import Processor
+
 from ..errors import Failure
-from ..events import FORMAT_VERSION as FORMAT_VERSION
 from ..events import Event, RunEnded
 from ..files import replace_file
 from ..locks import lock_new, open_for_writing
@@ -19,7 +20,7 @@ from .append_only import AppendOnly
 from .batching import Batching
 from .event_json import EventJson, Stamp
 from .masking import Masker
-from .pipeline import EventLog, Folding, Secrecy, Sink, Stamping, encode, logger_for
+from .pipeline import EventLog, Folding, Secrecy, Sink, Stamping, logger_for
 from .pipeline import timestamp as timestamp
 from .progress import StepState
 from .result import ResultJson, result_of, result_text
@@ -56,15 +57,7 @@ class Record:
         self._page_batches = Batching(self._append_to_page)
         self._stamping, self._secrecy, folding = Stamping(), Secrecy(masker), Folding()
         self.progress = folding.progress
-        processors = [
-            self._secrecy.hide_secret_steps,
-            self._stamping.stamp,
-            self._secrecy.mask,
-            encode,
-            self._secrecy.mask_unmarked,
-            folding.fold,
-            folding.render,
-        ]
+        processors: list[Processor] = [self._secrecy.mask, self._stamping.stamp, folding.fold, folding.render]
         self._log = EventLog(run_id, Sink(self._write), processors)
 
     def emit(self, event: Event) -> None:
@@ -72,16 +65,11 @@ class Record:
         if not self.closed:
             self._log.emit(event)
 
-    def emit_json(self, type: str, fields: EventJson) -> None:
-        from .event_reading import from_json
-
-        self.emit(from_json(type, fields))
-
-    def _write(self, event: Event, json: EventJson, line: bytes, step: StepState | None, page: str) -> None:
+    def _write(self, event: Event, step: StepState | None, json: EventJson, line: bytes, page: str) -> None:
         if self._known_at_start is None:
             self._known_at_start = len(self.masker.secrets)
         try:
-            self._events.append(line + b"\n")
+            self._events.append(line)
         except OSError as error:
             self.on_broken(self.failure(error))
         else:
@@ -130,21 +118,27 @@ class Record:
             # A reader that has the old files open reads them to their end.
             with self._events.redrafted() as lines, self._page.redrafted() as text:
 
-                def write(line: bytes, page: str, **_: object) -> None:
-                    lines.write(line + b"\n")
+                def write(_event: Event, _step: object, _json: object, line: bytes, page: str) -> None:
+                    lines.write(line)
                     text.write(to_utf8(page))
 
                 self._replay(remasking.events(), Sink(write))
         except OSError:
             # The result and the screens can still do without the secrets.
-            self._replay(remasking.events(), Sink(lambda **_: None))
+            self._replay(remasking.events(), Sink(lambda *_: None))
             raise
 
     def _replay(self, events: Iterable[tuple[Stamp, Event]], sink: Sink) -> None:
         folding = Folding()
-        log = EventLog(self.run_id, sink, [encode, folding.fold, folding.render])
+        old_stamp: EventJson = {}
+        log = EventLog(
+            self.run_id,
+            sink,
+            [lambda _sink, _level, entry: {**entry, **old_stamp}, folding.fold, folding.render],
+        )
         for stamp, event in events:
-            log.emit(event, **stamp)
+            old_stamp.update(stamp)
+            log.emit(event)
         own, new = self.progress, folding.progress
         own.started, own.steps, own.ended = new.started, new.steps, new.ended
 

@@ -8,7 +8,9 @@ from functools import cached_property, lru_cache
 
 _HEX = "[0-9a-fA-F]"
 _COLOUR = r"\[[0-?]{0,40}[ -/]?[@-~]"
-_CONTROLS = "|".join(chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n\r\x1b")
+_CONTROLS = "|".join(
+    chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n\r\x1b"
+)
 # `re` skips ordinary text only if every branch starts with a literal. One set there makes it five times as slow.
 _ESCAPE = re.compile(
     rf"\x1b(?:{_COLOUR}|\(B)?"

@@ -116,7 +116,7 @@ def read_typed_events(folder: Path) -> Iterator[Event]:
 
 
 def _not_an_event(path: Path, line: int) -> Refused:
-    return Refused(problem("record.bad_line", "this line is not an event").at(str(path), line))
+    return Refused(problem("record.bad-line", "this line is not an event").at(str(path), line))
 
 
 def unreadable_file(name: str, error: OSError) -> Refused:

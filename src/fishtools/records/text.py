@@ -15,15 +15,6 @@ def harmless(text: str) -> str:
     return text if text.replace("\n", "").isprintable() else _CONTROLS.sub("", text)
 
 
-def size(count: int) -> str:
-    """A number of bytes, in decimal units."""
-    if count < 1000:
-        return f"{count} B"
-    if count < 99_950:
-        return f"{count / 1e3:.1f} kB"
-    return f"{count / 1e6:.1f} MB" if count < 999_950_000 else f"{count / 1e9:.1f} GB"
-
-
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return ""

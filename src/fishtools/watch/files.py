@@ -24,30 +24,30 @@ def resolve(path: str, run_dir: Path, start_dir: Path, root: Path, settings: Col
     try:
         real = Path(os.path.realpath(base / path))
     except ValueError:
-        raise refusal("result_file.bad_name", "{name} cannot be a file's name", name=ascii(path)) from None
+        raise refusal("result-file.bad-name", "{name} cannot be a file's name", name=ascii(path)) from None
     if not real.is_relative_to(own):
         if not real.is_relative_to(root):
             raise _outside(path)
         hidden = any(part.startswith(".") for part in real.relative_to(root).parts)
         if hidden or real in (Path(os.path.realpath(file)) for file in settings):
             raise Refused(
-                problem("result_file.private", "may hold settings or secrets, so it is not handed out").at(
+                problem("result-file.private", "may hold settings or secrets, so it is not handed out").at(
                     path
                 )
             )
         if not mentions(own / EVENTS, path):
-            raise Refused(problem("result_file.foreign", "is not a result of this run").at(path))
+            raise Refused(problem("result-file.foreign", "is not a result of this run").at(path))
     if os.path.isdir(real):
-        raise Refused(problem("result_file.folder", "is a folder").at(path))
+        raise Refused(problem("result-file.folder", "is a folder").at(path))
     if not os.path.isfile(real):
-        raise Refused(problem("result_file.missing", "does not exist now").at(path))
+        raise Refused(problem("result-file.missing", "does not exist now").at(path))
     return real
 
 
 def _outside(path: str) -> Refused:
     return Refused(
         problem(
-            "result_file.outside", "is outside the project", hint="Open it on the machine that made it."
+            "result-file.outside", "is outside the project", hint="Open it on the machine that made it."
         ).at(path)
     )
 

@@ -49,7 +49,7 @@ def read_values(path: Path, call_path: str) -> StepValues:
             printed += 1
     step, run = progress.steps.get(call_path), progress.ended
     if call_path and step is None:
-        raise refusal("step.not_started", 'The step "{step}" has not started in this run', step=call_path)
+        raise refusal("step.not-started", 'The step "{step}" has not started in this run', step=call_path)
     ended = step or run
     return {
         "status": step.status if step else progress.status,

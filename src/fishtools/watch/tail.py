@@ -45,7 +45,7 @@ def parsed(lines: list[bytes], path: Path) -> list[tuple[Stamp, Event]]:
         return [(entry, from_json(entry["type"], entry)) for entry in json.loads(b"[%b]" % b",".join(lines))]
     except (ValueError, KeyError, TypeError):
         raise Refused(
-            problem("record.bad_lines", "holds a line that is not an event").at(str(path))
+            problem("record.bad-lines", "holds a line that is not an event").at(str(path))
         ) from None
 
 

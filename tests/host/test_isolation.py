@@ -55,3 +55,19 @@ def test_plugin_gets_the_same_whole_libraries_under_fst_and_under_open_project(f
     assert fst.call("libraries:look", {"settings": str(settings)}).output == whole
     done = fst_process("call", "libraries:look", "-i", f"settings={settings}", "--json", cwd=fst.root)
     assert json.loads(done.stdout)["output"] == whole
+
+
+def test_run_that_only_starts_programs_does_not_wait_for_the_containers_import(fst):
+    source = """
+        import sys
+        from fishtools_sdk import Plugin, Step
+        plugin = Plugin("p")
+
+        @plugin.action
+        async def start(step: Step) -> dict[str, bool]:
+            await step.run_process([sys.executable, "-c", ""])
+            return {"imported": "dependency_injector" in sys.modules}
+    """
+    fst.add(fst.write("p.py", source))
+    done = fst_process("call", "p:start", "--json", cwd=fst.root)
+    assert json.loads(done.stdout)["output"] == {"imported": False}

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 class RunCalls:
-    """The run's `RunContext`. Its container is made when a call first needs a service, a process or a worker."""
+    """The run's `RunContext`. It takes its processes and its dispatcher from the run container."""
 
     interrupted = False
 
@@ -58,6 +58,8 @@ class RunCalls:
         self._plugins = plugins
         self._services = services
         self._scope: ServiceScope | None = None
+        self._wired: Any = None
+        self._own_processes: Processes | None = None
         self._view: WorkflowView | None = None
         self._service_changed = service_changed
         self._ui = ui
@@ -77,18 +79,24 @@ class RunCalls:
         if self._scope is None:
             app_scope = self._services.app_scope()
             self._scope = app_scope.child("run", self._service_changed, self.record.keep_secret)
-            for name, value in {"context": self, "plan": self._plan, "plugins": self._plugins}.items():
-                self._container.providers[name].set_default(value)
         return self._scope
 
     @property
     def _container(self) -> Any:
-        return self.scope.container
+        if self._wired is None:
+            self._wired = self.scope.container
+            for name, value in {"context": self, "plan": self._plan, "plugins": self._plugins}.items():
+                self._wired.providers[name].set_default(value)
+        return self._wired
 
     @property
     def processes(self) -> Processes:
-        processes: Processes = self._container.processes()
-        return processes
+        # A host without containers has no overrides, and importing them takes longer than a short run.
+        if not (self._own_processes or self._services.has_containers):
+            from ..process.service import Processes
+
+            self._own_processes = Processes(self.grace, self.is_interrupted)
+        return self._own_processes or self._container.processes()
 
     def run_dir_of(self, call_path: str) -> Path:
         return self.record.folder
@@ -167,15 +175,16 @@ class RunCalls:
 
     async def close(self, outcome: ScopeOutcome) -> list[Exception]:
         """End what the run left behind: on workers, then its background processes, then its services."""
-        if self._scope is None:
-            return []
-        dispatcher, processes = self._container.dispatcher, self._container.processes
-        errors = await dispatcher().close(outcome) if dispatcher.initialized else []
-        if processes.initialized and (leftovers := await processes().close()):
+        errors: list[Exception] = []
+        processes = self._own_processes
+        if container := self._wired:
+            errors = await container.dispatcher().close(outcome) if container.dispatcher.initialized else []
+            processes = container.processes() if container.processes.initialized else processes
+        if processes and (leftovers := await processes.close()):
             from ..process.leftovers import warning_about
 
             self.record.emit(warning_about(leftovers))
-        return [*errors, *await self.scope.close(outcome)]
+        return [*errors, *await self._scope.close(outcome)] if self._scope else errors
 
 
 def _executor_of(step: Step | None) -> str | None:

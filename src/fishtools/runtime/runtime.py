@@ -66,7 +66,7 @@ class Runtime:
         self, project: Project, config: Path | None, objects: Mapping[str, object], *, one_shot: bool
     ) -> None:
         self.project = project
-        self.gate = self.presence = Presence(project)
+        self.presence = Presence(project)
         self.one_shot = one_shot
         self.runs: dict[str, LiveRun] = {}
         self.closed = False

@@ -60,6 +60,10 @@ class ServiceHost:
             self._configure()
         return self._containers
 
+    @property
+    def has_containers(self) -> bool:
+        return self._containers is not None
+
     def use(self, plugins: LoadedPlugins) -> None:
         """Start services from these plugins. Of the earlier ones' services, only residents may be up."""
         self._plugins, self._scope = plugins, None

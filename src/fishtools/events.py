@@ -102,6 +102,9 @@ class RunOrigin:
     file: str | None
     trigger: JsonObject | None = None
     config_file: str | None = None
+    # What `run.started` and `run.args` read.
+    local_start: str | None = None
+    args: list[str] | None = None
     # The mappings in the run's inputs whose values stay out of the record.
     by_name: list[Path] | None = None
     final_steps: dict[str, list[str]] | None = None
@@ -109,6 +112,7 @@ class RunOrigin:
     output_hashes: dict[str, str] | None = None
     file_hashes: dict[str, str] | None = None
     setting_hashes: dict[str, dict[str, str]] | None = None
+    variable_hashes: dict[str, str] | None = None
     resumed_from: str | None = None
     # What `run.id` reads, where that is an earlier run's id.
     kept_run_id: str | None = None

@@ -2,7 +2,7 @@
 
 With atheris installed, from the repository's root:
 
-    python -m tests.fuzzing.targets workflow|json|references|npu_smi|scripts -max_total_time=180
+    python -m tests.fuzzing.targets workflow|json|references|npu_smi|scripts|expression -max_total_time=180
 """
 
 import json
@@ -11,6 +11,8 @@ import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from tests.workflow.expressions import fuzzing
 
 STARTERS = Path(__file__).parents[2] / "src/fishtools"
 NPU_TABLE = b"""\
@@ -123,6 +125,7 @@ TARGETS = {
     ),
     "npu_smi": (npu_smi, lambda: [NPU_TABLE]),
     "scripts": (scripts, lambda: SCRIPTS),
+    "expression": (fuzzing.expression, lambda: fuzzing.SEEDS),
 }
 
 if __name__ == "__main__":

@@ -67,7 +67,21 @@ def _ask_secret(name: str) -> str:
 
 
 def given_inputs(options: dict[str, Any]) -> Given:
-    return Given(None, options["input_file"], options["assignments"], _ask_secret if can_ask() else None)
+    ask = _ask_secret if can_ask() else None
+    return Given(None, options["input_file"], options["assignments"], ask, options.get("args"))
+
+
+class _TakesWords(click.Command):
+    """What follows its argument and `--` becomes the option `args`. Any other extra word is still a mistake."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--", 1) if "--" in args[1:] else len(args)
+        rest = super().parse_args(ctx, args[:cut])
+        ctx.params["args"] = args[cut + 1 :] if cut < len(args) else None
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- WORDS]"]
 
 
 def follow(
@@ -131,7 +145,7 @@ def show_result(result: RunResult, as_json: bool) -> int:
     return EXIT_CODES[result.status]
 
 
-@click.command()
+@click.command(cls=_TakesWords)
 @click.argument("workflow", shell_complete=complete_workflow)
 @run_options
 @click.option("--dry-run", is_flag=True, help="Show the plan, its plugins and its services, and run nothing.")
@@ -154,7 +168,7 @@ def call(invocation: Invocation, /, action: str, **options: Any) -> int:
     return _perform(invocation, lambda app, given: app.start_call(action, given), options)
 
 
-@click.command()
+@click.command(cls=_TakesWords)
 @click.argument("run_id", shell_complete=complete_run)
 @click.option(
     "--from",

@@ -23,12 +23,13 @@ from ..workflow.language.bindings import values_at
 
 @frozen(slots=False)
 class Given:
-    """`assignments` are NAME=VALUE, as typed. `ask` may supply a secret that is missing."""
+    """`assignments` are NAME=VALUE, as typed. `ask` may supply a secret that is missing. `args` follow `--`."""
 
     values: Mapping[str, Any] | None = None
     file: str | None = None
     assignments: Sequence[str] = ()
     ask: Callable[[str], str] | None = None
+    args: Sequence[str] | None = None
 
 
 def typed_node(text: str, shape: Shape, label: str) -> nodes.Node:

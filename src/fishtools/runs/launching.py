@@ -29,6 +29,7 @@ from ..values import Path as ValuePath
 from ..workflow.language.templates import as_source
 from ..workflow.library import Library
 from ..workflow.resume.step_order import step_orders
+from .facts import checked_args, facts_of, local_now, variable_digests
 from .inputs import Given, read_inputs
 from .planning import Planned, plan_call, plan_workflow
 from .run import Prepared, Run
@@ -50,8 +51,8 @@ def input_shape(plugins: PluginSet, planned: Planned) -> Shape:
     return plugins.catalog.manifests[plugin].actions[name].input
 
 
-def definitions(plugins: PluginSet, planned: Planned) -> RunOrigin:
-    """The workflow's file, and what `resume` compares beside each step's own hash."""
+def with_definitions(origin: RunOrigin, plugins: PluginSet, planned: Planned) -> RunOrigin:
+    """Adds what `resume` compares beside each step's own hash."""
     plan, catalog = planned.plan, plugins.catalog
     final_steps: dict[str, list[str]] = {}
     outputs, files, settings = {}, None, {}
@@ -59,7 +60,8 @@ def definitions(plugins: PluginSet, planned: Planned) -> RunOrigin:
         for step in workflow.final_steps:
             final_steps.setdefault(workflow.id, []).append(step.id)
         if key != plan.entry:
-            outputs[workflow.file] = digest(json.dumps(as_source(workflow.outputs), sort_keys=True))[:16]
+            written = as_source(workflow.with_vars(workflow.outputs))
+            outputs[workflow.file] = digest(json.dumps(written, sort_keys=True))[:16]
     if plan.files:
         from .file_digests import file_digests
 
@@ -69,13 +71,14 @@ def definitions(plugins: PluginSet, planned: Planned) -> RunOrigin:
             from .setting_digests import setting_digests
 
             settings[plugin] = setting_digests(plugins, plugin)
-    return RunOrigin(
-        plan.workflow.file or None,
+    return evolve(
+        origin,
         final_steps=final_steps,
         step_orders=step_orders(plan),
         output_hashes=outputs or None,
         file_hashes=files,
         setting_hashes=settings or None,
+        variable_hashes=variable_digests(plan, catalog) or None,
     )
 
 
@@ -87,8 +90,14 @@ def logged_by_name(inputs: JsonObject, shape: Shape) -> list[ValuePath] | None:
 def _prepared(plugins: PluginSet, planned: Planned, given: Given, start_dir: Path) -> Prepared:
     masker, shape = Masker(), input_shape(plugins, planned)
     inputs = read_inputs(given, shape, start_dir, masker.add)
-    origin = RunOrigin(planned.plan.workflow.file or None, by_name=logged_by_name(inputs, shape))
-    return Prepared(planned, inputs, masker, start_dir, origin)
+    origin = RunOrigin(
+        planned.plan.workflow.file or None,
+        local_start=local_now(),
+        args=checked_args(planned.plan, given.args),
+        by_name=logged_by_name(inputs, shape),
+    )
+    facts = facts_of(planned.plan, plugins.catalog, origin, masker)
+    return Prepared(planned, inputs, masker, start_dir, origin, facts)
 
 
 def prepare_workflow(
@@ -129,8 +138,7 @@ async def launch(
         keep_load_secrets(plugins)
         origin = prepared.origin
         if not prepared.resumption:
-            found = definitions(plugins, prepared.planned)
-            origin = evolve(found, trigger=origin.trigger, by_name=origin.by_name)
+            origin = with_definitions(origin, plugins, prepared.planned)
         config_file = str(runtime.config) if runtime.config else None
         return evolve(prepared, origin=evolve(origin, config_file=config_file))
 

@@ -24,6 +24,7 @@ from ..runtime.services import ServiceHost
 from ..values import JsonObject
 from ..workflow.engine.engine import Engine
 from ..workflow.language.outcome import Outcome, failed
+from ..workflow.language.templates import Names
 from .calls import RunCalls, record_service
 from .planning import Planned
 
@@ -79,6 +80,7 @@ class Prepared:
     masker: Masker
     start_dir: Path
     origin: RunOrigin
+    facts: Names
     resumption: Resumption | None = None
     ui: Callable[[RunStep], Ui] | None = None
 
@@ -111,6 +113,7 @@ class Run:
         )
         reused = prepared.resumption.outcomes if prepared.resumption else {}
         self._engine = Engine(plan, self._calls, record, prepared.start_dir, reused)
+        self._engine.facts = prepared.facts
         self._cancellations = 0
         self._crashed: Activation | None = None
         record.on_broken = self._engine.abort

@@ -7,6 +7,10 @@ from typing import Any
 
 from attrs import evolve
 
+from fishtools_sdk.credentials import is_secret_name
+
+from fishtools_sdk.credentials import is_secret_name
+
 from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty, line_at
 from ..errors import Phrase, Problem, closest, did_you_mean, phrase, problem, suggest
 from ..values import Path, dotted, in_words, kind_of
@@ -68,7 +72,9 @@ class Reader:
                     and loses_spelling(text, value)
                     and _fits(value, types)
                 ):
-                    return self.respelt(node, value, path)
+                    # A secret's spelling always matters, and a refusal would print it.
+                    is_secret = shape.secret or (path and is_code(text) and is_secret_name(str(path[-1])))
+                    return text if is_secret else self.respelt(node, value, path)
             case Sequence(items):
                 value = [self.value(item, shape.item(at), (*path, at)) for at, item in enumerate(items)]
             case Mapping():

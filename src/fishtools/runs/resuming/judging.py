@@ -9,14 +9,15 @@ from pathlib import Path
 import attrs
 
 from ...errors import Problem, Refused, problem
+from ...events import RunOrigin
 from ...runtime.plugin_set import PluginSet
 from ...workflow.language.options.run_on import RunOn
 from ...workflow.placement import actions_of, steps_below
 from ...workflow.resume.rearranging import Rearrangement, removed_steps
-from ...workflow.resume.recorded import Changes, Objection, holders
+from ...workflow.resume.recorded import Changes, FieldPath, Objection, holders
 from ...workflow.resume.reuse import Reuse, plan_reuse
 from ..file_digests import file_key
-from ..launching import definitions
+from ..launching import with_definitions
 from ..planning import Planned
 from ..setting_digests import changed_settings, used_by
 from .old_run import OldRun
@@ -25,15 +26,17 @@ from .ways import ResumeRefused, Way
 
 class Judge:
     def __init__(
-        self, plugins: PluginSet, planned: Planned, old: OldRun, inputs: Collection[str], config: Path | None
+        self, plugins: PluginSet, planned: Planned, old: OldRun, given: Collection[FieldPath], config: Path | None
     ) -> None:
-        """`inputs` are those that have changed, and `config` is the file of `--config`."""
+        """`given` are the inputs and `run.args`, where they have changed. `config` is the file of `--config`."""
         self._catalog, self._plan, self._old = plugins.catalog, planned.plan, old
-        now = self.definitions = definitions(plugins, planned)
+        now = self.definitions = with_definitions(RunOrigin(planned.plan.workflow.file or None), plugins, planned)
         then, root = old.started.origin, plugins.catalog.project.root
         outputs, files = then.output_hashes or {}, then.file_hashes
+        variables = (now.variable_hashes or {}).items()
+        changed = [("env", name) for name, hash in variables if (then.variable_hashes or {}).get(name, hash) != hash]
         self._changes = Changes(
-            inputs,
+            [*given, *changed],
             {file for file, hash in (now.output_hashes or {}).items() if outputs.get(file, hash) != hash},
             {
                 file.path

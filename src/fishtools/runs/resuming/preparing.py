@@ -19,6 +19,7 @@ from ...runtime.plugin_set import PluginSet
 from ...values import dotted, same
 from ...workflow.library import Library
 from ...workflow.resume.run_id import has_read_run_id
+from ..facts import ARGS, checked_args, facts_of, local_now
 from ..inputs import Given, read_inputs
 from ..launching import input_shape, logged_by_name
 from ..planning import Planned, plan_call, plan_workflow
@@ -45,10 +46,12 @@ def prepare_resume(
     known, secret = unmasked(old.started)
     inputs = read_inputs(given, shape, start_dir, masker.add, earlier=known, ask_again=secret)
     changed = [
-        name
+        ("inputs", name)
         for name, value in _without(inputs, secret).items()
         if name not in known or not same(value, known[name])
     ]
+    args = _args(old, planned, given)
+    changed += [ARGS] if args != old.started.origin.args and not _had_secret_args(old) else []
     judge = Judge(plugins, planned, old, changed, config)
 
     def refuse_repeat() -> None:
@@ -68,13 +71,32 @@ def prepare_resume(
     old_id = old.started.origin.kept_run_id or old.id
     origin = evolve(
         judge.definitions,
+        local_start=old.started.origin.local_start or local_now(),
+        args=args,
         by_name=logged_by_name(inputs, shape),
         resumed_from=old.id,
         kept_run_id=old_id if has_read_run_id(planned.plan, reuse) else None,
         copied_events=len(resumption.events),
         cut_steps=resumption.cut,
     )
-    return Prepared(planned, inputs, masker, Path(old.started.start_dir), origin, resumption)
+    facts = facts_of(planned.plan, plugins.catalog, origin, masker)
+    return Prepared(planned, inputs, masker, Path(old.started.start_dir), origin, facts, resumption)
+
+
+def _had_secret_args(old: OldRun) -> bool:
+    return any(place.startswith("args.") for place in old.started.masked or ())
+
+
+def _args(old: OldRun, planned: Planned, given: Given) -> list[str] | None:
+    if given.args is not None:
+        return checked_args(planned.plan, given.args)
+    if _had_secret_args(old):
+        raise refusal(
+            "resume.secret-args",
+            "The words after -- held a secret, so they must be given again",
+            hint=phrase("Write: fst resume {run} -- WORDS", run=old.id),
+        )
+    return old.started.origin.args
 
 
 def foresee_resume(

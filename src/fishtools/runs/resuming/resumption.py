@@ -41,9 +41,9 @@ class Resumption:
         for path in dict.fromkeys(reuse.calls.values()):
             closing = old.closings[path]
             output = _with_masks(closing.output, set(closing.masked or ()))
-            outcomes[path] = Outcome(
-                closing.status, output, closing.error, allowed=closing.status == "failed"
-            )
+            # Only the call that failed has the whole error.
+            cause = old.closings.get(closing.error.call_path or "", closing) if closing.error else closing
+            outcomes[path] = Outcome(closing.status, output, cause.error, allowed=closing.status == "failed")
         copies = [_copy(event, old, reuse) for event in old.events_of(reuse.calls)]
         cut = [path for path in old.cut_midway() if path not in reuse.calls]
         return cls(outcomes, copies, cut, old.folder, old.started.run_dir, refuse_repeat)

@@ -30,6 +30,7 @@ from .text_flow import Origins, TextFlow
 from .visibility import Visibility
 
 _ANY_FIELDS = Shape.of_type("object")
+_ADVICE = {"env": phrase("To give every program variables, write defaults: { std: { env: { NAME: VALUE } } }.")}
 
 
 class Checker:
@@ -175,7 +176,7 @@ class Checker:
                 ),
             )
             return None
-        entries = source.keys_of(node, "a workflow", WORKFLOW_KEYS)
+        entries = source.keys_of(node, "a workflow", WORKFLOW_KEYS, _ADVICE.get)
         if not _read_version(source, entries.get(keys.SchemaVersion.key)):
             return None
         id = source.text(entries.get("id"), "id") if "id" in entries else source.path.stem

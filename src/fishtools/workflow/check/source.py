@@ -12,7 +12,7 @@ from typing import Any
 from attrs import evolve
 
 from ...documents.nodes import Mapping, Node, Scalar, is_empty
-from ...errors import Problem, closest, phrase, problem, suggest
+from ...errors import Phrase, Problem, closest, phrase, problem, suggest
 from ...schema.reading import Reader
 from ...schema.shape import Shape
 from ...values import seconds
@@ -28,6 +28,10 @@ def shape_of(key: type[Key]) -> Shape:
     if key not in _shapes:
         _shapes[key] = Shape(key.schema)
     return _shapes[key]
+
+
+# What to say of an unknown key that is no slip for a known one.
+Advice = Callable[[str], Phrase | None]
 
 
 class Source:
@@ -80,13 +84,13 @@ class Source:
         """Report a problem that has its line."""
         self.problems.append(evolve(fault, file=self.label, step=self.step))
 
-    def keys_of(self, node: Node, what: str, table: dict[str, type[Key]]) -> dict[str, Node]:
+    def keys_of(self, node: Node, what: str, table: dict[str, type[Key]], advice: Advice) -> dict[str, Node]:
         """The known entries of a step or a workflow."""
         required = [name for name, key in table.items() if key.is_required]
         if isinstance(node, Mapping) and node.entries.keys() <= table.keys():
             return self.keys(node, what, table, required)
         aliases = {alias: name for name, key in table.items() for alias in key.aliases}
-        return self.keys(node, what, table, required, aliases)
+        return self.keys(node, what, table, required, aliases, advice)
 
     def keys(
         self,
@@ -95,6 +99,7 @@ class Source:
         known: Collection[str],
         required: Collection[str] = (),
         aliases: dict[str, str] | None = None,
+        advice: Advice = lambda key: None,
     ) -> dict[str, Node]:
         """A mapping's known entries, after reporting the unknown and the missing ones."""
         if not isinstance(node, Mapping):
@@ -119,7 +124,7 @@ class Source:
                     '"{key}" is not a key of {what}',
                     key=key,
                     what=what,
-                    hint=suggest(word, known),
+                    hint=(not meant[-1] and advice(key)) or suggest(word, known),
                 )
                 self.report(node.key_lines[key], fault)
         for key in required:

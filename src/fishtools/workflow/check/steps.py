@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from attrs import evolve, frozen
 
 from ...documents.nodes import Mapping, Node, Scalar, Sequence, is_empty, node_of
-from ...errors import Problem, phrase, problem, suggest
+from ...errors import Phrase, Problem, phrase, problem, suggest
 from ...graphs import order_and_cycles
 from ...manifest import Action
 from ...schema.reading import USED_AS_TEXT
@@ -82,6 +82,10 @@ def is_id(text: str) -> bool:
     return bool(_ID.fullmatch(letters))
 
 
+def _as_input(key: str) -> Phrase:
+    return phrase("If it is an input of the action, write with: {{ {key}: ... }}.", key=key)
+
+
 class StepChecker:
     def __init__(self, bindings: Bindings, callees: Callees) -> None:
         self.bindings = bindings
@@ -110,9 +114,8 @@ class StepChecker:
         source, outer, loops = self.source, self.source.step, self.visible.loops
         id = source.step = source.id_of(node)
         short = short_calls(node)
-        entries = source.keys_of(
-            node, "a step", _STEP_KEYS | dict.fromkeys(short, CallAction) if short else _STEP_KEYS
-        )
+        known = _STEP_KEYS | dict.fromkeys(short, CallAction) if short else _STEP_KEYS
+        entries = source.keys_of(node, "a step", known, lambda key: _as_input(key) if short else None)
         if "id" in entries:
             self._check_id(id, entries["id"].line)
         if "dependsOn" in entries and depends_on is None:

@@ -45,6 +45,8 @@ class Handover(NamedTuple):
     abort: Callable[[BaseException], None]
     # Takes the path of a call that may still be running.
     abandon: Callable[[str], None]
+    # The engine's `facts`.
+    facts: JsonObject
 
 
 class Actions(Protocol):

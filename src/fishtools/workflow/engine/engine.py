@@ -298,7 +298,7 @@ class Engine:
         return await self._actions.hand_over(
             Handover(
                 *(call.step, service, inputs, options, call.id, call.names["run"], reused, sources),
-                *(call.cancel, self.force, self.abort, self._abandoned.append),
+                *(call.cancel, self.force, self.abort, self._abandoned.append, self.facts),
             )
         )
 

@@ -190,6 +190,9 @@ class Workflow:
         """A template beside those of all the vars that it reads, however indirectly."""
         return (template, found) if self.vars and (found := vars_behind(template, self.vars)) else template
 
+    def templates(self) -> Template:
+        return self.vars, self.outputs, [step.templates() for step in walk(self.own_steps)]
+
     @property
     def own_steps(self) -> tuple[Step, ...]:
         return *self.steps, *self.final_steps

@@ -40,7 +40,8 @@ class Recorded:
 class Changes:
     """What differs from the old run, beside the steps' own definitions."""
 
-    inputs: Collection[str]
+    # The paths of the inputs, the variables and the facts of the run that have another value.
+    values: Collection[FieldPath]
     # The files of the sub-workflows whose `outputs` were edited.
     outputs: Collection[str]
     # The real paths of the `$file`s that were edited.

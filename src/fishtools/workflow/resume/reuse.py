@@ -16,6 +16,7 @@ from ..language.options.allow_failure import AllowFailure
 from ..language.options.foreach import Foreach
 from ..language.options.when import When
 from ..language.plan import Plan, Step, walk
+from ..language.templates import Template
 from .frames import Frame, other_values
 from .recorded import Changes, FieldPath, Objection, Recorded, holders
 from .starts import Starts
@@ -59,7 +60,7 @@ def plan_reuse(
     """Raises Refused if a start is no step. With `keep`, a finished step stands wherever there is doubt."""
     starts = Starts(start_at, plan, recorded)
     planner = _Planner(plan, recorded, changes, starts, keep)
-    frame = Frame(plan.workflow, changes, other_values(changes.inputs))
+    frame = Frame(plan.workflow, changes, other_values(changes.values))
     verdict = planner.workflow(frame, "", _Again.NO, whole=False)
     starts.refuse_unreached()
     outermost = set(verdict.reused)
@@ -137,7 +138,7 @@ class _Planner:
     def _step(self, frame: Frame, step: Step, path: str, again: _Again) -> _Verdict:
         before, again = self._recorded.get(path), self._enter(step, path, again)
         # What chose this step, its side or its items may now choose otherwise.
-        choosers = step.choosers() if isinstance(step.body, CallWorkflow) else step.templates()
+        choosers = step.choosers() if isinstance(step.body, CallWorkflow) else _read_first(step)
         if turns_stale := not again and frame.reads_fresh(choosers):
             again = _Again.STALE
         if before and self._is_finished_leaf(step, path, before, again):
@@ -145,7 +146,11 @@ class _Planner:
             verdict.objections.extend(self._changes(frame, step, path, before) if verdict.stands else ())
         elif Foreach.of(step) and before and before.items is not None:
             items = [self._item(frame, step, f"{path}[{index}]", again) for index in range(before.items)]
-            verdict = self._around(frame, step, path, before, _joined(items), again)
+            verdict = self._around(frame, step, path, before, inner := _joined(items), again)
+            if verdict.stands and step.id in frame.workflow.itemised:
+                # Only a foreach that is gone through again can tell how each item ended.
+                unknown = frame.masked_reads(step.choosers(), path)
+                verdict = _Verdict(True, inner.reused, verdict.objections + unknown)
         else:
             inner = self._inside(frame, step, path, before, again)
             verdict = self._around(frame, step, path, before, inner, again)
@@ -155,8 +160,8 @@ class _Planner:
                 for each in verdict.objections
             )
         if not verdict.stands:
-            frame.fresh.add(step.id)
-            verdict.objections.extend(frame.masked_reads(step.templates(), path))
+            frame.fresh.add(("steps", step.id))
+            verdict.objections.extend(frame.masked_reads(_read_first(step), path))
         frame.masked[step.id] = self._masked_output(step, path, verdict.reused)
         return verdict
 
@@ -193,6 +198,7 @@ class _Planner:
             before = attrs.evolve(before, finished=True)
         # The list of items and the definition are judged once, with the whole step.
         single = step.without(Foreach)
+        frame = frame if step.body.is_call else frame.for_item()
         if before and self._is_finished_leaf(single, path, before, again):
             return self._leaf(frame, single, path, before, again)
         inner = self._inside(frame, single, path, before, again)
@@ -210,13 +216,17 @@ class _Planner:
             return self.workflow(called, f"{path}/", again, whole=before.finished and not (again or stale))
         if lists := body.lists():
             side = before.side if before and not again else None
-            return _joined(
+            verdict = _joined(
                 [
                     (self._sequence if inner.in_order else self._graph)(frame, inner.steps, f"{path}/", again)
                     for inner in lists
                     if side in (inner.side, None)
                 ]
             )
+            outputs = None if body.chooses else body.template()
+            if verdict.stands and before and before.finished and not (again or frame.reads_fresh(outputs)):
+                return verdict
+            return _Verdict(False, verdict.reused, verdict.objections + frame.masked_reads(outputs, path))
         self._starts.reach(self._starts.under(path), needed=again is not _Again.ASKED)
         return _Verdict()
 
@@ -228,7 +238,7 @@ class _Planner:
             return attrs.evolve(inner, stands=False)
         if inner.stands:
             return _Verdict(True, [path], inner.objections)
-        if self._was_allowed_to_fail(step, path) and not frame.reads_fresh(step.templates()):
+        if self._was_allowed_to_fail(step, path) and not frame.reads_fresh(_read_first(step)):
             # The step's unfinished calls will not run, so nothing reads a mask.
             return _Verdict(True, [path], [each for each in inner.objections if each.yields_to_keep])
         return inner
@@ -257,7 +267,7 @@ class _Planner:
     ) -> list[Objection]:
         called = self._plan.workflows[step.body.path].file if isinstance(step.body, CallWorkflow) else None
         # The inputs of a sub-workflow that has not ended matter only to the steps in it that read them.
-        used = step.choosers() if called and not ended else step.templates()
+        used = step.templates() if ended else step.choosers() if called else _read_first(step)
         if before.status == "skipped":
             used = (when.condition,) if (when := When.of(step)) else ()
         if before.hash != step.hash:
@@ -279,10 +289,19 @@ class _Planner:
         found = []
         for call in reused:
             inner = call[len(path) :].replace("[", "/").replace("]", "").split("/")[1:]
-            # An unfinished sub-workflow makes its outputs anew, and they are checked there.
-            if not inner or not isinstance(step.body, CallWorkflow) or (Foreach.of(step) and len(inner) == 1):
+            # An unfinished sub-workflow or group makes its `outputs` anew, and they are checked there.
+            if not inner or not _has_outputs(step) or (Foreach.of(step) and len(inner) == 1):
                 found += [((*inner, *place), call) for place in self._recorded[call].masked]
         return found
+
+
+def _has_outputs(step: Step) -> bool:
+    return isinstance(step.body, CallWorkflow) or (not step.body.chooses and step.body.template() is not None)
+
+
+def _read_first(step: Step) -> tuple[Template, ...]:
+    """What a step reads before its children run."""
+    return step.templates() if step.body.chooses else step.choosers()
 
 
 def _joined(verdicts: list[_Verdict]) -> _Verdict:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @frozen(slots=False)
 class Foreach(Option):
     key, label, takes_bindings, decides_result = "foreach", "For each", True, True
+    aliases = ("for", "loop", "with_items")
     schema = mapping_schema(
         "Do it once for each item of a list. It can then read the item.",
         {"items": []},

@@ -20,7 +20,9 @@ def samples(*starts):
     return [pytest.param(text, id=page) for page, text in SAMPLES if text.startswith(starts)]
 
 
-@pytest.mark.parametrize("text", samples("schemaVersion"))
+@pytest.mark.parametrize(
+    "text", samples("schemaVersion", "steps:", "inputs:", "defaults:", "vars:", "title:")
+)
 def test_sample_workflow_passes_the_check_and_runs_if_it_needs_nothing(fst, text):
     for name in official.OPTIONAL:
         if f"{name}:" in text or f"{name}." in text:
@@ -57,7 +59,7 @@ def test_sample_settings_fit_their_plugin(text):
 
 
 @pytest.mark.parametrize(
-    "page", ["getting-started", "workflows", "services", "resuming", "secrets", "python"]
+    "page", ["getting-started", "workflows", "recipes", "services", "resuming", "secrets", "python"]
 )
 def test_examples_do_what_the_page_says(page, tmp_path):
     assert follow(DOCS / f"{page}.md", tmp_path) > 0

@@ -11,6 +11,7 @@ from tests.support import notes
 from tests.support.workflows import record_text, statuses
 
 from fishtools import Refused, open_project
+from fishtools.runs.inputs import Given
 
 
 def write(lab, body, name="main"):
@@ -348,12 +349,30 @@ def test_fault_deep_in_a_script_has_its_own_line(lab):
             "defaults: { std: { cwd: '${{ item }}' } }\nsteps: [{ run: a, foreach: [1] }, { run: b }]",
             "foreach",
         ),
+        ("env: { A: b }\nsteps: []", "defaults: { std: { env: { NAME: VALUE } } }"),
+        ("steps: [{ run: make, cwd: src }]", "with: { cwd: ... }"),
+        ("steps:\n  - std:set: ${{ {'a': 1} }}", "quotes around all of it"),
         ("vars: &shared { a: 1 }\nsteps: []", '"vars"'),
     ],
 )
 def test_mistake_in_the_short_form_is_refused_once_with_a_remedy(lab, body, words):
     problem = refusal(lab, body)
     assert words in f"{problem.message} {problem.hint}"
+
+
+def test_untyped_secret_keeps_its_spelling_and_no_refusal_prints_it(lab):
+    path = write(lab, "inputs: { pin: { writeOnly: true } }\nsteps: []\noutputs: { $ref: inputs }")
+    result = lab.wait(lambda app: app.run(path, Given(assignments=["pin=0042"])))
+    assert (result.output, "0042" in json.dumps(result.record["output"])) == ({"pin": "0042"}, False)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"), [("step: [{ run: a }]", '"steps"'), ("steps: [make]", "a mapping")]
+)
+def test_file_that_is_nearly_a_workflow_gets_the_check_when_run_by_name(lab, body, words):
+    write(lab, body)
+    with pytest.raises(Refused, match=f"(?s)workflows/main.yaml:1.*{words}"):
+        lab.run("main")
 
 
 def test_other_programs_templates_stay_text(lab):

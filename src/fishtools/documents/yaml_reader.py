@@ -165,7 +165,9 @@ def _syntax_hint(error: Any, mark: Any, line: str, nearby: str) -> Phrase:
     if found == "\t":
         return phrase("Indent with spaces, not tabs.")
     if found == ":" and "${{" in line[: mark.column] and not error.context:
-        return phrase('A value that holds ": " needs quotes around all of it, or a line of its own below ">-".')
+        return phrase(
+            'A value that holds ": " needs quotes around all of it, or a line of its own below ">-".'
+        )
     if found == ":" and not error.context:
         return phrase('Check the indentation, and quote text that holds ": ".')
     if "\\" in line[max(0, mark.column - 2) : mark.column]:

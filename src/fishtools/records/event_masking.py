@@ -96,7 +96,9 @@ class EventMasking:
         altered = list(event.masked or ())
         fields = self._fields(event, _USER_DATA[type(event)], "", altered)
         if isinstance(event, RunStarted):
-            fields["origin"] = evolve(event.origin, **self._fields(event.origin, ("trigger",), "", altered))
+            fields["origin"] = evolve(
+                event.origin, **self._fields(event.origin, ("trigger", "args"), "", altered)
+            )
         fields |= with_errors(
             event, lambda error, place: evolve(error, **self._fields(error, ERROR_DATA, f"{place}.", altered))
         )

@@ -9,8 +9,6 @@ from attrs import evolve
 
 from fishtools_sdk.credentials import is_secret_name
 
-from fishtools_sdk.credentials import is_secret_name
-
 from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty, line_at
 from ..errors import Phrase, Problem, closest, did_you_mean, phrase, problem, suggest
 from ..values import Path, dotted, in_words, kind_of

@@ -136,6 +136,10 @@ class Library:
                 return Path(os.path.realpath(path))
         known = [entry["file" if looks_like_file else "id"] for entry in self.entries()]
         by_stem = [did_you_mean(entry["id"]) for entry in self.entries() if entry["path"].stem == name]
+        # The check says what keeps such a file from being a workflow.
+        for path in () if by_stem or looks_like_file else (self.root / f"{name}{end}" for end in SUFFIXES):
+            if os.path.isfile(path):
+                return Path(os.path.realpath(path))
         hint = by_stem[0] if by_stem else suggest(name, known) or phrase('Run "fst init" for some starters.')
         raise refusal("workflow.unknown", 'There is no workflow "{name}"', name=name, hint=hint)
 

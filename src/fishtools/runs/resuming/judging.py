@@ -26,15 +26,24 @@ from .ways import ResumeRefused, Way
 
 class Judge:
     def __init__(
-        self, plugins: PluginSet, planned: Planned, old: OldRun, given: Collection[FieldPath], config: Path | None
+        self,
+        plugins: PluginSet,
+        planned: Planned,
+        old: OldRun,
+        given: Collection[FieldPath],
+        config: Path | None,
     ) -> None:
         """`given` are the inputs and `run.args`, where they have changed. `config` is the file of `--config`."""
         self._catalog, self._plan, self._old = plugins.catalog, planned.plan, old
-        now = self.definitions = with_definitions(RunOrigin(planned.plan.workflow.file or None), plugins, planned)
+        now = self.definitions = with_definitions(
+            RunOrigin(planned.plan.workflow.file or None), plugins, planned
+        )
         then, root = old.started.origin, plugins.catalog.project.root
         outputs, files = then.output_hashes or {}, then.file_hashes
         variables = (now.variable_hashes or {}).items()
-        changed = [("env", name) for name, hash in variables if (then.variable_hashes or {}).get(name, hash) != hash]
+        changed = [
+            ("env", name) for name, hash in variables if (then.variable_hashes or {}).get(name, hash) != hash
+        ]
         self._changes = Changes(
             [*given, *changed],
             {file for file, hash in (now.output_hashes or {}).items() if outputs.get(file, hash) != hash},

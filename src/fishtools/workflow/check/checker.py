@@ -30,7 +30,9 @@ from .text_flow import Origins, TextFlow
 from .visibility import Visibility
 
 _ANY_FIELDS = Shape.of_type("object")
-_ADVICE = {"env": phrase("To give every program variables, write defaults: { std: { env: { NAME: VALUE } } }.")}
+_ADVICE = {
+    "env": phrase("To give every program variables, write defaults: { std: { env: { NAME: VALUE } } }.")
+}
 
 
 class Checker:

@@ -77,7 +77,9 @@ class Frame:
         else:
             given = dict.fromkeys((*shape.names, *before.input), given)
         changed |= {path: change for path, change in self._changed.items() if path[0] != "inputs"}
-        changed |= {("inputs", name): change for name, part in given.items() if (change := self.change_in(part))}
+        changed |= {
+            ("inputs", name): change for name, part in given.items() if (change := self.change_in(part))
+        }
         fresh = [name for name, part in given.items() if self.reads_fresh(part)]
         return Frame(workflow, self._changes, changed, fresh)
 
@@ -113,7 +115,7 @@ def _output_read(path: FieldPath) -> tuple[str, FieldPath]:
             return id, tuple(place)
         case ("steps", id, "items", index, "output", *place):
             return id, (index, *place)
-        case ("steps", id) | ("steps", id, "items") | ("steps", id, "items", _):
+        case ("steps", id, "items") | ("steps", id, "items", _):
             return id, path[3:]
     return "", ()
 

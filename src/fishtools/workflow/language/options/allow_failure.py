@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 @frozen(slots=False)
 class AllowFailure(Option):
-    key, label, aliases, decides_result = "allowFailure", "May fail", ("continueOnError", "continue-on-error", "ignore_errors"), True
+    key, label, aliases, decides_result = (
+        "allowFailure",
+        "May fail",
+        ("continueOnError", "continue-on-error", "ignore_errors"),
+        True,
+    )
     is_outermost = True
     schema = flag_schema("Go on even if this step fails.")
 

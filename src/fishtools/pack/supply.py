@@ -128,6 +128,9 @@ class Supply:
         return Path(sys.executable)
 
     def library(self, library: PinnedLibrary) -> Part:
+        # Like the standard library, those that every bundle has go without their sources, which saves a megabyte.
+        keep_sources = library.name not in pins.read_pins()["groups"][pins.CORE]
+
         def fits(part: OfferedPart) -> bool:
             if (part["kind"], part["name"], part["version"]) != ("library", library.name, library.version):
                 return False
@@ -136,13 +139,15 @@ class Supply:
         def prepare(root: Path) -> Facts:
             self._progress.report("libraries", f"Fetching {library.name} {library.version}")
             facts = self._wheels.prepare(library, self._target, root)
-            compile_modules(self._compiler, root, self._progress)
+            compile_modules(self._compiler, root, self._progress, keep_sources=keep_sources)
             return facts
 
         if donated := self._donated(fits):
             return donated
         files, facts = self._store.get(
-            library.name, repr((self._target.name, (library.name, library.version, library.hashes))), prepare
+            library.name,
+            repr((self._target.name, (library.name, library.version, library.hashes, keep_sources))),
+            prepare,
         )
         return Part("library", library.name, library.version, files, facts)
 

@@ -36,7 +36,8 @@ def _layout(kind: type) -> tuple[tuple[str, str, object], ...]:
 def write_fields(part: Event | CallId | Traces | RunOrigin, written: EventJson) -> EventJson:
     """Add each field that is not at its default, but for the call's."""
     values = vars(part)
-    for name, key, default in _layout(type(part)):
+    shape: type = type(part)
+    for name, key, default in _layout(shape):
         if (value := values[name]) is not default:
             kind = type(value)
             if kind not in _NOT_JSON:

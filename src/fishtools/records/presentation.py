@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..schema.shape import Shape
+from ..values import JsonObject
 from .text import harmless
 
 View = dict[str, Any]
@@ -35,7 +36,7 @@ _HEADING_FIRST = r"\s*#{1,6} \S.*\n\n"
 _MORE_MARKDOWN = r"(?m)^(?:#{2,6} \S|[-*] \S|1\. \S|```)|\*\*\w|\]\(http|\w[.。]$"
 
 
-def present(value: Any, schema: dict[str, Any] | None = None, *, whole: bool = False) -> View:
+def present(value: Any, schema: JsonObject | None = None, *, whole: bool = False) -> View:
     """The view of a JSON value. With `whole`, no row, field or text is left out."""
     return _Presenter(whole).view(value, Shape(schema or True), 0)
 
@@ -137,7 +138,7 @@ class _Presenter:
         self._left -= sum(len(line["points"]) for line in view["lines"]) * _COST_OF_A_PART
         return view
 
-    def _table(self, records: list[dict[str, Any]], shape: Shape) -> View:
+    def _table(self, records: list[JsonObject], shape: Shape) -> View:
         first = records[: self._rows]
         names = list(dict.fromkeys(name for record in first for name in record))
         shown = names[:MOST_COLUMNS]

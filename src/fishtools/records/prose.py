@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypedDict
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -16,6 +16,12 @@ Block = dict[str, Any]
 _LINK_SCHEMES = ("http://", "https://", "mailto:")
 _STYLES = ("strong", "em", "s")
 _LONGEST_LINK = 500
+
+
+class StyledText(TypedDict):
+    text: str
+    styles: list[str]
+    href: str | None
 
 
 @functools.cache
@@ -62,8 +68,8 @@ def read_blocks(text: str, most_rows: int, most_columns: int) -> tuple[list[Bloc
     return blocks, weight
 
 
-def _spans(inline: Token) -> list[dict[str, Any]]:
-    spans: list[dict[str, Any]] = []
+def _spans(inline: Token) -> list[StyledText]:
+    spans: list[StyledText] = []
     styles: list[str] = []
     href = None
     for token in inline.children or ():

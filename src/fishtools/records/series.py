@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import json
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypedDict
 
 MOST_POINTS = 400
 MOST_LINES = 6
 _MOST_LISTED = 12
 _SPARK_WIDTH = 40
 _BARS = "▁▂▃▄▅▆▇█"
+
+
+class SeriesLine(TypedDict):
+    name: str
+    points: list[list[float]]
+    min: float
+    max: float
+    last: float
+    spark: str
+    summary: str
 
 
 def series_view(columns: dict[str, list[Any]], *, whole: bool) -> dict[str, Any]:
@@ -29,7 +39,7 @@ def series_view(columns: dict[str, list[Any]], *, whole: bool) -> dict[str, Any]
     }
 
 
-def _line(name: str, xs: Any, ys: list[Any]) -> dict[str, Any]:
+def _line(name: str, xs: Any, ys: list[Any]) -> SeriesLine:
     low, high, last = min(ys), max(ys), ys[-1]
     levels = (sum(ys[start:end]) / (end - start) for start, end in _buckets(len(ys), _SPARK_WIDTH))
     spark = "".join(_BARS[min(7, max(0, int((level - low) / (high - low or 1) * 8)))] for level in levels)

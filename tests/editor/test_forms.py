@@ -26,7 +26,7 @@ def test_items_and_entries_are_added_moved_renamed_and_removed(bench):
     draft.do("rename", "exec", "with", "env", "A", name="B")
     draft.do("unset", "exec", "with", "env", "B")
     draft.save()
-    assert (bench.root / "workflows/demo.yaml").read_text().endswith('with:\n      argv: [echo, "007"]\n')
+    assert (bench.root / "workflows/demo.yaml").read_text().endswith('std:exec: [echo, "007"]\n')
 
 
 @pytest.mark.parametrize(

@@ -23,12 +23,11 @@ def test_a_workflow_built_by_picking_is_tidy_yaml_and_runs(bench):
     assert draft.view()["problems"] == []
     draft.save()
     assert (bench.root / "workflows/demo.yaml").read_text() == (
-        "schemaVersion: 1\nid: demo\n"
-        "inputs:\n  type: object\n  properties:\n    value:\n      description: Any JSON value.\n"
-        "      default: hello\n"
+        "schemaVersion: 2\nid: demo\n"
+        "inputs:\n  value:\n    description: Any JSON value.\n    default: hello\n"
         "steps:\n"
-        "  - id: set\n    action: std:set\n    with:\n      value: { $ref: inputs.value }\n"
-        "  - id: print\n    action: std:print\n    with:\n      message: { $ref: steps.set.output.value }\n"
+        "  - id: set\n    std:set: { $ref: inputs.value }\n"
+        "  - id: print\n    std:print: { $ref: steps.set.output.value }\n"
         "outputs:\n  said: { $ref: steps.set.output.value }\n"
     )
     assert bench.run("demo").output == {"said": "hello"}

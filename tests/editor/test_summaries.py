@@ -51,7 +51,9 @@ def test_an_edit_reads_only_the_step_that_it_changed(bench, monkeypatch):
     bench.write("long.yaml", f"schemaVersion: 1\nid: long\nsteps:\n{steps}")
     draft, read, as_step = bench.open("long"), [], summaries.as_step
     bench.editor.view(draft.id, checked=False)
-    monkeypatch.setattr(summaries, "as_step", lambda node: read.append(node) or as_step(node))
+    monkeypatch.setattr(
+        summaries, "as_step", lambda node, version: read.append(node) or as_step(node, version)
+    )
     draft.do("set", "s500", "title", text="Halfway")
     rows = bench.editor.view(draft.id, checked=False)["rows"]
     assert (len(read), rows[501]["title"]) == (1, "Halfway")

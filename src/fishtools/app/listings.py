@@ -7,7 +7,6 @@ from typing import Any, NotRequired, TypedDict, cast
 from fishtools_sdk.credentials import without_credentials
 
 from ..changes.change import installed_manifest, not_installed
-from ..documents.nodes import Mapping, Scalar
 from ..errors import Refused
 from ..install.catalog import Catalog
 from ..install.config import Variable, read_partial
@@ -21,7 +20,7 @@ from ..schema.preparing import with_defaults
 from ..schema.recognising import is_named_secret
 from ..schema.shape import Shape
 from ..values import JsonObject, Path
-from ..workflow.language.table import step_nodes
+from ..workflow.language.table import action_of, named_steps
 from ..workflow.library import Library
 
 
@@ -226,8 +225,6 @@ def workflows_using(library: Library, plugin: str) -> list[str]:
             node, _ = library.document(entry["path"])
         except Refused:
             continue
-        lists = [node.entries.get(key) for key in ("steps", "finally")] if isinstance(node, Mapping) else []
-        actions = (step.entries.get("action") for steps in lists for _, _, step in step_nodes(steps))
-        if any(isinstance(action, Scalar) and action.text.rpartition(":")[0] == plugin for action in actions):
+        if any(action_of(step).rpartition(":")[0] == plugin for _, _, step in named_steps(node)):
             using.append(entry["file"])
     return using

@@ -38,21 +38,15 @@ plugins:
 logs:
   keepRuns: null  # keep every run's record; a number keeps that many
 """
-_NEW_WORKFLOW = """\
-schemaVersion: 1
-id: {id}
+_NEW_WORKFLOW = b"""\
 title: Say hello
 
 inputs:
-  type: object
-  properties:
-    name: {{ type: string, default: world }}
+  name: { type: string, default: world }
 
 steps:
   - id: greet
-    action: std:print
-    with:
-      message: {{ $format: "Hello, {{inputs.name}}" }}
+    std:print: Hello, ${{ inputs.name }}
 """
 
 
@@ -119,8 +113,7 @@ def check_new_id(id: str) -> None:
 
 
 def new_workflow(project: Project, id: str) -> list[Path]:
-    content = _NEW_WORKFLOW.format(id=id).encode()
-    return write_workflow(project, [NewFile(f"{id}.yaml", content, is_workflow=True)], [id])
+    return write_workflow(project, [NewFile(f"{id}.yaml", _NEW_WORKFLOW, is_workflow=True)], [id])
 
 
 def write_workflow(project: Project, files: Sequence[NewFile], ids: Collection[str]) -> list[Path]:

@@ -44,6 +44,19 @@ def new_node(value: Any) -> Node:
     return numbered(value if isinstance(value, Node) else node_of(value))
 
 
+def renumbered(node: Node) -> Node:
+    """A node for a second place, with a serial of its own. Those inside it keep theirs."""
+    return node._replace(line=next(_serials))
+
+
+def with_entries(node: Node | None, entries: dict[str, Node]) -> Node:
+    """A mapping in a node's place. It is that same node if it has just these entries."""
+    pairs = [(key, id(item)) for key, item in entries.items()]
+    if isinstance(node, Mapping) and pairs == [(key, id(item)) for key, item in node.entries.items()]:
+        return node
+    return _mapping(entries, node.line if node else next(_serials))
+
+
 def parts(node: Node | None) -> Iterator[tuple[str | int, Node]]:
     if isinstance(node, Mapping):
         yield from node.entries.items()
@@ -108,10 +121,10 @@ def rename_key(root: Node, path: Path, name: str) -> Node:
     return put(root, path[:-1], _mapping(entries, next(_serials)))
 
 
-def reworded(node: Node, reword: Callable[[str | int, str], str], key: str | int = "") -> Node:
-    """Pass each scalar's key and text through a function. What it leaves alone stays the same node."""
+def reworded(node: Node, reword: Callable[[str | int, Scalar], str], key: str | int = "") -> Node:
+    """Give each scalar the text that a function makes of it and its key. What it leaves alone stays the same node."""
     if isinstance(node, Scalar):
-        text = reword(key, node.text)
+        text = reword(key, node)
         return node if text == node.text else Scalar(text, False, node.line)
     changed = [(name, item, reworded(item, reword, name)) for name, item in parts(node)]
     if all(old is new for _, old, new in changed):

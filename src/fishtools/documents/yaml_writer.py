@@ -12,6 +12,8 @@ from .yaml_layout import Layout, Span
 # Text that reads as itself when unquoted, whatever schema receives it.
 _WORD = re.compile(r"(?!(?i:true|false|null|yes|no|on|off)\Z)(?:[^\W\d]|[$/]|\.\.?/|\d+[msh])[\w./$@-]*\Z")
 _PHRASE = re.compile(r"[^\W\d][\w./$@,()-]*(?:[ :][\w./$@,()-]+)+\Z")
+# An expression or a command that YAML takes without quotes, outside brackets.
+_CODE = re.compile(r"(?:[^\W\d]|\$)(?!.*(?:: | #))(?=.*[^\w.+~-]).*[^\s:]\Z")
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _COMMENT = re.compile(r"#.*")
 _BLANK_LINES = re.compile(r"(?:[ \t]*\n)*")
@@ -28,10 +30,13 @@ def quoted(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False))
 
 
-def _text(text: str, *, in_flow: bool, style: str = "") -> str:
+def _text(text: str, *, in_flow: bool, style: str | None = None) -> str:
+    """`style` is that of the text that it replaces, which is "" without quotes."""
     if style == "'" and text.isprintable():
         return "'" + text.replace("'", "''") + "'"
     bare = style != '"' and (_WORD.match(text) or (not in_flow and _PHRASE.match(text)))
+    is_code = style == "" or (style is None and "${{" in text)
+    bare = bare or (is_code and not in_flow and text.isprintable() and _CODE.match(text))
     return text if bare else quoted(text)
 
 
@@ -162,7 +167,7 @@ class YamlWriter:
                 return written
             if node.plain and re.fullmatch(r"[\w.+~-]*(?<!-)", node.text):
                 return node.text or "null"
-            return _text(node.text, in_flow=in_flow, style=old.style if old else "")
+            return _text(node.text, in_flow=in_flow, style=old.style if old and written else None)
         opening, closing = "{}" if isinstance(node, Mapping) else "[]"
         pairs = _pairs(node)
         if not pairs:

@@ -95,6 +95,8 @@ class StepRow(TypedDict):
     label: str
     title: str
     summary: str
+    # The start of what follows `run` or `PLUGIN:ACTION`, if that is the action's first input.
+    detail: str
     notes: list[str]
     dependsOn: list[str]
     problems: int

@@ -52,6 +52,9 @@ class DraftLibrary(Library):
         content, key = self._content(path)
         return parsed(content, self.label(path)), key
 
+    def text(self, path: Path) -> str:
+        return "" if path in self._trees else super().text(path)
+
 
 class _Reached(Exception):
     pass
@@ -126,20 +129,30 @@ def placed(problem: Problem, path: values.Path | None, step: str | None = None) 
 
 def _missing_field(wanted: values.Path, reported_at: values.Path, *, in_step: bool) -> values.Path:
     """A missing field has no node, so it is reported at the mapping that lacks it, or at what lacks `with`."""
+    if in_step and reported_at[:1] == (With.key,):
+        return With.key, *wanted
     if in_step and reported_at in ((), (RunOn.key,)):
         return *reported_at, With.key, *wanted
     return *reported_at, *wanted[-1:]
 
 
-def workflow_problems(problems: list[Problem], outline: Outline, label: str) -> list[PlacedProblem]:
-    paths = paths_of(outline.root, {problem.line for problem in problems if problem.file == label})
+def workflow_problems(
+    problems: list[Problem], outline: Outline, label: str, long: Callable[[str], Node]
+) -> list[PlacedProblem]:
+    """`long` gives a step, or for "" the workflow, as its form has it."""
+    serials = {problem.line for problem in problems if problem.file == label}
+    paths = paths_of(outline.root, serials)
     steps = {row.path: row.key for row in outline.steps()} if paths else {}
     found = []
+    in_forms: dict[str, dict[int | None, values.Path]] = {}
     for problem in problems:
         path = paths.get(problem.line) if problem.file == label else None
         if path is None:
             found.append(placed(problem, None))
         else:
             length = next((length for length in range(len(path), 0, -1) if path[:length] in steps), 0)
-            found.append(placed(problem, path[length:], steps.get(path[:length], "")))
+            step = steps.get(path[:length], "")
+            if step not in in_forms:
+                in_forms[step] = paths_of(long(step), serials)
+            found.append(placed(problem, in_forms[step].get(problem.line, path[length:]), step))
     return found

@@ -1,17 +1,21 @@
-"""A workflow's inputs, as people think of them. In the file they are a JSON Schema."""
+"""A workflow's inputs, as people think of them. Here they are a JSON Schema, whatever the file's spelling."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ..documents.editing import items_at, new_node, node_at, put, put_items, remove, text_at
-from ..documents.nodes import Node, Scalar
+from ..documents.nodes import Mapping, Node, Scalar
 from ..schema.meta import read_schema
 from ..schema.preparing import mentions
 from ..schema.shape import ANY, Shape
 from ..values import JsonObject
+from ..workflow.check.inputs import schema_node
+from ..workflow.check.source import Source
 from ..workflow.language.table import WORKFLOW_KEYS
+from .describing import is_text_only
 
 PROPERTIES = ("inputs", "properties")
 KINDS: dict[str, JsonObject] = {
@@ -38,12 +42,27 @@ _IS_REQUIRED = Shape(
 _HELP = Shape({"type": "string", "description": "Shown to whoever starts a run."})
 
 
+def _spelt_out(schema: Node) -> Node:
+    """One input's schema, with `path`, `secret` and `items: TYPE` in JSON Schema's own words."""
+    whole = schema_node(Source(Path(), "", Path(), []), Mapping({"one": schema}, {"one": 0}, 0))
+    return node_at(whole, ("properties", "one")) or schema
+
+
+def as_schema(inputs: dict[str, Node]) -> Node:
+    """Short inputs as the JSON Schema that they stand for."""
+    required = [name for name, schema in inputs.items() if node_at(schema, ("default",)) is None]
+    properties = Mapping({name: _spelt_out(schema) for name, schema in inputs.items()}, {}, 0)
+    return put(new_node({"type": "object", "required": required}), ("properties",), properties)
+
+
 def shape_of(schema: Node | None) -> Shape:
-    read = schema and read_schema(schema, lambda *_: None)
+    read = schema and read_schema(_spelt_out(schema), lambda *_: None)
     return Shape(read) if read else ANY
 
 
-def kind_of(schema: Node | None) -> str:
+def kind_of(written: Node | None) -> str:
+    schema = written and _spelt_out(remove(written, ("default",)))
+
     def has(keyword: str, value: Any) -> bool:
         if isinstance(value, dict):
             return bool(text_at(schema, keyword, "type") == value["type"])
@@ -107,7 +126,9 @@ def schema_like(shape: Shape, *, secret: bool) -> JsonObject:
     usable = isinstance(shape.schema, dict) and len(shape.parts) == 1 and not mentions(shape.schema, "$ref")
     copied = shape.schema if usable else {}
     schema = {key: value for key, value in copied.items() if not key.startswith("x-") and value is not None}
-    if types := sorted(
+    if is_text_only(shape):
+        schema = {key: schema[key] for key in _KEPT if key in schema} | {"type": "string"}
+    elif types := sorted(
         (shape.types or set()) - {"null"} - ({"integer"} if "number" in (shape.types or ()) else set())
     ):
         schema["type"] = types[0] if len(types) == 1 else types

@@ -15,9 +15,16 @@ from .answers import (
 )
 
 
+def is_text_only(shape: Shape) -> bool:
+    """A script, or what a program gets as text. Their schemas allow more, for the sake of bindings."""
+    return bool(shape.keyword("x-script") or shape.keyword("x-asText")) and "string" in (shape.types or ())
+
+
 def type_name(shape: Shape) -> str:
     if choices := shape.keyword("enum"):
         return " | ".join(as_text(choice) for choice in choices if choice is not None)
+    if is_text_only(shape):
+        return "secret" if shape.secret else "text"
     kinds = set(shape.types or ()) - {"null"}
     if kinds == {"array"} and shape.item().types and "array" not in (shape.item().types or ()):
         return f"list of {type_name(shape.item())}"

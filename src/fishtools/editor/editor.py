@@ -21,7 +21,7 @@ from ..schema.shape import Shape
 from ..values import JsonObject, dotted
 from ..workflow.check.checker import find_action
 from ..workflow.language.keys import SCHEMA_VERSION
-from ..workflow.language.table import KINDS
+from ..workflow.language.table import KINDS, WORKFLOW_KEYS
 from ..workflow.library import Library
 from . import checking
 from .answers import (
@@ -265,9 +265,16 @@ class Editor:
         self._drafts.pop(("workflow", path), None)
         return self._workflow(path).summary()
 
-    def _with_id(self, draft: WorkflowDraft, id: str) -> bytes:
+    def _beside(self, draft: WorkflowDraft, id: str) -> Path:
+        """The file for a new id, which is refused if it is no id or is taken."""
         self._files.check_id(checked_text(id, "id"))
-        return draft.content(put(draft.root, ("id",), new_node(id)))
+        return draft.path.with_name(id + draft.path.suffix)
+
+    def _with_id(self, draft: WorkflowDraft, id: str, path: Path) -> bytes:
+        """The content of the file at `path`. One without an id is known by its name."""
+        if path.stem == id and not text_at(draft.root, "id"):
+            return draft.content(draft.root)
+        return draft.content(put(draft.root, ("id",), new_node(id), tuple(WORKFLOW_KEYS)))
 
     def _by_name(self, workflow: str) -> WorkflowDraft:
         """A draft is found by its file even when that has been deleted, so that its changes can be rescued."""
@@ -280,9 +287,8 @@ class Editor:
     def duplicate(self, workflow: str, id: str) -> DraftSummary:
         """Copy a workflow, with any unsaved changes, to a file beside it, and open the copy."""
         draft = self._by_name(workflow)
-        content = self._with_id(draft, id)
-        path = draft.path.with_name(id + draft.path.suffix)
-        self._files.create(path, content)
+        path = self._beside(draft, id)
+        self._files.create(path, self._with_id(draft, id, path))
         return self._fresh(path)
 
     def rename(self, workflow: str, id: str) -> DraftSummary:
@@ -294,14 +300,14 @@ class Editor:
                     draft.name
                 )
             )
-        content, path = self._with_id(draft, id), draft.path
-        if path.stem == text_at(draft.root, "id") and not self._files.callers(path):
-            path = path.with_name(id + path.suffix)
-            self._files.create(path, content)
+        path, beside = draft.path, self._beside(draft, id)
+        if text_at(draft.root, "id") in ("", path.stem) and not self._files.callers(path):
+            path = beside
+            self._files.create(path, self._with_id(draft, id, path))
             path.chmod(draft.path.stat().st_mode)
             self._files.delete(draft.path)
         else:
-            self._files.replace(path, content)
+            self._files.replace(path, self._with_id(draft, id, path))
         self.discard(draft.id)
         return self._fresh(path)
 

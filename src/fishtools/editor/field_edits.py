@@ -20,6 +20,7 @@ from ..documents.editing import (
     put_items,
     remove,
     rename_key,
+    renumbered,
 )
 from ..documents.nodes import Mapping, Node, Scalar, node_of
 from ..errors import Problem, Refused, phrase, problem, refusal
@@ -27,12 +28,13 @@ from ..runs.inputs import typed_node
 from ..schema.preparing import paths_where, with_defaults
 from ..schema.reading import Reader, about, invalid
 from ..schema.shape import Shape
-from ..workflow.language.table import STEP_KEYS, WORKFLOW_KEYS
+from ..workflow.expressions.scanning import OPENING
 from .describing import holds_secret
-from .fields import Field, joiner
+from .expression_text import escaped
+from .fields import EXPRESSION, Field, joiner
 from .requests import Operation
 
-SOURCES = ("text", "value", "ref", "format", "file", "env")
+SOURCES = ("text", "value", "expression", "ref", "format", "file", "env")
 
 SECRET_IN_WORKFLOW = problem(
     "field.secret-in-workflow",
@@ -40,6 +42,7 @@ SECRET_IN_WORKFLOW = problem(
     hint="Ask for it at the start, or keep it in the plugin's settings.",
 )
 
+_READS = re.compile(r"\$\{\{.*\b(?:inputs|vars|steps|env|item)\b", re.DOTALL)
 _LITERAL = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?")
 
 
@@ -103,10 +106,34 @@ def can_bind(field: Field) -> bool:
     return field.context == "workflow" and not field.literal and field.kind != "condition"
 
 
+def _is_expression(typed: str, field: Field) -> bool:
+    """Typed text stays text, unless the field holds an expression already, is a script, or takes no text."""
+    if field.binding == EXPRESSION and field.is_bare:
+        return True
+    takes_text = "string" in field.types and field.role != "duration" and not field.is_script
+    return field.takes_braces and OPENING in typed and (field.binding == EXPRESSION or not takes_text)
+
+
+def _expression(text: str, field: Field) -> Node:
+    if not (field.is_bare or field.takes_braces):
+        hint = '"${{" is plain text in a file of schemaVersion 1.' * (can_bind(field) or field.is_script)
+        raise refusal("field.no-expression", '"{label}" takes no expression', label=field.label, hint=hint)
+    if not text.strip():
+        raise refusal("field.empty", "This cannot be empty")
+    if not field.is_bare and OPENING not in text:
+        text = f"{OPENING} {text.strip()} }}}}"
+    if field.secret and not _READS.search(text):
+        raise Refused(SECRET_IN_WORKFLOW)
+    return new_node(text)
+
+
 def new_value(operation: Operation, field: Field) -> Node:
     source = operation.one_of(*SOURCES)
+    if source == "expression" or (source == "text" and _is_expression(operation.text(source), field)):
+        return _expression(operation.text(source), field)
     if source in ("text", "value"):
-        return _fixed(operation, source, field)
+        node = _fixed(operation, source, field)
+        return escaped(node) if field.takes_braces else node
     compares = source == "ref" and field.kind == "condition"
     if not (field.context == "settings" if source == "env" else compares or can_bind(field)):
         raise refusal("field.not-bindable", '"{label}" cannot be bound in that way', label=field.label)
@@ -138,9 +165,7 @@ def set_value(subject: Node, field: Field, node: Node) -> Node:
         return subject
     if len(field.path) > 1 and node_at(subject, field.path[:1]):
         return put(subject, field.path, node)
-    return put(
-        subject, field.path, node, list(STEP_KEYS if node_at(subject, ("steps",)) is None else WORKFLOW_KEYS)
-    )
+    return put(subject, field.path, node, field.key_order)
 
 
 def unset(subject: Node, fields: list[Field]) -> Node:
@@ -187,7 +212,7 @@ def add(subject: Node, field: Field, operation: Operation) -> tuple[Node, values
     if field.addable == "item":
         index = len(items_at(field.node))
         items = [*items_at(field.node), blank(field.shape.item(index))]
-        return put_items(subject, field.path, items, list(STEP_KEYS)), (*field.path, index)
+        return put_items(subject, field.path, items, field.key_order), (*field.path, index)
     if field.addable == "name" and "name" in operation:
         name = checked_name(operation, field.node)
         entry = put(field.node, (name,), blank(field.shape.field(name)))
@@ -225,12 +250,12 @@ def rename(subject: Node, field: Field, operation: Operation) -> tuple[Node, val
 def combine(subject: Node, field: Field, operation: Operation) -> tuple[Node, values.Path]:
     """Join a condition with another, or negate it."""
     how = operation.choice("how", ("all", "any", "not"))
-    if field.kind != "condition" or field.node is None or not list(parts(field.node)):
+    if field.kind != "condition" or field.node is None or not (field.binding or list(parts(field.node))):
         raise refusal("field.no-condition", "There is no condition here yet")
     if how == "not" and (negated := node_at(field.node, ("not",))):
         return put(subject, field.path, negated), field.path
     # The outer node takes over this one's place in the file, so the inner one needs a serial of its own.
-    inner = put(new_node(None), (), field.node)
+    inner = renumbered(field.node)
     if how == "not":
         return put(subject, field.path, put(None, ("not",), inner)), field.path
     joined = put_items(new_node({}), (how,), [inner, new_node({})])

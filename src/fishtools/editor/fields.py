@@ -3,30 +3,39 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from attrs import evolve, frozen
 
 from ..documents.editing import items_at, node_at, parts, text_at
-from ..documents.nodes import Mapping, Node, Scalar, Sequence
+from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
 from ..errors import refusal
 from ..records.masking import MASK
 from ..schema.scalars import scalar_value
 from ..schema.shape import ANY, Shape
 from ..values import Path, as_text, dotted
+from ..workflow.expressions.scanning import OPENING
 from ..workflow.language.conditions import OPERATORS
-from ..workflow.language.schemas import ROLE
+from ..workflow.language.schemas import BARE, ROLE
 from ..workflow.language.templates import BINDING_KEYS
 from . import declared_inputs
 from .answers import (
     FormField,
 )
-from .describing import about, default_text, holds_secret, type_name, value_text
+from .describing import about, default_text, holds_secret, is_text_only, type_name, value_text
+from .expression_text import has_expression, unescaped
 from .summaries import condition_text
 
 CONDITION = Shape({ROLE: "condition"})
+# The binding of a field that holds `${{ }}`, or a bare expression.
+EXPRESSION = "expression"
+# On a mapping's schema, the names that are offered for its entries, each with what it is.
+NAMES = "x-names"
 
+_ONE_PATH = re.compile(r"\$\{\{ *[\w.]+ *\}\}")
+_PLAIN_TEXT = 'Its ${{ is plain text. Pick "An expression…" to have it worked out.'
 _OPERAND = Shape({"description": "Text, a number, true or false. Quotes make it text."})
 _OPERATOR = Shape({"type": "string", "enum": list(OPERATORS), "x-labels": OPERATORS})
 _EXISTS = Shape({"type": "boolean", "default": True, "description": "Whether the value must be there."})
@@ -50,6 +59,12 @@ class Field:
     hidden: bool = False
     within_secret: bool = False
     within_literal: bool = False
+    # That of the workflow. In version 1, `${{` is plain text.
+    version: int = 1
+    # The order of the subject's keys.
+    key_order: tuple[str, ...] = ()
+    # What `defaults` give it while it has no value of its own.
+    supplied: Node | None = None
 
     @property
     def role(self) -> str:
@@ -65,10 +80,29 @@ class Field:
 
     @property
     def types(self) -> frozenset[str]:
+        if is_text_only(self.shape):
+            return frozenset(["string"])
         return (self.shape.types or _SCALARS | {"array", "object"}) - {"null"}
 
     @property
+    def is_script(self) -> bool:
+        return bool(self.shape.keyword("x-script"))
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it takes an expression without `${{ }}`, in a file of any version."""
+        return self.context == "workflow" and (self.role == "condition" or bool(self.shape.keyword(BARE)))
+
+    @property
+    def takes_braces(self) -> bool:
+        """Whether `${{` starts an expression in it."""
+        return self.context == "workflow" and self.version > 1 and (self.is_script or not self.literal)
+
+    @property
     def binding(self) -> str:
+        if isinstance(self.node, Scalar):
+            is_bare = self.is_bare and not is_empty(self.node)
+            return EXPRESSION if is_bare or (self.takes_braces and has_expression(self.node.text)) else ""
         entries = self.node.entries if isinstance(self.node, Mapping) else {}
         return next((key for key in _BINDINGS[self.context] if key in entries), "")
 
@@ -95,6 +129,8 @@ class Field:
     def typable(self) -> bool:
         if self.secret:
             return self.context != "workflow"
+        if self.binding == EXPRESSION:
+            return True
         return bool(self.types & _SCALARS) and self.kind not in ("condition", "input", "choice", "boolean")
 
     @property
@@ -111,7 +147,14 @@ class Field:
 
     def child(self, key: str | int, label: str, shape: Shape, **changes: Any) -> Field:
         child = Field((*self.path, key), label, shape, node_at(self.node, (key,)), self.context)
-        return evolve(child, **{"within_secret": self.secret, "within_literal": self.literal, **changes})
+        inherited: dict[str, Any] = {
+            "within_secret": self.secret,
+            "within_literal": self.literal,
+            "version": self.version,
+            "key_order": self.key_order,
+            "supplied": node_at(self.supplied, (key,)) if isinstance(key, str) else None,
+        }
+        return evolve(child, **inherited | changes)
 
 
 def joiner(condition: Node | None) -> str:
@@ -123,7 +166,8 @@ def members(parent: Field) -> Iterator[Field]:
     shape = parent.shape
     for name in shape.names:
         field = shape.field(name)
-        yield parent.child(name, field.keyword("title") or name, field, required=name in shape.required)
+        required = name in shape.required and node_at(parent.supplied, (name,)) is None
+        yield parent.child(name, field.keyword("title") or name, field, required=required)
     for key, _ in parts(parent.node):
         if key not in shape.names:
             # A setting that a plugin no longer declares may well have been a secret.
@@ -154,7 +198,7 @@ def _condition_parts(field: Field) -> Iterator[Field]:
     if key := joiner(node):
         for index, item in enumerate(items_at(node, key)):
             label = {"all": "and", "any": "or"}[key] if index else "if"
-            yield Field((*field.path, key, index), label, CONDITION, item, "workflow", entry=True)
+            yield field.child(index, label, CONDITION, path=(*field.path, key, index), node=item, entry=True)
     elif node_at(node, ("not",)):
         yield field.child("not", "not", CONDITION, required=True)
     elif list(parts(node)):
@@ -196,13 +240,14 @@ def typed_text(field: Field) -> str:
     node = field.node
     if not isinstance(node, Scalar) or field.secret:
         return ""
-    if field.types == {"string"} or node.plain or not node.text:
-        return node.text
+    text = unescaped(node.text) if field.takes_braces else node.text
+    if field.types == {"string"} or node.plain or not text:
+        return text
     try:
-        ambiguous = node.text[:1] in ("[", "{", "'", '"') or scalar_value(node.text, ANY) != node.text
+        ambiguous = text[:1] in ("[", "{", "'", '"') or scalar_value(text, ANY) != text
     except ValueError:
         ambiguous = True
-    return json.dumps(node.text, ensure_ascii=False) if ambiguous else node.text
+    return json.dumps(text, ensure_ascii=False) if ambiguous else text
 
 
 def _mode_and_text(field: Field) -> tuple[str, str]:
@@ -210,6 +255,9 @@ def _mode_and_text(field: Field) -> tuple[str, str]:
         return "unset", ""
     if not field.binding:
         return "fixed", typed_text(field)
+    if field.binding == EXPRESSION:
+        text = text_at(field.node)
+        return EXPRESSION, MASK if field.secret and not _ONE_PATH.fullmatch(text) else text
     text = text_at(field.node, field.binding)
     is_spelt_out = field.secret and field.binding == "$format" and "{" not in text
     return field.binding.removeprefix("$"), MASK if is_spelt_out else text
@@ -222,7 +270,7 @@ def _shown(field: Field, mode: str, text: str) -> str:
         case "secret":
             return MASK
         case "condition":
-            return condition_text(field.node) if field.node else ""
+            return condition_text(field.node, field.version) if field.node else ""
         case "input":
             return declared_inputs.kind_of(field.node) + ", required" * field.required
         case "list":
@@ -231,6 +279,14 @@ def _shown(field: Field, mode: str, text: str) -> str:
         case "object":
             return ""
     return str(field.shape.keyword("x-labels", {}).get(text, text or value_text(field.node) or '""'))
+
+
+def _default(field: Field) -> str:
+    private = field.secret or holds_secret(field.shape)
+    if field.supplied is None:
+        return "" if private else default_text(field.shape)
+    # What `run` implies is not in the file, so it has no serial.
+    return (MASK if private else value_text(field.supplied)) + " (from defaults)" * bool(field.supplied.line)
 
 
 def as_json(field: Field, depth: int) -> FormField:
@@ -247,13 +303,15 @@ def as_json(field: Field, depth: int) -> FormField:
         "text": text,
         "shown": _shown(field, mode, text),
         "required": field.required and field.kind != "input",
-        "default": "" if private else default_text(field.shape),
-        "help": about(field.shape),
+        "default": _default(field),
+        "help": _PLAIN_TEXT
+        if mode == "fixed" and field.takes_braces and OPENING in text
+        else about(field.shape),
         "examples": [] if private else [as_text(example) for example in field.shape.keyword("examples", ())],
         "typable": field.typable,
         "multiline": field.typable and not field.secret and (field.literal or "\n" in text),
         "addable": field.addable,
-        "removable": field.node is not None and field.role != "id" and not is_aspect(field),
+        "removable": field.node is not None and not is_aspect(field),
         "movable": field.entry and isinstance(field.path[-1], int),
         "renamable": field.entry and isinstance(field.path[-1], str),
         "problems": [],

@@ -8,19 +8,24 @@ from attrs import evolve, frozen
 
 from fishtools_sdk import Preset
 
-from ..documents.editing import parts, text_at
+from ..documents.editing import node_at, parts, text_at
 from ..schema.shape import ANY, Shape
 from ..values import JsonObject, as_text
+from ..workflow.expressions.scanning import OPENING
 from .answers import (
     Offer,
     Question,
 )
 from .checking import Readable
 from .describing import about, type_name
+from .expression_text import as_expression
 from .field_edits import can_bind
-from .fields import Field, is_aspect, joiner
+from .fields import EXPRESSION, NAMES, Field, is_aspect, joiner, typed_text
 
 _DEEPEST = 4
+# By a root's name, or for a step by what follows its id.
+_RANKS = ("item", "index", "inputs", "vars", "output", "run", "project", "status", "error", "items")
+_DURATION = Shape({"type": ["string", "number"]})
 
 
 @frozen
@@ -76,17 +81,18 @@ def _remoteness(source: ReadableValue) -> tuple[bool, int]:
 
 
 def sources(readable: Readable) -> list[ReadableValue]:
-    """All that can be read, with the likeliest first: the item, the inputs, then the nearest step."""
+    """All that can be read, with the likeliest first: the item, the inputs, the vars, then the nearest step."""
 
     def rank(root: tuple[str, ...]) -> int:
-        return {"item": 0, "index": 0, "inputs": 1, "output": 2, "run": 3, "status": 4}[root[-1]]
+        name = root[-1] if root[0] == "steps" else root[0]
+        return _RANKS.index(name) if name in _RANKS else len(_RANKS)
 
     found: list[ReadableValue] = []
     nearest_first = reversed(readable)
-    for root in sorted(nearest_first, key=lambda root: (rank(root), root == ("index",))):
+    for root in sorted(nearest_first, key=rank):
         path, shape = ".".join(root), readable[root]
         found += sorted(_parts_of(path, shape, _DEEPEST), key=_remoteness)
-        if root[0] not in ("inputs", "run") and (shape.names or shape.allows("\0")):
+        if root[0] not in ("inputs", "run", "project") and (shape.names or shape.allows("\0")):
             found.append(ReadableValue(path, shape))
     return found
 
@@ -110,6 +116,9 @@ def value_options(field: Field) -> Iterator[Offer]:
     if field.addable == "name":
         noun = shape.keyword("x-noun", "an entry")
         yield option(f"Add {noun}…", {"op": "add"}, key="name", prompt="Its name")
+        for name, detail in shape.keyword(NAMES, {}).items():
+            if node_at(field.node, (name,)) is None:
+                yield option(name, {"op": "add", "name": name}, detail)
     if ("array" in field.types and field.kind != "list") or (field.binding and field.kind == "list"):
         yield option("A list", {"op": "set", "value": []})
     if ("object" in field.types and field.kind != "object") or (field.binding and field.kind == "object"):
@@ -122,6 +131,24 @@ def variable_option(field: Field) -> Iterator[Offer]:
         yield option("An environment variable…", {"op": "set"}, key="env", prompt="Its name", text=name)
 
 
+def _expression_option(field: Field, found: list[ReadableValue]) -> Iterator[Offer]:
+    if field.is_bare or field.takes_braces:
+        if field.binding == "$ref":
+            text = as_expression(text_at(field.node, "$ref").strip().split("."))
+        else:
+            text = text_at(field.node) if field.binding == EXPRESSION else typed_text(field)
+        yield option(
+            "An expression…",
+            {"op": "set"},
+            "such as: len(inputs.names)" + " > 0" * (field.kind == "condition"),
+            key="expression",
+            prompt="An expression" + ", or text with ${{ }} in it" * (not field.is_bare),
+            text=text if not field.secret and (field.binding or OPENING in text) else "",
+            multiline="\n" in text,
+            inserts=[as_expression(source.path.split(".")) for source in found],
+        )
+
+
 def binding_options(
     field: Field, found: list[ReadableValue], files: Callable[[], list[str]]
 ) -> Iterator[Offer]:
@@ -130,7 +157,9 @@ def binding_options(
     fits: dict[int, bool] = {}
     for source in found:
         if id(source.shape) not in fits:
-            fits[id(source.shape)] = source.shape.may_fit(field.shape)
+            fits[id(source.shape)] = source.shape.may_fit(
+                _DURATION if field.role == "duration" else field.shape
+            )
     if field.role != "section":
         yield option("Ask for it at the start", {"op": "ask"}, "a new input of the workflow")
     if "string" in field.types and not field.shape.keyword("enum"):
@@ -144,6 +173,7 @@ def binding_options(
             multiline="\n" in text_at(field.node, "$format"),
             inserts=[source.path for source in found],
         )
+    yield from _expression_option(field, found)
     if field.shape.is_path:
         yield from (
             option(name, {"op": "set", "file": name}, "a file beside the workflow") for name in files()
@@ -153,6 +183,8 @@ def binding_options(
             yield option(source.path, {"op": "set", "ref": source.path}, source.detail)
         if source.is_opaque and field.role != "section":
             yield _part_option(source)
+    if "string" in field.types:
+        yield option("An environment variable…", {"op": "set", "ref": "env"}, key="inside", prompt="Its name")
     if field.binding == "$ref" and not field.secret:
         fallback = {"op": "set", "path": [*field.path, "default"]}
         yield option("A value to use if it is missing…", fallback, key="text", prompt="The value")
@@ -179,7 +211,7 @@ def condition_options(
     """`presets` pairs each preset with the path of the output that it is about."""
     if joiner(field.node):
         yield option("Add a condition", {"op": "add"})
-    if list(parts(field.node)):
+    if field.binding or list(parts(field.node)):
         for label, how in (("And another condition", "all"), ("Or another condition", "any")):
             if how != joiner(field.node):
                 yield option(label, {"op": "combine", "how": how})
@@ -187,6 +219,7 @@ def condition_options(
     for output, preset in presets:
         condition = {"left": {"$ref": f"{output}.{preset.path}"}, "op": preset.op, "right": preset.value}
         yield option(preset.title or preset.name, {"op": "set", "value": condition}, output)
+    yield from _expression_option(field, found)
     for source in found:
         yield option(source.path, {"op": "set", "value": _comparison(source)}, source.detail)
         if source.is_opaque:
@@ -204,5 +237,5 @@ def operand_choices(field: Field, condition: Field, found: list[ReadableValue]) 
 def closing_options(field: Field) -> Iterator[Offer]:
     if field.entry and isinstance(field.path[-1], str):
         yield option("Rename…", {"op": "rename"}, key="name", prompt="Its name", text=str(field.path[-1]))
-    if field.node is not None and field.role != "id" and not is_aspect(field):
+    if field.node is not None and not is_aspect(field):
         yield option("Remove" if field.entry else "Clear", {"op": "unset"})

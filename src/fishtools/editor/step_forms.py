@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ..documents.editing import node_at, parts, text_at
 from ..documents.nodes import Mapping, Node
+from ..manifest import Action
 from ..schema.shape import ANY, Shape
 from ..values import Path
 from ..workflow.check.source import shape_of
@@ -19,8 +20,14 @@ from ..workflow.language.plan import Key, Kind
 from ..workflow.language.schemas import ROLE
 from ..workflow.language.table import OPTIONS, WORKFLOW_KEYS, kinds_of
 from . import declared_inputs
+from .defaults import defaults_shape
 from .fields import Field
-from .steps import Row
+from .spelling import key_order, version_of
+from .steps import Outline, Row
+
+_GROUP_OUTPUTS = Shape(
+    keys.Outputs.schema | {"description": "What the group gives. Without any, the outputs of its steps."}
+)
 
 
 def _field(subject: Node | None, key: type[Key], shape: Shape | None = None, **more: Any) -> Field:
@@ -62,14 +69,34 @@ def _strays(subject: Node | None, shown: list[Field], known: Collection[str]) ->
     )
 
 
-def step_fields(row: Row, inputs: Shape, executors: dict[str, Shape], *, in_parallel: bool) -> list[Field]:
-    step = row.node
-    kind = next(iter(kinds_of(step) if step else ()), CallAction)
-    given = Shape({**keys.With.schema, "allOf": [inputs]})
-    options = [_run_on(step, executors) if option is RunOn else _field(step, option) for option in OPTIONS]
+@frozen
+class Offered:
+    """What the project's plugins offer to a form."""
+
+    actions: list[Action]
+    executors: dict[str, Shape]
+
+
+def _defaults(subject: Node | None, offered: Offered, *, hidden: bool = False) -> Field:
+    shape = defaults_shape(node_at(subject, (keys.Defaults.key,)), offered.actions)
+    return _field(subject, keys.Defaults, shape, hidden=hidden)
+
+
+def step_fields(
+    outline: Outline, row: Row, step: Node, inputs: Shape, supplied: Node | None, offered: Offered
+) -> list[Field]:
+    """`step` is the row's node in its long spelling."""
+    kind = next(iter(kinds_of(row.node) if row.node else ()), CallAction)
+    group = outline.group_of(row)
+    given = _field(step, keys.With, Shape({**keys.With.schema, "allOf": [inputs]}), supplied=supplied)
+    options = [
+        _run_on(step, offered.executors) if option is RunOn else _field(step, option) for option in OPTIONS
+    ]
     fields = [
-        *([_field(step, keys.With, given)] if kind.is_call else _own_fields(step, kind)),
-        _field(step, keys.DependsOn, hidden=not in_parallel),
+        *([given] if kind.is_call else _own_fields(step, kind)),
+        _field(step, keys.Outputs, _GROUP_OUTPUTS, hidden=not keys.Outputs.goes_with(kind)),
+        _defaults(step, offered, hidden=not keys.Defaults.goes_with(kind)),
+        _field(step, keys.DependsOn, hidden=not (group and group.kind == "parallel")),
         *(
             evolve(field, hidden=not option.goes_with(kind))
             for option, field in zip(OPTIONS, options, strict=True)
@@ -77,10 +104,13 @@ def step_fields(row: Row, inputs: Shape, executors: dict[str, Shape], *, in_para
         _field(step, keys.Title),
         _field(step, keys.StepId),
     ]
-    return [*fields, *_strays(step, fields, (row.kind,))]
+    version, order = version_of(outline.root), key_order(row.node)
+    fields += _strays(step, fields, (row.kind,))
+    return [evolve(field, version=version, key_order=order) for field in fields]
 
 
-def workflow_fields(root: Node) -> list[Field]:
+def workflow_fields(root: Node, offered: Offered) -> list[Field]:
+    """`root` is in its long spelling."""
     inputs = keys.Inputs.schema | {
         "additionalProperties": {ROLE: "input"},
         "required": declared_inputs.required_names(root),
@@ -88,9 +118,9 @@ def workflow_fields(root: Node) -> list[Field]:
     path = declared_inputs.PROPERTIES
     fields = [
         Field(path, keys.Inputs.label, Shape(inputs), node_at(root, path)),
-        *(
-            _field(root, key)
-            for key in (keys.Outputs, keys.Title, keys.Description, keys.Tags, keys.WorkflowId)
-        ),
+        *(_field(root, key) for key in (keys.Outputs, keys.Vars)),
+        _defaults(root, offered),
+        *(_field(root, key) for key in (keys.Title, keys.Description, keys.Tags, keys.WorkflowId)),
     ]
-    return [*fields, *_strays(root, fields, WORKFLOW_KEYS)]
+    fields += _strays(root, fields, WORKFLOW_KEYS)
+    return [evolve(field, version=version_of(root), key_order=tuple(WORKFLOW_KEYS)) for field in fields]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from attrs import frozen
 
@@ -11,7 +12,7 @@ from ..documents.nodes import Node
 from ..errors import refusal, suggest
 from ..values import MAX_DEPTH, Path
 from ..workflow.language.plan import Step
-from ..workflow.language.table import STEP_KEYS, STEP_LISTS, WORKFLOW_KEYS, kinds_of
+from ..workflow.language.table import STEP_KEYS, STEP_LISTS, WORKFLOW_KEYS, kinds_of, named_steps
 from .answers import (
     StepRow,
 )
@@ -40,7 +41,7 @@ def kind_of(step: Node) -> str:
 
 
 class Outline:
-    """A step's key is its id, and a list's is like "/steps" or "ID/then"."""
+    """A step's key is its id, or without one like "#12". A list's is like "/steps" or "ID/then"."""
 
     def __init__(self, root: Node) -> None:
         self.root = root
@@ -53,11 +54,19 @@ class Outline:
         self.rows[heading] = Row(heading, path, node, "list", owner, depth)
         for index, step in enumerate(items_at(node)):
             id, kind = text_at(step, "id"), kind_of(step)
-            # A file that was written by hand may lack an id, or repeat one.
+            # A file that was written by hand may repeat an id.
             key = id if id and id not in self.rows and not {"/", "#"} & set(id) else f"#{step.line}"
             self.rows[key] = Row(key, (*path, index), step, kind, heading, depth + 1)
             for inner in STEP_LISTS.get(kind, ()):
                 self._add_list(key, (*path, index, *inner), node_at(step, inner), depth + 2)
+
+    @cached_property
+    def _ids(self) -> dict[int, str]:
+        return {step.line: id for id, _, step in named_steps(self.root)}
+
+    def id_of(self, row: Row) -> str:
+        """What a run calls a step: its id, or the one that is made for it."""
+        return text_at(row.node, "id") or self._ids.get(row.node.line if row.node else 0, "")
 
     def row(self, key: str) -> Row:
         if key not in self.rows:
@@ -134,16 +143,17 @@ def _heading(path: Path) -> str:
     return str(holder.schema["properties"][path[-1]].get("title", path[-1]) if holder else path[-1])
 
 
-def as_json(row: Row, step: Step | None, problems: int) -> StepRow:
+def as_json(outline: Outline, row: Row, step: Step | None, detail: str, problems: int) -> StepRow:
     """`step` is the reading of the row's node. A heading has none."""
     return {
         "key": row.key,
         "kind": row.kind,
         "parent": row.parent,
         "depth": row.depth,
-        "label": step.id if step else _heading(row.path),
+        "label": outline.id_of(row) if step else _heading(row.path),
         "title": step.title if step else "",
         "summary": step.body.text() if step and row.kind in STEP_KEYS else "",
+        "detail": detail,
         "notes": step.notes() if step else [],
         "dependsOn": list(step.depends_on) if step else [],
         "problems": problems,

@@ -5,15 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..documents.editing import items_at, text_at
-from ..documents.nodes import Mapping, Node, Scalar
+from ..documents.editing import items_at, node_at, text_at
+from ..documents.nodes import Mapping, Node, Scalar, is_empty
+from ..manifest import Action
 from ..schema.shape import ANY, Shape
 from ..workflow.check.bindings import Bindings
 from ..workflow.check.source import Source
 from ..workflow.check.steps import StepChecker
 from ..workflow.check.visibility import Visibility
-from ..workflow.language.keys import DependsOn, With
+from ..workflow.language.keys import Defaults, DependsOn, Outputs, With
 from ..workflow.language.plan import Step
+from ..workflow.language.table import short_calls
+from .describing import holds_secret, value_text
+from .spelling import has_fields
+
+_LONGEST_DETAIL = 80
 
 
 class _Alone(Source):
@@ -34,14 +40,18 @@ class _Nothing:
     def action(self, *_: object) -> None:
         pass
 
-    actions_of = workflow = executor = reached = action
+    def actions_of(self, *_: object) -> list[Action]:
+        return []
+
+    workflow = executor = reached = action
 
 
 class _Shallow(StepChecker):
     """Reads one step without its children, and drops what it finds wrong."""
 
-    def __init__(self) -> None:
+    def __init__(self, version: int) -> None:
         source = _Alone(Path(), "", Path(), [])
+        source.version = version
         super().__init__(Bindings(source, _Untyped(source, ANY, {})), _Nothing())
 
     def sequence(self, node: Node | None, key: str) -> tuple[Step, ...]:
@@ -50,16 +60,33 @@ class _Shallow(StepChecker):
     graph = sequence
 
 
-def as_step(node: Node) -> Step:
+def as_step(node: Node, version: int) -> Step:
     depends_on = tuple(map(text_at, items_at(node, DependsOn.key)))
     if isinstance(node, Mapping):
         # Inputs can be large, and no summary shows them.
-        node = node._replace(entries={key: item for key, item in node.entries.items() if key != With.key})
-    return _Shallow().step(node, depends_on)
+        unshown = (With.key, Defaults.key, Outputs.key)
+        node = node._replace(entries={key: item for key, item in node.entries.items() if key not in unshown})
+    return _Shallow(version).step(node, depends_on)
 
 
-def condition_text(node: Node) -> str:
-    return _Shallow().conditions.read(node).text()
+def first_input_text(step: Node, action: Action) -> str:
+    """The first line of what follows `run` or `PLUGIN:ACTION`, which tells steps without ids apart."""
+    value, first = node_at(step, tuple(short_calls(step)[:1])), next(iter(action.input.names), None)
+    if (
+        not value
+        or is_empty(value)
+        or has_fields(value)
+        or not first
+        or holds_secret(action.input.field(first))
+    ):
+        return ""
+    text = value_text(value).strip()
+    line = text[:_LONGEST_DETAIL].partition("\n")[0]
+    return line + " …" * (line != text)
+
+
+def condition_text(node: Node, version: int) -> str:
+    return _Shallow(version).conditions.read(node).text()
 
 
 class StepReadings:
@@ -69,8 +96,8 @@ class StepReadings:
         # By the identity of a node, which is kept so that no other can take that identity.
         self._known: dict[int, tuple[Node, Step]] = {}
 
-    def of(self, nodes: Iterable[Node]) -> list[Step]:
+    def of(self, nodes: Iterable[Node], version: int) -> list[Step]:
         known = self._known
-        readings = [known.get(id(node)) or (node, as_step(node)) for node in nodes]
+        readings = [known.get(id(node)) or (node, as_step(node, version)) for node in nodes]
         self._known = {id(reading[0]): reading for reading in readings}
         return [step for _, step in readings]

@@ -10,7 +10,7 @@ from pathlib import Path
 from fishtools_sdk import Preset
 
 from .. import values
-from ..documents.editing import Document, items_at, node_at, text_at
+from ..documents.editing import Document, items_at, node_at, remove, text_at
 from ..documents.nodes import Mapping, Node
 from ..errors import Problem, Refused, problem
 from ..files import read_limited
@@ -19,7 +19,8 @@ from ..project import Project
 from ..runtime.plugin_set import PluginSet
 from ..schema.shape import Shape
 from ..workflow.check.checker import executor_options, find_action
-from . import checking, fields, options, step_forms, steps, workflow_edits
+from ..workflow.language.table import action_of, short_calls
+from . import checking, fields, options, references, step_forms, steps, workflow_edits
 from .answers import (
     DraftView,
     Focus,
@@ -28,12 +29,14 @@ from .answers import (
     PlacedProblem,
 )
 from .checking import DraftLibrary
+from .defaults import supplied_inputs
 from .describing import described_fields
 from .drafts import FIELD_OPERATIONS, Draft, addressed, form, plain_options
 from .fields import Field
 from .requests import Operation
+from .spelling import StepSpelling, WorkflowSpelling, version_of
 from .steps import Outline, Row
-from .summaries import StepReadings
+from .summaries import StepReadings, first_input_text
 from .workflow_files import WorkflowFiles, called_by, files_beside
 
 _YIELD_SECONDS = 0.1
@@ -111,9 +114,21 @@ class WorkflowDraft(Draft):
     def action(self, name: str) -> Action | Problem:
         return find_action(self._plugins().catalog, name)
 
+    def _action_of(self, row: Row) -> Action | None:
+        action = self.action(action_of(row.node)) if row.node and row.kind == "action" else None
+        return action if isinstance(action, Action) else None
+
+    def spelling(self, outline: Outline, step: str) -> StepSpelling | WorkflowSpelling:
+        if not step:
+            return WorkflowSpelling(outline.root)
+        row = outline.step(step)
+        assert row.node
+        action = self._action_of(row) if short_calls(row.node) else None
+        return StepSpelling(row.node, next(iter(action.input.names if action else ()), ""))
+
     def _interface(self, row: Row) -> tuple[Shape, Shape | None, str]:
         """What a step's action or sub-workflow takes, what it gives, and what it says of itself."""
-        if row.kind == "action" and isinstance(action := self.action(text_at(row.node, "action")), Action):
+        if action := self._action_of(row):
             return action.input, action.output, action.title
         if row.kind == "workflow":
             path = called_by(self.path, text_at(row.node, "workflow"))
@@ -123,14 +138,21 @@ class WorkflowDraft(Draft):
                 return called.inputs, called.outputs, called.workflow.title
         return _UNKNOWN, None, ""
 
-    def fields(self, outline: Outline, step: str, inputs: Shape | None = None) -> list[Field]:
+    def fields(
+        self, outline: Outline, step: str, subject: Node | None = None, inputs: Shape | None = None
+    ) -> list[Field]:
+        """`subject` is the step, or for "" the workflow, in its long spelling."""
+        subject = subject or self.spelling(outline, step).long()
+        manifests = self._plugins().catalog.manifests.values()
+        actions = [action for each in manifests for action in each.actions.values() if not action.is_command]
+        offered = step_forms.Offered(actions, self._executors())
         if not step:
-            return step_forms.workflow_fields(outline.root)
+            return step_forms.workflow_fields(subject, offered)
         row = outline.step(step)
-        group = outline.group_of(row)
-        in_parallel = bool(group and group.kind == "parallel")
-        inputs = inputs or self._interface(row)[0]
-        return step_forms.step_fields(row, inputs, self._executors(), in_parallel=in_parallel)
+        supplied = supplied_inputs(outline, row, action) if (action := self._action_of(row)) else None
+        return step_forms.step_fields(
+            outline, row, subject, inputs or self._interface(row)[0], supplied, offered
+        )
 
     def _executors(self) -> dict[str, Shape]:
         return executor_options(self._plugins().catalog.services.values())
@@ -139,12 +161,14 @@ class WorkflowDraft(Draft):
         return workflow_edits.edited(self, self.outline(self.root), operation)
 
     def _problems(self, root: Node) -> list[PlacedProblem]:
-        plugins = self._plugins()
+        plugins, outline = self._plugins(), self.outline(root)
         library = DraftLibrary(self._project, {self.path: root})
         checker = checking.DraftChecker(library, plugins.catalog, lambda: self.root is root)
         checker.check(self.path)
         problems = checker.problems + plugins.config_problems(plugins.catalog.needs(checker.actions)[0])
-        return checking.workflow_problems(problems, self.outline(root), self.name)
+        return checking.workflow_problems(
+            problems, outline, self.name, lambda step: self.spelling(outline, step).long()
+        )
 
     def view(self, step: str, *, checked: bool) -> DraftView:
         while True:
@@ -161,16 +185,29 @@ class WorkflowDraft(Draft):
         problems = self._problems(root) if checked else []
         counts = Counter(found["step"] for found in problems)
         nodes = {row.key: row.node for row in outline.steps() if row.node is not None}
-        read = dict(zip(nodes, self._readings.of(nodes.values()), strict=True))
-        rows = [steps.as_json(row, read.get(key), counts.get(key, 0)) for key, row in outline.rows.items()]
+        read = dict(zip(nodes, self._readings.of(nodes.values(), version_of(root)), strict=True))
+        details = self._details(nodes)
+        rows = [
+            steps.as_json(outline, row, read.get(key), details.get(key, ""), counts.get(key, 0))
+            for key, row in outline.rows.items()
+        ]
         return {
             **summary,
-            "id": text_at(root, "id"),
+            "id": text_at(root, "id") or self.path.stem,
             "title": text_at(root, "title"),
             "checked": checked,
             "problems": problems,
             "rows": rows,
             "form": self.form(step if step in outline.rows else "", problems, root),
+        }
+
+    def _details(self, nodes: dict[str, Node]) -> dict[str, str]:
+        names = {key: action_of(node) for key, node in nodes.items() if short_calls(node)}
+        actions = {name: self.action(name) for name in set(names.values())}
+        return {
+            key: first_input_text(nodes[key], action)
+            for key, name in names.items()
+            if isinstance(action := actions[name], Action)
         }
 
     def form(self, step: str, problems: list[PlacedProblem], root: Node) -> FormContent:
@@ -182,7 +219,12 @@ class WorkflowDraft(Draft):
         inputs, output, about = self._interface(row) if row else (None, None, "")
         own = [found for found in problems if found["step"] == step or not (step or found["step"])]
         gives = list(described_fields(output, 1)) if output else []
-        return {"step": step, "about": about, "gives": gives, **form(self.fields(outline, step, inputs), own)}
+        return {
+            "step": step,
+            "about": about,
+            "gives": gives,
+            **form(self.fields(outline, step, inputs=inputs), own),
+        }
 
     def options(self, step: str, path: values.Path) -> list[Offer]:
         outline = self.outline(self.root)
@@ -198,11 +240,10 @@ class WorkflowDraft(Draft):
     @staticmethod
     def _sibling_options(outline: Outline, row: Row, field: Field) -> Iterator[Offer]:
         chosen = [text_at(item) for item in items_at(field.node)]
+        ids = references.ids_to_be(outline)
         for sibling in outline.siblings(row):
-            if sibling.key not in chosen:
-                yield options.option(
-                    sibling.key, {"op": "set", "value": [*chosen, sibling.key]}, "wait for it"
-                )
+            if (id := ids.get(sibling.key, sibling.key)) not in chosen:
+                yield options.option(id, {"op": "set", "value": [*chosen, id]}, "wait for it")
         yield from options.closing_options(field)
 
     def _executor_options(self, field: Field) -> Iterator[Offer]:
@@ -212,15 +253,30 @@ class WorkflowDraft(Draft):
             yield options.option(name, {"op": "set", "value": value}, services[name].title)
         yield from options.closing_options(field)
 
+    def _readable(self, outline: Outline, step: str, path: values.Path) -> checking.Readable:
+        """What a field can read. Every step of the outline has an id."""
+        root, place = outline.root, outline.id_of(outline.step(step)) if step else ""
+        if step and path[0] in ("when", "foreach"):
+            # These two are worked out before the step's own items.
+            root = remove(root, (*outline.step(step).path, "foreach"))
+        elif step and path[0] == "outputs":
+            place += "/outputs"
+        elif not step and path[0] == "vars" and len(path) > 1:
+            place = f"/vars/{path[1]}"
+        library = DraftLibrary(self._project, {self.path: root})
+        readable = checking.readable_at(library, self._plugins().catalog, self.path, place)
+        sees_steps = step or path[0] != "defaults"
+        return {start: shape for start, shape in readable.items() if sees_steps or start[0] != "steps"}
+
     def _own_options(self, outline: Outline, step: str, trail: list[Field]) -> Iterator[Offer]:
-        field, catalog = trail[-1], self._plugins().catalog
-        if field.context != "workflow" or field.literal:
+        field = trail[-1]
+        # The entries of `vars` and `defaults` take bindings, but the mappings around them take none.
+        depth = {"vars": 1, "defaults": 2}.get(str(field.path[0]), 0)
+        if field.context != "workflow" or field.literal or len(field.path) <= depth:
             return
-        library = DraftLibrary(self._project, {self.path: outline.root})
-        id = text_at(outline.step(step).node, "id") if step else ""
-        readable = checking.readable_at(library, catalog, self.path, id)
-        if field.path[0] not in ("with", "runOn"):
-            readable = {root: shape for root, shape in readable.items() if root[0] not in ("item", "index")}
+        ids = references.ids_to_be(outline)
+        outline = Outline(references.with_ids(outline.root, outline, ids)) if ids else outline
+        readable = self._readable(outline, ids.get(step, step), field.path)
         found = options.sources(readable)
         if field.kind == "condition":
             yield from options.condition_options(field, found, self._presets(outline, readable))
@@ -232,14 +288,16 @@ class WorkflowDraft(Draft):
     def _presets(self, outline: Outline, readable: checking.Readable) -> list[tuple[str, Preset]]:
         presets = []
         for row in reversed(list(outline.steps())):
-            if row.kind != "action" or node_at(row.node, ("foreach",)):
+            if not row.node or row.kind != "action" or node_at(row.node, ("foreach",)):
                 continue
-            action = self.action(text_at(row.node, "action"))
+            action = self.action(action_of(row.node))
             inner: list[str] = []
             holder: Row | None = row
             while holder and ("steps", holder.key, "output") not in readable:
                 inner.insert(0, holder.key)
                 holder = outline.group_of(holder)
+                if holder and (node_at(holder.node, ("foreach",)) or node_at(holder.node, ("outputs",))):
+                    holder = None
             if holder and isinstance(action, Action):
                 output = ".".join(("steps", holder.key, "output", *inner))
                 presets += [(output, preset) for preset in action.presets]

@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Protocol
 
 from .. import values
-from ..documents.editing import new_node, node_at, parts, put, remove, text_at
+from ..documents.editing import new_node, node_at, parts, put, remove, renumbered, text_at
 from ..documents.nodes import Node, Scalar
 from ..errors import Problem, Refused, refusal
 from ..manifest import Action
 from ..schema.reading import untyped
 from ..values import JsonObject
 from ..workflow.check.steps import is_id
+from ..workflow.expressions.scanning import OPENING
+from ..workflow.language.keys import SCHEMA_VERSION
 from ..workflow.language.schemas import START
-from ..workflow.language.table import KINDS, STEP_LISTS
+from ..workflow.language.table import KINDS, STEP_LISTS, WORKFLOW_KEYS, id_of, short_calls
 from . import declared_inputs, field_edits, fields, references, steps
 from .answers import (
     Focus,
@@ -23,11 +25,15 @@ from .answers import (
 from .drafts import edit_field
 from .fields import Field
 from .requests import Operation
+from .spelling import StepSpelling, WorkflowSpelling, key_order, version_of
 from .steps import Outline
 from .workflow_files import WorkflowFiles, called_by, relative
 
 STEP_OPERATIONS = ("add_step", "move_step", "wrap_step", "remove_step")
 STRUCTURES = {kind.key: kind.schema[START] for kind in KINDS if not kind.is_call}
+_LABELS = {kind.key: kind.label.lower() for kind in KINDS}
+# A file that has none of these is taken for data, and is not listed.
+_MARKS_OF_A_WORKFLOW: tuple[values.Path, ...] = (("steps", 0), ("schemaVersion",), ("id",))
 
 
 class EditedWorkflow(Protocol):
@@ -39,7 +45,9 @@ class EditedWorkflow(Protocol):
 
     def action(self, name: str) -> Action | Problem: ...
 
-    def fields(self, outline: Outline, step: str) -> list[Field]: ...
+    def spelling(self, outline: Outline, step: str) -> StepSpelling | WorkflowSpelling: ...
+
+    def fields(self, outline: Outline, step: str, subject: Node) -> list[Field]: ...
 
 
 def edited(draft: EditedWorkflow, outline: Outline, operation: Operation) -> tuple[Node, Focus]:
@@ -58,6 +66,8 @@ def edited(draft: EditedWorkflow, outline: Outline, operation: Operation) -> tup
             root, step = steps.take_out(outline.root, row), places[places.index(row.key) - 1]
         case _:
             root, step, path = _edit_field(draft, outline, operation)
+    if root is not outline.root and not any(node_at(root, key) for key in _MARKS_OF_A_WORKFLOW):
+        root = put(root, ("schemaVersion",), new_node(SCHEMA_VERSION), tuple(WORKFLOW_KEYS))
     return root, {"step": step, "path": None if path is None else list(path)}
 
 
@@ -67,21 +77,27 @@ def _place(outline: Outline, operation: Operation) -> tuple[values.Path, int]:
     return outline.into(operation.text("into", "/steps"))
 
 
+def _writes_short(outline: Outline) -> bool:
+    """A new step is spelt like the others of its file."""
+    calls = [row.node for row in outline.steps() if row.node and row.kind == "action"]
+    return any(map(short_calls, calls)) if calls else version_of(outline.root) > 1
+
+
 def _add_step(draft: EditedWorkflow, outline: Outline, operation: Operation) -> tuple[Node, str]:
     body: JsonObject
     match operation.one_of("action", "workflow", "kind"):
         case "action":
             if isinstance(action := draft.action(operation.text("action")), Problem):
                 raise Refused(action)
-            wanted, body = action.name, {"action": action.id}
+            wanted, body = action.name, {action.id: {}} if _writes_short(outline) else {"action": action.id}
         case "workflow":
             called = draft.files.locate(operation.text("workflow"))
             if called == draft.path:
                 raise refusal("draft.calls-itself", "A workflow cannot be a step of itself")
             wanted, body = called.stem, {"workflow": relative(called, draft.path)}
         case _:
-            wanted = operation.choice("kind", tuple(STRUCTURES))
-            body = {wanted: STRUCTURES[wanted]}
+            kind = operation.choice("kind", tuple(STRUCTURES))
+            wanted, body = _LABELS[kind], {kind: STRUCTURES[kind]}
     id = references.new_step_id(outline, wanted)
     return steps.insert(outline.root, _place(outline, operation), new_node({"id": id} | body)), id
 
@@ -102,7 +118,7 @@ def _move_step(outline: Outline, operation: Operation) -> tuple[Node, str]:
         anchor = operation.text(how)
     if outline.row(anchor).path[: len(row.path)] == row.path:
         raise refusal("draft.moved-into-itself", "A step cannot be moved into itself, or after itself")
-    if row.key.startswith("#"):
+    if row.key.startswith("#") and id_of(row.node):
         raise refusal("draft.no-id", "Give this step an id of its own first")
     rest = Outline(steps.take_out(outline.root, row))
     place = rest.after(anchor) if how == "after" else rest.into(anchor)
@@ -112,7 +128,7 @@ def _move_step(outline: Outline, operation: Operation) -> tuple[Node, str]:
 def _wrap_step(outline: Outline, operation: Operation) -> tuple[Node, str]:
     row, kind = outline.step(operation.step), operation.choice("kind", tuple(STEP_LISTS))
     assert row.node
-    id = references.new_step_id(outline, kind)
+    id = references.new_step_id(outline, _LABELS[kind])
     inner = STEP_LISTS[kind][0]
     group, child = new_node({"id": id, kind: STRUCTURES[kind]}), row.node
     # The group takes the step's place among its siblings.
@@ -126,45 +142,80 @@ def _edit_field(
     draft: EditedWorkflow, outline: Outline, operation: Operation
 ) -> tuple[Node, str, values.Path]:
     step, root = operation.step, outline.root
-    trail = fields.trail(draft.fields(outline, step), operation.path)
-    field, base = trail[-1], outline.step(step).path if step else ()
+    spelling = draft.spelling(outline, step)
+    before = spelling.long()
+    trail = fields.trail(draft.fields(outline, step, before), operation.path)
+    field = trail[-1]
     if field.role == "id":
-        return _set_id(draft, outline, operation)
-    if trail[0].role == "inputs" and (changed := _edit_input(root, trail, operation)):
-        return changed[0], step, changed[1]
+        return *_set_id(draft, outline, operation), field.path
     if operation.name == "ask":
-        root, name = _ask_at_start(root, field)
+        root, name = _ask_at_start(outline, field)
         operation = Operation({"op": "set", "ref": f"inputs.{name}"})
+        if not step:
+            spelling = WorkflowSpelling(root)
+            before = spelling.long()
     elif "file" in operation:
-        written = operation.text("file")
-        if os.path.isabs(written) or not called_by(draft.path, written).is_relative_to(draft.folder):
-            raise refusal(
-                "field.file-outside",
-                '"{written}" is not a relative path inside the workflow folder',
-                written=written,
-            )
-    subject = node_at(root, base)
-    assert subject
-    new, path = edit_field(subject, trail, operation)
-    return root if new is subject else put(root, base, new), step, path
+        _check_file(draft, operation.text("file"))
+    changed = _edit_input(outline, before, trail, operation) if trail[0].role == "inputs" else None
+    after, path = changed or edit_field(before, trail, operation)
+    if after is before:
+        return root, step, path
+    if operation.name == "rename" and not step and path[:-1] == ("vars",):
+        after = references.follow_name(outline, after, "vars", str(field.path[-1]), str(path[-1]))
+    subject = spelling.respelt(before, after)
+    root = put(root, outline.step(step).path if step else (), subject)
+    return _with_ids_for(outline, root, step) if operation.name == "set" else root, step, path
 
 
-def _set_id(draft: EditedWorkflow, outline: Outline, operation: Operation) -> tuple[Node, str, values.Path]:
-    if operation.name != "set":
-        raise refusal("field.id-fixed", "An id can only be changed")
-    id = operation.text("text").strip()
-    row = outline.step(operation.step) if operation.step else None
-    if id == (row.key if row else text_at(outline.root, "id")):
-        return outline.root, operation.step, ("id",)
+def _with_ids_for(outline: Outline, root: Node, step: str) -> Node:
+    """Give an id to each step without one that the edited step, or the workflow, has come to refer to."""
+    if not any(key.startswith("#") for key in outline.rows):
+        return root
+    edited = Outline(root)
+    read = references.ids_read(edited, (edited.step(step).node if step else None) or root)
+    if read <= outline.rows.keys():
+        return root
+    ids = references.ids_to_be(outline)
+    # A step inside a group is read through that group, which needs its id before the path can be followed.
+    named = Outline(references.with_ids(root, outline, ids))
+    read = references.ids_read(named, named.root)
+    return references.with_ids(
+        root, outline, {key: id for key, id in ids.items() if id in read and key != step}
+    )
+
+
+def _check_file(draft: EditedWorkflow, written: str) -> None:
+    if os.path.isabs(written) or not called_by(draft.path, written).is_relative_to(draft.folder):
+        raise refusal(
+            "field.file-outside",
+            '"{written}" is not a relative path inside the workflow folder',
+            written=written,
+        )
+
+
+def _set_id(draft: EditedWorkflow, outline: Outline, operation: Operation) -> tuple[Node, str]:
+    if operation.name not in ("set", "unset"):
+        raise refusal("field.id-fixed", "An id can only be changed or cleared")
+    id = operation.text("text").strip() if operation.name == "set" else None
+    row, root = outline.step(operation.step) if operation.step else None, outline.root
+    if id == (row.key if row else text_at(root, "id")):
+        return root, operation.step
     if row is None:
-        draft.files.check_id(id, draft.path)
-        return put(outline.root, ("id",), new_node(id), ("id", "title", "steps")), "", ("id",)
+        draft.files.check_id(draft.path.stem if id is None else id, draft.path)
+        return remove(root, ("id",)) if id is None else put(
+            root, ("id",), new_node(id), tuple(WORKFLOW_KEYS)
+        ), ""
+    assert row.node
+    if id is None:
+        if row.key in references.ids_read(outline, root):
+            raise refusal("field.id-read", 'Something refers to "{id}", so the step needs its id', id=row.key)
+        return remove(root, (*row.path, "id")), f"#{row.node.line}"
     if not is_id(id):
         raise refusal("field.id", "An id has only letters, digits, _ and -")
     if id in outline.rows:
         raise refusal("field.id-taken", 'Another step has the id "{id}"', id=id)
     root = references.follow_step(outline, row.key, id)
-    return put(root, (*row.path, "id"), new_node(id)), id, ("id",)
+    return put(root, (*row.path, "id"), new_node(id), key_order(row.node)), id
 
 
 def _checked_input_name(operation: Operation, root: Node) -> str:
@@ -174,7 +225,9 @@ def _checked_input_name(operation: Operation, root: Node) -> str:
     return name
 
 
-def _edit_input(root: Node, trail: list[Field], operation: Operation) -> tuple[Node, values.Path] | None:
+def _edit_input(
+    outline: Outline, root: Node, trail: list[Field], operation: Operation
+) -> tuple[Node, values.Path] | None:
     """The changes to an input that touch more than its own key."""
     field = trail[-1]
     if len(trail) == 1 and operation.name == "add":
@@ -187,7 +240,9 @@ def _edit_input(root: Node, trail: list[Field], operation: Operation) -> tuple[N
         return remove(declared_inputs.set_required(root, name, False), field.path), field.path
     if field.kind == "input" and operation.name == "rename" and operation.text("name") != name:
         new = _checked_input_name(operation, root)
-        return field_edits.rename(references.follow_input(root, name, new), field, operation)
+        return field_edits.rename(
+            references.follow_name(outline, root, "inputs", name, new), field, operation
+        )
     if fields.is_aspect(field):
         if operation.name != "set":
             raise refusal("field.only-changed", '"{label}" can only be changed', label=field.label)
@@ -200,13 +255,16 @@ def _edit_input(root: Node, trail: list[Field], operation: Operation) -> tuple[N
     return None
 
 
-def _ask_at_start(root: Node, field: Field) -> tuple[Node, str]:
+def _ask_at_start(outline: Outline, field: Field) -> tuple[Node, str]:
     """Declare an input like this field. A fixed value that it had becomes the default."""
+    spelling = WorkflowSpelling(outline.root)
+    root = spelling.long()
     declared = [str(name) for name, _ in parts(node_at(root, declared_inputs.PROPERTIES))]
     wanted = next(key for key in reversed(field.path) if isinstance(key, str))
-    name = references.new_input_name(root, "value" if wanted in ("left", "right") else wanted, declared)
-    like = declared_inputs.schema_like(field.shape, secret=field.secret)
-    schema = new_node(like)
-    if isinstance(field.node, Scalar) and field.node.text and not field.secret:
-        schema = put(schema, ("default",), put(new_node(None), (), field.node))
-    return declared_inputs.declare(root, name, schema), name
+    name = references.new_input_name(outline, "value" if wanted in ("left", "right") else wanted, declared)
+    schema = new_node(declared_inputs.schema_like(field.shape, secret=field.secret))
+    # A default can hold no expression, not even the one that stands for the characters `${{`.
+    is_fixed = not (field.binding or field.secret or (field.takes_braces and OPENING in text_at(field.node)))
+    if isinstance(field.node, Scalar) and field.node.text and is_fixed:
+        schema = put(schema, ("default",), renumbered(field.node))
+    return spelling.respelt(root, declared_inputs.declare(root, name, schema)), name

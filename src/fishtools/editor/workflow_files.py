@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 
 from ..changes.scaffolding import id_taken, write_new
-from ..documents.editing import node_at, text_at
+from ..documents.editing import text_at
 from ..errors import Refused, problem, refusal, suggest
 from ..files import replace_file
 from ..project import Project
 from ..workflow.check.steps import is_id
-from ..workflow.language.table import step_nodes
+from ..workflow.language.table import named_steps
 from ..workflow.library import SUFFIXES, Library
 from .checking import DraftLibrary
 
@@ -90,8 +90,7 @@ class WorkflowFiles:
                 node, _ = library.document(entry["path"])
             except Refused:
                 continue
-            steps = (step for key in ("steps", "finally") for _, _, step in step_nodes(node_at(node, (key,))))
-            called = {called_by(entry["path"], text_at(step, "workflow")) for step in steps}
+            called = {called_by(entry["path"], text_at(step, "workflow")) for _, _, step in named_steps(node)}
             if path in called and entry["path"] != path:
                 found.append(entry["id"])
         return found

@@ -11,10 +11,11 @@ from typing import TypedDict
 
 from .. import documents
 from ..changes.scaffolding import NewFile
+from ..documents.editing import Document, new_node, put
 from ..documents.nodes import Mapping, Node, Scalar, Sequence
 from ..errors import Refused, problem
 from ..files import read_limited
-from ..workflow.language.table import step_nodes
+from ..workflow.language.table import WORKFLOW_KEYS, action_of, named_steps
 
 
 class TemplateHead(TypedDict):
@@ -31,18 +32,18 @@ def files_below(folder: Path) -> Iterator[Path]:
 
 
 def _step_values(workflow: Mapping, key: str) -> Iterator[Scalar]:
-    steps = (step for part in ("steps", "finally") for _, _, step in step_nodes(workflow.entries.get(part)))
-    return (value for step in steps if isinstance(value := step.entries.get(key), Scalar))
+    return (
+        value for _, _, step in named_steps(workflow) if isinstance(value := step.entries.get(key), Scalar)
+    )
 
 
 def _executor_plugins(workflow: Mapping) -> Iterator[str]:
     """A template's plugins need not be installed, so this goes by the custom of naming a service PLUGIN.NAME."""
-    for part in ("steps", "finally"):
-        for _, _, step in step_nodes(workflow.entries.get(part)):
-            named = step.entries.get("runOn")
-            named = named.entries.get("service") if isinstance(named, Mapping) else named
-            if isinstance(named, Scalar):
-                yield named.text.partition(".")[0]
+    for _, _, step in named_steps(workflow):
+        named = step.entries.get("runOn")
+        named = named.entries.get("service") if isinstance(named, Mapping) else named
+        if isinstance(named, Scalar):
+            yield named.text.partition(".")[0]
 
 
 def _file_bindings(node: Node) -> Iterator[Scalar]:
@@ -83,10 +84,8 @@ class TemplateFiles:
     def _read(self, file: Path) -> list[Path]:
         label = self._label_of(file)
         workflow = documents.load(file, label)
-        if not isinstance(workflow, Mapping) or not _text(workflow, "id") or "steps" not in workflow.entries:
-            raise Refused(
-                problem("gallery.not-workflow", "is not a workflow, which has an id and steps").at(label)
-            )
+        if not isinstance(workflow, Mapping) or "steps" not in workflow.entries:
+            raise Refused(problem("gallery.not-workflow", "is not a workflow, which has steps").at(label))
         self._workflows[file] = workflow
         for reference in _references(workflow):
             named = _target(file, reference)
@@ -103,11 +102,8 @@ class TemplateFiles:
     def summary(self) -> TemplateHead:
         entry = self._workflows[self._path]
         tags = entry.entries.get("tags")
-        called = (
-            action.text
-            for workflow in self._workflows.values()
-            for action in _step_values(workflow, "action")
-        )
+        steps = (step for workflow in self._workflows.values() for _, _, step in named_steps(workflow))
+        called = filter(None, map(action_of, steps))
         executors = (plugin for each in self._workflows.values() for plugin in _executor_plugins(each))
         return {
             "title": _text(entry, "title"),
@@ -134,14 +130,16 @@ class TemplateFiles:
             (reference, f"./{Path(id, _target(self._path, reference).relative_to(self._base)).as_posix()}")
             for reference in _references(entry)
         ]
-        content = _replaced(self.content, self._label, [(entry.entries["id"], id), *moves])
+        # A workflow without an id is known by the name of its file.
+        named = [(entry.entries["id"], id)] if _text(entry, "id") else []
+        content = _replaced(self.content, self._label, [*named, *moves])
         files, ids = [NewFile(id + self._path.suffix, content, is_workflow=True)], [id]
         for file, place in self.places().items():
             content = read_limited(file, self._label_of(file))
             if workflow := self._workflows.get(file):
                 # Ids are unique in a project, and a template can be used twice.
                 ids.append(".".join((id, *place.with_suffix("").parts)).replace(" ", "-"))
-                content = _replaced(content, self._label_of(file), [(workflow.entries["id"], ids[-1])])
+                content = _with_id(content, self._label_of(file), workflow, ids[-1])
             name, executable = f"{id}/{place.as_posix()}", bool(file.stat().st_mode & 0o100)
             files.append(NewFile(name, content, is_workflow=bool(workflow), executable=executable))
         return files, ids
@@ -149,6 +147,13 @@ class TemplateFiles:
 
 def _target(file: Path, reference: Scalar) -> Path:
     return Path(os.path.normpath(file.parent / reference.text.replace("\\", "/")))
+
+
+def _with_id(content: bytes, label: str, workflow: Mapping, id: str) -> bytes:
+    if _text(workflow, "id"):
+        return _replaced(content, label, [(workflow.entries["id"], id)])
+    document = Document(content, label)
+    return document.written(put(document.root, ("id",), new_node(id), tuple(WORKFLOW_KEYS)))
 
 
 def _replaced(content: bytes, label: str, changes: list[tuple[Node, str]]) -> bytes:

@@ -117,7 +117,3 @@ def named_steps(workflow: Node | None) -> Iterator[tuple[str, str, Mapping]]:
 def _name_of(step: Mapping) -> str:
     name = action_of(step).rpartition(":")[2] or next((kind.label.lower() for kind in kinds_of(step)), "step")
     return re.sub(r"[^\w-]", "-", name[:100])
-
-
-def step_nodes(steps: Node | None) -> Iterator[tuple[str, str, Mapping]]:
-    return named_steps(Mapping({keys.Steps.key: steps}, {}, 0) if steps else None)

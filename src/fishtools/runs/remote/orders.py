@@ -82,6 +82,8 @@ class AddSite:
     # `pack_plan` makes these bytes.
     plan: bytes
     view: WorkflowView
+    # What the plan's templates read as `env` and `project`.
+    facts: JsonObject
     closure: list[str]
     plugins: list[str]
     services: list[str]

@@ -14,6 +14,7 @@ from fishtools_sdk.executors import WorkerBundle
 from ....events import Logged
 from ....pack.progress import PackProgress
 from ....runtime.plugin_set import PluginSet
+from ....values import JsonObject
 from ....workflow.engine.calls import Handover
 from ....workflow.language.kinds.action import CallAction
 from ....workflow.language.kinds.workflow import CallWorkflow
@@ -39,7 +40,7 @@ _LONG_WAIT = 2
 class _OrderedSite:
     needs: step_needs.StepNeeds
     order: AddSite
-    # The settings of the step's plugins that a worker would not know to be secret, if they are.
+    # The settings and variables of the step that a worker would not know to be secret, if they are.
     settings: str
 
 
@@ -103,7 +104,7 @@ class Provisioner:
         self, call: Handover, number: int, visit: Visit, lane: str | None, *, is_bundled: bool
     ) -> tuple[StartCall, Loan]:
         """Send what the call needs. Returns the order that starts it, and what it has of the run's folder."""
-        link, run, site = visit.link, self._record.run_id, self._site(call.step)
+        link, run, site = visit.link, self._record.run_id, self._site(call.step, call.facts)
         if site.order.site not in visit.sites:
             await self._send_plugins(link, site.needs, is_bundled)
             await self._send_files(call, visit, site, site.needs.files)
@@ -141,22 +142,30 @@ class Provisioner:
     def _name_of(self, path: str) -> str:
         return Path(path).relative_to(self._root).as_posix()
 
-    def _site(self, step: Step) -> _OrderedSite:
+    def _site(self, step: Step, facts: JsonObject) -> _OrderedSite:
         if id(step) not in self._sites:
             assert isinstance(step.body, CallAction | CallWorkflow)
             needs = step_needs.needs_of(step, self._plan, self._plugins.catalog)
+            # A worker is told only the variables that its workflows read, since any may be a secret.
+            read = {name for workflow in needs.plan.workflows.values() for name in workflow.variables}
+            facts = facts | {
+                "env": {name: text for name, text in facts.get("env", {}).items() if name in read}
+            }
             order = AddSite(
                 self._record.run_id,
                 len(self._sites),
                 evolve(step.body, inputs=None),
                 pack_plan(needs.plan, self._name_of),
                 self._calls.view_from(step),
+                facts,
                 needs.closure,
                 needs.plugins,
                 needs.services,
             )
             settings = (text for id in needs.plugins for text in step_needs.unmarked_texts(self._plugins, id))
-            self._sites[id(step)] = _OrderedSite(needs, order, "\0".join(settings))
+            self._sites[id(step)] = _OrderedSite(
+                needs, order, "\0".join([*settings, *texts_in(facts["env"])])
+            )
         return self._sites[id(step)]
 
     async def _send_plugins(self, link: Link, needs: step_needs.StepNeeds, is_bundled: bool) -> None:

@@ -177,6 +177,7 @@ class WorkerRun:
                 self.masker.add(list(self._plugins.masker.secrets))
             plan = unpack_plan(order.plan, lambda name: str(self.workflows / name))
             engine = Engine(plan, self._calls, self, self._start_dir, {})
+            engine.facts = order.facts
             self._force.listen(engine.force.request)
             self._sites[number] = _LoadedSite(order, engine, read_only(order.view))
         return self._sites[number]

@@ -203,6 +203,8 @@ class StepStarted:
     input: JsonObject | None = None
     # The mappings in `input` whose values stay out of the record.
     by_name: list[Path] | None = None
+    # The streams that a later step takes as a secret, which stay out of the log.
+    secret_streams: list[str] | None = None
     items: int | None = None
     branch: str | None = None
     worker: str | None = None

@@ -116,3 +116,27 @@ def test_console_prints_the_streams_that_ask_to_be_shown(fst):
 def test_size_has_one_decimal_in_the_largest_unit_that_fits():
     sizes = [size(count) for count in (0, 999, 1000, 250_000, 17_500_000, 3 * 10**9)]
     assert sizes == ["0 B", "999 B", "1.0 kB", "250.0 kB", "17.5 MB", "3.0 GB"]
+
+
+@pytest.mark.parametrize(
+    ("options", "field"),
+    [({}, "value"), ({}, "stdout"), ({"foreach": {"items": [1]}}, "0.value")],
+)
+def test_stream_that_a_later_step_takes_as_a_secret_is_never_written(lab, options, field):
+    lab.write("token.txt", "opaque-1234-word")
+    code = "import sys; print(open('token.txt').read(), end=''); print('a warning', file=sys.stderr)"
+    steps = [
+        python_step("read", code, parse="text") | options,
+        python_step("use", "pass", env={"PGPASSWORD": {"$ref": f"steps.read.output.{field}"}}),
+    ]
+    workflow, live = write_workflow(lab, {"steps": steps}), []
+    result = lab.wait(lambda app: app.run(workflow, on_event=live.append))
+    assert result.status == "succeeded"
+    assert "opaque-1234" not in json.dumps(live) and "secretStreams" not in json.dumps(live)
+    assert "a warning" in "".join(event["message"] for event in live if event.get("stream") == "stderr")
+
+
+def test_console_names_a_group_and_counts_one_item(fst):
+    inner = {"id": "a", "action": "std:set", "with": {"value": 1}}
+    rows = console_of(fst, {"id": "all", "steps": [inner]}, inner | {"id": "b", "foreach": {"items": [1]}})
+    assert rows[1].split()[1:3] == ["all", "group"] and "std:set, 1 item " in rows[3]

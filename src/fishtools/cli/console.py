@@ -122,7 +122,11 @@ class Console:
                 note += f" on {harmless(step.worker)}"
             if step.allowed and step.error:
                 note += ", allowed: " + harmless(step.error.message).partition("\n")[0]
-            what = step.what if step.items is None else f"{step.what}, {step.items} items"
+            what = (
+                step.what
+                if step.items is None
+                else f"{step.what}, {step.items} item{'s' * (step.items != 1)}"
+            )
             self._row(step.status, path, what, note)
 
     def _row(self, status: str, path: str, what: str, note: str) -> None:

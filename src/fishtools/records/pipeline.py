@@ -96,7 +96,11 @@ class Secrecy:
 
     def mask(self, _sink: Sink, _level: str, entry: EventDict) -> EventDict:
         event = entry["event"]
-        if self._secret_steps is None and type(event) is StepStarted and event.secret:
+        if (
+            self._secret_steps is None
+            and type(event) is StepStarted
+            and (event.secret or event.secret_streams)
+        ):
             from .secret_steps import SecretSteps
 
             self._secret_steps = SecretSteps(self._masker)

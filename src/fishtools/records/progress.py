@@ -62,7 +62,9 @@ class StepState:
     @property
     def what(self) -> str:
         """The action, the sub-workflow or the kind of group."""
-        return self.action or (f"workflow {self.workflow}" if self.workflow else self.kind)
+        if self.workflow:
+            return f"workflow {self.workflow}"
+        return self.action or ("group" if self.kind == "steps" else self.kind)
 
 
 class Progress:

@@ -24,6 +24,8 @@ class SecretSteps:
         self._paths: set[str] = set()
         # The calls that have a secret one inside. A group's output holds those of its children.
         self._groups: set[str] = set()
+        # By call path and name, the secret streams of steps that are not secret as a whole.
+        self._streams: set[tuple[str, str]] = set()
         # The logs, by call path and stream, whose one mask has been written.
         self._logs: set[tuple[str, str | None]] = set()
         # What is shown of each message, since the steps around a failed one repeat only that.
@@ -34,9 +36,14 @@ class SecretSteps:
         if isinstance(event, StepStarted) and event.secret:
             self._paths.add(event.call.call_path)
             self._groups.update(_calls_down_to(event.call.call_path))
-        elif isinstance(event, Logged) and self._holds(event.call_path):
+        if isinstance(event, StepStarted) and event.secret_streams:
+            self._streams.update((event.call.call_path, stream) for stream in event.secret_streams)
+            return evolve(event, secret_streams=None)
+        if isinstance(event, Logged) and (
+            self._holds(event.call_path) or (event.call_path, event.stream) in self._streams
+        ):
             return self._without_text(event)
-        elif isinstance(event, StepEnded) and event.output is not None:
+        if isinstance(event, StepEnded) and event.output is not None:
             event = self._without_output(event)
         if not isinstance(event, StepEnded | StepRetrying | RunEnded | ServiceChanged):
             return event

@@ -36,3 +36,11 @@ def as_called_by(step: Step, caller: Workflow, called: Workflow) -> Workflow:
     uses = [("", called.outputs, within_item(step, path)) for path in caller.secrets[step.id]]
     added = {id: [*called.secrets.get(id, ()), *found] for id, found in secret_sources(called, uses).items()}
     return evolve(called, secrets=called.secrets | added)
+
+
+def secret_streams(step: Step, workflow: Workflow) -> list[str] | None:
+    """The streams of a step's program that the secret parts of its output are read from."""
+    paths = (within_item(step, path) for path in workflow.secrets[step.id])
+    fields = {path[0] if path else "*" for path in paths}
+    read_from = {"stdout": {"*", "stdout", "value"}, "stderr": {"*", "stderr"}}
+    return [stream for stream, sources in read_from.items() if fields & sources] or None

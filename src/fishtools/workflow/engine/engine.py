@@ -202,6 +202,10 @@ class Engine:
         step = call.step
         if call.index is None:
             fields["title"], fields["depends_on"] = step.title, step.depends_on
+        if not kind and call.id.action and step.id in call.workflow.secrets:
+            from ..secret_flow import secret_streams
+
+            fields["secret_streams"] = secret_streams(step, call.workflow)
         self.emit(
             StepStarted(
                 call.id, kind or step.body.key, step.hash, secret=call.is_secret, index=call.index, **fields

@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 import time
 
@@ -31,6 +32,13 @@ def test_sync_rebuilds_the_same_set_in_a_fresh_clone(fleet, clone):
     assert (report["plugins"], report["libraries"], report["lockChanged"]) == (["boat"], ["tide 1.0"], False)
     assert fresh.versions("boat") == ("1.0", "1.0")
     assert fresh.lock == fleet.lock and fresh.problems() == {}
+
+
+def test_a_warm_run_takes_the_lock_from_the_cache_without_importing_cattrs(fleet):
+    command = [sys.executable, "-X", "importtime", "-m", "fishtools", "run", "trip"]
+    for _ in range(2):
+        done = subprocess.run(command, cwd=fleet.root, capture_output=True, text=True, check=True)
+    assert "fishtools.install.lock" in done.stderr and "cattrs" not in done.stderr
 
 
 def test_wheel_that_was_altered_after_locking_is_refused(fleet, clone):

@@ -1,6 +1,8 @@
 """The project's envFile, and what a bundle makes of variables, vars and expressions."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from tests.pack.projects import write_files
@@ -8,6 +10,7 @@ from tests.pack.test_previews import preview, root
 
 from fishtools import Refused, open_project
 from fishtools.pack.settings import PackedSettings
+from fishtools.records.masking import MASK
 
 __all__ = ["root"]
 pytestmark = pytest.mark.anyio
@@ -64,6 +67,31 @@ async def test_a_program_inherits_the_env_file_below_the_steps_own_variables(roo
     async with open_project(root) as app:
         done = await app.call("std:shell", {"script": 'echo "$WORD $OTHER"', "env": {"OTHER": "step"}})
     assert done.output["stdout"] == "file step\n"
+
+
+def test_an_input_file_reads_variables_and_a_typed_value_does_not(root, env_file):
+    env_file.write_text("COUNT=3\nAPI_TOKEN=tk-9fQ2zz81LmP\n")
+    inputs = "inputs: {count: integer, note: string, more: object}\n"
+    text = (
+        inputs
+        + "steps: [{std:print: hi}]\noutputs: {all: '${{ [inputs.count, inputs.note, inputs.more] }}'}\n"
+    )
+    write_files(
+        root, {"workflows/main.yaml": text, "in.yaml": "count: {$env: COUNT}\nnote: {$env: API_TOKEN}\n"}
+    )
+
+    def run():
+        command = [sys.executable, "-m", "fishtools", "run", "main", "--json", "--input", "in.yaml"]
+        return subprocess.run(
+            [*command, "-i", "more={$env: COUNT}"], cwd=root, capture_output=True, text=True
+        )
+
+    done = run()
+    assert json.loads(done.stdout)["output"]["all"] == [3, MASK, {"$env": "COUNT"}]
+    env_file.write_text("COUNT=3\n")
+    (fault,) = json.loads(run().stdout)["problems"]
+    assert (fault["file"], fault["line"]) == ("in.yaml", 2)
+    assert fault["message"] == 'the input "note" reads the variable API_TOKEN, which is not set'
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

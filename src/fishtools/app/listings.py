@@ -9,9 +9,10 @@ from fishtools_sdk.credentials import without_credentials
 from ..changes.change import installed_manifest, not_installed
 from ..errors import Refused
 from ..install.catalog import Catalog
-from ..install.config import Variable, read_partial
+from ..install.config import read_partial
 from ..install.layers import merged
 from ..install.secret_settings import settings_shape
+from ..install.variables import Variable
 from ..records.masking import MASK
 from ..runtime.autostart import starts_by_itself
 from ..runtime.plugin_set import PluginSet

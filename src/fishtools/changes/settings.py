@@ -13,9 +13,10 @@ from ..documents.nodes import Mapping as MappingNode
 from ..documents.nodes import Node, Scalar, node_of
 from ..errors import Refused, refusal, suggest
 from ..files import absolute
-from ..install.config import Variable, leaves, read_partial, saved_places
+from ..install.config import leaves, read_partial, saved_places
 from ..install.layers import Layer, project_layers
 from ..install.secret_settings import settings_shape
+from ..install.variables import Variable
 from ..runs.inputs import assigned, nested
 from ..schema.preparing import paths_where
 from ..schema.shape import Shape

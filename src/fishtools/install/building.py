@@ -16,7 +16,7 @@ from .official import MANIFEST_FILE
 
 
 def shipped_manifest(site: Path) -> JsonObject | None:
-    """That of the wheel which is unpacked in `site`."""
+    """The manifest of the wheel which is unpacked in `site`."""
     for path in site.glob(f"*.dist-info/{MANIFEST_FILE}"):
         try:
             return dict(json.loads(path.read_bytes()))

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
+from collections import abc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
-
-from attrs import frozen
 
 from .. import values
 from ..documents.nodes import Mapping, Node, Scalar, line_at
@@ -15,20 +13,14 @@ from ..manifest import Manifest
 from ..project import PROJECT_FILE
 from ..schema.marking import ANY_KEY, with_secrets
 from ..schema.preparing import Preparer, paths_where, with_defaults
-from ..schema.reading import Reader, Report, invalid, is_data, untyped
+from ..schema.reading import Report, invalid, is_data, untyped
 from ..schema.shape import Shape
 from ..values import JsonObject
 from .layers import Layer, environment, merged
+from .variables import VariableReader, is_variable
 
 # On a mapping of a workflow's inputs, it names the setting beside it that gives the workflow.
 INPUTS_OF = "x-inputsOf"
-
-
-@frozen(slots=False)
-class Variable:
-    """`{$env: NAME}`, left unread."""
-
-    name: str
 
 
 def with_saved_secrets(manifest: Manifest, layers: Iterable[Layer]) -> Shape:
@@ -58,12 +50,9 @@ def _in_every_entry(place: values.Path, shape: Shape) -> values.Path:
     return (*general, *place[-1:])
 
 
-class ConfigReader(Reader):
-    """With `environ` None, variables are left as they are."""
-
-    def __init__(self, report: Report, plugin: str, environ: Any = os.environ) -> None:
-        super().__init__(report, f"plugin {plugin}: the setting", partial=True)
-        self._environ = environ
+class ConfigReader(VariableReader):
+    def __init__(self, report: Report, plugin: str, environ: abc.Mapping[str, str] | None) -> None:
+        super().__init__(report, f"plugin {plugin}: the setting", environ)
         self._inputs: set[values.Path] = set()
 
     def respelt(self, node: Scalar, value: Any, path: values.Path) -> Any:
@@ -72,38 +61,9 @@ class ConfigReader(Reader):
         return value if is_input else super().respelt(node, value, path)
 
     def value(self, node: Node, shape: Shape, path: values.Path) -> Any:
-        if not (isinstance(node, Mapping) and "$env" in node.entries):
-            if shape.keyword(INPUTS_OF):
-                self._inputs.add(path)
-            return super().value(node, shape, path)
-        name = node.entries["$env"]
-        if len(node.entries) > 1 or not isinstance(name, Scalar) or not name.text:
-            return self.fault(
-                node.line,
-                path,
-                problem(
-                    "setting.variable-form",
-                    "{subject} must name just a variable",
-                    hint="Write { $env: NAME }.",
-                ),
-            )
-        if self._environ is None:
-            return Variable(name.text)
-        if name.text not in self._environ:
-            return self.fault(
-                node.line,
-                path,
-                problem(
-                    "setting.variable-unset",
-                    "{subject} reads the variable {name}, which is not set",
-                    name=name.text,
-                ),
-            )
-        text = self._environ[name.text]
-        # A variable's text is never YAML's null: a password may well be "null", or empty.
-        return super().value(
-            Scalar(text, "string" not in (shape.types or ["string"]), node.line), shape, path
-        )
+        if shape.keyword(INPUTS_OF) and not is_variable(node):
+            self._inputs.add(path)
+        return super().value(node, shape, path)
 
 
 def resolve_config(manifest: Manifest, layers: list[Layer], on_secret: Callable[[Any], None]) -> JsonObject:
@@ -149,7 +109,7 @@ def resolve_config(manifest: Manifest, layers: list[Layer], on_secret: Callable[
 def _tell_other_secrets(
     settings: JsonObject, shape: Shape, given: list[tuple[Layer, Node]], on_secret: Callable[[Any], None]
 ) -> None:
-    """Those that are plain to see, and the saved ones as they were saved, even if now a path or overridden."""
+    """The secrets that are plain to see, and the saved ones as saved, even if now a path or overridden."""
     from fishtools_sdk.credentials import is_distinctive
 
     from ..schema.recognising import plain_secrets
@@ -168,7 +128,7 @@ def without_overridden(node: Node, above: list[Node]) -> Node:
     entries = {}
     for key, item in node.entries.items():
         over = [other.entries[key] for other in higher if key in other.entries]
-        if not (over and isinstance(item, Mapping) and "$env" in item.entries):
+        if not (over and is_variable(item)):
             entries[key] = without_overridden(item, over)
     return node._replace(entries=entries)
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
-# These become folder names and lines that uv reads.
+# Names, versions and hashes become folder names and lines that uv reads.
 _WORD = re.compile(r"(\w[\w.!+:-]*)?", re.ASCII)
 
 

@@ -71,7 +71,7 @@ def _hashed(entry: LockedLibrary | LockedPlugin) -> str:
 
 
 def wanted_libraries(lock: Lock) -> list[LockedLibrary]:
-    """Those that belong in the library folder here."""
+    """The libraries that belong in the library folder here."""
     return [library for library in lock.libraries_for() if library.name not in own_libraries()]
 
 

@@ -24,7 +24,7 @@ from .pip_settings import read_pip_settings
 # The tables of a uv.toml, of which fst passes on keys that it does not know.
 UvSettings = JsonObject
 
-# These suit the user's own environments. They would unpin or thin out fst's lock, or add files to its folders.
+# Settings for the user's own environments, which would unpin or thin out fst's lock, or add to its folders.
 _IGNORED = (
     *("upgrade", "upgrade-package", "exclude-dependencies", "compile-bytecode"),
     *("python-preference", "required-version"),
@@ -68,7 +68,7 @@ def gather_settings(
     # The bundled roots serve a system that has none.
     settings = _merged([{"index": flat}, *layers, {"tls-ca-store": ["system", "bundled"]}])
     if settings.get("no-index"):
-        # That turns the flat indexes off too.
+        # `no-index` turns the flat indexes off too.
         settings["find-links"] = [*find_links, *settings.get("find-links", ())]
     return settings
 
@@ -101,7 +101,7 @@ def certificates_with_pips() -> str | None:
 
 
 def _files() -> list[Path]:
-    """Those that uv reads outside a project, strongest first."""
+    """The settings files that uv reads outside a project, strongest first."""
     env = os.environ
     if chosen := env.get("UV_CONFIG_FILE"):
         return [Path(chosen).expanduser().absolute()]

@@ -238,7 +238,7 @@ class Contents:
         return [asdict(need) for need in dict.fromkeys(every)]
 
     def manifest(self, files: Files) -> bytes:
-        """It holds no time and nothing of the builder's, so the same inputs give the same bytes."""
+        """The manifest holds no time and nothing of the builder's, so the same inputs give the same bytes."""
         return bundle.manifest_text(
             {
                 "formatVersion": bundle.FORMAT_VERSION,

@@ -23,7 +23,7 @@ _NAMES = (
     *("*.p12", "*.pfx", "*.keytab", "*.kdbx"),
 )
 _NAME = re.compile("|".join(map(fnmatch.translate, _NAMES)), re.IGNORECASE)
-# These go by their content, which is usually placeholders.
+# Sample files are judged by their content, which is usually placeholders.
 _SAMPLES = (".example", ".sample", ".template", ".dist")
 _SCRIPTS = (".py", ".sh", ".bash", ".ps1", ".bat", ".cmd", ".r", ".js", ".sql", ".ipynb")
 _SETTINGS = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".cnf", ".conf", ".properties", ".tfvars")

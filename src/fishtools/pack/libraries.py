@@ -87,7 +87,7 @@ class Wheels:
         self._install(library, target, site)
         (folder,) = site.glob("*.dist-info")
         about = Distribution.at(folder)
-        # These start the builder's Python.
+        # Entry-point scripts start the builder's Python.
         scripts = {entry.name for entry in about.entry_points if entry.group.endswith("_scripts")}
         # Only fst's own libraries are slimmed, since only they are tested so.
         slim = any(library.name in pins.read_pins()["groups"][group] for group in pins.TOOL_GROUPS)
@@ -125,7 +125,7 @@ def _platforms(library: PinnedLibrary, target: Target) -> list[str]:
     if target.is_windows:
         return ["x86_64-pc-windows-msvc"]
     if library.name == "uv":
-        # That build is static. The other needs a libgcc_s, which a bare system lacks.
+        # uv's musl build is static. Its glibc build needs a libgcc_s, which a bare system lacks.
         return ["x86_64-unknown-linux-musl"]
     return [f"x86_64-manylinux_{version.replace('.', '_')}" for version in GLIBC_VERSIONS]
 

@@ -25,7 +25,7 @@ from .tool import package_files
 
 _CODE = ("*.py", "*.so", "*.pyd")
 _LICENCES = ("LICEN[CS]E*", "COPYING*", "NOTICE*")
-# These are no part of a plugin at work, so leaving them out needs no notice.
+# Development files are no part of a plugin at work, so leaving them out needs no notice.
 _DEVELOPMENT = (
     *(".*", "tests", "node_modules", "site-packages", "*.egg-info", "conftest.py"),
     *("pyproject.toml", "uv.lock", "py.typed", "*.pyi", "*.md", *_LICENCES),

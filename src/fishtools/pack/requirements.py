@@ -16,7 +16,7 @@ from ..project import LOCK_FILE
 from ..workflow.expressions.functions import patterns
 from ..workflow.expressions.functions.table import FUNCTIONS
 from ..workflow.language.computed import Computed
-from ..workflow.language.plan import Plan, walk
+from ..workflow.language.plan import Plan
 from ..workflow.language.templates import found_in
 from . import pins
 from .parts import Part
@@ -33,11 +33,7 @@ def _needs_patterns(plans: Sequence[Plan]) -> bool:
     """A worker's bundle has no plans, and must run whatever its coordinator can."""
     if not plans:
         return find_spec("regex") is not None
-    templates = [
-        (workflow.vars, workflow.outputs, *(step.templates() for step in walk(workflow.own_steps)))
-        for plan in plans
-        for workflow in plan.workflows.values()
-    ]
+    templates = [workflow.templates() for plan in plans for workflow in plan.workflows.values()]
     return any(_calls_pattern(computed.program[1]) for computed in found_in(templates, Computed))
 
 

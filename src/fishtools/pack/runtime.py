@@ -35,7 +35,7 @@ _SITE_HOOK = (
     b"import os, site, sys; sys.dont_write_bytecode = True; "
     b"site.addsitedir(os.path.join(os.path.dirname(sys.prefix), 'app'))\n"
 )
-# These two are looked for under the prefix that conda-forge built in. A variable would leak into steps.
+# Python seeks certificates and time zones under conda-forge's build prefix. A variable would leak into steps.
 _FIND_CERTIFICATES = b"""
 
 def _set_default_verify_paths(self):

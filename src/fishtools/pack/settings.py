@@ -15,9 +15,10 @@ from ..documents.nodes import Node, Scalar
 from ..errors import Refused
 from ..files import absolute
 from ..install.catalog import Catalog
-from ..install.config import Variable, leaves, read_partial
+from ..install.config import leaves, read_partial
 from ..install.layers import project_layers, read_secrets
 from ..install.secret_settings import settings_shape
+from ..install.variables import Variable
 from ..project import FORMAT_VERSION, PROJECT_FILE, Timeouts
 from ..schema.recognising import plain_secrets
 from ..schema.shape import Shape

@@ -25,7 +25,7 @@ class Target:
     machine: str
     conda_platform: str
     launcher: str
-    # These two are inside runtime/.
+    # The interpreter and its library are inside runtime/.
     python: str
     standard_library: str
     archive_suffix: str

@@ -19,7 +19,7 @@ _HERE = Path(__file__).parent
 
 def package_files(folder: Path) -> Files:
     """An installed package of Fishtools', under app/."""
-    # They are small, and reading them now keeps a bundle whole if Fishtools is upgraded meanwhile.
+    # The files are small, and reading them now keeps a bundle whole if Fishtools is upgraded meanwhile.
     files = {
         name: Entry.of_bytes(path.read_bytes())
         for name, path in files_under(folder)

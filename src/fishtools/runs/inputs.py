@@ -13,9 +13,8 @@ from .. import documents, values
 from ..documents import nodes
 from ..errors import Phrase, Problem, Refused, phrase, problem, refusal, suggest
 from ..files import absolute
-from ..install.config import merged
+from ..install.layers import merged
 from ..schema.preparing import Preparer
-from ..schema.reading import Reader
 from ..schema.shape import Shape
 from ..values import JsonObject
 from ..workflow.language.bindings import values_at
@@ -102,11 +101,36 @@ def _overlay(lower: Any, path: values.Path, value: Any, shape: Shape) -> Any:
     }
 
 
+def _read_file(
+    node: nodes.Node,
+    label: str | None,
+    shape: Shape,
+    environ: Mapping[str, str],
+    on_secret: Callable[[Any], None],
+    problems: list[Problem],
+) -> Any:
+    from fishtools_sdk.credentials import is_secret_name
+
+    from ..install.variables import VariableReader
+
+    reader = VariableReader(lambda fault: problems.append(fault.at(label, fault.line)), "the input", environ)
+    inputs = reader.read(node, shape)
+    on_secret([text for name, text in reader.variables.items() if is_secret_name(name)])
+    return inputs
+
+
+def _read_typed(node: nodes.Node, shape: Shape, problems: list[Problem]) -> Any:
+    from ..schema.reading import Reader
+
+    return Reader(lambda fault: problems.append(fault.at("-i")), "the input", partial=True).read(node, shape)
+
+
 def read_inputs(
     given: Given,
     shape: Shape,
     start_dir: Path,
     on_secret: Callable[[Any], None],
+    environ: Mapping[str, str],
     *,
     earlier: JsonObject | None = None,
     ask_again: Iterable[tuple[str, ...]] = (),
@@ -116,16 +140,10 @@ def read_inputs(
     again = list(ask_again)
     partial = {path[0] for path in again}
 
-    def read(node: nodes.Node, label: str, *, lines: bool) -> Any:
-        def report(fault: Problem) -> None:
-            problems.append(fault.at(label, fault.line if lines else None))
-
-        return Reader(report, "the input", partial=True).read(node, shape)
-
     file = documents.load(absolute(given.file, start_dir), given.file) if given.file else None
-    from_file = read(file, given.file, lines=True) if file and given.file else {}
+    from_file = _read_file(file, given.file, shape, environ, on_secret, problems) if file else {}
     typed = [
-        (path, read(nested(path, node), "-i", lines=False))
+        (path, _read_typed(nested(path, node), shape, problems))
         for path, node in assigned(given.assignments, shape, "-i")
     ]
     for path, _ in typed:

@@ -89,7 +89,7 @@ def logged_by_name(inputs: JsonObject, shape: Shape) -> list[ValuePath] | None:
 
 def _prepared(plugins: PluginSet, planned: Planned, given: Given, start_dir: Path) -> Prepared:
     masker, shape = Masker(), input_shape(plugins, planned)
-    inputs = read_inputs(given, shape, start_dir, masker.add)
+    inputs = read_inputs(given, shape, start_dir, masker.add, plugins.catalog.environ)
     origin = RunOrigin(
         planned.plan.workflow.file or None,
         local_start=local_now(),

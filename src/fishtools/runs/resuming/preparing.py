@@ -44,7 +44,9 @@ def prepare_resume(
     planned = _planned(plugins, old)
     shape, masker = input_shape(plugins, planned), Masker()
     known, secret = unmasked(old.started)
-    inputs = read_inputs(given, shape, start_dir, masker.add, earlier=known, ask_again=secret)
+    inputs = read_inputs(
+        given, shape, start_dir, masker.add, plugins.catalog.environ, earlier=known, ask_again=secret
+    )
     changed = [
         ("inputs", name)
         for name, value in _without(inputs, secret).items()

@@ -7,9 +7,11 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
+from timeit import timeit
 from typing import Any
 
-from timing import Command, program, report, report_ratio, side_by_side
+from timing import Command, program, report, report_ratio, side_by_side, time_once
 
 DOIT_CHAIN = """
 def step(value=0):
@@ -27,7 +29,7 @@ def task_chain():
 def fst(folder: Path, steps: list[str], *options: str, cold: bool = False) -> Command:
     (folder / "workflows").mkdir(parents=True)
     (folder / "fishtools.yaml").write_text("formatVersion: 1\n")
-    (folder / "workflows/case.yaml").write_text("schemaVersion: 1\nid: case\nsteps:\n" + "".join(steps))
+    (folder / "workflows/case.yaml").write_text("steps:\n" + "".join(steps))
     stale = folder / (".fishtools" if cold else ".fishtools/runs")
     return Command(
         [program("fst"), "run", "case", *options], folder, lambda: shutil.rmtree(stale, ignore_errors=True)
@@ -69,6 +71,10 @@ def chain(count: int) -> list[str]:
     ]
 
 
+def short_chain(count: int, value: str = "${{ steps.s%d.output.value }}") -> list[str]:
+    return [f"  - id: s{at}\n    std:set: {value % (at - 1) if at else 0}\n" for at in range(count)]
+
+
 def pypyr(folder: Path, count: int) -> Command:
     folder.mkdir(parents=True)
     values = ["0", *(f"'{{s{index}}}'" for index in range(count - 1))]
@@ -105,9 +111,33 @@ def steps(folder: Path) -> None:
 
 def cold(folder: Path) -> None:
     small, large = (fst(folder / str(count), chain(count), cold=True) for count in (1000, 10_000))
-    ours, theirs, tenfold = side_by_side(small, pypyr(folder / "pypyr", 1000), large, rounds=3)
-    report_ratio("1,000 steps, cold cache / pypyr", ours.seconds, theirs.seconds, 1.5)
+    short = fst(folder / "short", short_chain(1000), cold=True)
+    ours, brief, theirs, tenfold = side_by_side(small, short, pypyr(folder / "pypyr", 1000), large, rounds=5)
+    report_ratio("1,000 short steps, cold cache / pypyr", brief.seconds, theirs.seconds, 1)
+    report_ratio("1,000 long steps, cold cache / pypyr", ours.seconds, theirs.seconds, 1.5)
     report_ratio("10,000 steps / 1,000, cold cache", tenfold.seconds, ours.seconds, 10)
+
+
+def expressions(folder: Path) -> None:
+    computed = fst(folder / "computed", short_chain(1000, "${{ steps.s%d.output.value + 1 }}"))
+    ours, plain = side_by_side(computed, fst(folder / "plain", chain(1000)), rounds=21)
+    report_ratio("1,000 steps with an expression / with $ref", ours.seconds, plain.seconds, 1.15)
+    draw = random.Random(7)
+    rows = [{"kind": draw.choice("abc"), "size": draw.randrange(1000)} for _ in range(100_000)]
+    (folder / "rows.json").write_text(json.dumps(rows))
+    total = 'sum(r.size for r in steps.load.output.value if r.kind == "a" and r.size > 100)'
+    steps = [
+        f"  - {{ id: load, std:read_json: {folder / 'rows.json'} }}\n",
+        f"  - std:set: ${{{{ {total} }}}}\n",
+    ]
+    command, ours_each, python_each = fst(folder / "sum", steps), [], []
+    for _ in range(7):
+        time_once(command)
+        ours_each.append(recorded(command)["steps"][-1]["durationMs"] / 1000)
+        python_each.append(
+            timeit(lambda: sum(r["size"] for r in rows if r["kind"] == "a" and r["size"] > 100), number=1)
+        )
+    report_ratio("Filter and sum of 100,000 / plain Python", median(ours_each), median(python_each), 3)
 
 
 def processes(folder: Path) -> None:
@@ -165,13 +195,13 @@ def dag(folder: Path) -> None:
     ends: dict[str, float] = {}
     for id, (seconds, parents) in nodes.items():
         ends[id] = seconds + max((ends[parent] for parent in parents), default=0)
-    report_ratio("The run itself / its critical path", recorded_seconds(ours), max(ends.values()), 1.1)
-
-
-def recorded_seconds(command: Command) -> float:
-    return (
-        json.loads(next(command.cwd.glob(".fishtools/runs/*/result.json")).read_bytes())["durationMs"] / 1000
+    report_ratio(
+        "The run itself / its critical path", recorded(ours)["durationMs"] / 1000, max(ends.values()), 1.1
     )
+
+
+def recorded(command: Command) -> Any:
+    return json.loads(next(command.cwd.glob(".fishtools/runs/*/result.json")).read_bytes())
 
 
 def large_dag(folder: Path) -> None:
@@ -197,7 +227,7 @@ def foreach(folder: Path) -> None:
     report("foreach over 100,000, memory", timing.megabytes, 300, "MB")
 
 
-CASES: list[Callable[[Path], None]] = [steps, cold, processes, output, dag, large_dag, foreach]
+CASES: list[Callable[[Path], None]] = [steps, cold, expressions, processes, output, dag, large_dag, foreach]
 
 if __name__ == "__main__":
     for case in CASES:

@@ -59,7 +59,9 @@ def tree(plan: Plan, *, with_inputs: bool = False) -> Tree:
     """A sub-workflow's steps are shown at its first call."""
     root = Tree(plan.workflow.id + (f"  {plan.workflow.title}" if plan.workflow.title else ""))
     if with_inputs:
-        root.children += (Tree(f"vars.{name}  {short_text(var)}") for name, var in plan.workflow.vars.items())
+        root.children.extend(
+            Tree(f"vars.{name}  {short_text(var)}") for name, var in plan.workflow.vars.items()
+        )
     shown = set()
     pending: list[tuple[Step | StepList, Tree]] = [
         (steps, root) for steps in reversed(_lists_of(plan.workflow))

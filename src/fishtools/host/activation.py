@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, Literal, Protocol
 
@@ -73,9 +73,9 @@ class Activation:
         self.dependents: set[Activation] = set()
         # For each call that holds this service, how to interrupt it.
         self.users: set[Callable[[], object]] = set()
-        self.rows: list[JsonObject] = []
-        self.problems: list[str] = []
-        self.on_report: Callable[[], None] = lambda: None
+        self.rows: Sequence[JsonObject] = ()
+        self.problems: Sequence[str] = ()
+        self.on_report: Callable[[], None] | None = None
         self.settled = Waker()
         self.ended = Waker()
         self._previous = previous
@@ -111,7 +111,8 @@ class Activation:
             for row in plain(list(islice(rows, MOST_ROWS)))
         ]
         self.problems = list(map(str, islice(problems, MOST_ROWS)))
-        self.on_report()
+        if self.on_report:
+            self.on_report()
 
     def release(self, user: Callable[[], object]) -> None:
         self.users.discard(user)
@@ -137,7 +138,8 @@ class Activation:
         secret_listener.set(self.scope.keep_secret)
         try:
             if provider := await self._start():
-                await self._until(lambda: self.ending)
+                while not self.ending:
+                    await self._next_wake()
                 await self._outlast_consumers()
                 await self._dispose(provider)
         finally:
@@ -157,7 +159,8 @@ class Activation:
                 self.needs.append(need)
                 need.dependents.add(self)
                 self._unready += need.state != "ready"
-        await self._until(lambda: self.ending or not self._unready)
+        while self._unready and not self.ending:
+            await self._next_wake()
         if self.ending:
             return None
         self._become("starting")
@@ -190,30 +193,27 @@ class Activation:
             dependent._unready -= 1
             dependent._wake()
 
-    async def _until(self, done: Callable[[], object]) -> None:
-        while not done():
-            self._wake = Waker()
-            try:
-                await self._wait_for_wake()
-            except asyncio.CancelledError:
-                # The provider's task group cancels its owner when a background task crashes.
-                self._interrupted = True
-                self._crash()
+    async def _next_wake(self) -> None:
+        self._wake = Waker()
+        try:
+            if not self._interrupted:
+                return await self._wake.future
+            import anyio
 
-    async def _wait_for_wake(self) -> None:
-        if not self._interrupted:
-            return await self._wake.future
-        import anyio
-
-        # An anyio group goes on cancelling until the provider leaves it, but the consumers must go first.
-        with anyio.CancelScope(shield=True):
-            await self._wake.future
+            # An anyio group goes on cancelling until the provider leaves it, but the consumers must go first.
+            with anyio.CancelScope(shield=True):
+                await self._wake.future
+        except asyncio.CancelledError:
+            # The provider's task group cancels its owner when a background task crashes.
+            self._interrupted = True
+            self._crash()
 
     async def _outlast_consumers(self) -> None:
         assert self.outcome
         for dependent in list(self.dependents):
             dependent.stop(self.outcome)
-        await self._until(lambda: not self.dependents and not self.users)
+        while self.dependents or self.users:
+            await self._next_wake()
         if self.scope.outcome == "failed":
             self.outcome = "failed"
         if self.state != "stopping":
@@ -252,6 +252,7 @@ class Activation:
     def _clear_deadline(self) -> None:
         if self._timer:
             self._timer.cancel()
+            self._timer = None
 
     def _cancel_provider(self, patience: float | None = None) -> None:
         def abandon() -> None:
@@ -278,7 +279,7 @@ class Activation:
         for dependent in list(self.dependents):
             dependent.stop(self.outcome or "failed")
         self.scope.empty_slot(self.service.name)
-        self.rows, self.problems = [], []
+        self.rows, self.problems = (), ()
         self._become("failed" if self.error or self.dispose_error or self.culprit else "stopped")
         self.settled()
         self.ended()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -30,6 +30,7 @@ from .planning import Planned
 
 if TYPE_CHECKING:
     from ..host.activation import Activation
+    from ..records.result import ResultJson
     from .resuming.resumption import Resumption
     from .step import RunStep
 
@@ -41,17 +42,17 @@ class RunResult:
 
     __slots__ = ("output", "record")
 
-    def __init__(self, output: JsonObject, record: dict[str, Any]) -> None:
+    def __init__(self, output: JsonObject, record: Mapping[str, Any]) -> None:
         self.output = output
-        self.record = record
+        self.record = dict(record)
 
     @property
     def status(self) -> str:
         return str(self.record["status"])
 
     @property
-    def error(self) -> dict[str, Any] | None:
-        error: dict[str, Any] | None = self.record["error"]
+    def error(self) -> JsonObject | None:
+        error: JsonObject | None = self.record["error"]
         return error
 
     @property
@@ -259,7 +260,7 @@ class Run:
         record_service(self.record, activation)
 
 
-def _with_lost_record(summary: dict[str, Any], lost: RunError | None) -> dict[str, Any]:
+def _with_lost_record(summary: ResultJson, lost: RunError | None) -> ResultJson:
     """A run whose record could not be completed has failed, even at its very end."""
     if lost is None or (summary["error"] or {}).get("message") == lost.message:
         return summary

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -241,9 +242,9 @@ class Runtime:
             "resident": resident,
         }
         if activation.rows or activation.problems:
-            report = {"report": activation.rows, "problems": activation.problems}
+            report = {"report": list(activation.rows), "problems": list(activation.problems)}
             self._states[service.name] |= masker.data(report, "", [])
-        activation.on_report = lambda: self.note_state(activation, masker)
+        activation.on_report = activation.on_report or partial(self.note_state, activation, masker)
         # A thousand services starting must not write the file a thousand times.
         if self._publishing is None:
             self._publishing = asyncio.get_running_loop().call_later(_PUBLISH_DELAY, self._publish_states)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
 from ..app.application import App
+from ..records.result import ResultJson
 from ..runs.inputs import Given
 from ..runs.run import Run, RunResult
 from ..values import as_text
@@ -117,7 +118,7 @@ def follow(
         result = invocation.use(work, config=options["config"], runs_dir=options["runs_dir"])
     finally:
         descriptors.close()
-    console.summarise(result.record)
+    console.summarise(cast("ResultJson", result.record))
     return result
 
 

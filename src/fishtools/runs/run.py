@@ -266,5 +266,5 @@ def _with_lost_record(summary: ResultJson, lost: RunError | None) -> ResultJson:
         return summary
     error = lost.as_json()
     if summary["error"]:
-        return summary | {"otherErrors": [*summary["otherErrors"], error]}
-    return summary | {"status": "failed", "error": error}
+        return {**summary, "otherErrors": [*summary["otherErrors"], error]}
+    return {**summary, "status": "failed", "error": error}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from attrs import evolve, field, frozen
 
@@ -79,16 +78,11 @@ def problem(code: str, template: str, /, *, hint: Phrase | str = "", **arguments
     return Problem(code, Phrase(template, arguments), Phrase(hint) if isinstance(hint, str) else hint)
 
 
-def uncoded(message: str, file: str | None = None, line: int | None = None, hint: Any = "") -> Problem:
-    return Problem("", Phrase(message), Phrase(hint) if isinstance(hint, str) else hint, file, line)
-
-
 class Refused(Refusal):
     """A request was turned down before anything ran or changed."""
 
-    def __init__(self, *problems: Problem | str) -> None:
-        located = (uncoded(problem) if isinstance(problem, str) else problem for problem in problems)
-        self.problems = tuple({str(problem): problem for problem in located}.values())
+    def __init__(self, *problems: Problem) -> None:
+        self.problems = tuple({str(problem): problem for problem in problems}.values())
         super().__init__("\n".join(map(str, self.problems)))
 
     def as_json(self) -> JsonObject:

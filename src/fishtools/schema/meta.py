@@ -12,7 +12,8 @@ from ..values import Path
 from .preparing import with_defaults
 from .reading import Reader, Report, invalid
 from .scalars import respelling
-from .shape import Shape, resolve_pointer
+from .shape import Shape
+from .subschemas import resolve_pointer
 from .validation import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS
 
 _SELF = {"$ref": "#"}

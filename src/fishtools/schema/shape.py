@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
 
 from ..values import kind_of
+from .subschemas import Subschema, resolve_pointer
 
 if TYPE_CHECKING:
     from .validation import Mismatch
@@ -16,24 +16,11 @@ if TYPE_CHECKING:
 _NUMBERS = frozenset(("integer", "number"))
 
 
-def resolve_pointer(root: Any, reference: str) -> Any:
-    """The subschema that a local `$ref` names, or None."""
-    if reference != "#" and not reference.startswith("#/"):
-        return None
-    for part in reference.split("/")[1:]:
-        key = unquote(part).replace("~1", "/").replace("~0", "~")
-        if isinstance(root, list):
-            root = {str(index): item for index, item in enumerate(root)}
-        root = root.get(key) if isinstance(root, dict) else None
-    return root if isinstance(root, dict | bool) else None
-
-
-class Shape:
+class Shape(Subschema):
     """A schema, with `$ref` and combinations seen through. A Shape may stand in for a subschema."""
 
     def __init__(self, schema: Any = True, root: Any = None) -> None:
-        self.schema = schema
-        self.root = schema if root is None else root
+        super().__init__(schema, root)
         self._children: dict[object, Shape] = {}
 
     @classmethod

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import fastjsonschema
+from attrs import frozen
 
 from ..values import Path, as_text, dotted, in_words, kind_of
-from .preparing import mentions
-from .shape import Shape, resolve_pointer
+from .subschemas import Subschema, resolve_pointer
 
 ONE_SCHEMA = (
     "additionalItems",
@@ -31,7 +33,8 @@ _NOT_FOR_VALIDATION = {
 _FORMATS = {"date": "a date, like 2030-01-31", "date-time": "a date and time, like 2030-01-31T09:30:00Z"}
 
 
-class Mismatch(NamedTuple):
+@frozen
+class Mismatch:
     path: Path
     # Never holds the value, which may be a secret.
     requirement: str
@@ -54,7 +57,7 @@ class _Flattener:
         self._names: dict[int, str] = {}
 
     def copy(self, schema: Any, root: Any) -> Any:
-        if isinstance(schema, Shape):
+        if isinstance(schema, Subschema):
             return self.copy(schema.schema, schema.root)
         if isinstance(schema, list):
             return [self.copy(item, root) for item in schema]
@@ -69,7 +72,7 @@ class _Flattener:
                 copy[keyword] = {name: self.copy(item, root) for name, item in value.items()}
             elif keyword in ONE_SCHEMA or keyword in SCHEMA_LISTS or keyword == "items":
                 copy[keyword] = self.copy(value, root)
-            elif keyword in ("enum", "const") and (mentions(value, "$ref") or mentions(value, "$id")):
+            elif keyword in ("enum", "const") and re.search(r'"\$(ref|id)":', json.dumps(value)):
                 choices = value if keyword == "enum" else [value]
                 beside.append({"anyOf": [_exactly(choice) for choice in choices]})
             else:
@@ -104,7 +107,7 @@ def _exactly(value: Any) -> dict[str, Any]:
     return {"enum": [value]}
 
 
-def compile_validator(shape: Shape) -> Callable[[Any], Mismatch | None]:
+def compile_validator(shape: Subschema) -> Callable[[Any], Mismatch | None]:
     flattener = _Flattener()
     schema = flattener.copy(shape.schema, shape.root)
     if flattener.definitions:
@@ -137,8 +140,11 @@ def _explain(error: Any) -> Mismatch:
     if error.rule == "required":
         return Mismatch((*path, next(name for name in rule if name not in value)), "is required")
     if error.rule == "additionalProperties":
-        allowed = Shape(error.definition)
-        if unknown := [name for name in value if not allowed.allows(name)]:
+        named, patterns = (error.definition.get(key, ()) for key in ("properties", "patternProperties"))
+        unknown = [
+            name for name in value if name not in named and not any(re.search(p, name) for p in patterns)
+        ]
+        if unknown:
             return Mismatch((*path, unknown[0]), "is not a known field")
     if error.rule == "type":
         kinds = [rule] if isinstance(rule, str) else rule

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....schema.shape import ANY, Shape, resolve_pointer
+from ....schema.shape import ANY, Shape
+from ....schema.subschemas import resolve_pointer
 from ..functions.signatures import words_for
 
 TEXT, INTEGER, NUMBER, BOOLEAN, NULL = map(Shape.of_type, ("string", "integer", "number", "boolean", "null"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from contextvars import Context
 from typing import Any
 
 # After the grace period, how long a call has to kill what it started.
@@ -113,13 +114,17 @@ class Interrupted(Exception):
 
 
 async def supervise(
-    work: Coroutine[Any, Any, Any], cancel: Cancel, grace: Grace, interrupting: Callable[[], None]
+    work: Coroutine[Any, Any, Any],
+    context: Context,
+    cancel: Cancel,
+    grace: Grace,
+    interrupting: Callable[[], None],
 ) -> Any:
-    """Run plugin code in its own task and context. On request, cancel it and wait out the grace period.
+    """Run plugin code in a task of its own. On request, cancel it and wait out the grace period.
 
     Once `interrupting` has been called, nothing that the work returns counts: it may be half done.
     """
-    task = asyncio.create_task(_contained(work))
+    task = asyncio.create_task(_contained(work), context=context)
     try:
         # Most calls end in their first turn of the loop, and so need no listeners.
         await asyncio.sleep(0)
@@ -150,6 +155,14 @@ async def supervise(
         if isinstance(error, Interrupted)
         else Interrupted(error if isinstance(error, Exception) else None)
     )
+
+
+async def at_once(function: Callable[..., Any], arguments: dict[str, object], context: Context) -> Any:
+    """Run plugin code that never waits."""
+    try:
+        return context.run(function, **arguments)
+    except (asyncio.CancelledError, GeneratorExit) as error:
+        raise _cancelled_itself(error) from error
 
 
 async def _contained(work: Coroutine[Any, Any, Any]) -> tuple[Any, BaseException | None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Literal, TypedDict
 
-from attrs import astuple, field, frozen
+from attrs import astuple, define, field, frozen
 
 from fishtools_sdk import ActionError
 
@@ -74,7 +74,8 @@ class RunError:
         return any(link is error for link in self.chain)
 
 
-@frozen(slots=False)
+# The classes that every call makes are not frozen, which makes them three times as quick to make.
+@define
 class CallId:
     """Which call an event is about."""
 
@@ -190,7 +191,7 @@ class WorkflowEnded:
         return f"workflow.{self.status}"
 
 
-@frozen(slots=False)
+@define
 class StepStarted:
     call: CallId
     kind: str
@@ -237,7 +238,7 @@ class StepRetrying:
     masked: list[str] | None = None
 
 
-@frozen(slots=False)
+@define
 class StepEnded:
     call: CallId
     status: Status

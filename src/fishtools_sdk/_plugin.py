@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, overload
@@ -26,6 +27,7 @@ _ACTION_OPTIONS = {
     "tags",
     "metadata",
     "read_only",
+    "instant",
 }
 
 
@@ -128,16 +130,20 @@ class Plugin:
         tags: Sequence[str] = (),
         metadata: Mapping[str, Any] | None = None,
         read_only: bool = False,
+        instant: bool = False,
     ) -> Callable[[Function], Function]: ...
 
     def action(self, function: Any = None, /, **options: Any) -> Any:
         """Declare an action. Hints and the docstring give its schemas, unless `input` or `output` do.
 
         `read_only` promises that the action changes nothing, so `resume` knows that it undid no earlier step.
+        `instant` promises that a plain function returns at once, so it needs no thread. Nothing can interrupt it.
         """
 
         def declare(function: Function) -> Function:
             name = options.get("name") or function.__name__
+            if options.get("instant") and inspect.iscoroutinefunction(function):
+                raise DeclarationError(f'The action "{name}" is instant, so it must be a plain def')
             self._add(self.actions, "action", name, Declared(function, options))
             return function
 

@@ -167,7 +167,11 @@ def without_credentials(text: str) -> str:
 
 
 def _has_stem(text: str) -> bool:
-    return any(map(text.lower().__contains__, _STEMS))
+    text = text.lower()
+    for stem in _STEMS:  # noqa: SIM110 - every event passes here, and `any` takes three times as long
+        if stem in text:
+            return True
+    return False
 
 
 def _looks_random(text: str) -> bool:
@@ -240,6 +244,9 @@ def _settings(text: str) -> Iterator[Credential]:
         mark = text[at - 1] if at else ""
         in_query, spaced = mark in ("?", "&"), written.endswith(" ")
         if not _says_secret(name, mark) or (spaced and not name.lower().endswith(("word", "sswd"))):
+            # The link to a local page, such as the web workbench, is printed for its user to open.
+            if mark == "#" and name == "token":
+                continue
             is_api_key = in_query and name in ("key", "auth")
             pattern = _API_KEY if is_api_key else _TOKEN
             if (is_api_key or is_secret_name(name)) and (

@@ -6,16 +6,19 @@ import pytest
 from tests.support.cli import fst_process
 from tests.support.workflows import write_workflow
 
+from fishtools_sdk import Plugin
+from fishtools_sdk._errors import DeclarationError
+
 ARITHMETIC = """
     import asyncio, decimal
     from fishtools_sdk import Plugin
     plugin = Plugin("sums")
 
-    @plugin.action
+    @plugin.action(instant={instant})
     {kind} coarse() -> None:
-        decimal.setcontext(decimal.Context(prec=2))
+        decimal.getcontext().prec = 2
 
-    @plugin.action
+    @plugin.action(instant={instant})
     {kind} divide() -> dict[str, str]:
         return {{"result": str(decimal.Decimal(12345) / 1)}}
 """
@@ -40,12 +43,19 @@ LIBRARIES = """
 """
 
 
-@pytest.mark.parametrize("kind", ["async def", "def"])
-def test_decimal_context_of_one_call_does_not_reach_the_next(fst, kind):
-    fst.add(fst.write("sums.py", ARITHMETIC.format(kind=kind)))
+@pytest.mark.parametrize(("kind", "instant"), [("async def", False), ("def", False), ("def", True)])
+def test_decimal_context_of_one_call_does_not_reach_the_next(fst, kind, instant):
+    fst.add(fst.write("sums.py", ARITHMETIC.format(kind=kind, instant=instant)))
     steps = "steps: [{ id: a, action: sums:coarse }, { id: b, action: sums:divide }]"
     write_workflow(fst, steps + "\noutputs: { result: { $ref: steps.b.output.result } }")
     assert fst.run("main").output == {"result": "12345"}
+
+
+def test_instant_action_must_be_a_plain_def():
+    async def waits(): ...
+
+    with pytest.raises(DeclarationError, match="plain def"):
+        Plugin("p").action(instant=True)(waits)
 
 
 def test_plugin_gets_the_same_whole_libraries_under_fst_and_under_open_project(fst):

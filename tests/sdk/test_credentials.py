@@ -74,6 +74,7 @@ def test_credential_is_found_in_a_text(text, shown, secret):
 @pytest.mark.parametrize(
     "text",
     [
+        "http://127.0.0.1:8470/#token=93kf82hs7Qx",
         "ssh://git@host:22/repo.git@v1 git+ssh://git@host:org/repo.git@v1 postgres://app@db",
         "https://host:4873/@scope/name https://host/users/me@corp.example http://[::1]:80/a@b",
         "https://host?mail=me@corp.example docker://host:5000/image@sha256:ab file://C:/me@corp",

@@ -12,9 +12,10 @@ class Value(TypedDict):
     value: Any
 
 
-# With no await in it, the host calls it without making a task.
-@plugin.action(read_only=True, name="set", examples=[{"value": {"region": "north", "retries": 3}}])
-async def set_value(value: Any) -> Value:
+@plugin.action(
+    read_only=True, instant=True, name="set", examples=[{"value": {"region": "north", "retries": 3}}]
+)
+def set_value(value: Any) -> Value:
     """Give a value a name that later steps can read.
 
     Args:

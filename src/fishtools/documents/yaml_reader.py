@@ -6,11 +6,11 @@ import re
 from typing import Any
 
 from attrs import evolve
-from strictyaml import exceptions
 from strictyaml.parser import StrictYAMLLoader
 from strictyaml.ruamel import events
 from strictyaml.ruamel.error import MarkedYAMLError
 from strictyaml.ruamel.reader import ReaderError
+from strictyaml.ruamel.scanner import Scanner
 
 from ..errors import Phrase, Refused, phrase, problem
 from .nodes import Mapping, Node, Scalar, Sequence, TreeBuilder
@@ -21,6 +21,7 @@ _NO_ANCHORS = problem(
     hint='In a workflow, name a value under "vars", or share inputs under "defaults". '
     "Quote text that starts with & or *.",
 )
+_NO_TAGS = problem("yaml.tag", "tags are not allowed", hint="Quote text that starts with !.")
 # Blank lines and comments that hold tabs, which the scanner would refuse.
 _TABBED_BLANK = re.compile(r"[ \t]*(?=[#\n\0]|$)")
 
@@ -28,8 +29,8 @@ _LOOKALIKES = {"\xa0": "a no-break space", "\u3000": "a full-width space", "\uff
 
 
 class _Loader(StrictYAMLLoader):  # type: ignore[misc]
-    label = ""
-    allow_flow_style = True
+    # The round-trip scanner's own spend a third of their time in looking for comments.
+    check_token, peek_token, get_token = Scanner.check_token, Scanner.peek_token, Scanner.get_token
 
     def scan_to_next_token(self) -> Any:
         """Skip comments, which only editing needs, and tabs wherever YAML allows them as separation."""
@@ -78,13 +79,6 @@ def read_yaml(text: str, label: str) -> Node:
         _read_events(loader, tree)
     except Refused:
         raise
-    except exceptions.AnchorTokenDisallowed as error:
-        raise tree.refusal(error.context_mark.line + 1, _NO_ANCHORS) from None
-    except exceptions.TagTokenDisallowed as error:
-        line = error.context_mark.line + 1
-        raise tree.refusal(
-            line, problem("yaml.tag", "tags are not allowed", hint="Quote text that starts with !.")
-        ) from None
     except MarkedYAMLError as error:
         raise _syntax_refusal(error, tree, text) from None
     except ReaderError as error:
@@ -129,6 +123,8 @@ def _read_events(loader: Any, tree: TreeBuilder) -> None:
             case _:
                 documents += isinstance(event, events.DocumentStartEvent)
                 continue
+        if event.anchor is not None or event.tag is not None:
+            raise tree.refusal(line, _NO_TAGS if event.anchor is None else _NO_ANCHORS)
         if documents > 1:
             if not (isinstance(node, Scalar) and node.plain and not node.text):
                 raise tree.refusal(

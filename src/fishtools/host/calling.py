@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any
 
-from ..cancellation import Cancel, Grace, Interrupted, supervise
+from ..cancellation import Cancel, Grace, Interrupted, at_once, supervise
 from ..values import JsonObject
 from .loaded import Arguments, Function
 
@@ -29,12 +30,15 @@ def call(
     cancel: Cancel,
     grace: Grace,
     interrupting: Callable[[], None],
+    context: Context,
 ) -> Awaitable[Any]:
     if function.is_async:
-        return supervise(function.call(**arguments), cancel, grace, interrupting)
+        return supervise(function.call(**arguments), context, cancel, grace, interrupting)
+    if function.is_instant:
+        return at_once(function.call, arguments, context)
     from .threads import call_in_thread
 
-    return supervise(call_in_thread(function.call, arguments), cancel, grace, interrupting)
+    return supervise(call_in_thread(function.call, arguments), context, cancel, grace, interrupting)
 
 
 async def call_with_services(
@@ -45,6 +49,7 @@ async def call_with_services(
     cancel: Cancel,
     grace: Grace,
     interrupting: Callable[[], None],
+    context: Context | None = None,
 ) -> Any:
     """`scope` is the call's own, and is closed here. If a service breaks, the call fails with its reason."""
     from .scope import ServiceHold, failure_of
@@ -55,7 +60,9 @@ async def call_with_services(
         try:
             await hold.ready()
             given = {name: scope.value(service) for name, service in services.items()}
-            result = await call(function, arguments | given, own, grace, interrupting)
+            result = await call(
+                function, arguments | given, own, grace, interrupting, context or copy_context()
+            )
         except BaseException as raised:
             error = raised
             broken = hold.broken if isinstance(raised, Interrupted) and not raised.abandoned else None

@@ -25,15 +25,20 @@ Arguments = dict[str, object]
 class Function:
     """An action or a provider, with what it takes."""
 
-    def __init__(self, function: Callable[..., Any], plugin: LoadedPlugin) -> None:
+    def __init__(
+        self, function: Callable[..., Any], plugin: LoadedPlugin, *, is_instant: bool = False
+    ) -> None:
         signature = read_signature(function, plugin.declarations.config)
         self.call = function
         self.plugin = plugin
         self.injected = signature.injected
         self.supplied = signature.supplied
         self._hints = {field.name: hint for field in signature.inputs if (hint := simplified(field.hint))}
-        self._unset = {field.name: None for field in signature.inputs if field.required}
+        self._unset = {field.name: None for field in signature.inputs if field.required} | dict.fromkeys(
+            self.injected
+        )
         self.is_async = inspect.iscoroutinefunction(function)
+        self.is_instant = is_instant
 
     def arguments(self, inputs: JsonObject) -> Arguments:
         # An explicit schema may leave optional what Python requires.
@@ -90,5 +95,7 @@ class LoadedPlugin:
             if not provider and name in self._uncompared:
                 _compare(self._uncompared[name], describe_action(self.declarations, name), f"actions.{name}")
             table = self.declarations.services if provider else self.declarations.actions
-            self._functions[provider, name] = Function(table[name].function, self)
+            self._functions[provider, name] = Function(
+                table[name].function, self, is_instant=table[name].options.get("instant", False)
+            )
         return self._functions[provider, name]

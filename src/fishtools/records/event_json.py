@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypedDict
 
 import attrs
 
-from ..events import CallId, Event, RunError, RunOrigin, Traces
+from ..events import Event
 
 # An event as events.jsonl holds it, and as `on_event` gets it.
 EventJson = dict[str, Any]
@@ -26,35 +27,35 @@ def key_of(name: str) -> str:
     return first + "".join(map(str.title, rest))
 
 
+# How to write the fields that are no plain JSON. Some add their own fields to the event's.
+_SPECIAL = {
+    "status": "pass",
+    "error": "written['error'] = value.as_json()",
+    "other_errors": "written['otherErrors'] = [error.as_json() for error in value]",
+    "depends_on": "written['dependsOn'] = list(value)",
+    **dict.fromkeys(("call", "traces", "origin"), "writer_of(type(value))(value, written)"),
+}
+
+
 @cache
-def _layout(kind: type) -> tuple[tuple[str, str, object], ...]:
-    """The name, key and default of each field. An event's `type` tells its status."""
-    fields = (field for field in attrs.fields(kind) if field.name not in ("status", "call"))
-    return tuple((field.name, key_of(field.name), field.default) for field in fields)
-
-
-def write_fields(part: Event | CallId | Traces | RunOrigin, written: EventJson) -> EventJson:
-    """Add each field that is not at its default, but for the call's."""
-    values = vars(part)
-    shape: type = type(part)
-    for name, key, default in _layout(shape):
-        if (value := values[name]) is not default:
-            kind = type(value)
-            if kind not in _NOT_JSON:
-                written[key] = value
-            elif kind is RunError:
-                written[key] = value.as_json()
-            elif kind is tuple:
-                written[key] = [item.as_json() if type(item) is RunError else item for item in value]
-            else:
-                write_fields(value, written)
-    return written
-
-
-_NOT_JSON = frozenset((RunError, tuple, Traces, RunOrigin))
+def writer_of(kind: type) -> Callable[[Any, EventJson], None]:
+    """What adds each field that is not at its default. Generated, as a loop over the fields is six times as slow."""
+    fields = attrs.fields(kind)
+    lines = [
+        f"    if (value := part.{field.name}) is not default_{field.name}: "
+        + _SPECIAL.get(field.name, f"written[{key_of(field.name)!r}] = value")
+        for field in fields
+    ]
+    scope: dict[str, Any] = {f"default_{field.name}": field.default for field in fields}
+    scope["writer_of"] = writer_of
+    exec("\n".join(["def write(part, written):", *lines]), scope)
+    write: Callable[[Any, EventJson], None] = scope["write"]
+    return write
 
 
 def as_json(event: Event) -> tuple[str, EventJson]:
     """An event's type and its other fields, without the stamp that a record adds."""
-    call = getattr(event, "call", None)
-    return event.type, write_fields(event, write_fields(call, {}) if call else {})
+    written: EventJson = {}
+    kind: type = type(event)
+    writer_of(kind)(event, written)
+    return event.type, written

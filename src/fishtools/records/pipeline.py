@@ -1,6 +1,6 @@
 """The structlog processors between an event and a record's files, and the logger that runs them.
 
-A processor's entry has the bound context of the run and of the call, and the typed event under "event".
+A processor's entry has the run's bound context, and the typed event under "event".
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
-from ..events import CallId, Event, Level, Logged, StepStarted
+from ..events import Event, Level, Logged, StepStarted
 from ..values import dump
-from .event_json import write_fields
+from .event_json import writer_of
 from .event_masking import EventMasking
 from .markdown import RunMarkdown
 from .masking import Masker
@@ -57,19 +57,19 @@ def logger_for(sink: Sink, processors: Sequence[Processor], **context: Any) -> F
 
 
 class EventLog:
-    """Logs each event at its level, with the run's context bound, and the call's if it has one."""
+    """Logs each event at its level, with the run's context bound."""
 
     def __init__(self, run_id: str, sink: Sink, processors: Sequence[Processor]) -> None:
         # The stamp has its place from the start, so that it leads each line.
-        self._run = logger_for(sink, processors, seq=0, time="", level="", type="", runId=run_id)
-        self._call: CallId | None = None
-        self._bound = self._run
+        logger = logger_for(sink, processors, seq=0, time="", level="", type="", runId=run_id)
+        self._methods: dict[str, Callable[[Any], object]] = {
+            "info": logger.info,
+            "warning": logger.warning,
+            "error": logger.error,
+        }
 
     def emit(self, event: Event) -> None:
-        if (call := getattr(event, "call", None)) is not self._call:
-            self._call, self._bound = call, self._run.bind(**write_fields(call, {})) if call else self._run
-        level = event.level if type(event) is Logged else _LEVELS.get(event.type, "info")
-        getattr(self._bound, level)(event)
+        self._methods[event.level if type(event) is Logged else _LEVELS.get(event.type, "info")](event)
 
 
 class Stamping:
@@ -123,5 +123,7 @@ class Folding:
         """A sink's arguments: the event, its step, its JSON, its line of events.jsonl and its part of run.md."""
         event, step = entry.pop("event"), entry.pop("step")
         entry["level"], entry["type"] = level, event.type
-        line = dump(write_fields(event, entry)) + b"\n"
+        kind: type = type(event)
+        writer_of(kind)(event, entry)
+        line = dump(entry) + b"\n"
         return (event, step, entry, line, self._markdown.render(event, step, entry)), {}

@@ -6,6 +6,7 @@ import asyncio
 import copy
 import threading
 from collections.abc import Callable
+from contextvars import Context, copy_context
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -22,7 +23,6 @@ from ..runtime.plugin_set import PluginSet
 from ..runtime.services import ServiceHost
 from ..values import JsonObject
 from ..workflow.engine.calls import Handover, Returned
-from ..workflow.language.options.run_on import RunOn
 from ..workflow.language.outcome import Outcome
 from ..workflow.language.plan import Plan, Step
 from .context import Log
@@ -59,6 +59,7 @@ class RunCalls:
         self._services = services
         self._scope: ServiceScope | None = None
         self._wired: Any = None
+        self._first_context: Context | None = None
         self._own_processes: Processes | None = None
         self._view: WorkflowView | None = None
         self._service_changed = service_changed
@@ -140,21 +141,32 @@ class RunCalls:
     async def call(self, action: Action, inputs: JsonObject, id: CallId, cancel: Cancel) -> Returned:
         plugin = self._plugins.loaded[action.plugin]
         step = RunStep(self, plugin, action, id)
+        # The engine's own context gathers objects that a call could change for the next, as `decimal` keeps one.
+        self._first_context = self._first_context or copy_context()
+        context = self._first_context.copy()
+        context.run(current_step.set, step)
         token = current_step.set(step)
         value, error, services = None, None, {}
         try:
             function = plugin.function(action.name)
-            arguments = function.arguments(inputs) | dict.fromkeys(function.injected)
+            arguments = function.arguments(inputs)
             for name, role in function.supplied.items():
                 arguments[name] = (
                     step if role == "step" else plugin.config if role == "config" else self._ui_for(step)
                 )
             if function.injected and (services := calling.services_for(function, inputs)):
                 value = await calling.call_with_services(
-                    function, arguments, services, self.step_scope(), cancel, self.grace, step.interrupt
+                    function,
+                    arguments,
+                    services,
+                    self.step_scope(),
+                    cancel,
+                    self.grace,
+                    step.interrupt,
+                    context,
                 )
             else:
-                value = await calling.call(function, arguments, cancel, self.grace, step.interrupt)
+                value = await calling.call(function, arguments, cancel, self.grace, step.interrupt, context)
         except (asyncio.CancelledError, GeneratorExit):
             raise
         except BaseException as raised:
@@ -188,6 +200,8 @@ class RunCalls:
 
 
 def _executor_of(step: Step | None) -> str | None:
+    from ..workflow.language.options.run_on import RunOn
+
     return run_on.service if step and (run_on := RunOn.of(step)) else None
 
 

@@ -9,17 +9,19 @@ from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping, 
 from contextvars import ContextVar
 from pathlib import Path
 from time import perf_counter
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from fishtools_sdk import Capture, ProcessResult, ResolvedEnvironment, Volatile, WorkflowView
 
 from ..errors import Failure, suggest
 from ..events import CallId, Logged
 from ..files import absolute
-from ..host.loaded import LoadedPlugin
-from ..manifest import Action
 from ..values import JsonObject, printable
-from .context import RunContext
+
+if TYPE_CHECKING:
+    from ..host.loaded import LoadedPlugin
+    from ..manifest import Action
+    from .context import RunContext
 
 T = TypeVar("T")
 

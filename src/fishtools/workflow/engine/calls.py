@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-from attrs import evolve
+from attrs import define, evolve, frozen
 
 from fishtools_sdk import ActionError
 
@@ -18,7 +18,8 @@ from ..language.outcome import Outcome, as_output
 from ..language.plan import SecretSources, Step
 
 
-class Returned(NamedTuple):
+@define(eq=False, repr=False, slots=False)
+class Returned:
     """How a plugin's function ended: with a value, or with an error, which is Interrupted if it was cancelled."""
 
     value: Any
@@ -26,7 +27,8 @@ class Returned(NamedTuple):
     traces: Traces | None
 
 
-class Handover(NamedTuple):
+@frozen(eq=False, repr=False, slots=False)
+class Handover:
     """One call of a step that has `runOn`."""
 
     step: Step
@@ -78,10 +80,10 @@ class Recorder(Protocol):
 
 
 def outcome_of(returned: Returned, action: Action, path: str, find_secrets: Callable[..., object]) -> Outcome:
-    value, error, traces = returned
+    error, traces = returned.error, returned.traces
     if error is None:
         try:
-            return Outcome("succeeded", _output_of(action, value, find_secrets), traces=traces)
+            return Outcome("succeeded", _output_of(action, returned.value, find_secrets), traces=traces)
         except Exception as fault:
             error = fault
     if isinstance(error, Interrupted):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, Literal
 
 from attrs import evolve
 
@@ -155,11 +155,12 @@ class Engine:
 
     # One call and its events
 
-    async def _call(self, call: Call) -> Outcome:
+    def _call(self, call: Call) -> Awaitable[Outcome]:
         attempt: Attempt = call.step.body.run
         for option in reversed(call.step.options):
-            attempt = partial(option.around_attempt, proceed=attempt)
-        return await self.recorded(call, call.step.body.begin, attempt)
+            if option.wraps_attempts:
+                attempt = partial(option.around_attempt, proceed=attempt)
+        return self.recorded(call, call.step.body.begin, attempt)
 
     async def recorded(
         self, call: Call, begin: Callable[[Call, Open], Any], work: Attempt, kind: str = ""
@@ -173,7 +174,7 @@ class Engine:
         def open(**fields: Any) -> None:
             nonlocal is_open
             is_open = True
-            self._open(call, kind, **fields)
+            self._open(call, kind, fields)
 
         try:
             outcome = await work(call, begin(call, open))
@@ -191,14 +192,16 @@ class Engine:
         self._next_pause = perf_counter() + _SECONDS_BETWEEN_PAUSES
 
     def skip(self, call: Call) -> Outcome:
-        self._open(call, "", status="skipped")
+        self._open(call, "", {}, "skipped")
         return SKIPPED
 
     def fail(self, call: Call, error: Failure) -> Outcome:
-        self._open(call, "")
+        self._open(call, "", {})
         return self._close(call, call.failed(error), perf_counter(), is_list=False)
 
-    def _open(self, call: Call, kind: str, **fields: Any) -> None:
+    def _open(
+        self, call: Call, kind: str, fields: dict[str, Any], status: Literal["started", "skipped"] = "started"
+    ) -> None:
         step = call.step
         if call.index is None:
             fields["title"], fields["depends_on"] = step.title, step.depends_on
@@ -208,7 +211,7 @@ class Engine:
             fields["secret_streams"] = secret_streams(step, call.workflow)
         self.emit(
             StepStarted(
-                call.id, kind or step.body.key, step.hash, secret=call.is_secret, index=call.index, **fields
+                call.id, kind or step.body.key, step.hash, status, call.is_secret, call.index, **fields
             )
         )
 

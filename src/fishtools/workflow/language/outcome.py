@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import define, evolve
 
 from ...errors import Failure
 from ...events import RunError, Status, Traces
 from ...values import MAX_BYTES, JsonObject, NotJson, dump, plain
 
 
-@frozen(slots=False)
+@define
 class Outcome:
     status: Status
     output: Any = None

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory, define, evolve, frozen
 
 from ...cancellation import Cancel
 from ...documents.nodes import Node
@@ -83,7 +83,7 @@ class Kind(Key):
         """Work out what every attempt is given, and open the call. Raises Failure."""
         open()
 
-    async def run(self, call: Call, given: Any) -> Outcome:
+    def run(self, call: Call, given: Any) -> Awaitable[Outcome]:
         """Make one attempt."""
         raise NotImplementedError
 
@@ -95,6 +95,10 @@ class Option(Key):
     decides_result: ClassVar[bool] = False
     # Whether it wraps the options that the table lists before it too.
     is_outermost: ClassVar[bool] = False
+    wraps_attempts: ClassVar[bool]
+
+    def __init_subclass__(cls) -> None:
+        cls.wraps_attempts = cls.around_attempt is not Option.around_attempt
 
     @classmethod
     def read(cls, node: Node, reading: Reading) -> Self | None:
@@ -232,7 +236,7 @@ def walk(steps: Iterable[Step]) -> Iterator[Step]:
         yield from walk(step.children())
 
 
-@frozen
+@define(eq=False, repr=False, slots=False)
 class Call:
     """One step, or one item of it, in a run. An option passes on a changed copy."""
 

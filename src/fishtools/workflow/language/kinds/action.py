@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any, Self
 
 from attrs import frozen
@@ -58,8 +59,8 @@ class CallAction(Kind):
         check_inputs(inputs, action.input)
         return inputs
 
-    async def run(self, call: Call, given: Any) -> Outcome:
-        return await call.run.call_action(self.action, given, call.id, call.cancel)
+    def run(self, call: Call, given: Any) -> Awaitable[Outcome]:
+        return call.run.call_action(self.action, given, call.id, call.cancel)
 
 
 def single_call(action: str) -> Plan:

@@ -98,7 +98,9 @@ def _for_item(call: Call, path: str, index: int, item: Any, cancel: Cancel) -> C
         # Items that run at once each have their own children.
         names["steps"] = names["steps"].copy()
     id = step.body.identify(path, step.id)
-    return evolve(call, id=id, names=names, cancel=cancel, index=index, is_allowed_to_fail=False)
+    return Call(
+        call.run, call.workflow, step, id, names, cancel, index, False, call.is_secret, call.is_remote
+    )
 
 
 def _as_read(index: int, item: Any, end: Outcome) -> JsonObject:

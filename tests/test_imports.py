@@ -5,9 +5,32 @@ import sys
 import tomllib
 
 import grimp
+import pytest
 from tests.support.manual import REPOSITORY
 
 from fishtools.graphs import order_and_cycles
+
+# psutil is not listed, since a stranger's new process makes a run search: tests/process/test_leftovers.py has it.
+HEAVY_LIBRARIES = [
+    *("ahocorasick", "anyio", "cattrs", "dependency_injector", "dotenv", "markdown_it", "packaging"),
+    *("regex", "rich.console", "starlette", "strictyaml", "textual"),
+]
+OTHER_ROOMS = [
+    f"fishtools.{room}"
+    for room in ("app.listings", "changes", "editor", "gallery", "install.lock", "pack", "tui", "watch")
+]
+THE_CHECK = ["fishtools.workflow.check", "fishtools.workflow.expressions"]
+THE_ENGINE = ["fishtools.workflow.engine", "fishtools.runs.launching"]
+
+
+def imported_by(fst, *arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "fishtools", *arguments]
+    done = subprocess.run(command, cwd=fst.root, capture_output=True, text=True, check=True)
+    return [line.split()[-1] for line in done.stderr.splitlines() if line.startswith("import time")]
+
+
+def among(modules, packages):
+    return [name for name in modules if any(f"{name}.".startswith(f"{package}.") for package in packages)]
 
 
 def test_no_files_import_each_other_in_a_ring():
@@ -21,9 +44,25 @@ def test_no_files_import_each_other_in_a_ring():
 
 def test_run_with_no_calculation_imports_nothing_for_expressions(fst):
     fst.write("workflows/main.yaml", "steps: [{ id: a, std:set: 1 }, { std:set: { $ref: steps.a.output } }]")
-    command = [sys.executable, "-X", "importtime", "-m", "fishtools", "run", "main"]
     for _ in ("cold", "warm"):
-        done = subprocess.run(command, cwd=fst.root, capture_output=True, text=True, check=True)
-        loaded = [line.split()[-1] for line in done.stderr.splitlines() if line.startswith("import time")]
+        loaded = imported_by(fst, "run", "main")
         assert "fishtools.workflow.engine.engine" in loaded
         assert [name for name in loaded if "expressions" in name or name == "regex"] == []
+
+
+@pytest.mark.parametrize("step", ["std:set: 1", "run: echo hi", "std:exec: { argv: [echo, hi] }"])
+def test_warm_run_of_one_step_imports_no_heavy_library_and_no_other_room(fst, step):
+    fst.write("workflows/main.yaml", f"steps: [{{ {step} }}]")
+    assert among(imported_by(fst, "run", "main"), THE_CHECK)
+    warm = imported_by(fst, "run", "main")
+    assert among(warm, THE_ENGINE)
+    assert among(warm, [*HEAVY_LIBRARIES, *OTHER_ROOMS, *THE_CHECK, "fishtools.runs.remote"]) == []
+
+
+@pytest.mark.parametrize("command", [["logs"], ["workflow", "check"]], ids=" ".join)
+def test_command_that_only_reads_imports_neither_the_engine_nor_another_room(fst, command):
+    fst.write("workflows/main.yaml", "steps: [{ std:set: 1 }]")
+    fst.run("main")
+    loaded = imported_by(fst, *command)
+    assert "fishtools.app.application" in loaded
+    assert among(loaded, [*HEAVY_LIBRARIES, *OTHER_ROOMS, *THE_CHECK, *THE_ENGINE]) == []

@@ -15,9 +15,6 @@ from ..install.bundle import is_read_only
 from ..manifest import APP_SERVICE
 from ..project import Project
 from ..runs.inputs import Given
-from ..runs.launching import Listener, launch, prepare_call, prepare_workflow
-from ..runs.planning import Planned, plan_workflow
-from ..runs.run import Prepared, Run, RunResult
 from ..runtime.plugin_set import PluginSet
 from ..runtime.runtime import Runtime
 from ..values import JsonObject
@@ -29,15 +26,18 @@ if TYPE_CHECKING:
     from ..changes.applying import ChangeApplier
     from ..changes.maintenance import Maintenance
     from ..changes.plugins import Synced
-    from ..editor import Editor
+    from ..editor.editor import Editor
     from ..gallery import Gallery
     from ..records.history import History
     from ..records.result import RunSummary
     from ..runs.commands import CommandEntry
     from ..runs.dry_run import DryRun
     from ..runs.facilities import Facilities
+    from ..runs.launching import Listener
     from ..runs.long_commands import LongCommand
     from ..runs.packing import Packer
+    from ..runs.planning import Planned
+    from ..runs.run import Prepared, Run, RunResult
     from ..runtime.autostart import Autostarter
     from ..watch import Watching
     from .doctor import Finding
@@ -122,6 +122,8 @@ class App:
 
         `trigger` says what started the run, for its record: a `name`, and any other JSON data.
         """
+        from ..runs.launching import prepare_workflow
+
         name, given = os.fspath(workflow), _given(inputs)
         return await self._launch(
             name, lambda plugins: prepare_workflow(plugins, name, given, self.start_dir, trigger), on_event
@@ -130,6 +132,8 @@ class App:
     async def start_call(
         self, action: str, inputs: Inputs = None, *, on_event: Listener | None = None
     ) -> Run:
+        from ..runs.launching import prepare_call
+
         given = _given(inputs)
         return await self._launch(
             action, lambda plugins: prepare_call(plugins, action, given, self.start_dir), on_event
@@ -186,6 +190,8 @@ class App:
     async def _launch(
         self, what: str, prepare: Callable[[PluginSet], Prepared], on_event: Listener | None
     ) -> Run:
+        from ..runs.launching import launch
+
         return await launch(self.runtime, what, prepare, self._runs_dir, on_event)
 
     async def run(
@@ -218,6 +224,7 @@ class App:
     def dry_run(self, workflow: StrPath, inputs: Inputs = None) -> DryRun:
         """Check a workflow and its inputs, and describe what a run would use. Nothing is imported or run."""
         from ..runs.dry_run import dry_run
+        from ..runs.launching import prepare_workflow
 
         plugins = self.runtime.read_plugins()
         return dry_run(
@@ -228,6 +235,8 @@ class App:
 
     def check(self, workflow: StrPath, *, config: bool = True) -> Planned:
         """The checked plan of a workflow. Raises Refused with every problem."""
+        from ..runs.planning import plan_workflow
+
         library = Library(self.project)
         path = library.locate(os.fspath(workflow), self.start_dir)
         return plan_workflow(self.runtime.read_plugins(), library, path, config=config)
@@ -301,7 +310,7 @@ class App:
     @cached_property
     def editor(self) -> Editor:
         """Drafts of workflows, and forms."""
-        from ..editor import Editor
+        from ..editor.editor import Editor
 
         return Editor(self.runtime, self._changes, self, lambda: self.read_only)
 

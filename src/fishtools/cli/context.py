@@ -13,7 +13,6 @@ import click
 
 from ..app.application import App
 from ..errors import Refused
-from ..runs.calls import RunCalls
 from .streams import err
 
 T = TypeVar("T")
@@ -37,6 +36,9 @@ class Signals:
     """SIGINT, SIGTERM and SIGHUP go to `handler`, on the loop. A signal that was ignored stays so."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, handler: Callable[[], object]) -> None:
+        from ..runs.calls import RunCalls
+
+        self._interrupt_runs = RunCalls.interrupt_all
         self.handler = handler
         self._loop = loop
         self._count = 0
@@ -62,7 +64,7 @@ class Signals:
     def _receive(self, number: int, frame: object) -> None:
         self._count += 1
         if number == signal.SIGINT:
-            RunCalls.interrupt_all()
+            self._interrupt_runs()
         if self._count > 2:
             # The way out when a plugin blocks the loop. The process watcher ends what was started.
             import os

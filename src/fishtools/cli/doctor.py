@@ -5,7 +5,6 @@ from __future__ import annotations
 import click
 
 from ..app.application import App
-from ..app.doctor import examine
 from .context import config_option, json_option
 from .streams import out
 
@@ -15,6 +14,8 @@ from .streams import out
 @json_option
 def doctor(config: str | None, as_json: bool) -> int:
     """Check the tool, the lock and the installed files."""
+    from ..app.doctor import examine
+
     checks = examine(lambda: App(config=config).runtime.read_plugins())
     if as_json:
         out.json(checks)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from ..editor.describing import described_fields
 from ..schema.shape import Shape
 from .streams import out
 
 
 def show_fields(heading: str, shape: Shape, *, defaults: bool = True) -> None:
+    from ..editor.describing import described_fields
+
     rows = [
         (
             field["name"],

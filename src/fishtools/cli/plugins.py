@@ -9,12 +9,11 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ..app.application import App
-from ..app.listings import PluginListing
 from ..errors import refusal, suggest
 from ..files import shown
 from ..runs.inputs import refuse_repeats
@@ -22,8 +21,11 @@ from ..schema.shape import Shape
 from ..values import JsonObject, as_text, encode
 from .context import Invocation, complete_plugin, json_option, pass_invocation
 from .fields import show_fields
-from .running import Command
 from .streams import err, out
+
+if TYPE_CHECKING:
+    from ..app.listings import PluginListing
+    from .running import Command
 
 Report = TypeVar("Report", bound=Mapping[str, Any])
 

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
 from ..app.application import App
-from ..app.listings import ServiceListing
-from ..changes.maintenance import MaintenanceStatus
 from ..errors import refusal
 from ..values import seconds
-from ..workflow.outline import Tree, mermaid_text, tree_lines
 from .context import Invocation, json_option, pass_invocation
 from .streams import out
+
+if TYPE_CHECKING:
+    from ..app.listings import ServiceListing
+    from ..changes.maintenance import MaintenanceStatus
 
 
 @click.group()
@@ -65,6 +67,8 @@ def graph(style: str) -> None:
 
 
 def _trees(entries: dict[str, ServiceListing]) -> Iterator[str]:
+    from ..workflow.outline import Tree, tree_lines
+
     shown: set[str] = set()
     # Services that inject nothing come first; a service that is left after them is in a cycle.
     for root in sorted(entries, key=lambda name: any(need in entries for need in entries[name]["injects"])):
@@ -87,6 +91,8 @@ def _trees(entries: dict[str, ServiceListing]) -> Iterator[str]:
 
 
 def _mermaid(entries: dict[str, ServiceListing]) -> Iterator[str]:
+    from ..workflow.outline import mermaid_text
+
     yield "flowchart LR"
     names = dict.fromkeys(
         [*entries, *(consumer for entry in entries.values() for consumer in entry["consumers"])]

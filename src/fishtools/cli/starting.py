@@ -7,9 +7,7 @@ import shlex
 from pathlib import Path
 
 import click
-from click.shell_completion import get_completion_class
 
-from ..changes.scaffolding import init_project
 from .streams import out
 
 
@@ -17,6 +15,8 @@ from .streams import out
 @click.argument("directory", metavar="[DIR]", default=".", type=click.Path(file_okay=False))
 def init(directory: str) -> None:
     """Make a project with starter workflows. Nothing is overwritten."""
+    from ..changes.scaffolding import init_project
+
     root = Path(os.path.realpath(directory))
     for path, written in init_project(root):
         out.line(
@@ -34,6 +34,8 @@ def completion(context: click.Context, shell: str) -> None:
 
     In ~/.bashrc, for example: eval "$(fst completion bash)"
     """
+    from click.shell_completion import get_completion_class
+
     completer = get_completion_class(shell)
     assert completer
     out.line(completer(context.find_root().command, {}, "fst", "_FST_COMPLETE").source())

@@ -16,7 +16,6 @@ from fishtools_sdk import files
 
 from ..records.masking import Masker, StreamMasker
 from ..records.text import harmless
-from ..runs.stray_output import catch
 
 
 class Stream:
@@ -150,6 +149,8 @@ def catch_plugin_output(mask: Callable[[str], str], *, has_screen: bool = True) 
     """
     if has_screen:
         files.screen = files.Screen(out.fileno(), err.fileno(), mask)
+    from ..runs.stray_output import catch
+
     if sys.stdout:
         sys.stdout.flush()
     os.dup2(2, 1)

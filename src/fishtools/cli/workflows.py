@@ -5,11 +5,9 @@ from __future__ import annotations
 import click
 
 from ..app.application import App
-from ..changes import scaffolding
 from ..errors import refusal
 from ..files import shown
 from ..schema.shape import Shape
-from ..workflow import outline
 from ..workflow.language.templates import as_source, template_text
 from .context import complete_workflow, completer, config_option, json_option
 from .fields import show_fields
@@ -40,6 +38,8 @@ def list_workflows(as_json: bool) -> None:
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Show what a workflow takes, does and gives."""
+    from ..workflow import outline
+
     planned = App().check(name, config=False)
     plan, plugins, services = planned.plan, planned.plugins, planned.services
     checked, steps = plan.workflow, list(outline.tree_lines(outline.tree(plan)))
@@ -76,6 +76,8 @@ def check(names: tuple[str, ...], config: str | None, as_json: bool) -> None:
 @click.option("--mermaid", "style", flag_value="mermaid", help="Short for --format mermaid.")
 def graph(name: str, style: str) -> None:
     """Draw a workflow's steps."""
+    from ..workflow import outline
+
     plan = App().check(name, config=False).plan
     out.line(
         "\n".join(outline.mermaid(plan) if style == "mermaid" else outline.tree_lines(outline.tree(plan)))
@@ -132,6 +134,8 @@ def new(id: str, template: str | None, as_json: bool) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the schema instead of writing it.")
 def schema(as_json: bool) -> None:
     """Write the JSON Schema that lets an editor complete and check workflows."""
+    from ..changes import scaffolding
+
     app = App()
     catalog = app.runtime.read_plugins().catalog
     if as_json:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import types
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ForwardRef, Literal, Union, get_args, get_origin
@@ -48,6 +49,8 @@ class Structurer:
             return value
         if hint is Path or hint is Secret or (hint is float and type(value) is int):
             return hint(value)
+        if type(value) is list and get_origin(hint) is Sequence and all(map(_is_json, get_args(hint))):
+            return tuple(value)
         try:
             self._learn_records(hint)
             return self._converter.structure(value, hint)

@@ -20,7 +20,7 @@ from ..values import JsonObject
 from ..workflow.language.bindings import values_at
 
 
-@frozen(slots=False)
+@frozen(slots=False, eq=False, repr=False)
 class Given:
     """`assignments` are NAME=VALUE, as typed. `ask` may supply a secret that is missing. `args` follow `--`."""
 

@@ -19,7 +19,6 @@ from ..project import Project
 from ..records.masking import Masker
 from ..records.record import Record
 from ..values import encode
-from ..workflow.language.plan import Plan
 from .plugin_set import PluginSet
 from .presence import Presence, RunStatus, ServiceStatus
 from .services import ServiceHost, ServiceUser
@@ -27,6 +26,7 @@ from .services import ServiceHost, ServiceUser
 if TYPE_CHECKING:
     from ..host.activation import Activation
     from ..host.containers import Containers
+    from ..workflow.language.plan import Plan
 
 T = TypeVar("T")
 

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
 import fastjsonschema
@@ -33,7 +34,7 @@ _NOT_FOR_VALIDATION = {
 _FORMATS = {"date": "a date, like 2030-01-31", "date-time": "a date and time, like 2030-01-31T09:30:00Z"}
 
 
-@frozen
+@frozen(slots=False, eq=False, repr=False)
 class Mismatch:
     path: Path
     # Never holds the value, which may be a secret.
@@ -112,11 +113,16 @@ def compile_validator(shape: Subschema) -> Callable[[Any], Mismatch | None]:
     schema = flattener.copy(shape.schema, shape.root)
     if flattener.definitions:
         schema["definitions"] = flattener.definitions
-    validate = fastjsonschema.compile(schema, use_default=False, formats={"date-time": _is_moment})
+    compiled = partial(fastjsonschema.compile, schema, use_default=False, formats={"date-time": _is_moment})
+    # The details of errors are most of what is compiled, and most validators never meet a wrong value.
+    validate, validate_in_detail = compiled(detailed_exceptions=False), cache(compiled)
 
     def mismatch(value: Any) -> Mismatch | None:
         try:
-            validate(value)
+            try:
+                validate(value)
+            except fastjsonschema.JsonSchemaValueException:
+                validate_in_detail()(value)
         except fastjsonschema.JsonSchemaValueException as error:
             return _explain(error)
         except OverflowError:

@@ -152,3 +152,30 @@ def test_outputs_of_a_group_never_read_a_mask(ledger):
     old = fail_at(ledger, "g[0]/gate", body, {"token": "tok-3141592"})
     with pytest.raises(Refused, match="masked in the record"):
         resume(ledger, old, {"token": "tok-3141592"})
+
+
+def paying(*amounts):
+    return "steps:\n" + "".join(f"  - ledger:pay: {amount}\n" for amount in amounts)
+
+
+@pytest.mark.parametrize("amounts", [(2, 3), (3, 2, 1), (2, 3, 4), (9, 1, 2, 3), (1, 7)])
+def test_keep_never_gives_a_step_without_an_id_the_work_of_another(ledger, amounts):
+    old = fail_at(ledger, "pay.3", paying(1, 2, 3))
+    write(ledger, paying(*amounts))
+    with pytest.raises(Refused, match="has no id") as refused:
+        resume(ledger, old, keep=True)
+    assert ("--from pay." in str(refused.value), notes.calls) == (True, [])
+
+
+def test_keep_does_not_take_a_group_without_an_id_for_the_one_that_was_removed(ledger):
+    second = "  - steps: [{ id: b, ledger:pay: 2 }]\n"
+    old = fail_at(ledger, "group.2/b", "steps:\n  - steps: [{ id: a, ledger:pay: 1 }]\n" + second)
+    write(ledger, "steps:\n" + second)
+    with pytest.raises(Refused, match="has no id"):
+        resume(ledger, old, keep=True)
+
+
+def test_keep_covers_a_step_without_an_id_that_was_edited_in_its_place(ledger):
+    old = fail_at(ledger, "pay.3", paying(1, 2, 3))
+    write(ledger, paying(1, 7, 3))
+    assert (resume(ledger, old, keep=True).status, notes.calls) == ("succeeded", ["pay.3"])

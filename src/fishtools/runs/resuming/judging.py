@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import attrs
@@ -90,6 +91,7 @@ class Judge:
         """With only the objections that hold against this way."""
         reuse = plan_reuse(self._plan, self._recorded, self._changes, way.start_at, keep=way.keep)
         objections = [
+            *islice(self._rearrangement.renumbered(self._recorded, reuse), 1),
             *reuse.objections,
             *removed_steps(self._plan, self._recorded, reuse),
             *self._rearrangement.objections(self._recorded, reuse),

@@ -30,6 +30,11 @@ def removed_steps(plan: Plan, recorded: Mapping[str, Recorded], reuse: Reuse) ->
                 yield Objection(said.at(plan.workflow.file), tuple(around))
 
 
+def _numbered_as(id: str) -> str:
+    """`shell` of `shell.2`, and nothing of an id that was written."""
+    return id.rpartition(".")[0]
+
+
 class Rearrangement:
     """`orders` are the old run's `step_orders`."""
 
@@ -44,6 +49,34 @@ class Rearrangement:
             for workflow in plan.workflows.values()
             if workflow.id in orders
         }
+        self._recounted = {
+            id: {_numbered_as(step) for step in set(now[id]).symmetric_difference(orders[id])}
+            for id in self._displaced
+        }
+
+    def renumbered(self, recorded: Mapping[str, Recorded], reuse: Reuse) -> Iterator[Objection]:
+        """A step without an id is known by its number. `--keep` must not give it the work of another step."""
+        gone = [
+            path for path, call in recorded.items() if path not in reuse.steps and call.finally_of is None
+        ]
+        hollowed = {holder for path in gone for holder in holders(path)}
+        old_hashes = {call.hash for call in recorded.values()}
+        homes = {id(step): home for home in self._plan.workflows.values() for step in walk(home.own_steps)}
+        for path in reuse.calls:
+            step = reuse.steps.get(path)
+            if step is None or step.is_named or (home := homes.get(id(step))) is None:
+                continue
+            has_changed = recorded[path].hash != step.hash
+            is_recounted = _numbered_as(step.id) in self._recounted.get(home.id, ())
+            if (has_changed and step.hash in old_hashes) or (
+                is_recounted and (has_changed or path in hollowed)
+            ):
+                said = problem(
+                    "resume.step-renumbered",
+                    'step "{step}" has no id, and may have the number that another step had in that run',
+                    step=path,
+                )
+                yield Objection(said.at(home.file, step.line), (path,), yields_to_keep=False)
 
     def _displaced_in(self, workflow: Workflow, now: Sequence[str], then: Sequence[str]) -> set[str]:
         """The new steps that can change things, and the steps that have overtaken another."""

@@ -352,6 +352,22 @@ def test_fault_deep_in_a_script_has_its_own_line(lab):
         ("env: { A: b }\nsteps: []", "defaults: { std: { env: { NAME: VALUE } } }"),
         ("steps: [{ run: make, cwd: src }]", "with: { cwd: ... }"),
         ("steps:\n  - std:set: ${{ {'a': 1} }}", "quotes around all of it"),
+        ("steps:\n  - run: a\n    foreach: [n for n in range(3)]", "list of texts"),
+        ("steps:\n  - run: a\n    foreach: [k for k, v in inputs.items()]", "list of texts"),
+        ("vars: { a: 1 }\nsteps: [{ run: a, foreach: [vars.a, b] }]", '"${{ vars.a }}"'),
+        ("steps: [{ id: a, run: a }]\noutputs: { text: steps.a.output.stdout }", "plain text here"),
+        ("steps:\n  - run:\n      cd src\n      make", '"|"'),
+        ("steps:\n  - run: echo build #${{ run.id }}", "in quotes"),
+        ("steps:\n  - std:print: Closed issue #12", "in quotes"),
+        ("steps:\n  - run: |\n      #!/usr/bin/env bash\n      [[ a ]]", "std:exec"),
+        ("steps:\n  - run: a\n    when: ${{ 1 }} > 3", "inside one ${{ }}"),
+        ("steps: [{ run: a, foreach: [1], when: item == 1 }]", "judged once"),
+        ("steps: [{ run: a, when: inputs.dry-run }]\ninputs: { dry-run: boolean }", 'inputs["dry-run"]'),
+        ("steps:\n  - std:print: ${{ 1 + 1 }}", "str(1 + 1)"),
+        ("steps:\n  - std:set: ${{ env.get('A') }}", "default(env.NAME"),
+        ("steps:\n  - std:set: ${{ match('\\\\bon', 'on') and match('\\bon', 'on') }}", "an r before"),
+        ("steps: [{ print: Hello }]", "std:print: Hello"),
+        ("steps: [{ run: make, working-directory: src }]", "with: { cwd: ... }"),
         ("vars: &shared { a: 1 }\nsteps: []", '"vars"'),
     ],
 )
@@ -378,6 +394,73 @@ def test_file_that_is_nearly_a_workflow_gets_the_check_when_run_by_name(lab, bod
 def test_other_programs_templates_stay_text(lab):
     text = "{{.Names}} {{ json . }} ${HOME} {{ other }}"
     assert output(lab, f"steps: []\noutputs: {{ text: '{text}' }}") == {"text": text}
+
+
+def test_text_that_only_looks_like_a_slip_is_taken(lab):
+    assert output(
+        lab,
+        """
+        vars: { a: 1 }
+        steps:
+          - run: |
+              #!/bin/sh
+              true
+          - run:
+              test 1 # 2
+          - run: test 1
+              = 1
+        outputs:
+          texts: [run.sh, inputs.txt, env.yaml, "vars.a", waiting for data in queue]
+        """,
+    ) == {"texts": ["run.sh", "inputs.txt", "env.yaml", "vars.a", "waiting for data in queue"]}
+
+
+def test_mappings_merge_with_their_defaults_where_either_is_a_binding(lab):
+    assert output(
+        lab,
+        """
+        vars: { top: { A: top, B: top }, own: { C: own }, how: text }
+        defaults:
+          std: { env: "${{ vars.top }}", parse: "${{ vars.how }}" }
+        steps:
+          - id: g
+            foreach: [x]
+            defaults: { std: { env: { B: "${{ item }}" } } }
+            steps:
+              - { id: a, foreach: [1], run: echo $A $B $C, with: { env: "${{ vars.own }}", parse: text } }
+          - { id: b, run: echo $A $B, with: { env: { B: own }, parse: text } }
+          - { id: c, run: echo $A $B, with: { env: null, parse: text } }
+        outputs:
+          all: ${{ [steps.g.output[0].a[0].value, steps.b.output.value, steps.c.output.value] }}
+        """,
+    ) == {"all": ["top x own", "top own", ""]}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "PGPASSWORD=PHRASE true USER",
+        'export API_TOKEN="PHRASE"; true USER',
+        'true -H "Authorization: Bearer PHRASE" USER',
+        'true -H "X-Api-Key: PHRASE" https://USER@host',
+        "true postgres://USER:PHRASE@db",
+        "true --password=PHRASE USER",
+    ],
+)
+def test_value_that_a_script_uses_as_a_credential_is_masked(lab, script):
+    script = script.replace("PHRASE", "${{ inputs.word }}").replace("USER", "${{ inputs.user }}")
+    body = f"inputs: {{ word: string, user: string }}\nsteps:\n  - run: |\n      {script}"
+    record = record_text(run(lab, body, {"word": "opensesame", "user": "somebody"}))
+    assert ("opensesame" in record, "somebody" in record) == (False, True)
+
+
+def test_dry_run_shows_the_vars(lab):
+    path = write(lab, "vars: { day: '${{ run.date }}' }\nsteps: [{ run: make }]")
+
+    async def dry_run(app):
+        return app.dry_run(path)
+
+    assert "vars.day  run.date" in lab.wait(dry_run)["plan"][1]
 
 
 def test_file_that_a_workflow_names_is_data(lab):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ..schema.reading import overlap
 from ..values import MAX_DEPTH
-from .language.bindings import Outer, Ref
+from .language.bindings import Merged, Outer, Ref
 from .language.kinds.group import Group
 from .language.options.foreach import Foreach
 from .language.plan import FieldPath, Step, Workflow
@@ -42,6 +42,8 @@ class Flow:
             if type(template) in (dict, list):
                 parts = template.items() if type(template) is dict else enumerate(template)
                 pending += [(loop, part, path[1:]) for key, part in parts if overlap((key,), path)]
+            elif type(template) is Merged:
+                pending += [(loop, layer, path) for layer in template.children()]
             elif type(template) is Outer:
                 for _ in range(template.levels):
                     loop = self._outer.get(loop, "")

@@ -10,17 +10,17 @@ from attrs import evolve
 
 from fishtools_sdk.credentials import is_secret_name
 
-from ...documents.nodes import Mapping, Node, Scalar, is_empty
+from ...documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
 from ...errors import Phrase, Problem, phrase, problem
 from ...schema.preparing import mentions
 from ...schema.reading import Reader, describe_types
 from ...schema.shape import ANY, Shape
 from ...values import Path, kind_of
 from ..flow import Use
-from ..language.bindings import File, Format, Outer, Ref, Respelt, refs_in
+from ..language.bindings import File, Format, Merged, Outer, Ref, Respelt, refs_in
 from ..language.table import BINDINGS
 from ..language.templates import BINDING_KEYS, Expression, Template
-from .habits import refuse_other_syntax
+from .habits import refuse_lost_text, refuse_other_syntax, refuse_script_habits, refuse_unmarked
 from .source import Source
 from .visibility import Visibility
 
@@ -32,6 +32,11 @@ _KEYS = {binding.key: binding.schema["properties"] for binding in BINDINGS}
 _PLACEHOLDER = re.compile(r"(\{\{|\}\})|\{([^{}]*)\}|([{}])")
 _TEXT = Shape.of_type("string")
 _PATH = Shape({"type": "string", "format": "path"})
+_MAPPING = Shape.of_type("object")
+
+
+class Layers(Sequence):
+    """A default and the input above it, which only the run can merge, since one is a binding."""
 
 
 class Bindings:
@@ -137,7 +142,15 @@ class _TemplateReader(Reader):
         if not self._operand:
             self._secret |= shape.secret
             self._literal_only |= bool(shape.keyword("x-literal"))
-        if self._bindings.is_binding(node):
+        if self._source.version > 1:
+            refuse_unmarked(node, self._source, self._bindings.visible)
+            if isinstance(node, Scalar):
+                refuse_lost_text(node, self._source)
+                if shape.keyword("x-script"):
+                    refuse_script_habits(node, self._source)
+        if type(node) is Layers:
+            value = self._layers(node, shape, path)
+        elif self._bindings.is_binding(node):
             value = self._in_its_loop(node, shape, path)
         else:
             value = super().value(node, shape, path)
@@ -147,6 +160,20 @@ class _TemplateReader(Reader):
                 refuse_other_syntax(node, [(0, value)], self._source, self._bindings.visible)
         self._secret, self._literal_only = outer
         return value
+
+    def _layers(self, node: Layers, shape: Shape, path: Path) -> Template:
+        def may_merge(layer: Template) -> bool:
+            return self._bindings.shape_of(layer).may_fit(_MAPPING)
+
+        upper = self.value(node.items[1], shape, path)
+        if (
+            self._literal_only
+            or shape.keyword("x-script")
+            or not (shape.may_fit(_MAPPING) and may_merge(upper))
+        ):
+            return upper
+        lower = self.value(node.items[0], shape, path)
+        return Merged(lower, upper) if may_merge(lower) else upper
 
     def _in_its_loop(self, node: Node, shape: Shape, path: Path) -> Template:
         """A binding under `defaults` reads the item of the loop that it is written in."""
@@ -174,6 +201,11 @@ class _TemplateReader(Reader):
         # Blanks count only where text is asked for, so that a long expression can be folded over lines.
         around = "".join(texts) if shape.types == _TEXT.types else "".join(texts).strip()
         is_alone = len(written) == 1 and not around and not dialect
+        if bare and not is_alone:
+            hint = "Put all of it inside one ${{ }}, or leave out the braces."
+            fault = problem("expression.in-text", "this is a text, not one expression", hint=hint)
+            self._source.report_at(node, written[0].start, fault)
+            return Ref(())
         expected = shape if is_alone and not self._operand else ANY
         reads = [expressions.read(node, part, expected, self._source, bindings.visible) for part in written]
         for read in reads:
@@ -182,6 +214,8 @@ class _TemplateReader(Reader):
         if dialect:
             expressions.refuse_holes(node, texts, reads, dialect, self._source)
             bindings.use_as_text(nodes)
+            for read in expressions.credentials_among(texts, reads):
+                bindings.use_as_secret(read.node)
             return {"parts": texts, "values": nodes}
         pieces: list[Any] = [
             piece for pair in zip(texts, [*nodes, ""], strict=True) for piece in pair if piece != ""

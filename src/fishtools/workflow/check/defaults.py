@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from ...documents.nodes import Mapping, Node, Sequence, is_empty
 from ...errors import problem, suggest
 from ...manifest import Action
-from .bindings import Bindings
+from .bindings import Bindings, Layers
 
 # The actions of a plugin, or one action, by name. It reports an unknown one at the line.
 FindActions = Callable[[str, int], list[Action]]
@@ -98,12 +98,10 @@ class Defaults:
         )
 
     def _merged(self, lower: Node, upper: Node) -> Node:
-        is_binding = self._bindings.is_binding
-        if (
-            not (isinstance(lower, Mapping) and isinstance(upper, Mapping))
-            or is_binding(lower)
-            or is_binding(upper)
-        ):
+        unknown = [type(node) is Layers or self._bindings.is_binding(node) for node in (lower, upper)]
+        if any(unknown):
+            return Layers([lower, upper], upper.line) if unknown[1] or isinstance(upper, Mapping) else upper
+        if not (isinstance(lower, Mapping) and isinstance(upper, Mapping)):
             return upper
         entries = {
             key: self._merged(lower.entries[key], item) if key in lower.entries else item

@@ -8,6 +8,8 @@ from collections.abc import Collection
 
 from attrs import frozen
 
+from fishtools_sdk.credentials import credentials_in
+
 from ...documents.nodes import Scalar
 from ...errors import Problem, problem
 from ...schema.shape import ANY, Shape
@@ -21,6 +23,7 @@ from .source import Source
 from .visibility import Visibility
 
 _ARITHMETIC = re.compile(r"[-+*/%]")
+_TEXT = Shape.of_type("string")
 
 
 @frozen
@@ -94,6 +97,27 @@ class _Refused(Expression):
 
     def text(self) -> str:
         return self.written
+
+
+def credentials_among(parts: list[str], reads: list[Read]) -> list[Read]:
+    """The values that a script's own text shows to be secrets, as `PGPASSWORD=` does.
+
+    A record has the values apart from the text, where masking could not tell.
+    """
+    # Like a token, but before an @ like a name, since there a user is as likely as a token.
+    marks = [
+        "fst"
+        + "".join(chr(ord("a") + int(digit)) for digit in f"{at:06}")
+        + ("" if after[:1] == "@" else "7X")
+        for at, after in enumerate(parts[1:])
+    ]
+    script = "".join(part + mark for part, mark in zip(parts, [*marks, ""], strict=True))
+    secret = {mark for found in credentials_in(script) for mark in re.findall("fst[a-j]{6}", found.secret)}
+    return [
+        read
+        for read, mark in zip(reads, marks, strict=True)
+        if mark.removesuffix("7X") in secret and read.shape.may_fit(_TEXT) and not read.shape.is_path
+    ]
 
 
 def refuse_holes(node: Scalar, parts: list[str], reads: list[Read], dialect: str, source: Source) -> None:

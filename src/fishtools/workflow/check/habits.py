@@ -1,20 +1,27 @@
-"""Other tools' ways to put a value into a text, which would otherwise stay there as they were typed."""
+"""Slips and other tools' habits that are sound YAML, so that a run would go on with a text that was not meant."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
 
-from ...documents.nodes import Scalar
+from attrs import evolve
+
+from ...documents.nodes import Node, Scalar, Sequence
 from ...errors import phrase, problem
 from .source import Source
-from .visibility import Visibility
+from .visibility import RUN, Visibility
 
 _ROOTS = r"(?:inputs|vars|steps|env|run|project|item)\.\w"
 # Jinja's `{{ name }}` and `{{ name | filter }}`, and `${name.field}`, which no shell has.
 _FOREIGN = re.compile(
     rf"(?<!\$)\{{\{{ *(?:(?P<root>{_ROOTS})|(?P<name>[A-Za-z_][\w.]*) *(?:(?P<filter>\| *\w)|\}}\}}))|\$\{{ *{_ROOTS}"
 )
+_PATH = re.compile(r"(inputs|vars|steps|env|run|project|item)\.([\w-]+)((?:\.[\w-]+|\[\d+\])*)")
+_COMPREHENSION = re.compile(rf"\S for \w+(?:, \w+)* in (?:{_ROOTS}|\w+\(|item\b)")
+# After one blank and with none behind it, such a # is a part of the sentence.
+_LOST_TEXT = re.compile(r" #(?:\d|\$\{\{)")
+_OTHER_INTERPRETER = re.compile(r"#! *(?!(?:\S*/env +|\S*/)sh\b)/.*")
 
 
 def refuse_other_syntax(
@@ -38,3 +45,64 @@ def refuse_other_syntax(
                     hint=hint,
                 )
                 source.report_at(node, offset + found.start(), fault)
+
+
+def refuse_unmarked(node: Node, source: Source, visible: Visibility) -> None:
+    """An expression without `${{ }}` or quotes, where YAML and the workflow take it for text."""
+    if isinstance(node, Sequence):
+        words = [item.text for item in node.items if isinstance(item, Scalar) and item.plain]
+        if _COMPREHENSION.search(", ".join(words)) and not any("${{" in word for word in words):
+            hint = 'Write "${{ [...] }}" with the quotes, or else put each text in quotes.'
+            fault = problem(
+                "expression.as-list", "YAML reads this comprehension as a list of texts", hint=hint
+            )
+            source.report(node.line, fault)
+    elif isinstance(node, Scalar) and node.plain and _names_a_value(node.text, visible):
+        hint = phrase(
+            'For its value, write "${{{{ {path} }}}}". For these characters, put them in quotes.',
+            path=node.text,
+        )
+        fault = problem("expression.unmarked", "{path} is plain text here", path=node.text, hint=hint)
+        source.report_at(node, 0, fault)
+
+
+def _names_a_value(text: str, visible: Visibility) -> bool:
+    """False of a file's name such as `run.sh` or `inputs.txt`."""
+    match found.groups() if (found := _PATH.fullmatch(text)) else ():
+        case ("inputs", name, _):
+            return name in visible.inputs.names
+        case ("vars", name, _):
+            return name in visible.vars
+        case ("steps", name, rest):
+            return name in visible.step_ids and rest.startswith((".output", ".status", ".error", ".items"))
+        case ("item", name, _):
+            return bool(visible.loops) and name in visible.loops[-1].item.names
+        case ("env", name, ""):
+            return name.isupper()
+        case ("run", name, ""):
+            return name in RUN.names
+    return text == "project.dir"
+
+
+def refuse_lost_text(node: Scalar, source: Source) -> None:
+    if node.plain and node.text and (line := source.line_at(node))[node.column :].startswith(node.text):
+        end = node.column + len(node.text)
+        if " " in node.text and _LOST_TEXT.match(line, end):
+            hint = "Put the whole value in quotes. If it is a comment, put a blank after the #."
+            fault = problem("value.cut-by-comment", 'YAML drops this text from " #" on', hint=hint)
+            source.take(evolve(fault, line=node.line, column=end + 2))
+
+
+def refuse_script_habits(node: Scalar, source: Source) -> None:
+    line = source.line_at(node)
+    if node.plain and line.strip() and node.text.startswith(f"{line.strip()} "):
+        hint = 'Put "|" after the colon to keep the lines, or ">" to join them.'
+        source.report(
+            node.line, problem("script.joined", "YAML joins the lines of this script into one", hint=hint)
+        )
+    if first := _OTHER_INTERPRETER.match(node.text):
+        hint = "Take that line away, or put the script in a file: std:exec: [bash, { $file: ./job.sh }]."
+        fault = problem(
+            "script.interpreter", '"{line}" does not choose what runs this script', line=first[0], hint=hint
+        )
+        source.report_at(node, 0, fault)

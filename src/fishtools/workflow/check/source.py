@@ -73,6 +73,10 @@ class Source:
                     return
                 wanted, start = wanted - 1, start + len(needle)
 
+    def line_at(self, node: Scalar) -> str:
+        """The line of the file where a scalar starts, if it is from the file."""
+        return self._lines[node.line - 1] if 0 < node.line <= len(self._lines) else ""
+
     @cached_property
     def _lines(self) -> list[str]:
         return re.split(r"\r\n?|\n", content) if (content := self._content()) else []

@@ -45,6 +45,7 @@ _STEP_KEYS = STEP_KEYS | {RUN: CallAction}
 _ID = re.compile(r"[\w-]{1,200}")
 _DURATION = Shape({"type": ["string", "number"]})
 _ANY_FIELDS = Shape.of_type("object")
+_NO_KIND = phrase('To call an action, write "run: SCRIPT", or PLUGIN:ACTION as in "std:print: Hello".')
 # Stands for a step that the check has refused.
 _BROKEN = Stop("")
 
@@ -83,6 +84,7 @@ def is_id(text: str) -> bool:
 
 
 def _as_input(key: str) -> Phrase:
+    key = {"working-directory": "cwd", "dir": "cwd", "chdir": "cwd", "environment": "env"}.get(key, key)
     return phrase("If it is an input of the action, write with: {{ {key}: ... }}.", key=key)
 
 
@@ -115,7 +117,9 @@ class StepChecker:
         id = source.step = source.id_of(node)
         short = short_calls(node)
         known = _STEP_KEYS | dict.fromkeys(short, CallAction) if short else _STEP_KEYS
-        entries = source.keys_of(node, "a step", known, lambda key: _as_input(key) if short else None)
+        entries = source.keys_of(
+            node, "a step", known, _as_input if short else lambda key: None if kinds_of(node) else _NO_KIND
+        )
         if "id" in entries:
             self._check_id(id, entries["id"].line)
         if "dependsOn" in entries and depends_on is None:

@@ -166,13 +166,23 @@ class Visibility:
                 return _descend(shape, path, 1, phrase("part of the item"))
             case ("item" | "index" as name, *_):
                 return problem(
-                    "reference.no-item", '"{name}" has a value only inside a step that has foreach', name=name
+                    "reference.no-item",
+                    '"{name}" has a value only inside a step that has foreach',
+                    name=name,
+                    hint='That step\'s own "when" is judged once. To choose items, put it on a step in a group.',
                 )
             case ("steps", id, *rest):
                 return self._of_step(id, tuple(rest), line)
             case ("steps" | "vars" | "env" as root,):
+                hint = phrase(
+                    'For one that may be missing, write exists({root}.NAME) or default({root}.NAME, "...").',
+                    root=root,
+                )
                 return problem(
-                    "reference.no-name", '"{root}" must be followed by a name, written out', root=root
+                    "reference.no-name",
+                    '"{root}" must be followed by a name, written out',
+                    root=root,
+                    hint=hint,
                 )
         hint = suggest(path[0], _ROOTS)
         for holder, names in (("steps", self._parents), ("inputs", self.inputs.names), ("vars", self.vars)):

@@ -167,6 +167,33 @@ class Outer(Expression):
         return (self.binding,)
 
 
+@frozen(slots=False)
+class Merged(Expression):
+    """An input over its default, where one of them is a binding. Two mappings merge, and else the upper one wins."""
+
+    lower: Template
+    upper: Template
+
+    def evaluate(self, names: Names) -> Any:
+        upper = resolve(self.upper, names)
+        return _merged(resolve(self.lower, names), upper) if type(upper) is dict else upper
+
+    def source(self) -> Any:
+        return {"$merged": as_source(self.children())}
+
+    def text(self) -> str:
+        return f"{template_text(self.upper)} over {template_text(self.lower)}"
+
+    def children(self) -> tuple[Template, ...]:
+        return self.lower, self.upper
+
+
+def _merged(lower: Any, upper: Any) -> Any:
+    if type(lower) is not dict or type(upper) is not dict:
+        return upper
+    return lower | {key: _merged(lower.get(key), item) for key, item in upper.items()}
+
+
 def refs_in(template: Template) -> Iterator[Ref]:
     return found_in(template, Ref)
 

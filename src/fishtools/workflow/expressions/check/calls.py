@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from functools import partial
 
 from attrs import evolve
@@ -227,7 +228,9 @@ def _lambda(walk: Walk, tree: ast.expr, name: str, body: ast.expr, items: Value,
 def _try_literals(walk: Walk, tree: ast.Call, function: Function, arguments: list[Value]) -> None:
     reason = None
     if function.parameters[0].name == "pattern" and type(pattern := walk.constant_of(arguments[0])) is str:
-        reason = flaw_in(pattern)
+        # Unlike "\d", these are escapes of a text too, and the pattern would quietly match nothing.
+        is_escaped = re.search(r"[\x01-\x08]", pattern) and re.search(r"\\[b1-7]", walk.text.of(tree))
+        reason = 'the pattern needs an r before its quotes, as in r"\\b"' if is_escaped else flaw_in(pattern)
     elif function.name in _TRIALS:
         place, before = _TRIALS[function.name]
         if type(text := walk.constant_of(arguments[place])) is str:

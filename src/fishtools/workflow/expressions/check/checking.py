@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import frozen
 
-from ....errors import Problem, problem
+from ....errors import Problem, phrase, problem
 from ....schema.shape import ANY, Shape
 from ..program import Program
 from ..scanning import Located
@@ -79,7 +79,8 @@ def _misfit(source: str, shape: Shape, expected: Shape) -> Problem:
         return problem(
             "expression.contents", "The items or fields of {part} are not those needed here", part=source
         )
-    return misfit(source, shapes.words(shape), shapes.words(expected))
+    hint = phrase("Write str({part})", part=source) if shapes.is_only(expected, "string") else ""
+    return misfit(source, shapes.words(shape), shapes.words(expected), hint)
 
 
 def _reference(walk: Walk, value: Value) -> Reference | None:

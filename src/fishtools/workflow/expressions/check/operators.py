@@ -44,8 +44,11 @@ _OTHER_SIGNS = {
 def arithmetic(walk: Walk, tree: ast.BinOp) -> Value:
     if type(tree.op) not in _SIGNS:
         raise unsupported(walk, tree, _OTHER_SIGNS.get(type(tree.op), ""))
+    known = len(walk.problems)
     sign, left, right = _SIGNS[type(tree.op)], walk.visit(tree.left), walk.visit(tree.right)
     found = _results(sign, left.shape, right.shape)
+    if not found and len(walk.problems) > known:
+        return Value(left.node)
     if not found:
         raise _mismatch(walk, tree, sign, left.shape, right.shape)
     is_open = left.shape.types is None and right.shape.types is None and len(found) > 1

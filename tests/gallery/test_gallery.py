@@ -153,6 +153,18 @@ def test_a_plugins_templates_are_listed_found_and_created_without_importing_it(f
     assert os.access(fst.root / "workflows/up/bin/go.sh", os.X_OK)
 
 
+def test_a_template_in_the_short_form_is_listed_and_copied_without_an_id(fst, app, acme):
+    text = "title: Grease the rocket\nsteps:\n  - steps:\n      - workflow: ./grease/part.yaml\n"
+    fst.write("acme/starts/grease.yaml", text)
+    fst.write("acme/starts/grease/part.yaml", "# Twice.\nsteps:\n  - run: make\n  - sql:query: SELECT 1\n")
+    assert app.gallery.template("acme:grease")["plugins"] == ["sql", "std"]
+    for id in ("one", "two"):
+        app.gallery.create(id, "acme:grease")
+    assert (fst.root / "workflows/one.yaml").read_text() == text.replace("grease/", "one/")
+    assert app.check_all() == ["one", "one.part", "two", "two.part"]
+    assert [found["name"] for found in app.gallery.find("grease", kinds=["workflow"])] == ["one", "two"]
+
+
 def test_a_template_cannot_take_files_from_above_its_folder(fst, app, acme):
     assert app.gallery.template("acme:launch")["files"] == ["bin/go.sh", "parts/child.json"]
     fst.write("acme/starts/launch.yaml", "id: a\nsteps: []\noutputs: { a: { $file: ../plugin.py } }")

@@ -26,7 +26,36 @@ async def test_a_workflow_is_built_saved_and_run_with_keys_alone(folder):
         await user.sees("print │ hello there")
         await user.press("escape")
         await user.sees("Steps", "print std:print")
-    assert "message: { $ref: steps.set.output.value }" in (folder.root / "workflows/demo.yaml").read_text()
+    assert "std:print: { $ref: steps.set.output.value }" in (folder.root / "workflows/demo.yaml").read_text()
+
+
+SHORT = """\
+inputs:
+  name: { type: string, default: ada }
+steps:
+  - run: echo ${{ inputs.name }}  # greets
+  - std:print: done
+    when: len(inputs.name) > 0
+"""
+
+
+async def test_a_short_file_is_edited_in_its_own_spelling_and_run(folder):
+    (path := folder.root / "workflows/short.yaml").write_text(SHORT)
+    async with folder.opened(size=(110, 30)) as user:
+        await user.enter("/steps short")
+        await user.press("down", "down")
+        await user.sees("shell.1 std:shell echo ${{ inputs.name }}", "script = echo ${{ inputs.name }}")
+        await user.press("enter", "down", "enter", "end", *" twice", "ctrl+s", "escape", "down")
+        await user.press("enter", "down", "enter", "ctrl+u", *"${{ steps.shell.output.stdot }}", "enter")
+        await user.sees("= ${{ steps.shell.output.stdot }}", "✗ print.1", "stdout")
+        user.bench.save_screenshot("/tmp/forms-tui.svg"); print(user.screen)
+        await user.press("enter", "ctrl+u", *"Got ${{ steps.shell.output.stdout }}", "enter", "r")
+        await user.sees("short succeeded")
+        await user.press("3")
+        await user.sees("print.1 │ Got ada twice")
+    assert path.read_text() == SHORT.replace(
+        "- run: echo ${{ inputs.name }}", "- id: shell\n    run: echo ${{ inputs.name }} twice"
+    ).replace("done", "Got ${{ steps.shell.output.stdout }}")
 
 
 async def test_moving_a_source_marks_the_field_and_blocks_the_run_until_undone(folder):

@@ -138,6 +138,57 @@ def test_refused_text_stays_in_its_field_and_blocks_the_run(web, visit):
     assert web.ask("GET", "runs") == []
 
 
+SHORT = """\
+inputs:
+  names: { type: array, items: string, default: [ada] }
+steps:
+  # One for each name.
+  - foreach: inputs.names
+    defaults: { std: { parse: text } }
+    steps:
+      - run: echo ${{ item }}  # greets
+      - std:print: done
+"""
+
+
+def test_short_file_is_edited_in_its_own_spelling_and_run(web, visit):
+    def choose_step(label):
+        page.locator(".steps .step strong").get_by_text(label, exact=True).click()
+        expect(page.locator(".inspector h2")).to_have_text(label)
+
+    path = web.write("workflows/short.yaml", SHORT)
+    page = visit("workflows/short")
+    expect_steps(page, "group.1", "shell.1", "print.1")
+    choose_step("shell.1")
+    expect(field(page, "with.parse")).to_contain_text("text (from defaults)")
+    type_in(page, "with.script", "echo ${{ item.uper() }}")
+    expect(field(page, "with.script").get_by_role("alert")).to_contain_text("upper")
+    page.screenshot(path="/tmp/forms-web1.png")
+    type_in(page, "with.script", "echo ${{ item.upper() }}")
+
+    choose_step("print.1")
+    pick(page, "with.message", "An expression…")
+    press(page, "Insert a value")
+    choose(page, "steps.shell.output.value")
+    press(page, "Apply")
+    expect(field(page, "with.message").locator("input")).to_have_value("${{ steps.shell.output.value }}")
+    choose_step("group.1")
+    type_in(page, "foreach.items", 'inputs.names + ["bo"]')
+    expect(page.locator(".steps .chip")).to_have_text(['for each of inputs.names + ["bo"]'])
+    page.screenshot(path="/tmp/forms-web2.png")
+
+    press(page, "Run")
+    press(page, "Start")
+    expect(page.locator('.steps .step[data-status="succeeded"] strong')).to_contain_text(["group.1"])
+    page.get_by_role("link", name="Timeline and log").click()
+    expect(page.locator(".log .message")).to_have_text(["ADA", "ADA", "BO", "BO"])
+    assert path.read_text() == (
+        SHORT.replace(": inputs.names", ': inputs.names + ["bo"]')
+        .replace("- run: echo ${{ item }}", "- id: shell\n        run: echo ${{ item.upper() }}")
+        .replace("done", "${{ steps.shell.output.value }}")
+    )
+
+
 def test_file_that_changed_on_disk_is_not_overwritten_and_the_draft_can_be_rescued(web, visit):
     page = visit("workflows/hello", tolerated="422")
     type_in(page, "title", "Mine")

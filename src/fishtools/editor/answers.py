@@ -119,6 +119,7 @@ class Question(TypedDict):
     prompt: str
     text: str
     multiline: bool
+    # Values that can be put into the text, each as it is written there.
     inserts: list[str]
 
 

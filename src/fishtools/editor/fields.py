@@ -102,7 +102,9 @@ class Field:
     def binding(self) -> str:
         if isinstance(self.node, Scalar):
             is_bare = self.is_bare and not is_empty(self.node)
-            return EXPRESSION if is_bare or (self.takes_braces and has_expression(self.node.text)) else ""
+            # A script is always typed as the file has it.
+            is_braced = OPENING in self.node.text if self.is_script else has_expression(self.node.text)
+            return EXPRESSION if is_bare or (self.takes_braces and is_braced) else ""
         entries = self.node.entries if isinstance(self.node, Mapping) else {}
         return next((key for key in _BINDINGS[self.context] if key in entries), "")
 

@@ -171,7 +171,7 @@ def binding_options(
             prompt="Text, with values as {PATH}",
             text="" if field.secret else text_at(field.node, "$format"),
             multiline="\n" in text_at(field.node, "$format"),
-            inserts=[source.path for source in found],
+            inserts=[f"{{{source.path}}}" for source in found],
         )
     yield from _expression_option(field, found)
     if field.shape.is_path:

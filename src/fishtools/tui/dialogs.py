@@ -123,7 +123,7 @@ class Notice(Dialog):
 
 
 class Ask(Dialog):
-    """A line of text. `inserts` are paths that can be put into it as {PATH}."""
+    """A line of text. `inserts` are values that can be put into it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "accept", "OK", priority=True),
@@ -163,9 +163,9 @@ class Ask(Dialog):
 
     @flow
     async def action_insert(self) -> None:
-        choices = [Choice(path, path) for path in self._inserts]
-        if path := await bench_of(self).ask(Pick("Insert a value", choices)):
-            self.type_in(f"{{{path}}}")
+        choices = [Choice(text.strip("{}"), text) for text in self._inserts]
+        if text := await bench_of(self).ask(Pick("Insert a value", choices)):
+            self.type_in(text)
 
 
 class Pick(Dialog):

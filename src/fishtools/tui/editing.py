@@ -45,6 +45,7 @@ _WORKFLOW_ROW = StepRow(
     label="workflow",
     title="",
     summary="inputs, outputs",
+    detail="",
     notes=[],
     dependsOn=[],
     problems=0,
@@ -70,6 +71,7 @@ def _draw_step(row: StepRow, width: int) -> Text:
         indent,
         (f"✗ {row['label']}", "red") if row["problems"] else (row["label"] or "(no id)", "bold"),
         (f"  {row['summary']}", "dim" if row["kind"] == "whole" else "cyan"),
+        (f"  {row['detail']}" if row["detail"] else "", "green"),
         ("".join(f" · {note}" for note in row["notes"]), "yellow"),
         (f"  {row['title']}", "dim"),
     )
@@ -89,7 +91,7 @@ class StepRows(Rows):
         ),
         Binding("J,shift+down", "screen.on_step('down')", "Move it down, through groups", show=False),
         Binding("m", "screen.on_step('move')", "Move it to another list", show=False),
-        Binding("w", "screen.on_step('wrap')", "Wrap it in a branch or a parallel group", show=False),
+        Binding("w", "screen.on_step('wrap')", "Wrap it in a branch or a group", show=False),
     ]
 
 
@@ -250,7 +252,7 @@ class EditorPage(Page):
             ]
             operation = await self.bench.ask(Pick(f"Move {step['label']} to the end of", choices))
         elif what == "wrap":
-            kinds = {"branch": "A branch", "parallel": "A parallel group"}
+            kinds = {"branch": "A branch", "parallel": "A parallel group", "steps": "A group in order"}
             choices = [Choice(label, {"op": "wrap_step", "kind": kind}) for kind, label in kinds.items()]
             operation = await self.bench.ask(Pick(f"Wrap {step['label']} in", choices))
         else:

@@ -22,7 +22,7 @@ from .lines import Line, fitted, paragraph, styled, widest
 from .page import flow, in_thread
 from .rows import Rows
 
-_MODES = {"ref": "← ", "format": "≈ ", "file": "file ", "env": "$"}
+_MODES = {"ref": "← ", "format": "≈ ", "expression": "= ", "file": "file ", "env": "$"}
 _TYPED, _SEVERAL_LINES = "typed", "several lines"
 
 
@@ -50,6 +50,10 @@ def _value(field: FormField) -> Text:
     return styled((field["default"] if field["default"] not in ("[]", "{}") else "", "dim"))
 
 
+def _asks_expression(option: Offer) -> bool:
+    return option["ask"] is not None and option["ask"]["key"] == "expression"
+
+
 class FieldDialog(Pick):
     """What is typed is both a value to use, in the first row, and a way to narrow the options below it."""
 
@@ -69,7 +73,10 @@ class FieldDialog(Pick):
             start=0 if start is None else start + field["typable"],
         )
         self._field = field
-        self.first_text = field["text"] if field["mode"] == "fixed" and field["typable"] else ""
+        self.first_text = (
+            field["text"] if field["mode"] in ("fixed", "expression") and field["typable"] else ""
+        )
+        self._expression = next((option for option in options if _asks_expression(option)), None)
         if field["typable"]:
             self.has_box = True
             placeholder = "Type a value" + ", or pick below" * bool(choices)
@@ -82,6 +89,12 @@ class FieldDialog(Pick):
             return [Choice("Leave it as it is", _TYPED), *self.choices]
         if self._field["kind"] == "secret":
             return [Choice("Use this secret", _TYPED)]
+        if self._expression and "${{" in typed and self._field["mode"] != "expression":
+            worked_out = offer("", self._expression["operation"] | {"expression": typed})
+            as_text = [Choice("Use it as plain text", _TYPED)] * (
+                self._field["kind"] in ("text", "path", "any")
+            )
+            return [Choice("Use it as an expression", worked_out), *as_text]
         literal, matches = Choice(f'Use "{typed}"' if typed else "Clear it", _TYPED), super().listed(typed)
         # Whoever types a whole path means the value, not that text.
         exact = bool(matches and matches[0].label == typed and "." in typed)

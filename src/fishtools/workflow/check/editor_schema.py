@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from ...manifest import Action, Service
 from ...schema.shape import Shape
 from ...values import JsonObject
+from ..language.keys import Defaults
 from ..language.plan import Key
 from ..language.schemas import BARE, ROLE, SHORT_FOR, closed
 from ..language.table import BINDINGS, CONDITIONS, KINDS, RUN, RUN_ACTION, STEP_KEYS, WORKFLOW_KEYS
@@ -110,6 +111,7 @@ def _keys(table: dict[str, type[Key]], **known: JsonObject) -> JsonObject:
         else _value(Shape(key.schema), takes_bindings=key.takes_bindings)
         for name, key in table.items()
     }
+    fields[Defaults.key] = {"description": Defaults.schema["description"], "allOf": [_ref("defaults")]}
     return closed(fields, *(name for name, key in table.items() if key.is_required))
 
 
@@ -130,24 +132,50 @@ def _optional(inputs: JsonObject) -> JsonObject:
 
 
 def _short_call(action: Action) -> JsonObject:
-    first = [_value(action.input.field(name), 1) for name in list(action.input.names)[:1]]
-    return {"description": action.title, "anyOf": [_optional(_value(action.input)), *first]}
+    """A mapping that is no binding holds the inputs. Any other value is the first of them."""
+    first = [
+        {
+            "allOf": [
+                _value(action.input.field(name), 1),
+                {"anyOf": [{"not": {"type": "object"}}, _ref("binding")]},
+            ]
+        }
+        for name in list(action.input.names)[:1]
+    ]
+    return {"description": action.title, "anyOf": [_ref(action.id), *first]}
+
+
+def _defaults(actions: Sequence[Action]) -> JsonObject:
+    inputs: dict[str, JsonObject] = {}
+    for action in actions:
+        described = {
+            name: {"description": action.input.field(name).keyword("description", "")}
+            for name in action.input.names
+        }
+        inputs.setdefault(action.plugin, {}).update(described)
+    names = {plugin: closed(fields) for plugin, fields in inputs.items()}
+    return closed(names | {action.id: _ref(action.id) for action in actions}) | {"type": ["object", "null"]}
 
 
 def _step(actions: Sequence[Action], executors: Mapping[str, Shape]) -> JsonObject:
     names = [{"const": action.id, "description": action.title} for action in actions]
+    calls = {action.id: action for action in actions}
+    calls |= {RUN: calls[RUN_ACTION]} if RUN_ACTION in calls else {}
     inputs = [
         {
-            "if": {"properties": {"action": {"const": action.id}}, "required": ["action"]},
-            "then": {"properties": {"with": _optional(_value(action.input))}},
+            "if": {
+                "anyOf": [
+                    {"required": [key]},
+                    {"properties": {"action": {"const": key}}, "required": ["action"]},
+                ]
+            },
+            "then": {"properties": {"with": _ref(action.id)}},
         }
-        for action in actions
+        for key, action in calls.items()
     ]
     step = _keys(STEP_KEYS, action={"anyOf": names or [{"type": "string"}]}, executor=_run_on(executors))
-    short = {action.id: _short_call(action) for action in actions}
-    short |= {RUN: short[RUN_ACTION]} if RUN_ACTION in short else {}
-    step["properties"] |= short
-    kinds = [{"required": [key]} for key in (*(kind.key for kind in KINDS), *short)]
+    step["properties"] |= {key: _short_call(action) for key, action in calls.items()}
+    kinds = [{"required": [key]} for key in (*(kind.key for kind in KINDS), *calls)]
     return step | {"allOf": [{"oneOf": kinds}, *inputs]}
 
 
@@ -158,6 +186,8 @@ def workflow_schema(actions: Sequence[Action], services: Iterable[Service] = ())
         **_keys(WORKFLOW_KEYS),
         "definitions": {
             "steps": {"type": ["array", "null"], "items": _ref("step")},
+            "defaults": _defaults(actions),
+            **{action.id: _optional(_value(action.input)) for action in actions},
             "step": _step(actions, executor_options(services)),
             **{
                 name: {"anyOf": [_value(Shape(node.schema), takes_bindings=False) for node in nodes] + [text]}

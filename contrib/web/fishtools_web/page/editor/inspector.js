@@ -23,7 +23,8 @@ export class Inspector {
     this.#draft = draft;
     this.#result = new ResultPanel(signal, (callPath) => {
       const ids = callPath.replaceAll(/\[\d+\]/g, "").split("/");
-      draft.select(ids.findLast((id) => draft.view.rows?.some((row) => row.key === id)) ?? "");
+      const rows = ids.map((id) => draft.view.rows?.find((row) => row.kind !== "list" && row.label === id));
+      draft.select(rows.findLast(Boolean)?.key ?? "");
     });
     const body = h("div.scroll.padded", {}, this.#extra, this.#form, this.#result.element);
     this.element = h("section.pane.inspector", { "aria-label": "Selected step" }, this.#heading, body);
@@ -47,7 +48,7 @@ export class Inspector {
       tabs(names, tab ?? "", choose),
     );
     const members = rows.filter(({ parent }) => row?.kind === "parallel" && parent === `${row.key}/steps`);
-    const nodes = members.map((member) => ({ id: member.key, dependsOn: member.dependsOn, note: member.summary }));
+    const nodes = members.map((member) => ({ id: member.label, dependsOn: member.dependsOn, note: member.summary }));
     render(
       this.#extra,
       isList &&
@@ -64,7 +65,7 @@ export class Inspector {
         h(
           "div.graphs",
           {},
-          drawGraph(nodes, (id) => this.#draft.select(id)),
+          drawGraph(nodes, (id) => this.#draft.select(members.find(({ label }) => label === id)?.key ?? "")),
         ),
     );
     [this.#form.hidden, this.#result.element.hidden] = [tab !== "Inputs", tab !== "Result"];

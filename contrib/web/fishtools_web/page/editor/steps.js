@@ -18,14 +18,15 @@ const WHOLE = {
   label: "Workflow",
   title: "",
   summary: "inputs, outputs and title",
+  detail: "",
   notes: [],
   dependsOn: [],
   problems: 0,
 };
 /** @type {Record<string, string>} */
 const WHEN_EMPTY = {
-  steps: "Pick a step on the left, or drag it here",
-  finally: "Steps here run however the run ends",
+  "/steps": "Pick a step on the left, or drag it here",
+  "/finally": "Steps here run however the run ends",
 };
 
 export class StepList {
@@ -127,6 +128,7 @@ export class StepList {
         tool("down", "Move down (Alt+↓)", { op: "move_step", direction: "down" }),
         tool("branch", "Put in a branch", { op: "wrap_step", kind: "branch" }),
         tool("parallel", "Put in a parallel group", { op: "wrap_step", kind: "parallel" }),
+        tool("steps", "Put in a group", { op: "wrap_step", kind: "steps" }),
         tool("trash", "Remove (Delete)", { op: "remove_step" }),
       ],
     );
@@ -147,7 +149,7 @@ export class StepList {
     const movable = !isList && index > 0 && !project.readOnly;
     const hint =
       this.#rows[index + 1]?.parent !== row.key &&
-      (project.readOnly ? "none" : (WHEN_EMPTY[row.label] ?? "Select this, then pick a step"));
+      (project.readOnly ? "none" : (WHEN_EMPTY[row.key] ?? "Select this, then pick a step"));
     return h(
       "div.row",
       {
@@ -159,7 +161,7 @@ export class StepList {
         "aria-selected": row.key === this.#draft.step,
         "data-step": row.key,
         "data-status": status,
-        title: [row.title, row.summary, ...row.notes].filter(Boolean).join("\n"),
+        title: [row.title, row.summary, row.detail, ...row.notes].filter(Boolean).join("\n"),
         onclick: () => this.#draft.select(row.key),
         ...(movable && draggable({ op: "move_step", step: row.key })),
       },
@@ -169,7 +171,7 @@ export class StepList {
             movable && h("span.grip", {}, icon("grip")),
             h("span.kind", { class: row.kind }, icon(row.kind)),
             h("strong", {}, row.label),
-            h("span.what", {}, row.summary),
+            h("span.what", {}, row.summary, row.detail && h("code", {}, ` ${row.detail}`)),
             row.notes.map((note) => h("span.chip", {}, note)),
           ],
       h("span.spacer"),

@@ -8,17 +8,18 @@ import { askAndApply, pickOption } from "./options.js";
 
 /** @type {Record<string, string>} */
 const BINDINGS = { ref: "link", format: "link", file: "file", env: "settings" };
+const SECTIONS = ["with", "inputs", "outputs", "vars", "defaults"];
 const NAME = { key: "name", prompt: "Its name", text: "", multiline: false, inserts: [] };
 
 /** @param {Field} field */
-const isContainer = ({ kind, mode }) => !BINDINGS[mode] && ["list", "object", "input"].includes(kind);
+const isContainer = ({ kind, mode }) => ["fixed", "unset"].includes(mode) && ["list", "object", "input"].includes(kind);
 
 /** An item of a list, or a value under a name of the user's. Emptied, it stays. @param {Field} field */
 const isEntry = (field) => field.movable || field.renamable;
 
-/** A step's inputs, and a workflow's inputs and outputs, are always there. @param {Draft} draft @param {Field} field */
+/** These are always there, even while they are empty. @param {Draft} draft @param {Field} field */
 const isSection = (draft, { depth, path }) =>
-  draft.view.kind === "workflow" && depth === 0 && ["with", "inputs", "outputs"].includes(String(path[0]));
+  draft.view.kind === "workflow" && depth === 0 && SECTIONS.includes(String(path[0]));
 
 /** @param {Draft} draft @param {string} step @param {Field} field */
 function textInput(draft, step, field) {
@@ -33,7 +34,8 @@ function textInput(draft, step, field) {
     key: isSecret && field.mode,
     type: isSecret && "password",
     rows: field.multiline && Math.min(14, Math.max(3, value.split("\n").length)),
-    inputmode: field.kind === "number" && "decimal",
+    class: field.mode === "expression" && "expression",
+    inputmode: field.kind === "number" && field.mode !== "expression" && "decimal",
     placeholder:
       isSecret && field.mode === "fixed"
         ? "Set. Type to replace it"
@@ -67,7 +69,8 @@ function control(draft, step, field) {
         class: "quiet",
         "aria-label": `${label}: ${field.label}`,
       });
-    return [h("span.grow.help", {}, field.help || field.shown), adder, !isPicked && picker];
+    const given = field.mode === "unset" && !["[]", "{}"].includes(field.default) && field.default;
+    return [h("span.grow.help", {}, given || field.help || field.shown), adder, !isPicked && picker];
   }
   // A run's input has no bindings to pick from.
   const hasOptions = draft.view.kind !== "inputs" || field.kind === "any" || field.examples.length > 0;
@@ -95,7 +98,7 @@ function row(draft, step, field, holdsFields) {
     field.depth === 0 && "top",
     problems.length && "invalid",
   ];
-  const canBeEmptied = field.typable && field.mode === "fixed" && field.text !== "" && !isEntry(field);
+  const canBeEmptied = field.typable && !BINDINGS[field.mode] && field.text !== "" && !isEntry(field);
   return h(
     "div.field",
     {

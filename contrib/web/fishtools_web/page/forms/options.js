@@ -13,9 +13,9 @@ export function askAndApply(draft, title, operation, question) {
     tag: question.multiline ? "textarea" : "input",
   });
   const insert = async (/** @type {Event} */ event) => {
-    const find = filtered(question.inserts.map((label) => ({ label })));
+    const find = filtered(question.inserts.map((text) => ({ text, label: text.replace(/^\{|\}$/g, "") })));
     const picked = await pick({ label: "Insert a value", find, anchor: /** @type {Element} */ (event.currentTarget) });
-    if (picked) input.setRangeText(`{${picked.label}}`, input.selectionStart ?? 0, input.selectionEnd ?? 0, "end");
+    if (picked) input.setRangeText(picked.text, input.selectionStart ?? 0, input.selectionEnd ?? 0, "end");
     input.focus();
   };
   return dialog({

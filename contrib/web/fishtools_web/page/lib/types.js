@@ -32,7 +32,7 @@
  * @typedef {{key: string, prompt: string, text: string, multiline: boolean, inserts: string[]}} Question
  * @typedef {{label: string, detail: string, operation: Operation, ask: Question | null}} Option
  * @typedef {{key: string, kind: string, parent: string, depth: number, label: string, title: string,
- *   summary: string, notes: string[], dependsOn: string[], problems: number}} Row
+ *   summary: string, detail: string, notes: string[], dependsOn: string[], problems: number}} Row
  * @typedef {{draft: string, kind: string, name: string, dirty: boolean, canUndo: boolean,
  *   canRedo: boolean}} DraftSummary
  * @typedef {DraftSummary & {form: Form, problems: {step: string | null, message: string}[], id?: string,

@@ -18,6 +18,7 @@ const PATHS = {
   workflow: "M2 2h5v5H2zM9 9h5v5H9zM4.5 7v4.5H9",
   branch: "M8 14V9L3.5 4.5M8 9l4.5-4.5M3 7.5V4h3.5M13 7.5V4H9.5",
   parallel: "M2.5 4h11M2.5 8h7M2.5 12h9",
+  steps: "M4.5 2.5h-2v11h2M7 4.5h6.5M7 8h6.5M7 11.5h6.5",
   stop: "M4 4h8v8H4z",
   template: "M2.5 2.5h11v11h-11zM2.5 6h11M6.5 6v7.5",
   play: "M4.5 2.8v10.4L13 8z",

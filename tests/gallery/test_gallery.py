@@ -161,7 +161,7 @@ def test_a_template_in_the_short_form_is_listed_and_copied_without_an_id(fst, ap
     for id in ("one", "two"):
         app.gallery.create(id, "acme:grease")
     assert (fst.root / "workflows/one.yaml").read_text() == text.replace("grease/", "one/")
-    assert app.check_all() == ["one", "one.part", "two", "two.part"]
+    assert sorted(app.check_all()) == ["one", "one.part", "two", "two.part"]
     assert [found["name"] for found in app.gallery.find("grease", kinds=["workflow"])] == ["one", "two"]
 
 

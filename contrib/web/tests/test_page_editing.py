@@ -163,7 +163,6 @@ def test_short_file_is_edited_in_its_own_spelling_and_run(web, visit):
     expect(field(page, "with.parse")).to_contain_text("text (from defaults)")
     type_in(page, "with.script", "echo ${{ item.uper() }}")
     expect(field(page, "with.script").get_by_role("alert")).to_contain_text("upper")
-    page.screenshot(path="/tmp/forms-web1.png")
     type_in(page, "with.script", "echo ${{ item.upper() }}")
 
     choose_step("print.1")
@@ -175,7 +174,6 @@ def test_short_file_is_edited_in_its_own_spelling_and_run(web, visit):
     choose_step("group.1")
     type_in(page, "foreach.items", 'inputs.names + ["bo"]')
     expect(page.locator(".steps .chip")).to_have_text(['for each of inputs.names + ["bo"]'])
-    page.screenshot(path="/tmp/forms-web2.png")
 
     press(page, "Run")
     press(page, "Start")

@@ -11,7 +11,7 @@ from typing import ClassVar, cast
 from .. import values
 from ..documents.nodes import Node
 from ..errors import refusal, suggest
-from . import field_edits, fields, options
+from . import field_edits, field_texts, fields, options
 from .answers import (
     Applied,
     DraftSummary,
@@ -141,7 +141,7 @@ def addressed(offers: Iterable[Offer], step: str, path: values.Path) -> list[Off
 
 def form(top: list[Field], problems: list[PlacedProblem]) -> FormContent:
     """Each problem goes beside the nearest field that is listed, or else above the form."""
-    rows = {field.path: fields.as_json(field, depth) for field, depth in fields.listed(top)}
+    rows = {field.path: field_texts.as_json(field, depth) for field, depth in fields.listed(top)}
     general: list[str] = []
     for found in problems:
         path = tuple(found["path"])

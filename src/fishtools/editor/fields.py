@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
@@ -12,21 +10,15 @@ from attrs import evolve, frozen
 from ..documents.editing import items_at, node_at, parts, text_at
 from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
 from ..errors import refusal
-from ..records.masking import MASK
-from ..schema.scalars import scalar_value
-from ..schema.shape import ANY, Shape
-from ..values import Path, as_text, dotted
+from ..schema.shape import Shape
+from ..values import Path, dotted
 from ..workflow.expressions.scanning import OPENING
 from ..workflow.language.conditions import OPERATORS
 from ..workflow.language.schemas import BARE, ROLE
 from ..workflow.language.templates import BINDING_KEYS
 from . import declared_inputs
-from .answers import (
-    FormField,
-)
-from .describing import about, default_text, holds_secret, is_text_only, type_name, value_text
-from .expression_text import has_expression, unescaped
-from .summaries import condition_text
+from .describing import is_text_only
+from .expression_text import has_expression
 
 CONDITION = Shape({ROLE: "condition"})
 # The binding of a field that holds `${{ }}`, or a bare expression.
@@ -34,8 +26,6 @@ EXPRESSION = "expression"
 # On a mapping's schema, the names that are offered for its entries, each with what it is.
 NAMES = "x-names"
 
-_ONE_PATH = re.compile(r"\$\{\{ *[\w.]+ *\}\}")
-_PLAIN_TEXT = 'Its ${{ is plain text. Pick "An expression…" to have it worked out.'
 _OPERAND = Shape({"description": "Text, a number, true or false. Quotes make it text."})
 _OPERATOR = Shape({"type": "string", "enum": list(OPERATORS), "x-labels": OPERATORS})
 _EXISTS = Shape({"type": "boolean", "default": True, "description": "Whether the value must be there."})
@@ -235,89 +225,6 @@ def listed(fields: Iterable[Field], depth: int = 0) -> Iterator[tuple[Field, int
             # A schema may require itself.
             if _is_open(field) and (field.node is not None or depth < 8):
                 yield from listed(children(field), depth + 1)
-
-
-def typed_text(field: Field) -> str:
-    """What one would type to get a scalar field's value."""
-    node = field.node
-    if not isinstance(node, Scalar) or field.secret:
-        return ""
-    text = unescaped(node.text) if field.takes_braces else node.text
-    if field.types == {"string"} or node.plain or not text:
-        return text
-    try:
-        ambiguous = text[:1] in ("[", "{", "'", '"') or scalar_value(text, ANY) != text
-    except ValueError:
-        ambiguous = True
-    return json.dumps(text, ensure_ascii=False) if ambiguous else text
-
-
-def _mode_and_text(field: Field) -> tuple[str, str]:
-    if field.node is None:
-        return "unset", ""
-    if not field.binding:
-        return "fixed", typed_text(field)
-    if field.binding == EXPRESSION:
-        text = text_at(field.node)
-        return EXPRESSION, MASK if field.secret and not _ONE_PATH.fullmatch(text) else text
-    text = text_at(field.node, field.binding)
-    is_spelt_out = field.secret and field.binding == "$format" and "{" not in text
-    return field.binding.removeprefix("$"), MASK if is_spelt_out else text
-
-
-def _shown(field: Field, mode: str, text: str) -> str:
-    if mode != "fixed":
-        return text
-    match field.kind:
-        case "secret":
-            return MASK
-        case "condition":
-            return condition_text(field.node, field.version) if field.node else ""
-        case "input":
-            return declared_inputs.kind_of(field.node) + ", required" * field.required
-        case "list":
-            count = len(items_at(field.node))
-            return f"{count} item{'s' * (count != 1)}"
-        case "object":
-            return ""
-    return str(field.shape.keyword("x-labels", {}).get(text, text or value_text(field.node) or '""'))
-
-
-def _default(field: Field) -> str:
-    private = field.secret or holds_secret(field.shape)
-    if field.supplied is None:
-        return "" if private else default_text(field.shape)
-    # What `run` implies is not in the file, so it has no serial.
-    return (MASK if private else value_text(field.supplied)) + " (from defaults)" * bool(field.supplied.line)
-
-
-def as_json(field: Field, depth: int) -> FormField:
-    mode, text = _mode_and_text(field)
-    private = field.secret or holds_secret(field.shape)
-    plain = not field.role or field.role == "duration"
-    return {
-        "path": list(field.path),
-        "depth": depth,
-        "label": field.label,
-        "kind": field.kind,
-        "type": type_name(field.shape) if plain else "",
-        "mode": mode,
-        "text": text,
-        "shown": _shown(field, mode, text),
-        "required": field.required and field.kind != "input",
-        "default": _default(field),
-        "help": _PLAIN_TEXT
-        if mode == "fixed" and field.takes_braces and OPENING in text
-        else about(field.shape),
-        "examples": [] if private else [as_text(example) for example in field.shape.keyword("examples", ())],
-        "typable": field.typable,
-        "multiline": field.typable and not field.secret and (field.literal or "\n" in text),
-        "addable": field.addable,
-        "removable": field.node is not None and not is_aspect(field),
-        "movable": field.entry and isinstance(field.path[-1], int),
-        "renamable": field.entry and isinstance(field.path[-1], str),
-        "problems": [],
-    }
 
 
 def is_aspect(field: Field) -> bool:

@@ -20,7 +20,8 @@ from .checking import Readable
 from .describing import about, type_name
 from .expression_text import as_expression
 from .field_edits import can_bind
-from .fields import EXPRESSION, NAMES, Field, is_aspect, joiner, typed_text
+from .field_texts import typed_text
+from .fields import EXPRESSION, NAMES, Field, is_aspect, joiner
 
 _DEEPEST = 4
 # By a root's name, or for a step by what follows its id.

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from ..documents.editing import items_at, new_node, node_at, parts, put, reworded, text_at
+from ..documents.editing import items_at, new_node, node_at, parts, put, put_items, reworded, text_at
 from ..documents.nodes import Node, Scalar
 from ..schema.shape import ANY, Shape
-from ..values import JsonObject
+from ..values import JsonObject, Path
 from ..workflow.expressions.scanning import OPENING
 from ..workflow.language.schemas import BARE, ROLE, SHORT_FOR
 from ..workflow.language.table import STEP_KEYS, STEP_LISTS, id_of
@@ -164,9 +164,15 @@ def ids_to_be(outline: Outline) -> dict[str, str]:
 
 def with_ids(root: Node, outline: Outline, ids: dict[str, str]) -> Node:
     """`root` has its steps where the outline has them."""
-    for key, id in ids.items():
-        row = outline.rows[key]
-        root = put(root, (*row.path, "id"), new_node(id), key_order(row.node))
+    by_list: dict[Path, list[Row]] = {}
+    for row in map(outline.step, ids):
+        by_list.setdefault(row.path[:-1], []).append(row)
+    for path, rows in by_list.items():
+        steps = list(items_at(root, *path))
+        for row in rows:
+            index = int(row.path[-1])
+            steps[index] = put(steps[index], ("id",), new_node(ids[row.key]), key_order(row.node))
+        root = put_items(root, path, steps)
     return root
 
 

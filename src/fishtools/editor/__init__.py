@@ -1,5 +1,1 @@
 """Drafts and forms. Everything here is JSON in and JSON out, so that a UI only draws."""
-
-from .editor import Editor
-
-__all__ = ["Editor"]

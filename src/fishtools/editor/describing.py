@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..documents.editing import parts, text_at
-from ..documents.nodes import Node, Scalar, Sequence
 from ..schema.preparing import mentions
 from ..schema.shape import Shape
 from ..values import as_text
-from ..workflow.language.templates import BINDING_KEYS
 from .answers import (
     DescribedField,
 )
@@ -68,14 +65,3 @@ def described_fields(shape: Shape, depth: int = 2, prefix: str = "") -> Iterator
         }
         if depth and not field.secret:
             yield from described_fields(field, depth - 1, f"{prefix}{name}.")
-
-
-def value_text(node: Node | None) -> str:
-    if isinstance(node, Scalar):
-        return node.text if node.text or not node.plain else "null"
-    if isinstance(node, Sequence):
-        return "[" + ", ".join(map(value_text, node.items[:20])) + ", …" * (len(node.items) > 20) + "]"
-    for key in BINDING_KEYS:
-        if text := text_at(node, key):
-            return text
-    return "{" + ", ".join(f"{key}: {value_text(item)}" for key, item in parts(node)) + "}" if node else ""

@@ -16,10 +16,10 @@ from . import declared_inputs
 from .answers import (
     FormField,
 )
-from .describing import about, default_text, holds_secret, type_name, value_text
+from .describing import about, default_text, holds_secret, type_name
 from .expression_text import unescaped
 from .fields import EXPRESSION, Field, is_aspect
-from .summaries import condition_text
+from .summaries import condition_text, value_text
 
 _ONE_PATH = re.compile(r"\$\{\{ *[\w.]+ *\}\}")
 _PLAIN_TEXT = 'Its ${{ is plain text. Pick "An expression…" to have it worked out.'

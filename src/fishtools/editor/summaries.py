@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..documents.editing import items_at, node_at, text_at
-from ..documents.nodes import Mapping, Node, Scalar, is_empty
+from ..documents.editing import items_at, node_at, parts, text_at
+from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
 from ..manifest import Action
 from ..schema.shape import ANY, Shape
 from ..workflow.check.bindings import Bindings
@@ -16,7 +16,8 @@ from ..workflow.check.visibility import Visibility
 from ..workflow.language.keys import Defaults, DependsOn, Outputs, With
 from ..workflow.language.plan import Step
 from ..workflow.language.table import short_calls
-from .describing import holds_secret, value_text
+from ..workflow.language.templates import BINDING_KEYS
+from .describing import holds_secret
 from .spelling import has_fields
 
 _LONGEST_DETAIL = 80
@@ -67,6 +68,17 @@ def as_step(node: Node, version: int) -> Step:
         unshown = (With.key, Defaults.key, Outputs.key)
         node = node._replace(entries={key: item for key, item in node.entries.items() if key not in unshown})
     return _Shallow(version).step(node, depends_on)
+
+
+def value_text(node: Node | None) -> str:
+    if isinstance(node, Scalar):
+        return node.text if node.text or not node.plain else "null"
+    if isinstance(node, Sequence):
+        return "[" + ", ".join(map(value_text, node.items[:20])) + ", …" * (len(node.items) > 20) + "]"
+    for key in BINDING_KEYS:
+        if text := text_at(node, key):
+            return text
+    return "{" + ", ".join(f"{key}: {value_text(item)}" for key, item in parts(node)) + "}" if node else ""
 
 
 def first_input_text(step: Node, action: Action) -> str:

@@ -1,4 +1,7 @@
-"""What happens in a run, as the engine and the host tell it. The record writes these as JSON."""
+"""What happens in a run, as the engine and the host tell it. The record writes these as JSON.
+
+The events have no repr, since every command would pay for generating it; `attrs.asdict` shows one.
+"""
 
 from __future__ import annotations
 
@@ -75,7 +78,7 @@ class RunError:
 
 
 # The classes that every call makes are not frozen, which makes them three times as quick to make.
-@define
+@define(repr=False)
 class CallId:
     """Which call an event is about."""
 
@@ -85,7 +88,7 @@ class CallId:
     workflow: str | None = None
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class Traces:
     """Where a call did its work, which `resume` must know."""
 
@@ -96,7 +99,7 @@ class Traces:
     volatile: dict[str, JsonObject] | None = None
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class RunOrigin:
     """What started a run, and what `resume` needs to find its workflow again and to tell what has changed."""
 
@@ -131,7 +134,7 @@ class EndedProcess(TypedDict):
 # came from, and `reused` marks a copy from the run that this one resumes.
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class RunStarted:
     type = "run.started"
 
@@ -149,7 +152,7 @@ class RunStarted:
     masked: list[str] | None = None
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class RunEnded:
     status: Status
     duration_ms: float
@@ -169,7 +172,7 @@ class RunEnded:
         return (self.error, *self.other_errors) if self.error else self.other_errors
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class WorkflowStarted:
     type = "workflow.started"
 
@@ -178,7 +181,7 @@ class WorkflowStarted:
     worker: str | None = None
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class WorkflowEnded:
     workflow: str
     status: Status
@@ -191,7 +194,7 @@ class WorkflowEnded:
         return f"workflow.{self.status}"
 
 
-@define
+@define(repr=False)
 class StepStarted:
     call: CallId
     kind: str
@@ -217,7 +220,7 @@ class StepStarted:
         return f"step.{self.status}"
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class StepDispatched:
     type = "step.dispatched"
 
@@ -225,7 +228,7 @@ class StepDispatched:
     worker: str
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class StepRetrying:
     type = "step.retrying"
 
@@ -238,7 +241,7 @@ class StepRetrying:
     masked: list[str] | None = None
 
 
-@define
+@define(repr=False)
 class StepEnded:
     call: CallId
     status: Status
@@ -257,7 +260,7 @@ class StepEnded:
         return f"step.{self.status}"
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class ServiceChanged:
     service: str
     plugin: str
@@ -274,7 +277,7 @@ class ServiceChanged:
         return f"service.{self.status}"
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class Logged:
     """A message, or a chunk of a process's `stream`. Without `call`, it is about the whole run."""
 

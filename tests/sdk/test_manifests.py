@@ -1,7 +1,7 @@
 import dataclasses
 import datetime
 import enum
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
@@ -69,9 +69,11 @@ def kinds(
     pair: tuple[int, str],
     ratio: float,
     whole: int,
+    words: Sequence[str],
+    days: Sequence[datetime.date],
     mode: Literal["a", "b"] | None = None,
 ) -> dict[str, Any]:
-    values = (tree.children[0], colour, day, either, pair, ratio, whole, mode)
+    values = (tree.children[0], colour, day, either, pair, ratio, whole, words, days[0], mode)
     return {"types": [type(value).__name__ for value in values], "back": values}
 
 
@@ -109,10 +111,12 @@ def test_inputs_arrive_as_their_hints_and_go_back_as_json(fst):
         "pair": [1, "x"],
         "ratio": 1,
         "whole": 2.0,
+        "words": ["a"],
+        "days": ["2027-01-03"],
     }
     assert fst.call("@acme/store:kinds", inputs).output == {
-        "types": ["Tree", "Colour", "date", "list", "tuple", "float", "int", "NoneType"],
-        "back": [tree["children"][0], "red", "2027-01-02", [1], [1, "x"], 1.0, 2, None],
+        "types": ["Tree", "Colour", "date", "list", "tuple", "float", "int", "tuple", "date", "NoneType"],
+        "back": [tree["children"][0], "red", "2027-01-02", [1], [1, "x"], 1.0, 2, ["a"], "2027-01-03", None],
     }
     assert fst.call("@acme/store:count", {"table": "t"}).output == {
         "rows": 5,

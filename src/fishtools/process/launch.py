@@ -13,7 +13,7 @@ from attrs import frozen
 from fishtools_sdk import ActionError
 
 
-@frozen(slots=False)
+@frozen(slots=False, eq=False, repr=False)
 class Launch:
     argv: list[str]
     cwd: Path

@@ -11,7 +11,7 @@ from ..events import Logged, notice
 _MOST_NAMED = 10
 
 
-@frozen(slots=False)
+@frozen(slots=False, eq=False, repr=False)
 class Leftover:
     """A process, without its command line, which could hold a secret."""
 

@@ -12,7 +12,7 @@ from ...events import RunError, Status, Traces
 from ...values import MAX_BYTES, JsonObject, NotJson, dump, plain
 
 
-@define
+@define(repr=False)
 class Outcome:
     status: Status
     output: Any = None

@@ -124,7 +124,7 @@ class Option(Key):
         return await proceed(call, given)
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class Step:
     id: str
     body: Kind
@@ -159,7 +159,7 @@ class Step:
         return [*after, *(option.text() for option in sorted(self.options, key=lambda o: o.is_outermost))]
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class StepList:
     """Children of a step. Lists with a `side` are alternatives, of which a call runs one."""
 
@@ -168,7 +168,7 @@ class StepList:
     in_order: bool = True
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class Workflow:
     id: str
     # As people should read it.
@@ -202,7 +202,7 @@ class Workflow:
         return *self.steps, *self.final_steps
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class Plan:
     entry: str
     workflows: dict[str, Workflow]

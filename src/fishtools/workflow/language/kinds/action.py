@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ..plan import Reading, Running
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class CallAction(Kind):
     key, label, aliases, is_call = "action", "Action", ("uses",), True
     is_unit = True

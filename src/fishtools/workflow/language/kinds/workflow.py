@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..plan import Reading, Running
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class CallWorkflow(Kind):
     key, label, is_call = "workflow", "Workflow", True
     is_unit = True

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
-from timeit import timeit
+from time import perf_counter
 from typing import Any
 
 from timing import Command, program, report, report_ratio, side_by_side, time_once
@@ -126,17 +126,17 @@ def expressions(folder: Path) -> None:
     rows = [{"kind": draw.choice("abc"), "size": draw.randrange(1000)} for _ in range(100_000)]
     (folder / "rows.json").write_text(json.dumps(rows))
     total = 'sum(r.size for r in steps.load.output.value if r.kind == "a" and r.size > 100)'
-    steps = [
-        f"  - {{ id: load, std:read_json: {folder / 'rows.json'} }}\n",
-        f"  - std:set: ${{{{ {total} }}}}\n",
-    ]
-    command, ours_each, python_each = fst(folder / "sum", steps), [], []
-    for _ in range(7):
+    # The first expression of a run also pays for an import, which the case above has counted.
+    values = ("sum([1])", total)
+    load = f"  - {{ id: load, std:read_json: {folder / 'rows.json'} }}\n"
+    command = fst(folder / "sum", [load, *(f"  - std:set: ${{{{ {value} }}}}\n" for value in values)])
+    ours_each, python_each = [], []
+    for _ in range(9):
         time_once(command)
         ours_each.append(recorded(command)["steps"][-1]["durationMs"] / 1000)
-        python_each.append(
-            timeit(lambda: sum(r["size"] for r in rows if r["kind"] == "a" and r["size"] > 100), number=1)
-        )
+        rows, started = json.loads((folder / "rows.json").read_bytes()), perf_counter()
+        sum(r["size"] for r in rows if r["kind"] == "a" and r["size"] > 100)
+        python_each.append(perf_counter() - started)
     report_ratio("Filter and sum of 100,000 / plain Python", median(ours_each), median(python_each), 3)
 
 

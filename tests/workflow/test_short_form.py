@@ -253,6 +253,16 @@ def test_what_is_computed_from_a_secret_is_secret_and_the_rest_stays_readable(la
     assert "2951413" not in record_text(result)
 
 
+@pytest.mark.parametrize("picked", ["max(ROWS, key=lambda r: r.n)", "sorted(ROWS, key=lambda r: r.n)[0]"])
+def test_part_of_a_secret_in_an_item_that_a_key_has_picked_is_secret(lab, picked):
+    lab.write("users.json", '[{"n": 1, "password": "tok-3141592"}]')
+    part = picked.replace("ROWS", "steps.u.output.value") + ".password[::-1]"
+    result = run(
+        lab, f"steps: [{{ id: u, std:read_json: users.json }}, {{ std:print: '${{{{ {part} }}}}' }}]"
+    )
+    assert [event["message"] for event in lab.events(result, "log")] == ["***"]
+
+
 def test_value_that_reaches_a_secret_field_through_vars_and_groups_is_masked_from_its_source(lab):
     lab.write("password.txt", "correct horse battery")
     shown = []

@@ -179,3 +179,14 @@ def test_keep_covers_a_step_without_an_id_that_was_edited_in_its_place(ledger):
     old = fail_at(ledger, "pay.3", paying(1, 2, 3))
     write(ledger, paying(1, 7, 3))
     assert (resume(ledger, old, keep=True).status, notes.calls) == ("succeeded", ["pay.3"])
+
+
+def test_masked_output_of_a_step_without_an_id_does_not_bar_reading_the_items(ledger):
+    body = """
+        steps:
+          - id: each
+            foreach: [1]
+            steps: [{ std:set: tok-3141592, secret: true }, { ledger:pay: 1 }]
+        outputs: { ends: "${{ [each.status for each in steps.each.items] }}" }
+    """
+    assert resume(ledger, fail_at(ledger, "each[0]/pay.1", body)).output == {"ends": ["succeeded"]}

@@ -80,9 +80,9 @@ def _sources(checked: Checked) -> tuple[tuple[str, ...], ...]:
     """A list that is only gone through counts by the fields that are read of its items."""
     paths = Counter(read.path for read in checked.reads)
     gone_through = {path[:at] for path in paths for at, key in enumerate(path) if key == "*"}
-    in_text = {read.path for read in checked.reads if read.in_text}
+    whole = {read.path for read in checked.reads if read.in_text or read.is_passed_on}
     return tuple(
-        path for path, count in paths.items() if path not in gone_through or count > 1 or path in in_text
+        path for path, count in paths.items() if path not in gone_through or count > 1 or path in whole
     )
 
 

@@ -52,7 +52,7 @@ def refuse_unmarked(node: Node, source: Source, visible: Visibility) -> None:
     if isinstance(node, Sequence):
         words = [item.text for item in node.items if isinstance(item, Scalar) and item.plain]
         if _COMPREHENSION.search(", ".join(words)) and not any("${{" in word for word in words):
-            hint = 'Write "${{ [...] }}" with the quotes, or else put each text in quotes.'
+            hint = phrase('Write "${{ [...] }}" with the quotes, or else put each text in quotes.')
             fault = problem(
                 "expression.as-list", "YAML reads this comprehension as a list of texts", hint=hint
             )

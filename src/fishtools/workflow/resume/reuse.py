@@ -289,6 +289,9 @@ class _Planner:
         found = []
         for call in reused:
             inner = call[len(path) :].replace("[", "/").replace("]", "").split("/")[1:]
+            # A step without an id is in no group's output.
+            if any("." in part for part in inner):
+                continue
             # An unfinished sub-workflow or group makes its `outputs` anew, and they are checked there.
             if not inner or not _has_outputs(step) or (Foreach.of(step) and len(inner) == 1):
                 found += [((*inner, *place), call) for place in self._recorded[call].masked]

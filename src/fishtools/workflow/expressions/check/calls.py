@@ -220,6 +220,7 @@ def _key(walk: Walk, tree: ast.expr, *, items: Value, is_choice: bool) -> Value:
 def _lambda(walk: Walk, tree: ast.expr, name: str, body: ast.expr, items: Value, is_choice: bool) -> Value:
     if is_choice and shapes.length_of(items.shape) == 1:
         items = evolve(items, shape=shapes.item_of(items.shape))
+    walk.keyed |= items.sources
     number = building.bind(walk, tree, name, building.item_variable(items))
     key = walk.require(body, walk.visit(body), ("string", "integer", "number", "boolean", "array"))
     return Value(walk.node("lambda", tree, number, key.node))

@@ -66,6 +66,7 @@ def check(source: str, scope: Scope, expected: Shape = ANY) -> Checked:
         walk.problems.append(Located(walk.text.indent, _misfit(source.strip(), value.shape, expected)))
     if walk.problems:
         return Checked(ANY, tuple(sorted(walk.problems, key=lambda found: found.offset)), tuple(walk.reads))
+    walk.mark(walk.keyed & value.sources, is_passed_on=True)
     program = (source, value.node, tuple(walk.paths), tuple(walk.constants), tuple(walk.parts))
     return Checked(
         value.shape, (), tuple(walk.reads), program, _reference(walk, value), frozenset(walk.functions)

@@ -47,6 +47,8 @@ class Read:
     guarded: bool = False
     # Whether its value can become part of a text.
     in_text: bool = False
+    # Whether it is a list whose items a `key` looks at, and which can then be in the result with all their fields.
+    is_passed_on: bool = False
 
 
 @frozen(slots=False)
@@ -81,6 +83,8 @@ class Walk:
         self.reads: list[Read] = []
         self.problems: list[Located] = []
         self.functions: set[str] = set()
+        # The numbers of the reads whose items a `key` looks at.
+        self.keyed: set[int] = set()
         # The variables of the comprehensions and lambdas that the walk is inside.
         self.variables: dict[str, Value] = {}
         self.variable_count = 0

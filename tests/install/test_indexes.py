@@ -171,12 +171,40 @@ def test_index_url_wins_over_the_settings(bench, configure, private, stranger, s
     assert bench.versions("boat") == ("1.0", "1.0") and not stranger.asked
 
 
-def test_pips_extra_index_on_disk_supplies_only_what_the_main_one_lacks(bench, configure, private, tmp_path):
+def test_pips_extra_index_on_disk_supplies_what_the_main_one_lacks_and_no_older_version(
+    bench, configure, private, tmp_path
+):
     cache = index_on_disk(stock(tmp_path / "cache", "0.5"))
     shutil.rmtree(private.folder / "moon")
     configure({"PIP_INDEX_URL": private.url, "PIP_EXTRA_INDEX_URL": cache.as_uri()})
     bench.install("fst-boat", **ONLINE)
     assert bench.locked_libraries == {"tide": "1.0", "moon": "0.5"}
+
+
+def test_higher_version_on_pips_extra_index_on_disk_wins_and_is_locked_with_its_hash(
+    bench, configure, private, clone, tmp_path
+):
+    disk = index_on_disk(stock(tmp_path / "disk", "2.0"))
+    configure({"PIP_INDEX_URL": private.url, "PIP_EXTRA_INDEX_URL": disk.as_uri()})
+    bench.install("fst-boat", **ONLINE)
+    assert bench.versions("boat") == ("2.0", "2.0")
+    assert file_hash(next(disk.glob("moon/*.whl"))) in str(bench.lock)
+    fresh = clone()
+    fresh.sync(locked=True, **ONLINE)
+    assert fresh.versions("boat") == ("2.0", "2.0")
+
+
+@pytest.mark.parametrize("source", ["find-links", "extra index", "uv's index"])
+def test_extra_index_on_disk_lets_no_stranger_outbid_a_private_source(
+    bench, configure, private, stranger, tmp_path, source
+):
+    disk = index_on_disk(stock(tmp_path / "disk", "0.5")).as_uri()
+    extras = f"{disk} {private.url}" if source == "extra index" else disk
+    configure({"PIP_INDEX_URL": stranger.url, "PIP_EXTRA_INDEX_URL": extras})
+    configure({"UV_INDEX": private.url} if source == "uv's index" else {})
+    folders = list(private.folder.iterdir()) if source == "find-links" else []
+    bench.install("fst-boat", offline=False, find_links=folders)
+    assert bench.versions("boat") == ("1.0", "1.0") and not stranger.asked
 
 
 def test_wrong_password_is_an_error_and_no_reason_to_try_the_next_index(bench, configure, serve, stranger):

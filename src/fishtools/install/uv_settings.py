@@ -64,7 +64,10 @@ def gather_settings(
     if not settings.get("no-index") and not any(index.get("default") for index in settings["index"]):
         # pip's no-index must not turn off an index that uv was given.
         layers.append({"no-index": False} if settings["index"] else {})
-        layers.append(_from_pip(read_pip_settings(), public_index))
+        layers.append(pip := _from_pip(read_pip_settings(), public_index))
+        # uv has one strategy for all indexes, and this one would let a stranger outbid a private server or folder.
+        if not (flat or settings["index"]) and _has_extras_only_on_disk(pip):
+            layers.append({"index-strategy": "unsafe-best-match"})
     # The bundled roots serve a system that has none.
     settings = _merged([{"index": flat}, *layers, {"tls-ca-store": ["system", "bundled"]}])
     if settings.get("no-index"):
@@ -170,6 +173,12 @@ def _from_pip(pip: Mapping[str, str], public_index: Callable[[], str]) -> UvSett
         **dict.fromkeys(("http-proxy", "https-proxy"), pip.get("proxy")),
     }
     return {key: value for key, value in settings.items() if value}
+
+
+def _has_extras_only_on_disk(pip: UvSettings) -> bool:
+    """Such an index may be private or a stale cache, so neither order is right, and the higher version must win."""
+    extras = pip.get("index", [])[1:]
+    return bool(extras) and not any(_is_remote(index["url"]) for index in extras)
 
 
 def _is_remote(place: str) -> bool:

@@ -148,6 +148,15 @@ def test_a_read_only_bundle_lists_runs_and_shows_records_but_refuses_edits(small
         assert (done.returncode, "read-only" in done.stderr) == (2, True), edit
 
 
+def test_a_read_only_bundle_without_regex_refuses_a_workflow_that_calls_match(small_room):
+    steps = """steps: [{run: touch ran}, {when: 'match("a", run.id)', std:print: found}]"""
+    projects.write_files(small_room.home, {"outside.yaml": steps})
+    for _ in ("checked", "from the cache"):
+        (problem,) = small_room.json("run", "outside.yaml", code=2)["problems"]
+        assert (problem["code"], problem["file"].endswith("outside.yaml")) == ("bundle.no-patterns", True)
+    assert not (small_room.home / "ran").exists()
+
+
 def test_the_terminal_workbench_and_the_web_page_can_be_imported(room):
     script = "import fishtools.tui.terminal, fishtools_web, ssl, sqlite3, ctypes, lzma, bz2, uuid, decimal"
     script += "; print(ssl.create_default_context().cert_store_stats()['x509_ca'] > 100)"

@@ -13,11 +13,8 @@ from ..install.catalog import Catalog
 from ..install.distributions import HOST_NAMES, normal
 from ..install.locked_packages import wheel_fault
 from ..project import LOCK_FILE
-from ..workflow.expressions.functions import patterns
-from ..workflow.expressions.functions.table import FUNCTIONS
-from ..workflow.language.computed import Computed
 from ..workflow.language.plan import Plan
-from ..workflow.language.templates import found_in
+from ..workflow.pattern_use import calls_patterns
 from . import pins
 from .parts import Part
 from .pins import PinnedLibrary
@@ -33,15 +30,7 @@ def _needs_patterns(plans: Sequence[Plan]) -> bool:
     """A worker's bundle has no plans, and must run whatever its coordinator can."""
     if not plans:
         return find_spec("regex") is not None
-    templates = [workflow.templates() for plan in plans for workflow in plan.workflows.values()]
-    return any(_calls_pattern(computed.program[1]) for computed in found_in(templates, Computed))
-
-
-def _calls_pattern(node: object) -> bool:
-    match node:
-        case ("call", _, str(name), *_) if FUNCTIONS[name].run.__module__ == patterns.__name__:
-            return True
-    return isinstance(node, tuple) and any(map(_calls_pattern, node))
+    return any(calls_patterns(workflow) for plan in plans for workflow in plan.workflows.values())
 
 
 def _as_bundled(libraries: Iterable[PinnedLibrary]) -> list[PinnedLibrary]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from attrs import frozen
 
-from ..errors import Problem, Refused
+from ..errors import Problem, Refused, problem
+from ..install import bundle
 from ..runtime.plugin_set import PluginSet
 from ..workflow.language.kinds.action import single_call
 from ..workflow.language.plan import Plan
@@ -41,7 +43,21 @@ def plan_workflow(plugins: PluginSet, library: Library, path: Path, *, config: b
             catalog.project.cache.put(name, key, (plan, needed, services, with_config))
     if problems := problems + plugins.config_problems(with_config if config else ()):
         raise Refused(*problems)
+    if bundle.is_read_only() and not find_spec("regex"):
+        _refuse_patterns(plan)
     return Planned(plan, needed, services)
+
+
+def _refuse_patterns(plan: Plan) -> None:
+    from ..workflow.pattern_use import calls_patterns
+
+    fault = problem(
+        "bundle.no-patterns",
+        "this read-only bundle has no match, capture or find_all, since no packed workflow calls them",
+        hint="Pack this workflow too, or pack without --read-only.",
+    )
+    if files := [workflow.file for workflow in plan.workflows.values() if calls_patterns(workflow)]:
+        raise Refused(*map(fault.at, dict.fromkeys(files)))
 
 
 def plan_call(plugins: PluginSet, action: str, *, command: bool = False) -> Planned:

@@ -86,6 +86,35 @@ def test_every_step_has_its_state_in_its_place(fst, shapes):
     assert (rows["flaky"]["attempt"], rows["tidy"]["side"]) == (2, "finally")
 
 
+def test_each_item_of_a_group_has_the_groups_steps_as_its_rows(fst):
+    fst.write(
+        "workflows/loop.yaml",
+        """
+        steps:
+          - id: each
+            foreach: {items: [a, b]}
+            steps:
+              - {id: first, std:set: {value: 1}}
+              - {id: check, when: 'item == "b"', std:fail: Not b}
+              - {id: last, std:set: {value: 2}}
+        """,
+    )
+    os.utime(fst.root / "workflows/loop.yaml", (1, 1))
+    rows = drawn(collect(fst, "progress", fst.run("loop").run_id))
+    assert [(path, row["parent"], row["status"]) for path, row in rows.items()] == [
+        ("each", "", "failed"),
+        ("each[0]", "each", "succeeded"),
+        ("each[0]/first", "each[0]", "succeeded"),
+        ("each[0]/check", "each[0]", "skipped"),
+        ("each[0]/last", "each[0]", "succeeded"),
+        ("each[1]", "each", "failed"),
+        ("each[1]/first", "each[1]", "succeeded"),
+        ("each[1]/check", "each[1]", "failed"),
+        ("each[1]/last", "each[1]", "pending"),
+    ]
+    assert (rows["each"]["kind"], rows["each"]["items"]) == ("foreach", 2)
+
+
 def test_log_tells_each_failure_once_and_has_no_control_codes(fst, shapes):
     logs = [line[1:] for batch in collect(fst, "progress", shapes.run_id) for line in batch["logs"]]
     assert logs == [

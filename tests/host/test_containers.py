@@ -80,7 +80,7 @@ def till(shop):
 def test_each_service_is_in_the_container_of_its_scope(shop):
     containers = shop.containers
     assert {"config", "application", "service:stock"} <= containers.app.providers.keys()
-    assert {"record", "grace", "processes", "dispatcher", "service:basket"} <= containers.run.providers.keys()
+    assert {"processes", "dispatcher", "service:basket"} <= containers.run.providers.keys()
     assert list(containers.step.providers) == ["service:providers"]
     assert till(shop) == "[['stock']]"
     assert containers.service("stock")() == "stock"

@@ -11,11 +11,12 @@ from fishtools_sdk._errors import DeclarationError
 
 ARITHMETIC = """
     import asyncio, decimal
-    from fishtools_sdk import Plugin
+    from typing import Annotated
+    from fishtools_sdk import Plugin, Schema
     plugin = Plugin("sums")
 
     @plugin.action(instant={instant})
-    {kind} coarse() -> None:
+    {kind} coarse(by: Annotated[float, Schema(multipleOf=0.5)]) -> None:
         decimal.getcontext().prec = 2
 
     @plugin.action(instant={instant})
@@ -46,9 +47,37 @@ LIBRARIES = """
 @pytest.mark.parametrize(("kind", "instant"), [("async def", False), ("def", False), ("def", True)])
 def test_decimal_context_of_one_call_does_not_reach_the_next(fst, kind, instant):
     fst.add(fst.write("sums.py", ARITHMETIC.format(kind=kind, instant=instant)))
-    steps = "steps: [{ id: a, action: sums:coarse }, { id: b, action: sums:divide }]"
+    # The engine checks `multipleOf` with decimals, so it has a context before the first call.
+    steps = "inputs: { type: object, properties: { by: { type: number } }, required: [by] }\n"
+    steps += "steps: [{ sums:coarse: { by: { $ref: inputs.by } } }, { id: b, action: sums:divide }]"
     write_workflow(fst, steps + "\noutputs: { result: { $ref: steps.b.output.result } }")
-    assert fst.run("main").output == {"result": "12345"}
+    assert fst.run("main", {"by": 1.5}).output == {"result": "12345"}
+
+
+def test_decimal_context_of_one_provider_does_not_reach_the_next(fst):
+    source = """
+        import decimal
+        from typing import Annotated
+        from fishtools_sdk import Inject, Plugin, Schema
+        plugin = Plugin("p")
+
+        @plugin.provides("p.coarse", scope="run")
+        async def coarse():
+            decimal.getcontext().prec = 2
+            yield None
+
+        @plugin.provides("p.quotient", scope="step")
+        async def quotient(_: Annotated[None, Inject("p.coarse")]):
+            yield str(decimal.Decimal(12345) / 1)
+
+        @plugin.action
+        async def divide(
+            by: Annotated[float, Schema(multipleOf=0.5)], result: Annotated[str, Inject("p.quotient")]
+        ) -> dict[str, str]:
+            return {"result": result}
+    """
+    fst.add(fst.write("p.py", source))
+    assert fst.call("p:divide", {"by": 1.5}).output == {"result": "12345"}
 
 
 def test_instant_action_must_be_a_plain_def():

@@ -19,7 +19,7 @@ from ..errors import Failure
 from ..events import CallId, RunError, ServiceChanged, Traces
 from ..host import calling
 from ..manifest import Action
-from ..runtime.plugin_set import PluginSet
+from ..runtime.plugin_set import LoadedPlugins
 from ..runtime.services import ServiceHost
 from ..values import JsonObject
 from ..workflow.engine.calls import Handover, Returned
@@ -47,7 +47,7 @@ class RunCalls:
     def __init__(
         self,
         plan: Plan,
-        plugins: PluginSet,
+        plugins: LoadedPlugins,
         record: Log,
         start_dir: Path,
         services: ServiceHost,
@@ -59,7 +59,7 @@ class RunCalls:
         self._services = services
         self._scope: ServiceScope | None = None
         self._wired: Any = None
-        self._first_context: Context | None = None
+        self._context = Context()
         self._own_processes: Processes | None = None
         self._view: WorkflowView | None = None
         self._service_changed = service_changed
@@ -71,6 +71,13 @@ class RunCalls:
         self.grace = Grace(plugins.timeouts.grace)
         self.loop = asyncio.get_running_loop()
         self.thread = threading.get_ident()
+
+    def keep_context(self) -> None:
+        """Start each call from the context as it is now, before the engine has run in it.
+
+        The engine's context gathers objects that one call could change for the next, as `decimal` keeps one.
+        """
+        self._context = copy_context()
 
     def is_interrupted(self) -> bool:
         return self.interrupted
@@ -115,16 +122,14 @@ class RunCalls:
             run_on = _executor_of(site)
             if place is None or _executor_of(place) == run_on:
                 action = self.action(id)
-                manifest = self._plugins.catalog.manifest(action.plugin)
-                assert manifest
-                metadata = action.metadata, manifest.metadata
+                metadata = action.metadata, self._plugins.manifest(action.plugin).metadata
                 uses.append(ActionUse(path, id, *metadata, conditional, None if site is place else run_on))
         return WorkflowView(self._plan.workflow.id, self._plan.workflow.title, tuple(uses))
 
     def _declared_action(self, id: str) -> Action:
         """A plugin that only workers use is not loaded here."""
         plugin, _, name = id.rpartition(":")
-        return self._plugins.catalog.manifests[plugin].actions[name]
+        return self._plugins.manifest(plugin).actions[name]
 
     async def hand_over(self, call: Handover) -> Outcome:
         container = self._container
@@ -141,9 +146,7 @@ class RunCalls:
     async def call(self, action: Action, inputs: JsonObject, id: CallId, cancel: Cancel) -> Returned:
         plugin = self._plugins.loaded[action.plugin]
         step = RunStep(self, plugin, action, id)
-        # The engine's own context gathers objects that a call could change for the next, as `decimal` keeps one.
-        self._first_context = self._first_context or copy_context()
-        context = self._first_context.copy()
+        context = self._context.copy()
         context.run(current_step.set, step)
         token = current_step.set(step)
         value, error, services = None, None, {}

@@ -173,6 +173,7 @@ class Run:
     ) -> RunResult:
         current_run.set(self)
         secret_listener.set(self.record.keep_secret)
+        self._calls.keep_context()
         started = perf_counter()
         try:
             try:

@@ -37,9 +37,7 @@ class RunContainer(containers.DeclarativeContainer):
     # A higher room has this class, so a run gives it with its first `runOn`.
     dispatcher_class: Any = providers.Dependency()
 
-    record = providers.Callable(operator.attrgetter("record"), context)
-    grace = providers.Callable(operator.attrgetter("grace"), context)
-    processes = providers.Resource(_processes, grace, context.provided.is_interrupted)
+    processes = providers.Resource(_processes, context.provided.grace, context.provided.is_interrupted)
     dispatcher: Any = providers.Resource(operator.call, dispatcher_class, context, plan, plugins)
 
 

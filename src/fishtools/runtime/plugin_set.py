@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
+
+from fishtools_sdk import Plugin
 
 from ..errors import Failure, Problem, Refused, problem
 from ..graphs import reachable
@@ -13,7 +16,7 @@ from ..host.loaded import Function, LoadedPlugin
 from ..install.catalog import Catalog
 from ..install.layers import Layer
 from ..install.official import BUILT_IN
-from ..manifest import Action, Service
+from ..manifest import Action, Manifest, Service
 from ..project import PROJECT_FILE, Timeouts
 from ..records.masking import Masker
 from ..values import JsonObject
@@ -25,12 +28,14 @@ if TYPE_CHECKING:
 in_use: list[Origin | None] = []
 
 
-class LoadedPlugins:
+class LoadedPlugins(ABC):
     """The plugins whose code is in this process, with their actions and services."""
 
     def __init__(self, timeouts: Timeouts) -> None:
         self.timeouts = timeouts
         self.loaded: dict[str, LoadedPlugin] = {}
+        # The settings that each loaded plugin was given.
+        self.loaded_config: dict[str, JsonObject] = {}
         # The secrets of config and of long-lived services, which every run must mask.
         self.masker = Masker()
         self._services: dict[str, Service] = {}
@@ -41,11 +46,37 @@ class LoadedPlugins:
         """What a step's program gets beside this process's variables."""
         return {}
 
-    def keep(self, plugin: LoadedPlugin) -> None:
-        manifest = plugin.manifest
+    @abstractmethod
+    def manifest(self, plugin: str) -> Manifest:
+        """That of an available plugin, loaded or not."""
+
+    @abstractmethod
+    def config(self, plugin: str) -> JsonObject:
+        """A plugin's checked settings, whose secrets are masked from then on."""
+
+    @abstractmethod
+    def _environment_choices(self, plugin: str) -> dict[str, dict[str, str]]: ...
+
+    @abstractmethod
+    def _import(self, plugin: str) -> tuple[Plugin, str]:
+        """A plugin's declarations, and its folder."""
+
+    @abstractmethod
+    def _fail_load(self, plugin: str, error: BaseException) -> NoReturn:
+        """Raise for a plugin that could not be imported, or does not match its manifest."""
+
+    def _load(self, plugin: str, *, built_in: bool = False) -> None:
+        manifest, config = self.manifest(plugin), self.config(plugin)
+        try:
+            declarations, folder = self._import(plugin)
+            loaded = LoadedPlugin(declarations, Path(folder), manifest, config, built_in=built_in)
+        except (Exception, SystemExit) as error:
+            self._fail_load(plugin, error)
+        loaded.environment_choices = self._environment_choices(plugin)
         self._services |= manifest.services
         self._actions |= {action.id: action for action in manifest.actions.values()}
-        self.loaded[manifest.id] = plugin
+        self.loaded[plugin] = loaded
+        self.loaded_config[plugin] = config
 
     def action(self, id: str) -> Action:
         return self._actions[id]
@@ -73,8 +104,6 @@ class PluginSet(LoadedPlugins):
         self.layers = layers
         # Equal keys mean the same code and the same config.
         self.key = key
-        # The settings that each loaded plugin was given.
-        self.loaded_config: dict[str, JsonObject] = {}
         # Why the last import of a plugin failed.
         self.import_faults: dict[str, str] = {}
         self._leased: dict[str, PackageLease] = {}
@@ -83,9 +112,13 @@ class PluginSet(LoadedPlugins):
     def added_variables(self) -> dict[str, str]:
         return self.catalog.added_variables
 
-    def config(self, plugin: str) -> JsonObject:
+    def manifest(self, plugin: str) -> Manifest:
         manifest = self.catalog.manifest(plugin)
         assert manifest
+        return manifest
+
+    def config(self, plugin: str) -> JsonObject:
+        manifest = self.manifest(plugin)
         entry = self.catalog.settings.plugins.get(plugin)
         if entry and entry.environments:
             from .environments import choice_faults
@@ -127,32 +160,36 @@ class PluginSet(LoadedPlugins):
             if installed.origin and (not installed.origin.site or self.catalog.packed(id)):
                 bind(installed.origin)
         for plugin in missing:
-            manifest, origin = self.catalog.manifest(plugin), self.catalog.installed[plugin].origin
-            assert manifest and origin
-            config = self.loaded_config[plugin] = self.config(plugin)
-            entry = self.catalog.settings.plugins.get(plugin)
-            try:
-                if entry:
-                    self._provide_packages(plugin)
-                declarations, folder = import_plugin(origin)
-                loaded = LoadedPlugin(
-                    declarations, Path(folder), manifest, config, built_in=plugin in BUILT_IN
-                )
-            except (Exception, SystemExit) as error:
-                from ..install.describe import import_failure
-
-                fault = problem(
-                    "plugin.import-failed",
-                    "the plugin {plugin} cannot be loaded: {reason}",
-                    plugin=plugin,
-                    reason=self.masker.text(import_failure(error, origin)),
-                    hint="" if isinstance(error, Failure) else '"fst doctor" checks its files and libraries.',
-                )
-                self.import_faults[plugin] = fault.message
-                raise Refused(fault.at(PROJECT_FILE, entry.line) if entry else fault) from None
+            self._load(plugin, built_in=plugin in BUILT_IN)
             self.import_faults.pop(plugin, None)
-            loaded.environment_choices = entry.environments if entry else {}
-            self.keep(loaded)
+
+    def _origin(self, plugin: str) -> Origin:
+        origin = self.catalog.installed[plugin].origin
+        assert origin
+        return origin
+
+    def _environment_choices(self, plugin: str) -> dict[str, dict[str, str]]:
+        entry = self.catalog.settings.plugins.get(plugin)
+        return entry.environments if entry else {}
+
+    def _import(self, plugin: str) -> tuple[Plugin, str]:
+        if plugin in self.catalog.settings.plugins:
+            self._provide_packages(plugin)
+        return import_plugin(self._origin(plugin))
+
+    def _fail_load(self, plugin: str, error: BaseException) -> NoReturn:
+        from ..install.describe import import_failure
+
+        fault = problem(
+            "plugin.import-failed",
+            "the plugin {plugin} cannot be loaded: {reason}",
+            plugin=plugin,
+            reason=self.masker.text(import_failure(error, self._origin(plugin))),
+            hint="" if isinstance(error, Failure) else '"fst doctor" checks its files and libraries.',
+        )
+        self.import_faults[plugin] = fault.message
+        entry = self.catalog.settings.plugins.get(plugin)
+        raise Refused(fault.at(PROJECT_FILE, entry.line) if entry else fault) from None
 
     def _provide_packages(self, plugin: str) -> None:
         """Make importable what is installed for a plugin and for those that it depends on."""

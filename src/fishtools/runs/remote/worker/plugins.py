@@ -4,25 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NoReturn
+
+from fishtools_sdk import Plugin
 
 from ....errors import Failure, message_of
 from ....host.importing import Origin, bind, import_plugin
-from ....host.loaded import LoadedPlugin
 from ....install import bundle, official
-from ....install.catalog import Catalog
 from ....manifest import Manifest
-from ....project import Project, Settings, Timeouts
-from ....runtime.plugin_set import PluginSet
+from ....project import Timeouts
+from ....runtime.plugin_set import LoadedPlugins
 from ....schema.preparing import Preparer
+from ....values import JsonObject
 from ..orders import AddPlugin, ConfigurePlugin
 
 
-class WorkerPlugins(PluginSet):
+class WorkerPlugins(LoadedPlugins):
     """Config stays in memory: `folder` gets only code."""
 
     def __init__(self, folder: Path, timeouts: Timeouts) -> None:
-        super().__init__(Catalog(Project(folder), Settings({}, timeouts=timeouts)), [], "")
+        super().__init__(timeouts)
         self._sent: dict[str, AddPlugin] = {}
+        self._manifests: dict[str, Manifest] = {}
         self._configs: dict[str, ConfigurePlugin] = {}
         self._folder = folder
         self._bound: set[str] = set()
@@ -30,6 +33,7 @@ class WorkerPlugins(PluginSet):
     def take(self, order: AddPlugin | ConfigurePlugin) -> None:
         if isinstance(order, AddPlugin):
             self._sent[order.id] = order
+            self._manifests[order.id] = Manifest.from_json(order.manifest)
         else:
             self._configs[order.plugin] = order
 
@@ -40,19 +44,27 @@ class WorkerPlugins(PluginSet):
             bind(self._origin(id))
             self._bound.add(id)
         for id in [id for id in plugins if id not in self.loaded]:
-            manifest, config = Manifest.from_json(self._sent[id].manifest), self._configs[id].config
-            Preparer(None, self.masker.add, defaults=False)(config, manifest.config)
-            try:
-                declarations, folder = import_plugin(self._origin(id))
-                if declarations.version != manifest.version:
-                    raise Failure(f"it has version {declarations.version} there, and {manifest.version} here")
-                loaded = LoadedPlugin(declarations, Path(folder), manifest, config)
-            except (Exception, SystemExit) as error:
-                raise Failure(
-                    f"The plugin {id} cannot be loaded on the worker: {message_of(error)}"
-                ) from error
-            loaded.environment_choices = self._configs[id].environments
-            self.keep(loaded)
+            self._load(id)
+
+    def manifest(self, plugin: str) -> Manifest:
+        return self._manifests[plugin]
+
+    def config(self, plugin: str) -> JsonObject:
+        config = self._configs[plugin].config
+        Preparer(None, self.masker.add, defaults=False)(config, self.manifest(plugin).config)
+        return config
+
+    def _environment_choices(self, plugin: str) -> dict[str, dict[str, str]]:
+        return self._configs[plugin].environments
+
+    def _import(self, plugin: str) -> tuple[Plugin, str]:
+        declarations, folder = import_plugin(self._origin(plugin))
+        if declarations.version != (wanted := self.manifest(plugin).version):
+            raise Failure(f"it has version {declarations.version} there, and {wanted} here")
+        return declarations, folder
+
+    def _fail_load(self, plugin: str, error: BaseException) -> NoReturn:
+        raise Failure(f"The plugin {plugin} cannot be loaded on the worker: {message_of(error)}") from error
 
     def _origin(self, id: str) -> Origin:
         root, fields = self._folder, self._sent[id].origin

@@ -220,6 +220,7 @@ class WorkerRun:
 
     async def _perform(self, order: StartCall, cancel: Cancel) -> Outcome:
         secret_listener.set(self.keep_secret)
+        self._calls.keep_context()
         self.masker.add(order.secrets)
         if self._fault:
             raise self._fault

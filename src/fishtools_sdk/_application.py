@@ -153,10 +153,10 @@ class Packer(Protocol):
 
     async def preview(
         self, request: Mapping[str, Any], *, sizes: bool = True, on_progress: Listener | None = None
-    ) -> Json:
+    ) -> Answer:
         """What would be packed. Measuring `sizes` may download the runtime and libraries."""
 
-    async def pack(self, request: Mapping[str, Any], *, on_progress: Listener | None = None) -> Json:
+    async def pack(self, request: Mapping[str, Any], *, on_progress: Listener | None = None) -> Answer:
         """Write a bundle. A request has `workflows`, and may have the options of `fst pack`."""
 
 

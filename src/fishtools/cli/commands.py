@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Awaitable, Iterable
-from typing import Any
+from typing import Any, Unpack
 
 import click
 
@@ -21,7 +21,7 @@ from ..values import as_text
 from .console import Console
 from .context import Invocation, pass_invocation
 from .prompts import TerminalUi
-from .running import EXIT_CODES, follow, given_inputs, run_options, show_result
+from .running import EXIT_CODES, RunOptions, follow, given_inputs, run_options, show_result
 from .streams import catch_plugin_output, err, out
 
 _OPTION_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
@@ -75,11 +75,10 @@ def _as_click_command(entry: CommandEntry) -> click.Command:
     )
     @run_options
     @pass_invocation
-    def command(invocation: Invocation, /, **options: Any) -> int:
-        named = [
-            f"{name}={as_text(options[key])}" for key, name in offered.items() if options[key] is not None
-        ]
-        given = given_inputs(options | {"assignments": [*options["assignments"], *named]})
+    def command(invocation: Invocation, /, **options: Unpack[RunOptions]) -> int:
+        values = {name: options.get(key) for key, name in offered.items()}
+        named = [f"{name}={as_text(value)}" for name, value in values.items() if value is not None]
+        given = given_inputs({**options, "assignments": [*options["assignments"], *named]})
         shows = err if options["as_json"] else out
         console = Console(err, verbose=options["verbose"], quiet=True, prints=shows)
         ui = TerminalUi(console, shows)
@@ -118,7 +117,7 @@ def _option(key: str, name: str, shape: Shape) -> click.Option:
     return click.Option([f"--{flag}", key], metavar=metavar, help=about)
 
 
-def _host(invocation: Invocation, name: str, given: Given, ui: TerminalUi, options: dict[str, Any]) -> int:
+def _host(invocation: Invocation, name: str, given: Given, ui: TerminalUi, options: RunOptions) -> int:
     """The first signal stops the command, and the second ends its grace period."""
     # Before any autostart service can act.
     inputs = App(config=options["config"]).check_command(name, given)

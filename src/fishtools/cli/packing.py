@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..app.application import App
 from ..records.text import size
 from .context import Invocation, complete_plugin, complete_workflow, json_option, pass_invocation
 from .streams import err, out
+
+if TYPE_CHECKING:
+    from ..pack.contents import Preview
+    from ..runs.packing import Packed
 
 
 @click.command()
@@ -48,30 +52,27 @@ def pack(invocation: Invocation, /, dry_run: bool, as_json: bool, **options: Any
     def show_progress(progress: dict[str, Any]) -> None:
         err.line(err.styled(f"[{progress['done'] + 1}/{progress['total']}] {progress['message']}", dim=True))
 
-    async def work(app: App) -> dict[str, Any]:
-        return await (app.packer.preview if dry_run else app.packer.pack)(request, on_progress=show_progress)
-
-    answer = invocation.use(work)
-    if as_json:
-        return out.json(answer)
     if dry_run:
-        _show_contents(answer)
-    _show_needs(answer)
-    if not dry_run:
-        tested = (
-            "smoke-tested" if answer["smokeTested"] else "not smoke-tested: it cannot run on this machine"
-        )
-        out.line(f"Wrote {answer['archive']} ({_size(answer['archiveSize'])}, {tested})")
+        preview = invocation.use(lambda app: app.packer.preview(request, on_progress=show_progress))
+        return out.json(preview) if as_json else _show_preview(preview)
+    packed = invocation.use(lambda app: app.packer.pack(request, on_progress=show_progress))
+    return out.json(packed) if as_json else _show_packed(packed)
+
+
+def _show_packed(packed: Packed) -> None:
+    _show_needs(packed)
+    tested = "smoke-tested" if packed["smokeTested"] else "not smoke-tested: it cannot run on this machine"
+    out.line(f"Wrote {packed['archive']} ({_size(packed['archiveSize'])}, {tested})")
 
 
 def _size(count: int | None) -> str:
     return "unknown" if count is None else size(count)
 
 
-def _show_contents(preview: dict[str, Any]) -> None:
+def _show_preview(preview: Preview) -> None:
     kind = "read-only" if preview["readOnly"] else "the whole tool"
     out.line(f"{preview['name']} for {preview['target']}: {kind}, {_size(preview['size'])} unpacked\n")
-    sections: dict[tuple[str, ...], list[tuple[object, ...]]] = {
+    sections: dict[tuple[str, ...], Sequence[tuple[object, ...]]] = {
         ("Workflow", "File", ""): [
             (entry["id"], entry["file"], "entry" * entry["entry"]) for entry in preview["workflows"]
         ]
@@ -90,9 +91,10 @@ def _show_contents(preview: dict[str, Any]) -> None:
         if rows:
             out.table(headings, rows)
             out.line()
+    _show_needs(preview)
 
 
-def _show_needs(answer: dict[str, Any]) -> None:
+def _show_needs(answer: Preview) -> None:
     out.line("The target must provide:")
     for need in answer["needs"]:
         out.line(f"  {need['message']}")

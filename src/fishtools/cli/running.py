@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack, cast
 
 import click
 
@@ -33,6 +33,19 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 EXIT_CODES = {"succeeded": 0, "stopped": 0, "failed": 1, "cancelled": CANCELLED}
+
+
+class RunOptions(TypedDict):
+    """What `run_options` adds to a command."""
+
+    assignments: Sequence[str]
+    input_file: str | None
+    config: str | None
+    runs_dir: str | None
+    as_json: bool
+    verbose: bool
+    # The words after `--`, for a command that takes them.
+    args: NotRequired[list[str] | None]
 
 
 def run_options(command: Command) -> Command:
@@ -67,7 +80,7 @@ def _ask_secret(name: str) -> str:
         signal.signal(signal.SIGINT, handler)
 
 
-def given_inputs(options: dict[str, Any]) -> Given:
+def given_inputs(options: RunOptions) -> Given:
     ask = _ask_secret if can_ask() else None
     return Given(None, options["input_file"], options["assignments"], ask, options.get("args"))
 
@@ -89,7 +102,7 @@ def follow(
     invocation: Invocation,
     start: Callable[[App], Awaitable[Run]],
     console: Console,
-    options: dict[str, Any],
+    options: RunOptions,
 ) -> RunResult:
     """Start a run and see it to its end. The first signal cancels it, and the second ends its grace period."""
     descriptors = DescriptorMask()
@@ -123,7 +136,7 @@ def follow(
 
 
 def _perform(
-    invocation: Invocation, start: Callable[[App, Given], Awaitable[Run]], options: dict[str, Any]
+    invocation: Invocation, start: Callable[[App, Given], Awaitable[Run]], options: RunOptions
 ) -> int:
     console, given = Console(err, verbose=options["verbose"]), given_inputs(options)
     result = follow(invocation, lambda app: start(app, given), console, options)
@@ -151,7 +164,7 @@ def show_result(result: RunResult, as_json: bool) -> int:
 @run_options
 @click.option("--dry-run", is_flag=True, help="Show the plan, its plugins and its services, and run nothing.")
 @pass_invocation
-def run(invocation: Invocation, /, workflow: str, dry_run: bool, **options: Any) -> int:
+def run(invocation: Invocation, /, workflow: str, dry_run: bool, **options: Unpack[RunOptions]) -> int:
     """Run a workflow, by its id or its file."""
     if dry_run:
         return _show_plan(
@@ -164,7 +177,7 @@ def run(invocation: Invocation, /, workflow: str, dry_run: bool, **options: Any)
 @click.argument("action", metavar="PLUGIN:ACTION", shell_complete=complete_action)
 @run_options
 @pass_invocation
-def call(invocation: Invocation, /, action: str, **options: Any) -> int:
+def call(invocation: Invocation, /, action: str, **options: Unpack[RunOptions]) -> int:
     """Run one action, as a recorded run."""
     return _perform(invocation, lambda app, given: app.start_call(action, given), options)
 
@@ -183,7 +196,13 @@ def call(invocation: Invocation, /, action: str, **options: Any) -> int:
 @run_options
 @pass_invocation
 def resume(
-    invocation: Invocation, /, run_id: str, start_at: tuple[str, ...], keep: bool, again: bool, **options: Any
+    invocation: Invocation,
+    /,
+    run_id: str,
+    start_at: tuple[str, ...],
+    keep: bool,
+    again: bool,
+    **options: Unpack[RunOptions],
 ) -> int:
     """Continue a run that failed, was cancelled or was cut."""
 

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
 from types import CodeType, ModuleType
-from typing import NamedTuple
+
+from attrs import frozen
 
 from fishtools_sdk import Plugin
 from fishtools_sdk._errors import DeclarationError
@@ -29,7 +30,8 @@ def noting_secrets() -> Iterator[None]:
         secret_listener.reset(token)
 
 
-class Origin(NamedTuple):
+@frozen(slots=False)
+class Origin:
     """Where a plugin's code is.
 
     A source plugin's top-level name is bound to its `path`, a file or folder. A packaged plugin's `path` lies in

@@ -58,6 +58,12 @@ class PackedEnvironment(TypedDict):
     executable: str | None
 
 
+class PackedNeed(TypedDict):
+    kind: str
+    name: str
+    message: str
+
+
 class BundleManifest(TypedDict):
     formatVersion: int
     name: str
@@ -71,7 +77,7 @@ class BundleManifest(TypedDict):
     plugins: dict[str, str]
     libraries: dict[str, str]
     environments: list[PackedEnvironment]
-    needs: list[dict[str, str]]
+    needs: list[PackedNeed]
     emptyFolders: list[str]
     # Each file's hash.
     files: dict[str, str]

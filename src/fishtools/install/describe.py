@@ -15,6 +15,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
+from attrs import astuple
+
 from fishtools_sdk._errors import DeclarationError
 from fishtools_sdk._manifest import describe
 
@@ -45,8 +47,9 @@ def describe_in_subprocess(
     from .activating import search_path
 
     others = [other for other in neighbours if other.module != origin.module]
+    origins = [astuple(each) for each in (origin, *others)]
     request = json.dumps(
-        {"origins": [origin, *others], "path": search_path(), "libraries": libraries and str(libraries)}
+        {"origins": origins, "path": search_path(), "libraries": libraries and str(libraries)}
     )
     # The child must see the same libraries as this process, however they got on its path.
     start = (

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from attrs import astuple
+
 from ..cache import Cache, digest
 from ..errors import Failure
 from ..files import absolute
@@ -60,7 +62,7 @@ class Locator:
         around = [str(path / "pyproject.toml"), str(path / "src")] if path.is_dir() else []
         stamps = {name: _stamp(name) for name in (str(path), *around, *_code(Path(origin.path)))}
         if all(_has_settled(stamp, now) for stamp in stamps.values()):
-            self._kept[source] = stamps, tuple(origin)
+            self._kept[source] = stamps, astuple(origin, recurse=False)
         return origin
 
     def save(self) -> None:

@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
-from attrs import asdict, evolve
+from attrs import evolve
 
 from ..errors import Refused, refusal
 from ..install import bundle
-from ..install.bundle_format import About, PackedEnvironment, PackedPlugin
+from ..install.bundle_format import About, PackedEnvironment, PackedNeed, PackedPlugin
 from ..install.catalog import Catalog
 from ..project import PROJECT_FILE
 from ..workflow.language.plan import Plan
@@ -37,18 +37,38 @@ from .written_secrets import refuse_written_secrets
 WEB_PLUGIN = "web"
 
 
+class PreviewWorkflow(TypedDict):
+    id: str
+    file: str
+    entry: bool
+
+
+class PreviewPlugin(TypedDict):
+    id: str
+    version: str | None
+    source: str
+    reason: str
+
+
+class PreviewPart(TypedDict):
+    name: str
+    kind: str
+    version: str | None
+    size: int | None
+
+
 class Preview(TypedDict):
     name: str
     target: str
     readOnly: bool
     # None if a part has not been fetched.
     size: int | None
-    workflows: list[dict[str, str | bool]]
+    workflows: list[PreviewWorkflow]
     files: list[str]
-    plugins: list[dict[str, str | None]]
-    parts: list[dict[str, str | int | None]]
+    plugins: list[PreviewPlugin]
+    parts: list[PreviewPart]
     environments: list[PackedEnvironment]
-    needs: list[dict[str, str]]
+    needs: list[PackedNeed]
     notices: list[str]
 
 
@@ -228,14 +248,16 @@ class Contents:
             "fixed": {name: files[source].hash for name, source in fixed.items() if self._options.read_only},
         }
 
-    def _needs(self) -> list[dict[str, str]]:
+    def _needs(self) -> list[PackedNeed]:
         every = (
             *needs.system_needs(self.target, self.parts),
             *self._environments.needs(),
             *self._settings.needs,
             *self._variable_needs,
         )
-        return [asdict(need) for need in dict.fromkeys(every)]
+        return [
+            PackedNeed(kind=need.kind, name=need.name, message=need.message) for need in dict.fromkeys(every)
+        ]
 
     def manifest(self, files: Files) -> bytes:
         """The manifest holds no time and nothing of the builder's, so the same inputs give the same bytes."""

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from ..cancellation import settle
 from ..errors import Phrase, Problem, Refused, phrase, problem
 from ..install import bundle
-from ..pack.building import refuse_unfit_folder, write_bundle
-from ..pack.contents import Contents
+from ..pack.building import Written, refuse_unfit_folder, write_bundle
+from ..pack.contents import Contents, Preview
 from ..pack.leaks import known_secrets, private_files
 from ..pack.progress import OnProgress, PackProgress
 from ..pack.request import PackRequest, available_targets, read_request
@@ -28,6 +28,10 @@ from .planning import Planned, plan_workflow
 T = TypeVar("T")
 
 _STAGES = ("check", "runtime", "libraries", "archive", "test")
+
+
+class Packed(Preview, Written):
+    """What was packed, and the archive that holds it."""
 
 
 def store_for(project: Project) -> PartStore:
@@ -53,23 +57,21 @@ class Packer:
 
     async def preview(
         self, request: Mapping[str, Any], *, sizes: bool = True, on_progress: OnProgress | None = None
-    ) -> dict[str, Any]:
+    ) -> Preview:
         """What would be packed. Measuring `sizes` may download the runtime and libraries into the cache."""
 
-        def work(progress: PackProgress) -> dict[str, Any]:
+        def work(progress: PackProgress) -> Preview:
             with self._contents(self._read(request), progress) as contents:
                 if sizes:
                     contents.fetch(progress, or_notice=True)
-                return {**contents.preview()}
+                return contents.preview()
 
         return await in_thread(work, _STAGES[:3], on_progress)
 
-    async def pack(
-        self, request: Mapping[str, Any], *, on_progress: OnProgress | None = None
-    ) -> dict[str, Any]:
-        """Write the archive. The answer is the preview, with `archive`, `bundleId` and `smokeTested`."""
+    async def pack(self, request: Mapping[str, Any], *, on_progress: OnProgress | None = None) -> Packed:
+        """Write the archive."""
 
-        def work(progress: PackProgress) -> dict[str, Any]:
+        def work(progress: PackProgress) -> Packed:
             read = self._read(request)
             refuse_unfit_folder(read.out)
             with self._contents(read, progress) as contents:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,19 +11,22 @@ from textual.containers import Horizontal
 
 from ..errors import Refused
 from ..records.text import size
+from ..values import JsonObject
 from .dialogs import Ask, Choice, Pick
 from .lines import Line, fitted, heading, paragraph, styled
 from .page import Page, background, error_lines, flow, in_thread
 from .pager import Pager
 from .rows import Rows
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    from ..install.bundle_format import PackedEnvironment
+    from ..pack.contents import Preview, PreviewPart
 
 _SWITCHES = {"web": "With the web page", "readOnly": "Read-only"}
 
 
-def _preview_lines(preview: Json) -> list[Line]:
-    def part_line(part: Json) -> Line:
+def _preview_lines(preview: Preview) -> list[Line]:
+    def part_line(part: PreviewPart) -> Line:
         return lambda width: [
             styled(
                 fitted(f"  {part['name']} {part['version'] or ''}", min(width, 60) - 19),
@@ -63,10 +66,10 @@ class PackPage(Page):
 
     def __init__(self, workflows: list[str]) -> None:
         super().__init__("Pack")
-        self._request: Json = {"workflows": workflows, "out": "dist", "web": True, "readOnly": False}
+        self._request: JsonObject = {"workflows": workflows, "out": "dist", "web": True, "readOnly": False}
         self._request["environments"] = {}
         self._ids: list[str] = []
-        self._environments: list[Json] = []
+        self._environments: list[PackedEnvironment] = []
         self._previews = 0
         self._packing = False
         self.rows = Rows(self._draw, id="rows")
@@ -145,7 +148,7 @@ class PackPage(Page):
 
     @flow
     async def action_pack(self) -> None:
-        def on_progress(stage: Json) -> None:
+        def on_progress(stage: JsonObject) -> None:
             self.say(f"{stage['done'] + 1}/{stage['total']} {stage['message']}", "yellow")
 
         if self._packing:

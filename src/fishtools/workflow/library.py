@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from .. import documents
 from ..cache import digest
@@ -21,6 +21,27 @@ from .language.plan import Plan
 SUFFIXES = (".yaml", ".yml", ".json")
 
 
+class _Summary(TypedDict):
+    """What a file's content says, which the cache keeps."""
+
+    id: str
+    title: str
+    description: str
+    tags: list[str]
+    # The line of the id.
+    line: int
+    # Without `schemaVersion` or `id`, a file only looks like a workflow.
+    is_declared: bool
+    # What its `$file`s name.
+    names: list[str]
+
+
+class WorkflowEntry(_Summary):
+    # The path as messages show it.
+    file: str
+    path: Path
+
+
 class Library:
     """A snapshot: each file is read once. `drafts` stand in for files, by real path."""
 
@@ -31,7 +52,7 @@ class Library:
             path: (content, digest(content)) for path, content in (drafts or {}).items()
         }
         self._documents: dict[Path, nodes.Node] = {}
-        self._entries: list[dict[str, Any]] | None = None
+        self._entries: list[WorkflowEntry] | None = None
 
     def label(self, path: Path) -> str:
         inside = path.is_relative_to(self.root)
@@ -75,10 +96,10 @@ class Library:
                 if name.lower().endswith(SUFFIXES) and not name.startswith("."):
                     yield Path(folder, name)
 
-    def entries(self) -> list[dict[str, Any]]:
-        """Each workflow's `id`, `title`, `description`, `tags`, `file` and `path`. Data files are left out."""
+    def entries(self) -> list[WorkflowEntry]:
+        """The project's workflows. Data files are left out."""
         if self._entries is None:
-            known: dict[str, Any] = self._project.cache.get("workflows", "") or {}
+            known: dict[str, _Summary | None] = self._project.cache.get("workflows", "") or {}
             current = {}
             self._entries = []
             for path in self._files():
@@ -89,7 +110,7 @@ class Library:
                 else:
                     summary = current[key] = known[key] if key in known else self._summary(path)
                 if summary:
-                    self._entries.append(summary | {"file": self.label(path), "path": path})
+                    self._entries.append({**summary, "file": self.label(path), "path": path})
                 else:
                     self._contents.pop(path, None)
             if current != known:
@@ -97,7 +118,7 @@ class Library:
             self._entries = _without_named_data(self._entries)
         return self._entries
 
-    def _summary(self, path: Path) -> dict[str, Any] | None:
+    def _summary(self, path: Path) -> _Summary | None:
         # Without NULs, UTF-16 can be searched like UTF-8.
         text = self._content(path)[0].replace(b"\0", b"").decode(errors="replace")
         if "schemaVersion" not in text and "steps" not in text:
@@ -134,7 +155,7 @@ class Library:
         for path in (named, self.root / name):
             if os.path.isfile(path) or (looks_like_file and os.path.exists(path)):
                 return Path(os.path.realpath(path))
-        known = [entry["file" if looks_like_file else "id"] for entry in self.entries()]
+        known = [entry["file"] if looks_like_file else entry["id"] for entry in self.entries()]
         by_stem = [did_you_mean(entry["id"]) for entry in self.entries() if entry["path"].stem == name]
         # The check says what keeps such a file from being a workflow.
         for path in () if by_stem or looks_like_file else (self.root / f"{name}{end}" for end in SUFFIXES):
@@ -144,9 +165,9 @@ class Library:
         raise refusal("workflow.unknown", 'There is no workflow "{name}"', name=name, hint=hint)
 
     @cached_property
-    def _namesakes(self) -> dict[Path, tuple[dict[str, Any], list[dict[str, Any]]]]:
+    def _namesakes(self) -> dict[Path, tuple[WorkflowEntry, list[WorkflowEntry]]]:
         """By path, each entry and all that have its id."""
-        by_id: dict[str, list[dict[str, Any]]] = {}
+        by_id: dict[str, list[WorkflowEntry]] = {}
         for entry in self.entries():
             by_id.setdefault(entry["id"], []).append(entry)
         return {entry["path"]: (entry, by_id[entry["id"]]) for entry in self.entries()}
@@ -168,8 +189,7 @@ class Library:
         ]
 
 
-def _blank_summary(id: str, *, is_declared: bool = True) -> dict[str, Any]:
-    """A file that is not declared a workflow, by `schemaVersion` or `id`, only looks like one."""
+def _blank_summary(id: str, *, is_declared: bool = True) -> _Summary:
     return {
         "id": id,
         "title": "",
@@ -189,7 +209,7 @@ def _files_named(node: nodes.Node) -> Iterator[str]:
             yield from _files_named(item)
 
 
-def _without_named_data(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _without_named_data(entries: list[WorkflowEntry]) -> list[WorkflowEntry]:
     """A file that only looks like a workflow is data if another's `$file` names it, or a folder that holds it."""
     named: dict[Path, set[Path]] = {}
     for entry in entries:
@@ -207,7 +227,7 @@ def _without_named_data(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [entry for entry in entries if entry["is_declared"] or not (named and is_data(entry["path"]))]
 
 
-def _unreadable_summary(path: Path) -> dict[str, Any] | None:
+def _unreadable_summary(path: Path) -> _Summary | None:
     """A huge JSON file is data. Anything else is listed, so that running it shows what is wrong."""
     is_data = path.suffix == ".json" and os.path.isfile(path) and path.stat().st_size > MAX_BYTES
     return None if is_data else _blank_summary(path.stem)

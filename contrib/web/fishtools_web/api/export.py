@@ -35,7 +35,7 @@ async def targets(call: Call) -> list[str]:
 
 
 async def preview(call: Call) -> Json:
-    return await call.app.packer.preview(await _request(call), sizes=bool(call["sizes"]))
+    return dict(await call.app.packer.preview(await _request(call), sizes=bool(call["sizes"])))
 
 
 async def pack(call: Call) -> Response:
@@ -63,7 +63,7 @@ async def pack(call: Call) -> Response:
         bundle = packing.result()
         archive = Path(bundle["archive"])
         call.session.bundles[archive.name] = archive
-        yield frame("end", bundle | {"archive": archive.name})
+        yield frame("end", {**bundle, "archive": archive.name})
 
     return EventStream(frames())
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
+
+from attrs import frozen
 
 from ....values import in_words, kind_of
 from ..budget import Budget, Fault
@@ -25,7 +27,8 @@ KINDS = {
 _PASSED_ON = ("item", "field")
 
 
-class Parameter(NamedTuple):
+@frozen(slots=False)
+class Parameter:
     name: str
     # None for any value, or for a lambda.
     kinds: frozenset[str] | None

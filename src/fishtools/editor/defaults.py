@@ -15,7 +15,7 @@ from ..workflow.language.table import RUN, RUN_INPUTS
 from .describing import about
 from .fields import NAMES
 from .spelling import has_fields
-from .steps import Outline, Row
+from .steps import Outline, OutlineRow
 
 
 def _chosen_from(shapes: dict[str, Shape], names: dict[str, str]) -> JsonObject:
@@ -42,7 +42,7 @@ def defaults_shape(written: Node | None, actions: Iterable[Action]) -> Shape:
     return Shape(Defaults.schema | _chosen_from(shapes, titles))
 
 
-def supplied_inputs(outline: Outline, row: Row, action: Action) -> Node:
+def supplied_inputs(outline: Outline, row: OutlineRow, action: Action) -> Node:
     """What a step's action is given where the step says nothing."""
     holders = [outline.root]
     group = outline.group_of(row)

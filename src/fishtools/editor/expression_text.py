@@ -10,8 +10,8 @@ from ..documents.editing import reworded
 from ..documents.nodes import Node
 from ..workflow.expressions.check.checking import check
 from ..workflow.expressions.check.parsing import parse
-from ..workflow.expressions.check.walk import Read, Scope, Span
-from ..workflow.expressions.scanning import OPENING, Located, Source, scan
+from ..workflow.expressions.check.walk import Read, Span, Surroundings
+from ..workflow.expressions.scanning import OPENING, Located, Written, scan
 
 # Changes a path in place.
 Rewrite = Callable[[list[str]], None]
@@ -49,13 +49,13 @@ def _written_key(key: str, old: str, quote: str) -> str:
     return f".{key}" if key.isidentifier() else f"[{quote}{json.dumps(key, ensure_ascii=False)[1:-1]}{quote}]"
 
 
-def with_paths_rewritten(text: str, scope: Scope, rewrite: Rewrite, *, bare: bool) -> str:
+def with_paths_rewritten(text: str, scope: Surroundings, rewrite: Rewrite, *, bare: bool) -> str:
     """Only the keys that `rewrite` changes are written anew. What cannot be read is left alone."""
     if bare:
         return _rewritten(text, scope, rewrite)
     found = scan(text)
     for part in reversed([] if isinstance(found, Located) else found):
-        if isinstance(part, Source):
+        if isinstance(part, Written):
             end = part.offset + len(part.text)
             text = text[: part.offset] + _rewritten(part.text, scope, rewrite) + text[end:]
     return text
@@ -69,7 +69,7 @@ def _keys(source: str, read: Read) -> Iterator[tuple[str, Span | None]]:
         yield asked[1][1:-1], asked.span(1)
 
 
-def _rewritten(source: str, scope: Scope, rewrite: Rewrite) -> str:
+def _rewritten(source: str, scope: Surroundings, rewrite: Rewrite) -> str:
     changes: dict[Span, str] = {}
     for read in check(source, scope).reads:
         keys = list(_keys(source, read))

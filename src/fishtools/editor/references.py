@@ -14,16 +14,16 @@ from ..workflow.language.schemas import BARE, ROLE, SHORT_FOR
 from ..workflow.language.table import STEP_KEYS, STEP_LISTS, id_of
 from .expression_text import Rewrite, with_paths_rewritten
 from .spelling import key_order, version_of
-from .steps import Outline, Row
+from .steps import Outline, OutlineRow
 
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 
 
-def _is_repeated(row: Row) -> bool:
+def _is_repeated(row: OutlineRow) -> bool:
     return node_at(row.node, ("foreach",)) is not None
 
 
-def _gives_its_steps(row: Row) -> bool:
+def _gives_its_steps(row: OutlineRow) -> bool:
     """Whether its output is that of each step inside it, by id."""
     return row.kind in STEP_LISTS and node_at(row.node, ("outputs",)) is None
 
@@ -33,13 +33,13 @@ class _Nesting:
 
     def __init__(self, outline: Outline) -> None:
         self._rows = self.step_ids = outline.rows
-        self._inside: dict[str, list[Row]] = {}
+        self._inside: dict[str, list[OutlineRow]] = {}
         for row in outline.steps():
             if (group := outline.group_of(row)) and _gives_its_steps(group):
                 self._inside.setdefault(group.key, []).append(row)
         self._outputs: dict[str, Shape] = {}
 
-    def _output(self, row: Row) -> Shape:
+    def _output(self, row: OutlineRow) -> Shape:
         if row.key not in self._outputs:
             inner = {child.key: self._output(child) for child in self._inside.get(row.key, ())}
             shape = (
@@ -164,7 +164,7 @@ def ids_to_be(outline: Outline) -> dict[str, str]:
 
 def with_ids(root: Node, outline: Outline, ids: dict[str, str]) -> Node:
     """`root` has its steps where the outline has them."""
-    by_list: dict[Path, list[Row]] = {}
+    by_list: dict[Path, list[OutlineRow]] = {}
     for row in map(outline.step, ids):
         by_list.setdefault(row.path[:-1], []).append(row)
     for path, rows in by_list.items():

@@ -23,7 +23,7 @@ from . import declared_inputs
 from .defaults import defaults_shape
 from .fields import Field
 from .spelling import key_order, version_of
-from .steps import Outline, Row
+from .steps import Outline, OutlineRow
 
 _GROUP_OUTPUTS = Shape(
     keys.Outputs.schema | {"description": "What the group gives. Without any, the outputs of its steps."}
@@ -83,7 +83,7 @@ def _defaults(subject: Node | None, offered: Offered, *, hidden: bool = False) -
 
 
 def step_fields(
-    outline: Outline, row: Row, step: Node, inputs: Shape, supplied: Node | None, offered: Offered
+    outline: Outline, row: OutlineRow, step: Node, inputs: Shape, supplied: Node | None, offered: Offered
 ) -> list[Field]:
     """`step` is the row's node in its long spelling."""
     kind = next(iter(kinds_of(row.node) if row.node else ()), CallAction)

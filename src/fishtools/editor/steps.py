@@ -21,7 +21,7 @@ _OPTIONAL_LISTS = ("else", "finally")
 
 
 @frozen
-class Row:
+class OutlineRow:
     """A step, or the heading of a list of steps. `parent` is the key of the row that holds it."""
 
     key: str
@@ -45,18 +45,18 @@ class Outline:
 
     def __init__(self, root: Node) -> None:
         self.root = root
-        self.rows: dict[str, Row] = {}
+        self.rows: dict[str, OutlineRow] = {}
         for name in ("steps", "finally"):
             self._add_list("", (name,), node_at(root, (name,)), 0)
 
     def _add_list(self, owner: str, path: Path, node: Node | None, depth: int) -> None:
         heading = f"{owner}/{path[-1]}"
-        self.rows[heading] = Row(heading, path, node, "list", owner, depth)
+        self.rows[heading] = OutlineRow(heading, path, node, "list", owner, depth)
         for index, step in enumerate(items_at(node)):
             id, kind = text_at(step, "id"), kind_of(step)
             # A file that was written by hand may repeat an id.
             key = id if id and id not in self.rows and not {"/", "#"} & set(id) else f"#{step.line}"
-            self.rows[key] = Row(key, (*path, index), step, kind, heading, depth + 1)
+            self.rows[key] = OutlineRow(key, (*path, index), step, kind, heading, depth + 1)
             for inner in STEP_LISTS.get(kind, ()):
                 self._add_list(key, (*path, index, *inner), node_at(step, inner), depth + 2)
 
@@ -64,27 +64,27 @@ class Outline:
     def _ids(self) -> dict[int, str]:
         return {step.line: id for id, _, step in named_steps(self.root)}
 
-    def id_of(self, row: Row) -> str:
+    def id_of(self, row: OutlineRow) -> str:
         """What a run calls a step: its id, or the one that is made for it."""
         return text_at(row.node, "id") or self._ids.get(row.node.line if row.node else 0, "")
 
-    def row(self, key: str) -> Row:
+    def row(self, key: str) -> OutlineRow:
         if key not in self.rows:
             raise refusal("draft.no-step", 'There is no step "{key}"', key=key, hint=suggest(key, self.rows))
         return self.rows[key]
 
-    def step(self, key: str) -> Row:
+    def step(self, key: str) -> OutlineRow:
         if (row := self.row(key)).is_list:
             raise refusal("draft.not-a-step", '"{key}" is a list of steps, not a step', key=key)
         return row
 
-    def steps(self) -> Iterator[Row]:
+    def steps(self) -> Iterator[OutlineRow]:
         return (row for row in self.rows.values() if not row.is_list)
 
-    def group_of(self, row: Row) -> Row | None:
+    def group_of(self, row: OutlineRow) -> OutlineRow | None:
         return self.rows.get(self.rows[row.parent].parent)
 
-    def siblings(self, row: Row) -> list[Row]:
+    def siblings(self, row: OutlineRow) -> list[OutlineRow]:
         return [other for other in self.steps() if other.parent == row.parent and other is not row]
 
     def key_of(self, step: Node) -> str:
@@ -104,10 +104,10 @@ class Outline:
             raise refusal("draft.not-a-group", 'The step "{key}" holds no steps', key=key)
         return row.path, len(items_at(row.node))
 
-    def places(self, without: Row) -> list[str]:
+    def places(self, without: OutlineRow) -> list[str]:
         """Every row that a step can be put after, from the top of the screen down."""
         keys: list[str] = []
-        open_steps: list[Row] = []
+        open_steps: list[OutlineRow] = []
         for row in self.rows.values():
             if row.path[: len(without.path)] == without.path and row is not without:
                 continue
@@ -132,7 +132,7 @@ def insert(root: Node, place: tuple[Path, int], step: Node) -> Node:
     return put_items(root, path, [*items[:index], step, *items[index:]], (*WORKFLOW_KEYS, "then", "else"))
 
 
-def take_out(root: Node, row: Row) -> Node:
+def take_out(root: Node, row: OutlineRow) -> Node:
     only = len(items_at(root, *row.path[:-1])) == 1
     return remove(root, row.path[:-1] if only and row.path[-2] in _OPTIONAL_LISTS else row.path)
 
@@ -143,7 +143,7 @@ def _heading(path: Path) -> str:
     return str(holder.schema["properties"][path[-1]].get("title", path[-1]) if holder else path[-1])
 
 
-def as_json(outline: Outline, row: Row, step: Step | None, detail: str, problems: int) -> StepRow:
+def as_json(outline: Outline, row: OutlineRow, step: Step | None, detail: str, problems: int) -> StepRow:
     """`step` is the reading of the row's node. A heading has none."""
     return {
         "key": row.key,

@@ -35,7 +35,7 @@ from .drafts import FIELD_OPERATIONS, Draft, addressed, form, plain_options
 from .fields import Field
 from .requests import Operation
 from .spelling import StepSpelling, WorkflowSpelling, version_of
-from .steps import Outline, Row
+from .steps import Outline, OutlineRow
 from .summaries import StepReadings, first_input_text
 from .workflow_files import WorkflowFiles, called_by, files_beside
 
@@ -114,7 +114,7 @@ class WorkflowDraft(Draft):
     def action(self, name: str) -> Action | Problem:
         return find_action(self._plugins().catalog, name)
 
-    def _action_of(self, row: Row) -> Action | None:
+    def _action_of(self, row: OutlineRow) -> Action | None:
         action = self.action(action_of(row.node)) if row.node and row.kind == "action" else None
         return action if isinstance(action, Action) else None
 
@@ -126,7 +126,7 @@ class WorkflowDraft(Draft):
         action = self._action_of(row) if short_calls(row.node) else None
         return StepSpelling(row.node, next(iter(action.input.names if action else ()), ""))
 
-    def _interface(self, row: Row) -> tuple[Shape, Shape | None, str]:
+    def _interface(self, row: OutlineRow) -> tuple[Shape, Shape | None, str]:
         """What a step's action or sub-workflow takes, what it gives, and what it says of itself."""
         if action := self._action_of(row):
             return action.input, action.output, action.title
@@ -238,7 +238,7 @@ class WorkflowDraft(Draft):
         return addressed(offers, step, path)
 
     @staticmethod
-    def _sibling_options(outline: Outline, row: Row, field: Field) -> Iterator[Offer]:
+    def _sibling_options(outline: Outline, row: OutlineRow, field: Field) -> Iterator[Offer]:
         chosen = [text_at(item) for item in items_at(field.node)]
         ids = references.ids_to_be(outline)
         for sibling in outline.siblings(row):
@@ -292,7 +292,7 @@ class WorkflowDraft(Draft):
                 continue
             action = self.action(action_of(row.node))
             inner: list[str] = []
-            holder: Row | None = row
+            holder: OutlineRow | None = row
             while holder and ("steps", holder.key, "output") not in readable:
                 inner.insert(0, holder.key)
                 holder = outline.group_of(holder)

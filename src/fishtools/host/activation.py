@@ -34,7 +34,7 @@ class ServiceFailed(ActionError):
         self.__cause__ = cause
 
 
-class Home(Protocol):
+class OwningScope(Protocol):
     """The scope that an activation lives in."""
 
     outcome: ScopeOutcome | None
@@ -56,7 +56,7 @@ class Home(Protocol):
 class Activation:
     """Also the `Scope` that a provider is given, so an old provider can only ever fail its own activation."""
 
-    def __init__(self, scope: Home, service: Service, previous: Activation | None) -> None:
+    def __init__(self, scope: OwningScope, service: Service, previous: Activation | None) -> None:
         self.scope = scope
         self.service = service
         self.state: State = "pending"

@@ -14,7 +14,7 @@ from textual.widgets import Input
 from ..errors import refusal, suggest
 from .dialogs import text_box, titled
 from .lines import Line, styled, widest
-from .menu import Entry, Menu
+from .menu import Menu, MenuEntry
 from .page import Bar, Latest, Page, background, described_by, flow, in_thread
 from .pager import Pager
 from .rows import Rows
@@ -24,7 +24,7 @@ _RELOAD_SECONDS = 2
 _MOST_BLOCKS = 200
 
 
-def _name_of(entry: Entry) -> str:
+def _name_of(entry: MenuEntry) -> str:
     return f"{entry['name']}{' (template)' * (entry['kind'] == 'template')}"
 
 
@@ -176,7 +176,7 @@ class Home(Page, inherit_bindings=False):
         else:
             self._show(self.menu.completions(line), "Commands", "No such command.", keep_place=keep_place)
 
-    def _show_found(self, entries: list[Entry]) -> None:
+    def _show_found(self, entries: list[MenuEntry]) -> None:
         self._show(entries, "Best matches", "Nothing matches.", keep_place=False)
 
     def _show(self, entries: list[Any], title: str, empty: str, *, keep_place: bool) -> None:
@@ -186,7 +186,7 @@ class Home(Page, inherit_bindings=False):
         self.detail.display = bool(self.rows.current) and self.rows.current["kind"] != "command"
         self.on_rows_moved()
 
-    def _draw_entry(self, entry: Entry, width: int) -> Text:
+    def _draw_entry(self, entry: MenuEntry, width: int) -> Text:
         style = {"workflow": "bold", "template": "magenta"}.get(entry["kind"], "cyan")
         name = _name_of(entry).ljust(self._column if width > 60 else 0)
         return styled((name, style), (f"  {entry['title']}", "" if entry["kind"] == "command" else "dim"))

@@ -22,7 +22,7 @@ class SlashCommand:
     changes: bool
 
 
-class Entry(TypedDict):
+class MenuEntry(TypedDict):
     kind: str
     name: str
     title: str
@@ -30,11 +30,11 @@ class Entry(TypedDict):
     line: NotRequired[str]
 
 
-def _entry(kind: str, name: str, title: str) -> Entry:
+def _entry(kind: str, name: str, title: str) -> MenuEntry:
     return {"kind": kind, "name": name, "title": title}
 
 
-def _matching(entries: list[Entry], typed: str) -> list[Entry]:
+def _matching(entries: list[MenuEntry], typed: str) -> list[MenuEntry]:
     """The exact name first, then those that start so, then those that hold it."""
     typed = typed.casefold()
     found = [entry for entry in entries if typed.lstrip("/") in entry["name"].casefold()]
@@ -52,10 +52,10 @@ class Menu:
         self.built_in = {command.name: command for command, _ in built_in}
         self.handlers = {command.name: handler for command, handler in built_in}
         self._project = project
-        self._entries: list[Entry] = []
+        self._entries: list[MenuEntry] = []
         self.commands = self._own_commands()
 
-    def _own_commands(self) -> list[Entry]:
+    def _own_commands(self) -> list[MenuEntry]:
         offered = (
             command for command in self.built_in.values() if not (command.changes and self._project.read_only)
         )
@@ -82,7 +82,7 @@ class Menu:
         self._entries, self.commands = entries, commands
         return before != (entries, commands)
 
-    def _of_kind(self, *kinds: str) -> list[Entry]:
+    def _of_kind(self, *kinds: str) -> list[MenuEntry]:
         return [entry for entry in self._entries if entry["kind"] in kinds]
 
     def catalog(self) -> list[Any]:
@@ -93,7 +93,7 @@ class Menu:
             self._entries
         )
 
-    def completions(self, line: str) -> list[Entry]:
+    def completions(self, line: str) -> list[MenuEntry]:
         name, space, argument = line.partition(" ")
         if not space:
             return [{**entry, "line": entry["name"]} for entry in _matching(self.commands, name)]
@@ -101,12 +101,12 @@ class Menu:
         found = [] if " " in argument.lstrip() else _matching(self._of_kind(*takes), argument.lstrip())
         return [{**entry, "line": f"{name} {entry['name']}"} for entry in found]
 
-    def find(self, text: str) -> list[Entry]:
+    def find(self, text: str) -> list[MenuEntry]:
         kinds = ("workflow", "action") if self._project.read_only else ()
         found = self._project.gallery.find(text, 20, kinds)
         return [_entry(one["kind"], one["name"], one["title"]) for one in found]
 
-    def details(self, entry: Entry) -> list[Line]:
+    def details(self, entry: MenuEntry) -> list[Line]:
         name = entry["name"]
         if entry["kind"] == "template":
             return template_lines(self._project.gallery.template(name))

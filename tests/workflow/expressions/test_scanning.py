@@ -1,10 +1,10 @@
 import pytest
 
-from fishtools.workflow.expressions.scanning import Source, scan
+from fishtools.workflow.expressions.scanning import Written, scan
 
 
 def test_text_is_split_into_literals_and_sources_with_their_offsets():
-    assert scan("a ${{ x }}${{y}} b") == ["a ", Source("x", 6, 2, 10), Source("y", 13, 10, 16), " b"]
+    assert scan("a ${{ x }}${{y}} b") == ["a ", Written("x", 6, 2, 10), Written("y", 13, 10, 16), " b"]
 
 
 @pytest.mark.parametrize(

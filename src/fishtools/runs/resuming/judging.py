@@ -15,7 +15,7 @@ from ...runtime.plugin_set import PluginSet
 from ...workflow.language.options.run_on import RunOn
 from ...workflow.placement import actions_of, steps_below
 from ...workflow.resume.rearranging import Rearrangement, removed_steps
-from ...workflow.resume.recorded import Changes, FieldPath, Objection, holders
+from ...workflow.resume.recorded import Differences, FieldPath, Objection, holders
 from ...workflow.resume.reuse import Reuse, plan_reuse
 from ..file_digests import file_key
 from ..launching import with_definitions
@@ -45,7 +45,7 @@ class Judge:
         changed = [
             ("env", name) for name, hash in variables if (then.variable_hashes or {}).get(name, hash) != hash
         ]
-        self._changes = Changes(
+        self._changes = Differences(
             [*given, *changed],
             {file for file, hash in (now.output_hashes or {}).items() if outputs.get(file, hash) != hash},
             {

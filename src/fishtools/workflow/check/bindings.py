@@ -25,8 +25,8 @@ from .source import Source
 from .visibility import Visibility
 
 if TYPE_CHECKING:
-    from ..expressions.scanning import Source as Written
-    from .expressions import Read
+    from ..expressions.scanning import Written
+    from .expressions import ReadExpression
 
 _KEYS = {binding.key: binding.schema["properties"] for binding in BINDINGS}
 _PLACEHOLDER = re.compile(r"(\{\{|\}\})|\{([^{}]*)\}|([{}])")
@@ -226,7 +226,7 @@ class _TemplateReader(Reader):
         self._place(binding, node, shape, path)
         return binding
 
-    def _note(self, read: Read, line: int) -> None:
+    def _note(self, read: ReadExpression, line: int) -> None:
         bindings = self._bindings
         if isinstance(read.node, Ref) and not read.node.default:
             bindings.shapes[read.node.path] = read.shape

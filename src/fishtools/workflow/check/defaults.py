@@ -14,7 +14,7 @@ from .bindings import Bindings, Layers
 FindActions = Callable[[str, int], list[Action]]
 
 
-class Defaults:
+class DefaultInputs:
     def __init__(self, bindings: Bindings, find_actions: FindActions) -> None:
         self._bindings = bindings
         self._find_actions = find_actions

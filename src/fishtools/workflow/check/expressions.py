@@ -14,8 +14,7 @@ from ...documents.nodes import Scalar
 from ...errors import Problem, problem
 from ...schema.shape import ANY, Shape
 from ..expressions.check.checking import Checked, check
-from ..expressions.scanning import Located, scan
-from ..expressions.scanning import Source as Written
+from ..expressions.scanning import Located, Written, scan
 from ..language.bindings import Ref
 from ..language.computed import Computed
 from ..language.templates import Expression
@@ -27,7 +26,7 @@ _TEXT = Shape.of_type("string")
 
 
 @frozen
-class Read:
+class ReadExpression:
     """One expression as a node of the plan. `checked` is None if it was refused."""
 
     node: Expression
@@ -59,19 +58,21 @@ def split(node: Scalar, source: Source, *, bare: bool) -> list[str | Written] | 
     return parts
 
 
-def read(node: Scalar, written: Written, expected: Shape, source: Source, visible: Visibility) -> Read:
+def read(
+    node: Scalar, written: Written, expected: Shape, source: Source, visible: Visibility
+) -> ReadExpression:
     checked = check(written.text, _Scope(visible, node.line), expected)
     for found in checked.problems:
         source.report_at(node, written.offset + found.offset, found.problem)
     if checked.program is None:
-        return Read(_Refused(written.text), ANY, written.start, None)
+        return ReadExpression(_Refused(written.text), ANY, written.start, None)
     if reference := checked.reference:
-        return Read(Ref(reference.path, reference.default), checked.shape, written.start, checked)
+        return ReadExpression(Ref(reference.path, reference.default), checked.shape, written.start, checked)
     kinds = checked.shape.types or frozenset(["any"])
     is_made = kinds <= {"boolean"} or (
         kinds <= {"integer", "number"} and bool(_ARITHMETIC.search(written.text))
     )
-    return Read(
+    return ReadExpression(
         Computed(checked.program, _sources(checked), not is_made), checked.shape, written.start, checked
     )
 
@@ -99,7 +100,7 @@ class _Refused(Expression):
         return self.written
 
 
-def credentials_among(parts: list[str], reads: list[Read]) -> list[Read]:
+def credentials_among(parts: list[str], reads: list[ReadExpression]) -> list[ReadExpression]:
     """The values that a script's own text shows to be secrets, as `PGPASSWORD=` does.
 
     A record has the values apart from the text, where masking could not tell.
@@ -120,7 +121,9 @@ def credentials_among(parts: list[str], reads: list[Read]) -> list[Read]:
     ]
 
 
-def refuse_holes(node: Scalar, parts: list[str], reads: list[Read], dialect: str, source: Source) -> None:
+def refuse_holes(
+    node: Scalar, parts: list[str], reads: list[ReadExpression], dialect: str, source: Source
+) -> None:
     """Report each value of a script that could not be kept from becoming code."""
     from fishtools_sdk.scripts import dialect_of, find_holes
 

@@ -19,7 +19,7 @@ from ..language.bound import Bound
 from ..language.conditions import Unfinished
 from ..language.hashing import hash_of
 from ..language.kinds.action import CallAction
-from ..language.kinds.group import Group as InOrder
+from ..language.kinds.group import Group
 from ..language.kinds.stop import Stop
 from ..language.plan import Key, Kind, Step, Workflow
 from ..language.schemas import BARE, IN_ORDER, ROLE, SHORT_FOR, START
@@ -36,9 +36,9 @@ from ..language.table import (
 from ..language.templates import Template
 from .bindings import Bindings
 from .conditions import Conditions
-from .defaults import Defaults
+from .defaults import DefaultInputs
 from .source import Source, shape_of
-from .visibility import Finished, Group, Loop, Visibility
+from .visibility import Finished, Loop, Siblings, Visibility
 
 # `run` is listed so that a slip for it is recognised.
 _STEP_KEYS = STEP_KEYS | {RUN: CallAction}
@@ -95,7 +95,9 @@ class StepChecker:
         self.source = bindings.source
         self.visible = bindings.visible
         self.callees = callees
-        self.defaults = Defaults(bindings, lambda name, line: callees.actions_of(name, self.source, line))
+        self.defaults = DefaultInputs(
+            bindings, lambda name, line: callees.actions_of(name, self.source, line)
+        )
         self.vars: dict[str, Template] = {}
         self._lines: dict[str, int] = {}
 
@@ -182,7 +184,7 @@ class StepChecker:
         for key in misfits:
             hint = (
                 phrase("Put it in a group, under steps:, and give that this key.")
-                if kind.does_work and STEP_KEYS[key].goes_with(InOrder)
+                if kind.does_work and STEP_KEYS[key].goes_with(Group)
                 else ""
             )
             fault = problem(
@@ -195,7 +197,7 @@ class StepChecker:
         """Steps that wait for each other by `dependsOn`. Call it inside `visible.inner_list()`."""
         source, own_id, items = self.source, self.source.step, self._items(node, key)
         nodes = {source.id_of(item): item for item in reversed(items)}
-        group = Group({id: self._depends_on(nodes[id], nodes) for id in reversed(nodes)})
+        group = Siblings({id: self._depends_on(nodes[id], nodes) for id in reversed(nodes)})
         source.step = own_id
         order, cycles = order_and_cycles(group.depends_on)
         for cycle in cycles:
@@ -341,7 +343,7 @@ class _StepReading:
     def group(self, node: Node) -> tuple[tuple[Step, ...], Template]:
         checker, outputs = self._checker, None
         with checker.visible.inner_list():
-            steps = checker.sequence(node, InOrder.key)
+            steps = checker.sequence(node, Group.key)
             self._take_outputs(steps)
             checker.callees.reached(self._source, f"{self._source.step}/outputs", checker.visible)
             if written := self._entries.get(keys.Outputs.key):

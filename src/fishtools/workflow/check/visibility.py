@@ -65,7 +65,7 @@ class _SiblingRead:
     line: int
 
 
-class Group:
+class Siblings:
     """A parallel group being checked. Reads of siblings are judged together, so that this stays linear."""
 
     def __init__(self, depends_on: dict[str, tuple[str, ...]]) -> None:
@@ -105,7 +105,7 @@ class Visibility:
         self.vars: dict[str, Shape] = {}
         # The loops around this place, the nearest last.
         self.loops: list[Loop] = []
-        self._groups: list[Group] = []
+        self._groups: list[Siblings] = []
 
     @property
     def step_ids(self) -> Collection[str]:
@@ -120,7 +120,7 @@ class Visibility:
             self.finished.popitem()
 
     @contextmanager
-    def among(self, group: Group) -> Iterator[None]:
+    def among(self, group: Siblings) -> Iterator[None]:
         self._groups.append(group)
         yield
         self._groups.pop()

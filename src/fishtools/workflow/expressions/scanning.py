@@ -21,7 +21,7 @@ _TOKEN = re.compile(QUOTED + r"""|["'{}]""", re.DOTALL)
 
 
 @frozen(slots=False)
-class Source:
+class Written:
     """One expression, without the spaces around it. `start` and `end` take in its `${{` and `}}`."""
 
     text: str
@@ -38,9 +38,9 @@ class Located:
     problem: Problem
 
 
-def scan(text: str) -> list[str | Source] | Located:
+def scan(text: str) -> list[str | Written] | Located:
     """The literal parts, none of them empty, and the expressions, in order."""
-    parts: list[str | Source] = []
+    parts: list[str | Written] = []
     position = 0
     while (start := text.find(OPENING, position)) >= 0:
         source = _source_at(text, start)
@@ -51,7 +51,7 @@ def scan(text: str) -> list[str | Source] | Located:
     return [part for part in (*parts, text[position:]) if part]
 
 
-def _source_at(text: str, start: int) -> Source | Located:
+def _source_at(text: str, start: int) -> Written | Located:
     first, depth = start + len(OPENING), 0
     for token in _TOKEN.finditer(text, first):
         at = token.start()
@@ -63,7 +63,7 @@ def _source_at(text: str, start: int) -> Source | Located:
             depth -= 1
         elif text.startswith("}}", at):
             inside = text[first:at]
-            return Source(inside.strip(), at - len(inside.lstrip()), start, at + 2)
+            return Written(inside.strip(), at - len(inside.lstrip()), start, at + 2)
     unclosed = problem(
         "expression.unclosed",
         'This "${{" has no "}}" to close it',

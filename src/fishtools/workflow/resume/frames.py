@@ -15,7 +15,7 @@ from ..language.kinds.workflow import CallWorkflow
 from ..language.options.run_on import RunOn
 from ..language.plan import Step, Workflow
 from ..language.templates import Template, found_in
-from .recorded import Changes, FieldPath, Objection, Recorded
+from .recorded import Differences, FieldPath, Objection, Recorded
 
 
 class Frame:
@@ -24,7 +24,7 @@ class Frame:
     def __init__(
         self,
         workflow: Workflow,
-        changes: Changes,
+        changes: Differences,
         changed: Mapping[FieldPath, Phrase],
         fresh_inputs: Iterable[str] = (),
     ) -> None:

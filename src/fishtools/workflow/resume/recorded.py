@@ -37,7 +37,7 @@ class Recorded:
 
 
 @attrs.frozen
-class Changes:
+class Differences:
     """What differs from the old run, beside the steps' own definitions."""
 
     # The paths of the inputs, the variables and the facts of the run that have another value.

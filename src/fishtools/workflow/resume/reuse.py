@@ -18,7 +18,7 @@ from ..language.options.when import When
 from ..language.plan import Plan, Step, walk
 from ..language.templates import Template
 from .frames import Frame, other_values
-from .recorded import Changes, FieldPath, Objection, Recorded, holders
+from .recorded import Differences, FieldPath, Objection, Recorded, holders
 from .starts import Starts
 from .undoing import undone_by_finally
 
@@ -55,7 +55,7 @@ class _Verdict:
 
 
 def plan_reuse(
-    plan: Plan, recorded: dict[str, Recorded], changes: Changes, start_at: Iterable[str], *, keep: bool
+    plan: Plan, recorded: dict[str, Recorded], changes: Differences, start_at: Iterable[str], *, keep: bool
 ) -> Reuse:
     """Raises Refused if a start is no step. With `keep`, a finished step stands wherever there is doubt."""
     starts = Starts(start_at, plan, recorded)
@@ -71,7 +71,7 @@ def plan_reuse(
 
 class _Planner:
     def __init__(
-        self, plan: Plan, recorded: dict[str, Recorded], changes: Changes, starts: Starts, keep: bool
+        self, plan: Plan, recorded: dict[str, Recorded], changes: Differences, starts: Starts, keep: bool
     ) -> None:
         self._plan = plan
         self._recorded = recorded

@@ -12,7 +12,7 @@ from ....errors import Phrase, phrase, problem, suggest
 from ....schema.shape import ANY
 from ..budget import Budget, Fault
 from ..functions.patterns import flaw_in
-from ..functions.signatures import KINDS, Function, Parameter, words_for
+from ..functions.signatures import KINDS, Builtin, Parameter, words_for
 from ..functions.table import FUNCTIONS
 from . import building, paths, shapes
 from .results import candidates, result_of
@@ -88,7 +88,7 @@ def _guard(walk: Walk, tree: ast.Call, name: str) -> Value:
     return Value(node, shape, base.sources | fallback.sources, is_direct=is_direct)
 
 
-def _callee(walk: Walk, tree: ast.Call) -> tuple[Function, list[Value]]:
+def _callee(walk: Walk, tree: ast.Call) -> tuple[Builtin, list[Value]]:
     """The function, and for a method the value before its dot."""
     callee = tree.func
     if isinstance(callee, ast.Name):
@@ -106,7 +106,7 @@ def _callee(walk: Walk, tree: ast.Call) -> tuple[Function, list[Value]]:
         raise unsupported(walk, tree, "Only a function or a method can be called")
     owner, name = walk.visit(callee.value), walk.text.field(callee)
 
-    def suits(function: Function) -> bool:
+    def suits(function: Builtin) -> bool:
         return function.name[0] == "." and shapes.may_be(owner.shape, *function.parameters[0].kinds or ())
 
     if (method := FUNCTIONS.get(f".{name}")) and suits(method):
@@ -143,7 +143,7 @@ def _miscalled(where: ast.expr | ast.keyword, name: str, usage: str) -> Flaw:
 Given = list[ast.expr] | dict[str, ast.expr]
 
 
-def _match(walk: Walk, tree: ast.Call, function: Function, parameters: list[Parameter]) -> list[Given]:
+def _match(walk: Walk, tree: ast.Call, function: Builtin, parameters: list[Parameter]) -> list[Given]:
     """What the call gives for each parameter, up to the first optional one that it leaves out."""
     positional, named = list(tree.args), {keyword.arg or "**": keyword.value for keyword in tree.keywords}
     wrong = _miscalled(tree, function.name.lstrip("."), function.usage)
@@ -171,7 +171,7 @@ def _match(walk: Walk, tree: ast.Call, function: Function, parameters: list[Para
 
 
 def _argument(
-    walk: Walk, tree: ast.Call, function: Function, parameter: Parameter, given: Given, earlier: list[Value]
+    walk: Walk, tree: ast.Call, function: Builtin, parameter: Parameter, given: Given, earlier: list[Value]
 ) -> Value:
     if isinstance(given, dict):
         return building.fields(walk, tree, {name: walk.visit(value) for name, value in given.items()})
@@ -226,7 +226,7 @@ def _lambda(walk: Walk, tree: ast.expr, name: str, body: ast.expr, items: Value,
     return Value(walk.node("lambda", tree, number, key.node))
 
 
-def _try_literals(walk: Walk, tree: ast.Call, function: Function, arguments: list[Value]) -> None:
+def _try_literals(walk: Walk, tree: ast.Call, function: Builtin, arguments: list[Value]) -> None:
     reason = None
     if function.parameters[0].name == "pattern" and type(pattern := walk.constant_of(arguments[0])) is str:
         # Unlike "\d", these are escapes of a text too, and the pattern would quietly match nothing.

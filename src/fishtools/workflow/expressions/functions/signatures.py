@@ -40,7 +40,7 @@ class Parameter:
     default: tuple[Any, ...]
 
 
-class Function:
+class Builtin:
     """`signature` is like `name: text|list, *rest: any, count: integer = 1, last?: any`.
 
     A method's name starts with a dot, and its first parameter is the value before the dot. `result` is one of KINDS,

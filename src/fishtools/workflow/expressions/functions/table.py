@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..operations import items_of, written
 from . import dates, file_names, lists, patterns, texts
-from .signatures import Function as F
+from .signatures import Builtin as F
 
 _CHOICE = "*values: any, key: lambda = null, default?: any"
 _SPLIT = "text: text, sep: text|null = null, maxsplit: integer = -1"

@@ -18,7 +18,7 @@ from .progress import PackProgress
 from .store import PartStore
 
 
-class Written(TypedDict):
+class WrittenArchive(TypedDict):
     archive: str
     archiveSize: int
     sha256: str
@@ -39,7 +39,7 @@ def refuse_unfit_folder(out: Path) -> None:
 
 def write_bundle(
     contents: Contents, out: Path, store: PartStore, progress: PackProgress, *, smoke_test: bool = True
-) -> Written:
+) -> WrittenArchive:
     """The archive appears whole or not at all, and replaces an earlier one of its name."""
     target, files = contents.target, contents.files()
     manifest = contents.manifest(files)
@@ -69,7 +69,7 @@ def write_bundle(
             file=error.filename or archive,
             reason=error.strerror,
         ) from None
-    return Written(
+    return WrittenArchive(
         archive=str(archive),
         archiveSize=size,
         sha256=checksum,

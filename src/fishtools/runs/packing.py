@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ..cancellation import settle
 from ..errors import Phrase, Problem, Refused, phrase, problem
 from ..install import bundle
-from ..pack.building import Written, refuse_unfit_folder, write_bundle
+from ..pack.building import WrittenArchive, refuse_unfit_folder, write_bundle
 from ..pack.contents import Contents, Preview
 from ..pack.leaks import known_secrets, private_files
 from ..pack.progress import OnProgress, PackProgress
@@ -30,7 +30,7 @@ T = TypeVar("T")
 _STAGES = ("check", "runtime", "libraries", "archive", "test")
 
 
-class Packed(Preview, Written):
+class Packed(Preview, WrittenArchive):
     """What was packed, and the archive that holds it."""
 
 

@@ -66,3 +66,11 @@ def test_command_that_only_reads_imports_neither_the_engine_nor_another_room(fst
     loaded = imported_by(fst, *command)
     assert "fishtools.app.application" in loaded
     assert among(loaded, [*HEAVY_LIBRARIES, *OTHER_ROOMS, *THE_CHECK, *THE_ENGINE]) == []
+
+
+def test_help_imports_no_heavy_library_and_nothing_of_the_check(fst):
+    # The first reads the project file, which is cached from then on.
+    imported_by(fst, "--help")
+    loaded = imported_by(fst, "--help")
+    assert "fishtools.cli.commands" in loaded
+    assert among(loaded, [*HEAVY_LIBRARIES, *THE_CHECK, "fishtools.editor.editor"]) == []

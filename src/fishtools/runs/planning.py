@@ -15,7 +15,7 @@ from ..workflow.language.plan import Plan
 from ..workflow.library import Library
 
 
-@frozen(slots=False)
+@frozen(slots=False, eq=False, repr=False)
 class Planned:
     plan: Plan
     # What the run loads and may start here, which leaves out what only its workers use.

@@ -72,7 +72,7 @@ class RunResult:
         return f"RunResult(status={self.status!r}, output={self.record['output']!r}, error={self.error!r})"
 
 
-@frozen(slots=False)
+@frozen(slots=False, eq=False, repr=False)
 class Prepared:
     """All that a run needs, checked and loaded."""
 

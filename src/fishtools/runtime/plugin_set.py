@@ -141,7 +141,8 @@ class PluginSet(LoadedPlugins):
     def has_settings(self, plugin: str) -> bool:
         entry = self.catalog.settings.plugins.get(plugin)
         given = any(plugin in layer.plugins for layer in self.layers) or (entry and entry.environments)
-        return bool(given or self.catalog.manifests[plugin].config.names)
+        manifest = self.catalog.manifest(plugin)
+        return bool(given or (manifest and manifest.config.names))
 
     def config_problems(self, plugins: Iterable[str]) -> list[Problem]:
         problems: list[Problem] = []

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from .. import documents
 from ..cache import digest
@@ -16,7 +16,9 @@ from ..errors import Problem, Refused, did_you_mean, phrase, problem, refusal, s
 from ..files import absolute, read_limited, shown
 from ..project import Project
 from ..values import MAX_BYTES
-from .language.plan import Plan
+
+if TYPE_CHECKING:
+    from .language.plan import Plan
 
 SUFFIXES = (".yaml", ".yml", ".json")
 

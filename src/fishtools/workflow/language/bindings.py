@@ -24,7 +24,7 @@ class LeftOut(Failure):
     """The value exists but was too large to keep, so neither a default nor `false` may stand in for it."""
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class Ref(Expression):
     key, label = "$ref", "A value"
     schema = closed(
@@ -82,7 +82,7 @@ class Ref(Expression):
         return self.default
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class Format(Expression):
     key, label = "$format", "A text with values in it"
     schema = closed({"$format": text_schema("Text with {PATH} in it.")}, "$format")
@@ -108,7 +108,7 @@ class Format(Expression):
         return self.parts
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class File(Expression):
     key, label = "$file", "A file"
     schema = closed({"$file": text_schema("A file or folder beside the workflow.")}, "$file")
@@ -126,7 +126,7 @@ class File(Expression):
         return self.as_written
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class Respelt(Expression):
     """An unquoted scalar, such as `3.10`, whose value is written otherwise. It must never become text."""
 
@@ -144,7 +144,7 @@ class Respelt(Expression):
         return self.as_written
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class Outer(Expression):
     """A binding under `defaults` that reads the item of a loop, so many loops outside the step that it is given to."""
 
@@ -167,7 +167,7 @@ class Outer(Expression):
         return (self.binding,)
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class Merged(Expression):
     """An input over its default, where one of them is a binding. Two mappings merge, and else the upper one wins."""
 

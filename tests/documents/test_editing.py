@@ -94,6 +94,29 @@ def test_several_lines_become_a_block_scalar():
     assert edited("a: x\n", (("a",), "one\n  two\n")) == "a: |\n  one\n    two\n"
 
 
+@pytest.mark.parametrize(
+    ("before", "value", "after"),
+    [
+        ("a: >-  # c\n    one b\n    two\n", "one new two", "a: >-  # c\n    one new\n    two\n"),
+        ("a: one b\n  two  # c\n", "one new two", "a: one new\n  two  # c\n"),
+        ("a: one b\n  two\n", "one b: two", 'a: "one b: two"\n'),
+        ("a: |\n  one\n", "one\n\ttwo\n", "a: |\n  one\n  \ttwo\n"),
+        ("a: |  # c\n  one\n", "one\ntwo\n", "a: |  # c\n  one\n  two\n"),
+        ("a: one  # c\n", "one\ntwo", "a: |-  # c\n  one\n  two\n"),
+        ("a: |\n  one\n", "ls -l", "a: ls -l\n"),
+        ("a: one\n", '"x" in item', "a: '\"x\" in item'\n"),
+    ],
+)
+def test_an_edited_text_keeps_its_lines_and_its_comment_and_needs_no_backslashes(before, value, after):
+    assert edited(before, (("a",), value)) == after
+
+
+def test_a_comment_never_comes_between_a_dash_and_its_first_key():
+    document = Document(b"steps:\n  - foreach: names  # all\n", "f.yaml")
+    grown = put(document.root, ("steps", 0, "foreach"), new_node({"items": "names"}))
+    assert document.written(grown) == b"steps:\n  - foreach:  # all\n      items: names\n"
+
+
 def test_a_moved_item_takes_its_comments_along():
     text = "steps:\n  # about a\n  - id: a  # beside\n    # under a\n\n  - id: b\n    then: []\n"
     document = Document(text.encode(), "f.yaml")

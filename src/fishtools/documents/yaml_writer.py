@@ -16,6 +16,7 @@ _PHRASE = re.compile(r"[^\W\d][\w./$@,()-]*(?:[ :][\w./$@,()-]+)+\Z")
 _CODE = re.compile(r"(?:[^\W\d]|\$)(?!.*(?:: | #))(?=.*[^\w.+~-]).*[^\s:]\Z")
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _COMMENT = re.compile(r"#.*")
+_NON_SPACE = re.compile(r"\S+")
 _BLANK_LINES = re.compile(r"(?:[ \t]*\n)*")
 _LONGEST_FLOW = 70
 
@@ -35,9 +36,12 @@ def _text(text: str, *, in_flow: bool, style: str | None = None) -> str:
     if style == "'" and text.isprintable():
         return "'" + text.replace("'", "''") + "'"
     bare = style != '"' and (_WORD.match(text) or (not in_flow and _PHRASE.match(text)))
-    is_code = style == "" or (style is None and "${{" in text)
+    is_code = style in ("", "|", ">") or (style is None and "${{" in text)
     bare = bare or (is_code and not in_flow and text.isprintable() and _CODE.match(text))
-    return text if bare else quoted(text)
+    if bare:
+        return text
+    spares_backslashes = style != '"' and text.isprintable() and "'" not in text and re.search(r'["\\]', text)
+    return f"'{text}'" if spares_backslashes else quoted(text)
 
 
 def _shifted(text: str, by: int) -> str:
@@ -59,12 +63,12 @@ def _suits_block_scalar(text: str) -> bool:
     return (
         "\n" in text
         and bool(lines[0][:1].strip() and lines[-1].strip())
-        and all(line.isprintable() for line in lines)
+        and all(line.replace("\t", " ").isprintable() for line in lines)
     )
 
 
 class YamlWriter:
-    """With `cautious`, block scalars that their surroundings could change are written anew."""
+    """With `cautious`, scalars of several lines that their surroundings or an edit could change are written anew."""
 
     def __init__(self, layout: Layout, *, cautious: bool = False) -> None:
         self._layout = layout
@@ -124,6 +128,9 @@ class YamlWriter:
                 gap = text[old.head_end : first.entry]
                 return _shifted(lead + head, shift) + gap + inner.lstrip() + tail
             return _shifted(lead + head + text[old.head_end : first.lead], shift) + inner + tail
+        if value := self._with_words_replaced(node, old):
+            rest = self._between(old.end, old.stop) or "\n"
+            return _shifted(lead + head + text[old.head_end : old.start] + value + rest, shift)
         if old.style not in ("block", "|", ">") and self._fits_a_line(node):
             gap = text[old.head_end : old.start] or " "
             rest = self._between(old.end, old.stop) or "\n"
@@ -132,8 +139,28 @@ class YamlWriter:
         if old.style in ("|", ">"):
             beside += text[old.start : self._layout.line_end(old.start)]
         after = text[old.children[-1].stop if old.style == "block" else old.end : old.stop]
-        comments = _comment_lines(_COMMENT.findall(f"{beside}\n{after}"), column)
-        return _shifted(lead.rstrip(" "), shift) + comments + self._new_entry(key, node, column)
+        comments, entry = _COMMENT.findall(f"{beside}\n{after}"), self._new_entry(key, node, column)
+        # Above a key that follows a dash, a comment would come between the two.
+        follows_dash = text[self._layout.line_start(old.entry) : old.entry].strip()
+        is_beside = _COMMENT.search(text, old.head_end, self._layout.line_end(old.head_end))
+        if comments and is_beside and (isinstance(node, Scalar) or follows_dash):
+            entry = entry.replace("\n", f"  {comments.pop(0)}\n", 1)
+        return _shifted(lead.rstrip(" "), shift) + _comment_lines(comments, column) + entry
+
+    def _with_words_replaced(self, node: Node, old: Span) -> str:
+        """A text of several lines as it was broken and indented, if only its words have changed. Else ""."""
+        if self._cautious or not (isinstance(node, Scalar) and isinstance(old.node, Scalar)):
+            return ""
+        start = self._layout.line_end(old.start) if old.style in ("|", ">") else old.start
+        written, was = self._text[start : old.end], old.node.text
+        if (
+            "\n" not in self._text[old.start : old.end]
+            or written.split() != was.split()
+            or _NON_SPACE.sub("x", was) != _NON_SPACE.sub("x", node.text)
+        ):
+            return ""
+        words = iter(node.text.split())
+        return self._text[old.start : start] + _NON_SPACE.sub(lambda _: next(words), written)
 
     def _new_entry(self, key: str | None, node: Node, column: int) -> str:
         head = " " * column + ("-" if key is None else _text(key, in_flow=False) + ":")

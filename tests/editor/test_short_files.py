@@ -66,7 +66,7 @@ def test_short_steps_are_listed_by_the_names_that_a_run_gives_them(draft):
         ("shell.1", "std:shell", "echo ${{ vars.loud }}", []),
         ("each", "group", "", ["for each of inputs.names"]),
         ("greet", "std:set", "Hello ${{ item }} in ${{ inputs.place }}", []),
-        ("print.1", "std:print", "", ["only if len(steps.each.output) > 0"]),
+        ("print.1", "std:print", "done", ["only if len(steps.each.output) > 0"]),
     ]
     assert draft.view()["id"] == "short"
 
@@ -174,6 +174,34 @@ def test_an_edit_changes_only_what_it_must(draft, step, operation, path, argumen
     draft.do(operation, step and key(draft, step), *path.split("."), **arguments)
     assert draft.view()["problems"] == []
     assert saved(draft) == changed(SHORT, old, new, *("id: each", "id: all") * (new == "all."))
+
+
+def test_a_new_script_is_written_after_run_like_the_others(bench):
+    text = "steps:\n  - run: make\n"
+    draft = opened(bench, text)
+    step = draft.add("std:shell")
+    draft.do("set", step, "with", "cwd", text="docs")
+    draft.do("set", step, "with", "script", text="make html")
+    assert saved(draft) == text + "  - id: shell\n    run: make html\n    with:\n      cwd: docs\n"
+
+
+def test_a_name_that_is_looked_for_with_in_is_followed(bench):
+    text = """\
+inputs: { old: { type: string, default: older } }
+steps:
+  - id: g
+    steps: [{ id: was, std:set: was }]
+outputs:
+  found: >-
+    ${{ ["old" in inputs, true and 'was' not in steps.g.output,
+    "old" in inputs.old, "was" in steps.g.output.was.value] }}
+"""
+    draft = opened(bench, text)
+    before = bench.run("short").output
+    draft.do("rename", "", "inputs", "properties", "old", name="new")
+    draft.do("set", "was", "id", text="is_now")
+    assert '\n    "old" in inputs.new, "was" in steps.g.output.is_now.value]' in saved(draft)
+    assert bench.run("short").output == before == {"found": [True, False, True, True]}
 
 
 def test_a_step_gets_an_id_only_when_something_comes_to_read_it(draft):
@@ -366,6 +394,7 @@ def test_a_secret_in_a_short_step_is_neither_shown_nor_taken(vault):
           - { id: a, vault:unlock: hunter2 }
           - { id: b, vault:unlock: "${{ 'hunter2' }}" }
           - { id: c, vault:unlock: {} }
+          - { id: d, vault:unlock: { key: hunter2 } }
     """
     draft = opened(vault, text)
     options = vault.editor.options(draft.id, "b", ["with", "key"])

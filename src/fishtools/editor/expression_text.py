@@ -19,6 +19,7 @@ Rewrite = Callable[[list[str]], None]
 _ESCAPED = f'{OPENING} "{OPENING}" }}}}'
 _KEY = re.compile(r"""\.\s*\w+|\[\s*(?:\d+|"[^"]*"|'[^']*')\s*\]""")
 _GET = re.compile(r"""\s*\.get\(\s*("[^"\\]*"|'[^'\\]*')""")
+_IN = re.compile(r"""(?:^|[(\[,:]|\b(?:and|or|not|if|else))\s*("[^"\\]*"|'[^'\\]*')\s*(?:not\s+)?in\s+\Z""")
 
 
 def escaped(node: Node) -> Node:
@@ -62,10 +63,15 @@ def with_paths_rewritten(text: str, scope: Surroundings, rewrite: Rewrite, *, ba
 
 
 def _keys(source: str, read: Read) -> Iterator[tuple[str, Span | None]]:
-    """Each key of a read's path, with where it is written. A variable stands for the first of them."""
+    """Each key of a read's path, with where it is written. A variable stands for the first of them.
+
+    The last key may be one that is asked for, as in `PATH.get("key")` and `"key" in PATH`.
+    """
     spans = read.key_spans or [found.span() for found in _KEY.finditer(source, *read.span)]
     yield from zip(read.path, [*[None] * (len(read.path) - len(spans)), *spans], strict=False)
-    if asked := _GET.match(source, read.span[1]):
+    start, end = read.span
+    is_whole = not source[end:].lstrip().startswith((".", "["))
+    if asked := _IN.search(source, 0, start) if is_whole else _GET.match(source, end):
         yield asked[1][1:-1], asked.span(1)
 
 

@@ -10,7 +10,7 @@ from ..workflow.check.inputs import TEXT_TYPES, is_short
 from ..workflow.language import keys
 from ..workflow.language.kinds.action import CallAction
 from ..workflow.language.schemas import SHORT_FOR
-from ..workflow.language.table import STEP_KEYS, WORKFLOW_KEYS, short_calls
+from ..workflow.language.table import RUN, STEP_KEYS, WORKFLOW_KEYS, short_calls
 from ..workflow.language.templates import BINDING_KEYS
 from . import declared_inputs
 
@@ -114,7 +114,7 @@ class StepSpelling:
             own = {self.first_input: first}
             step = step if first is value else put(step, (key,), first)
         else:
-            own = free if had_fields or not more or self.first_input in free else {}
+            own = free if had_fields or not (more or key == RUN) or self.first_input in free else {}
             # The key keeps the serial of the one input that stood after it.
             own = {name: renumbered(node) if node.line == value.line else node for name, node in own.items()}
             step = put(step, (key,), with_entries(value, own)) if own or not _is_blank(value) else step

@@ -82,15 +82,11 @@ def value_text(node: Node | None) -> str:
 
 
 def first_input_text(step: Node, action: Action) -> str:
-    """The first line of what follows `run` or `PLUGIN:ACTION`, which tells steps without ids apart."""
+    """The first line of the first input after `run` or `PLUGIN:ACTION`, which tells steps without ids apart."""
     value, first = node_at(step, tuple(short_calls(step)[:1])), next(iter(action.input.names), None)
-    if (
-        not value
-        or is_empty(value)
-        or has_fields(value)
-        or not first
-        or holds_secret(action.input.field(first))
-    ):
+    if first and has_fields(value):
+        value = node_at(value, (first,))
+    if not value or is_empty(value) or not first or holds_secret(action.input.field(first)):
         return ""
     text = value_text(value).strip()
     line = text[:_LONGEST_DETAIL].partition("\n")[0]

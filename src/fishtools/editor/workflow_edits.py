@@ -17,7 +17,7 @@ from ..workflow.check.steps import is_id
 from ..workflow.expressions.scanning import OPENING
 from ..workflow.language.keys import SCHEMA_VERSION
 from ..workflow.language.schemas import START
-from ..workflow.language.table import KINDS, STEP_LISTS, WORKFLOW_KEYS, id_of, short_calls
+from ..workflow.language.table import KINDS, RUN, RUN_ACTION, STEP_LISTS, WORKFLOW_KEYS, id_of, short_calls
 from . import declared_inputs, field_edits, fields, references, steps
 from .answers import (
     Focus,
@@ -77,10 +77,13 @@ def _place(outline: Outline, operation: Operation) -> tuple[values.Path, int]:
     return outline.into(operation.text("into", "/steps"))
 
 
-def _writes_short(outline: Outline) -> bool:
+def _new_call(outline: Outline, action: str) -> JsonObject:
     """A new step is spelt like the others of its file."""
     calls = [row.node for row in outline.steps() if row.node and row.kind == "action"]
-    return any(map(short_calls, calls)) if calls else version_of(outline.root) > 1
+    if action == RUN_ACTION and any(RUN in short_calls(call) for call in calls):
+        return {RUN: {}}
+    is_short = any(map(short_calls, calls)) if calls else version_of(outline.root) > 1
+    return {action: {}} if is_short else {"action": action}
 
 
 def _add_step(draft: EditedWorkflow, outline: Outline, operation: Operation) -> tuple[Node, str]:
@@ -89,7 +92,7 @@ def _add_step(draft: EditedWorkflow, outline: Outline, operation: Operation) -> 
         case "action":
             if isinstance(action := draft.action(operation.text("action")), Problem):
                 raise Refused(action)
-            wanted, body = action.name, {action.id: {}} if _writes_short(outline) else {"action": action.id}
+            wanted, body = action.name, _new_call(outline, action.id)
         case "workflow":
             called = draft.files.locate(operation.text("workflow"))
             if called == draft.path:

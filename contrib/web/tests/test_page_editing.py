@@ -187,6 +187,47 @@ def test_short_file_is_edited_in_its_own_spelling_and_run(web, visit):
     )
 
 
+def step_named(page, label):
+    return page.locator(".steps .step").filter(has=page.locator("strong").get_by_text(label, exact=True))
+
+
+def test_step_inside_a_foreach_shows_the_item_in_which_it_failed_or_else_the_last(web, visit):
+    web.write(
+        "workflows/loop.yaml",
+        """
+        steps:
+          - foreach: [a, b, c]
+            allowFailure: true
+            steps:
+              - std:print: at ${{ item }}
+              - run: test ${{ item }} != b
+        """,
+    )
+    web.run("loop")
+    page = visit("workflows/loop")
+    expect(step_named(page, "shell.1")).to_have_attribute("data-status", "failed")
+    expect(step_named(page, "print.1")).to_have_attribute("data-status", "succeeded")
+    step_named(page, "print.1").click()
+    expect(page.locator(".inspector h2")).to_have_text("print.1")
+    page.locator(".inspector").get_by_text("Result", exact=True).click()
+    expect(page.locator(".inspector")).to_contain_text("group.1[2]/print.1")
+    expect(page.locator(".result .print")).to_have_text("at c")
+
+
+def test_step_without_an_id_keeps_its_whole_name_and_its_own_result_when_it_is_renumbered(web, visit):
+    web.write("workflows/two.yaml", f"steps:\n  - run: echo {'long ' * 40}\n  - run: exit 1\n")
+    web.run("two")
+    page = visit("workflows/two")
+    first = step_named(page, "shell.1")
+    expect(first).to_have_attribute("data-status", "succeeded")
+    assert first.locator("strong").evaluate("name => name.scrollWidth === name.clientWidth")
+    first.click()
+    expect(page.locator(".inspector h2")).to_have_text("shell.1")
+    press(page, "Remove (Delete)")
+    expect(first).to_contain_text("exit 1")
+    expect(first).to_have_attribute("data-status", "failed")
+
+
 def test_file_that_changed_on_disk_is_not_overwritten_and_the_draft_can_be_rescued(web, visit):
     page = visit("workflows/hello", tolerated="422")
     type_in(page, "title", "Mine")

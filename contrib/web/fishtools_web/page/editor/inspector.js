@@ -56,6 +56,7 @@ export class Inspector {
           "A list of steps",
           project.readOnly ? "Select one of its steps." : "What you pick on the left becomes its first step.",
         ),
+      tab === "Result" && callPath.includes("]/") && h("p.muted", {}, "One of its calls: ", h("code", {}, callPath)),
       tab === "Outputs" && [
         h("p.muted", {}, "Later steps can pick these for their inputs."),
         described(form.gives ?? []),

@@ -23,6 +23,8 @@ export class RunWatch {
   connected = true;
   ended = false;
   #seq = 0;
+  /** The call paths of each step inside a `foreach`, by its path without the numbers. @type {Map<string, Set<string>>} */
+  #repeats = new Map();
 
   /** @param {string} runId */
   constructor(runId) {
@@ -61,7 +63,12 @@ export class RunWatch {
     for (const parent of changes.emptied) {
       for (const path of this.steps.keys()) if (path.startsWith(`${parent}/`)) this.steps.delete(path);
     }
-    for (const step of changes.steps) this.steps.set(step.callPath, step);
+    for (const step of changes.steps) {
+      this.steps.set(step.callPath, step);
+      const stepPath = step.callPath.replaceAll(/\[\d+\]\//g, "/");
+      if (stepPath !== step.callPath)
+        this.#repeats.set(stepPath, (this.#repeats.get(stepPath) ?? new Set()).add(step.callPath));
+    }
     for (const [time, callPath, kind, text] of changes.logs) {
       this.log.add(time, callPath, kind, text);
       if (kind === "print") this.printed += 1;
@@ -74,6 +81,22 @@ export class RunWatch {
     const status = (callPath ? this.steps.get(callPath) : this.summary)?.status;
     if (!this.ended || !callPath) return status;
     return status === "pending" ? "not run" : status === "running" ? "interrupted" : status;
+  }
+
+  /**
+   * The call to show for a step. Inside a `foreach` over a group, that is the one of the first item in which it
+   * failed, or else of one in which it runs, or else of the last item that reached it.
+   * @param {string} stepPath a call path without the numbers of items
+   */
+  callOf(stepPath) {
+    if (!stepPath || this.steps.has(stepPath)) return stepPath;
+    const calls = [...(this.#repeats.get(stepPath) ?? [])].flatMap((path) => this.steps.get(path) ?? []);
+    const call =
+      calls.find(({ status }) => status === "failed") ??
+      calls.find(({ status }) => status === "running") ??
+      calls.findLast(({ startMs }) => startMs !== undefined) ??
+      calls[0];
+    return call?.callPath ?? stepPath;
   }
 
   get elapsedMs() {

@@ -110,18 +110,21 @@ export default async function show(root, { name, signal }) {
   /** @type {RunWatch | null} */
   let watch = null;
   let [paths, watching] = [callPaths([]), new AbortController()];
-  const steps = new StepList(draft, (row) => watch?.statusAt(paths.get(row.key) ?? ""));
+  // A step that was added after the run has no path, and "-/" is none that a run can have.
+  const callOf = (/** @type {string} */ key) => watch?.callOf(paths.get(key) ?? "-/") ?? "";
+  const steps = new StepList(draft, (row) => watch?.statusAt(callOf(row.key)));
   const [inspector, top, footer] = [new Inspector(draft, signal), h("div.view-heading"), h("footer.latest")];
 
   const draw = () => {
-    paths = callPaths(draft.view.rows ?? []);
     render(top, heading(draft, run));
     render(footer, latestRun(watch, draw));
     steps.draw();
-    inspector.draw(watch, paths.get(draft.view.form.step ?? "") ?? "", draw);
+    inspector.draw(watch, callOf(draft.view.form.step ?? ""), draw);
   };
   const follow = (/** @type {string} */ runId) => {
     watching.abort();
+    // Edits renumber the steps that have no id, so each keeps the path that it had in this run.
+    paths = callPaths(draft.view.rows ?? []);
     [watch, watching] = [new RunWatch(runId), new AbortController()];
     watch.follow(AbortSignal.any([signal, watching.signal]), oncePerFrame(draw));
   };

@@ -12,6 +12,7 @@ from ._process import OMITTED, ProcessOutput, without_final_break
 
 __all__ = [
     "Argument",
+    "CommandLine",
     "LocalScript",
     "Parse",
     "ParsedOutput",
@@ -34,6 +35,8 @@ Argument = Annotated[
     Any, AsText, Schema(type=[*_SCALAR, "array"], items={"type": _SCALAR, **AsText.keywords})
 ]
 """Text, a number, a boolean, or a list of those to splice in. See `arguments`."""
+CommandLine = Annotated[list[Argument], Schema({"x-command": True}, minItems=1)]
+"""A program and its arguments. The check keeps `${{ }}` out of the text of one that is code, as after `sh -c`."""
 Variables = Annotated[dict[str, Annotated[Any, AsText, Schema(type=[*_SCALAR, "null"])]] | None, LoggedByName]
 """Environment variables, where null removes one. See `variables`."""
 

@@ -110,8 +110,13 @@ def test_value_in_any_accepted_script_acts_as_a_plain_word_does(run, before, aft
 
 
 def test_other_values_are_written_as_json(run):
-    done = run("printf '%s|' § § § § § \"§\"", 1.5, True, None, {"a": "é"}, [1, [False]], ["a"])
-    assert done[0] == '1.5|true|null|{"a": "é"}|1|[false]|["a"]|'
+    done = run("printf '%s|' § § § § \"§\"", 1.5, True, {"a": "é"}, [1, [False]], ["a"])
+    assert done[0] == '1.5|true|{"a": "é"}|1|[false]|["a"]|'
+
+
+def test_null_fails_the_step_since_as_a_word_it_could_name_a_file():
+    with pytest.raises(ActionError, match="line 1 of the script is null"):
+        for_sh({"parts": ["rm -r /srv/", ""], "values": [None]})
 
 
 def test_errors_keep_their_line_numbers(run):

@@ -373,11 +373,15 @@ def test_fault_deep_in_a_script_has_its_own_line(lab):
         ("steps:\n  - run: a\n    when: ${{ 1 }} > 3", "inside one ${{ }}"),
         ("steps: [{ run: a, foreach: [1], when: item == 1 }]", "judged once"),
         ("steps: [{ run: a, when: inputs.dry-run }]\ninputs: { dry-run: boolean }", 'inputs["dry-run"]'),
-        ("steps:\n  - std:print: ${{ 1 + 1 }}", "str(1 + 1)"),
+        ("steps:\n  - std:print: ${{ [1] + [1] }}", "str([1] + [1])"),
         ("steps:\n  - std:set: ${{ env.get('A') }}", "default(env.NAME"),
         ("steps:\n  - std:set: ${{ match('\\\\bon', 'on') and match('\\bon', 'on') }}", "an r before"),
         ("steps: [{ print: Hello }]", "std:print: Hello"),
         ("steps: [{ run: make, working-directory: src }]", "with: { cwd: ... }"),
+        ("steps: [{ std:exec: [sudo, bash, -c, 'rm ${{ run.id }}'] }]", "would be read as code"),
+        ("steps: [{ std:exec: [ssh, '${{ run.host }}', 'ls /${{ run.id }}'] }]", "would be read as code"),
+        ("steps:\n  - run: [ -f x ] && make", "quotes around all of it"),
+        ('steps:\n  - run: make\n    when: "dev" in run.id', "quotes around all of it"),
         ("vars: &shared { a: 1 }\nsteps: []", '"vars"'),
     ],
 )
@@ -399,6 +403,25 @@ def test_file_that_is_nearly_a_workflow_gets_the_check_when_run_by_name(lab, bod
     write(lab, body)
     with pytest.raises(Refused, match=f"(?s)workflows/main.yaml:1.*{words}"):
         lab.run("main")
+
+
+def test_value_may_be_an_argument_of_code_or_all_of_it(lab):
+    body = """
+        vars: { word: "$(id)", code: printf whole }
+        steps:
+          - { id: a, std:exec: [sh, -c, 'printf %s "$1"', sh, "<${{ vars.word }}>"] }
+          - { id: b, std:exec: [sh, -c, "${{ vars.code }}"] }
+        outputs: { all: "${{ [steps.a.output.stdout, steps.b.output.stdout] }}" }
+    """
+    assert output(lab, body) == {"all": ["<$(id)>", "whole"]}
+
+
+def test_print_takes_a_number_and_stop_a_bare_reason(lab):
+    result = run(lab, "steps: [{ std:print: '${{ 1 + 1 }}' }, { std:print: 3.10 }, { stop: 'at ${{ 3 }}' }]")
+    assert ([event["message"] for event in lab.events(result, "log")], result.reason) == (
+        ["2", "3.10"],
+        "at 3",
+    )
 
 
 def test_other_programs_templates_stay_text(lab):

@@ -9,7 +9,6 @@ from fishtools_sdk import (
     Executor,
     Inject,
     Plugin,
-    Schema,
     Step,
     __version__,
 )
@@ -17,6 +16,7 @@ from fishtools_sdk.connections import Connections
 from fishtools_sdk.files import Destination
 from fishtools_sdk.programs import (
     Argument,
+    CommandLine,
     Parse,
     ParsedOutput,
     ShScript,
@@ -61,7 +61,7 @@ async def hosts(config: Settings, logins: Logins) -> AsyncIterator[Executor[Plac
 
 @plugin.action(name="exec", examples=[{"connection": "gpu1", "argv": ["df", "-h", "/data"]}])
 async def run_program(
-    argv: Annotated[list[Argument], Schema(minItems=1)],
+    argv: CommandLine,
     logins: Logins,
     step: Step,
     connection: str = "default",

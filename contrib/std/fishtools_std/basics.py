@@ -3,9 +3,12 @@
 import asyncio
 from typing import Annotated, Any, TypedDict
 
-from fishtools_sdk import ActionError, Schema, Step
+from fishtools_sdk import ActionError, AsText, Schema, Step
+from fishtools_sdk.programs import as_text
 
 from .declaration import plugin
+
+Message = Annotated[Any, AsText, Schema(type=["string", "number", "boolean"])]
 
 
 class Value(TypedDict):
@@ -25,14 +28,14 @@ def set_value(value: Any) -> Value:
 
 
 @plugin.action(read_only=True, name="print", examples=[{"message": "Training has started"}])
-async def print_message(message: str, step: Step, data: Any = None) -> None:
+async def print_message(message: Message, step: Step, data: Any = None) -> None:
     """Show a message to the user, and record it.
 
     Args:
         message: The text to show.
         data: Any JSON value to record beside it.
     """
-    await step.print(message, data)
+    await step.print(as_text(message), data)
 
 
 @plugin.action(read_only=True, examples=[{"message": "This machine has no GPU"}])

@@ -13,6 +13,7 @@ from fishtools_sdk.decoding import parse_json
 from fishtools_sdk.files import Destination
 from fishtools_sdk.programs import (
     Argument,
+    CommandLine,
     LocalScript,
     Parse,
     ParsedOutput,
@@ -54,7 +55,7 @@ class PythonOutput(ParsedOutput):
 
 @plugin.action(name="exec", examples=[{"argv": ["git", "rev-parse", "HEAD"]}])
 async def run_program(
-    argv: Annotated[list[Argument], Schema(minItems=1)],
+    argv: CommandLine,
     step: Step,
     cwd: Path | None = None,
     env: Variables = None,

@@ -166,6 +166,11 @@ def _syntax_hint(error: Any, mark: Any, line: str, nearby: str) -> Phrase:
         )
     if found == ":" and not error.context:
         return phrase('Check the indentation, and quote text that holds ": ".')
+    if re.match(r"""[^"'\[{]*[:-] ["'\[{].*["'\]}] *$""", line[: mark.column]):
+        return phrase(
+            "A value that starts with a quote or a bracket needs quotes around all of it, "
+            'or a line of its own below ">-".'
+        )
     if "\\" in line[max(0, mark.column - 2) : mark.column]:
         return phrase("Put a Windows path in single quotes, or in none.")
     if error.context and error.context_mark and error.context_mark.line != mark.line:

@@ -15,9 +15,9 @@ from ..errors import Problem
 from ..install.catalog import Catalog
 from ..project import Project
 from ..schema.shape import Shape
+from ..workflow.check.callees import Callee
 from ..workflow.check.checker import Checker
 from ..workflow.check.source import Source
-from ..workflow.check.steps import Callee
 from ..workflow.check.visibility import Visibility
 from ..workflow.language.keys import With
 from ..workflow.language.options.run_on import RunOn

@@ -19,9 +19,9 @@ from ..pack.store import PartStore, user_cache
 from ..project import Project
 from ..runtime.plugin_set import PluginSet
 from ..runtime.runtime import Runtime
+from ..workflow.check.callees import Callee
 from ..workflow.check.checker import Checker
 from ..workflow.check.source import Source
-from ..workflow.check.steps import Callee
 from ..workflow.library import Library
 from .planning import Planned, plan_workflow
 

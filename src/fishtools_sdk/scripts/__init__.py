@@ -13,7 +13,16 @@ from .._errors import ActionError
 from ..programs import as_text
 from ._holes import HOLE, Hole, Unclear
 
-__all__ = ["Hole", "ShellDialect", "dialect_of", "find_holes", "for_powershell", "for_sh", "readable"]
+__all__ = [
+    "Hole",
+    "ShellDialect",
+    "code_among",
+    "dialect_of",
+    "find_holes",
+    "for_powershell",
+    "for_sh",
+    "readable",
+]
 
 ShellDialect = Literal["sh", "powershell"]
 """The shells whose scripts can hold values."""
@@ -45,6 +54,13 @@ def find_holes(parts: Sequence[str], dialect: ShellDialect) -> list[Hole]:
     except Unclear as unclear:
         return scanner.given_up(str(unclear))[: len(parts) - 1]
     return scanner.holes
+
+
+def code_among(argv: Sequence[str]) -> set[int]:
+    """The places of the arguments that a well-known program, such as `sh -c` or `ssh HOST`, reads as code."""
+    from ._sh_commands import Word, code_words
+
+    return {word.start for word in code_words([Word(at, at, text) for at, text in enumerate(argv)])}
 
 
 def for_sh(script: Mapping[str, Any]) -> tuple[str, bytes]:
@@ -112,6 +128,8 @@ def _filled(script: Mapping[str, Any], dialect: ShellDialect) -> list[tuple[Hole
         fault = ""
         if hole.place == "refused":
             fault = f"{hole.problem}. {hole.hint}"
+        elif value is None and texts:
+            fault = 'is null. Write what stands in for it: ${{ "" if VALUE == null else VALUE }}'
         elif any("\0" in text for text in texts):
             fault = "holds a NUL character, which no command can take"
         elif is_list and hole.place in ("word", "integer"):

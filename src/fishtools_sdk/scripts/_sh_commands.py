@@ -85,8 +85,12 @@ def dangers(words: Sequence[Word]) -> Iterator[tuple[Word, str]]:
         for before, word in pairwise(arguments):
             if before.text == ("-p" if name == "wait" else "-v") or before.text in (HOLE, UNKNOWN):
                 yield word, "name" if name == "wait" else "test"
+    yield from ((word, "code") for word in code_words(words))
+
+
+def code_words(words: Sequence[Word]) -> Iterator[Word]:
     for program, rest in _programs(words):
-        yield from ((word, "code") for word in _code(program, rest))
+        yield from _code(program, rest)
 
 
 def has_options(arguments: Sequence[Word]) -> bool:

@@ -15,14 +15,19 @@ from ...errors import Phrase, Problem, phrase, problem
 from ...schema.preparing import mentions
 from ...schema.reading import Reader, describe_types
 from ...schema.shape import ANY, Shape
-from ...values import Path, kind_of
-from ..flow import Use
+from ...values import Path
 from ..language.bindings import File, Format, Merged, Outer, Ref, Respelt, refs_in
 from ..language.table import BINDINGS
 from ..language.templates import BINDING_KEYS, Expression, Template
-from .habits import refuse_lost_text, refuse_other_syntax, refuse_script_habits, refuse_unmarked
-from .source import Source
-from .visibility import Visibility
+from .binding_keys import binding_key, meant_binding, misspelt
+from .habits import (
+    refuse_lost_text,
+    refuse_other_syntax,
+    refuse_script_habits,
+    refuse_unmarked,
+    refuse_values_in_code,
+)
+from .reads import Reads
 
 if TYPE_CHECKING:
     from ..expressions.scanning import Written
@@ -31,7 +36,6 @@ if TYPE_CHECKING:
 _KEYS = {binding.key: binding.schema["properties"] for binding in BINDINGS}
 _PLACEHOLDER = re.compile(r"(\{\{|\}\})|\{([^{}]*)\}|([{}])")
 _TEXT = Shape.of_type("string")
-_PATH = Shape({"type": "string", "format": "path"})
 _MAPPING = Shape.of_type("object")
 
 
@@ -39,24 +43,8 @@ class Layers(Sequence):
     """A default and the input above it, which only the run can merge, since one is a binding."""
 
 
-class Bindings:
-    """The bindings of one workflow file."""
-
-    def __init__(self, source: Source, visible: Visibility) -> None:
-        self.source = source
-        self.visible = visible
-        self.files: dict[str, File] = {}
-        # The values that feed a secret field, which must be masked from the start, and those that become text.
-        self.secret_uses: list[Use] = []
-        self.text_uses: list[Use] = []
-        self.itemised: set[str] = set()
-        # The variables that are read with no default, each with its line, and those that are read or asked for.
-        self._needed: dict[str, int] = {}
-        self._read: dict[str, bool] = {}
-        # By a node's identity, how many loops were around the `defaults` that hold it.
-        self.depths: dict[int, int] = {}
-        self.shapes: dict[tuple[str, ...], Shape] = {}
-        self.computed: dict[int, tuple[Expression, Shape]] = {}
+class Bindings(Reads):
+    """Reads the bindings of one workflow file."""
 
     def read(self, node: Node, shape: Shape, noun: str) -> Template:
         return _TemplateReader(self, noun).read(node, shape)
@@ -72,59 +60,7 @@ class Bindings:
     def is_binding(self, node: Node) -> bool:
         if isinstance(node, Scalar):
             return self.source.version > 1 and "${{" in node.text
-        return isinstance(node, Mapping) and _binding_key(node) is not None
-
-    def use_as_text(self, template: Template, path: tuple[str, ...] = ()) -> None:
-        self.text_uses.append((self.visible.loops[-1].step if self.visible.loops else "", template, path))
-
-    def use_as_secret(self, template: Template, path: tuple[str, ...] = ()) -> None:
-        self.secret_uses.append((self.visible.loops[-1].step if self.visible.loops else "", template, path))
-
-    def note_read(self, path: tuple[str, ...], line: int, *, has_default: bool = False) -> None:
-        match path:
-            case ("steps", id, "items", *_):
-                self.itemised.add(id)
-            case ("env", name):
-                self._read.setdefault(name, False)
-                if not has_default:
-                    self._needed.setdefault(name, line)
-
-    def note_asked(self, path: tuple[str, ...]) -> None:
-        """A workflow that asks whether a variable exists is taken to do without it."""
-        if len(path) == 2 and path[0] == "env":
-            self._read[path[1]] = True
-
-    def variables(self) -> dict[str, int | None]:
-        return {name: None if is_asked else self._needed.get(name) for name, is_asked in self._read.items()}
-
-    def shape_of(self, template: Template) -> Shape:
-        """The shape of a template that was just read."""
-        match template:
-            case Expression() if id(template) in self.computed:
-                return self.computed[id(template)][1]
-            case Ref(path, default):
-                shape = self.shapes.get(path, ANY)
-                if not default or not shape.parts:
-                    return shape
-                return Shape({"anyOf": [shape, self.shape_of(default[0])]})
-            case Format():
-                return _TEXT
-            case File():
-                return _PATH
-            case Respelt(value) | Outer(_, value):
-                return self.shape_of(value)
-            case Expression():
-                return ANY
-            case dict():
-                return Shape.of_fields({name: self.shape_of(item) for name, item in template.items()})
-            case list():
-                shapes = {id(shape): shape for shape in map(self.shape_of, template)}
-                known = shapes and all(shape.parts for shape in shapes.values())
-                return Shape.of_items(Shape({"anyOf": list(shapes.values())}) if known else ANY)
-        return _LITERALS[kind_of(template)]
-
-
-_LITERALS = {kind: Shape.of_type(kind) for kind in ("null", "boolean", "integer", "number", "string")}
+        return isinstance(node, Mapping) and binding_key(node) is not None
 
 
 class _TemplateReader(Reader):
@@ -154,6 +90,8 @@ class _TemplateReader(Reader):
             value = self._in_its_loop(node, shape, path)
         else:
             value = super().value(node, shape, path)
+            if isinstance(node, Sequence) and shape.keyword("x-command") and self._source.version > 1:
+                refuse_values_in_code(node, value, self._source)
             if self._secret and isinstance(node, Scalar) and value not in (None, ""):
                 self._refuse_literal_secret(node, path)
             if type(value) is str and "{" in value and isinstance(node, Scalar) and self._source.version > 1:
@@ -181,7 +119,7 @@ class _TemplateReader(Reader):
         loops = visible.loops
         visible.loops = loops[: self._bindings.depths.get(id(node))]
         if isinstance(node, Mapping):
-            binding = self._binding(_binding_key(node) or "", node, shape, path)
+            binding = self._binding(binding_key(node) or "", node, shape, path)
         else:
             assert isinstance(node, Scalar)
             binding = self.expressions(node, shape, path)
@@ -261,7 +199,7 @@ class _TemplateReader(Reader):
                 hint = "Build the whole mapping in one expression: ${{ {name: value} }}, in quotes."
                 fault = problem("value.computed-key", "{subject} has an expression in its name", hint=hint)
                 self.fault(node.key_lines[key], (*path, key), fault)
-        if escaped := {key for key in node.entries if key.startswith("$$") and _meant_binding(key)}:
+        if escaped := {key for key in node.entries if key.startswith("$$") and meant_binding(key)}:
             names = {key: key[1:] if key in escaped else key for key in node.entries}
             entries = {names[key]: item for key, item in node.entries.items()}
             node = Mapping(entries, {names[key]: line for key, line in node.key_lines.items()}, node.line)
@@ -269,7 +207,7 @@ class _TemplateReader(Reader):
 
     def _binding(self, key: str, node: Mapping, shape: Shape, path: Path) -> Template:
         if key not in BINDING_KEYS:
-            self._source.report(node.key_lines[key], _misspelt(key))
+            self._source.report(node.key_lines[key], misspelt(key))
             return Ref(())
         entries = self._source.keys(node, f"a {key} binding", _KEYS[key])
         binding: Expression
@@ -391,17 +329,6 @@ class _TemplateReader(Reader):
         return file
 
 
-def _binding_key(node: Mapping) -> str | None:
-    for key, item in node.entries.items():
-        if key in BINDING_KEYS:
-            return key
-        # Only what has a binding's whole form is taken for a misspelt one.
-        has_form = isinstance(item, Scalar) and len(node.entries) == 1 + ("default" in node.entries)
-        if has_form and key[:1] == "$" and key[:2] != "$$" and _meant_binding(key):
-            return key
-    return None
-
-
 def _between(parts: list[str | Written]) -> tuple[list[str], list[Written]]:
     """The expressions of a text, and one more literal part than those, each of which may be empty."""
     texts, written = [""], []
@@ -419,27 +346,6 @@ def _from_outside(template: Template, levels: int) -> Template:
         return template | {"values": [_from_outside(value, levels) for value in template["values"]]}
     reads_item = any(ref.path[:1] in (("item",), ("index",)) for ref in refs_in(template))
     return Outer(levels, template) if reads_item else template
-
-
-def _misspelt(key: str) -> Problem:
-    if (meant := _meant_binding(key)) == "$env":
-        hint = phrase(
-            'Read a variable as {{ $ref: env.NAME }}. For data with that key, write "${key}".', key=key
-        )
-    else:
-        hint = phrase('Did you mean "{meant}"? For data with that key, write "${key}".', meant=meant, key=key)
-    return problem("binding.unknown", '"{key}" is not a binding', key=key, hint=hint)
-
-
-def _meant_binding(key: str) -> str | None:
-    """The binding that a key names, or misses by one slip of the keyboard."""
-
-    def shortened(word: str) -> set[str]:
-        return {word, *(word[:at] + word[at + 1 :] for at in range(len(word)))}
-
-    word = key.lstrip("$")[:20].lower()
-    near = (binding for binding in BINDING_KEYS if shortened(binding[1:]) & shortened(word))
-    return {"env": "$env", "fmt": "$format", "defs": None}.get(word, next(near, None))
 
 
 def _is_named_secret(path: Path, given: Shape, receiver: Shape) -> bool:

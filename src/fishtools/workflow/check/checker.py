@@ -23,9 +23,10 @@ from ..language.table import WORKFLOW_KEYS, id_of, named_steps
 from ..library import Library
 from ..secret_flow import secret_sources
 from .bindings import Bindings
+from .callees import Callee
 from .inputs import input_schema, schema_node
 from .source import Source, shape_of
-from .steps import Callee, StepChecker, is_id
+from .steps import StepChecker, is_id
 from .text_flow import Origins, TextFlow
 from .visibility import Visibility
 

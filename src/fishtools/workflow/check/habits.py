@@ -9,6 +9,8 @@ from attrs import evolve
 
 from ...documents.nodes import Node, Scalar, Sequence
 from ...errors import phrase, problem
+from ..language.bindings import Format
+from ..language.templates import Template
 from .source import Source
 from .visibility import RUN, Visibility
 
@@ -106,3 +108,23 @@ def refuse_script_habits(node: Scalar, source: Source) -> None:
             "script.interpreter", '"{line}" does not choose what runs this script', line=first[0], hint=hint
         )
         source.report_at(node, 0, fault)
+
+
+def refuse_values_in_code(node: Sequence, argv: list[Template], source: Source) -> None:
+    """An argument that is one whole binding may be code, since it can be meant as nothing else."""
+    mixed = {
+        at: item
+        for at, (item, word) in enumerate(zip(node.items, argv, strict=True))
+        if isinstance(item, Scalar) and isinstance(word, Format)
+    }
+    if not mixed:
+        return
+    from fishtools_sdk.scripts import code_among
+
+    words = [item.text if isinstance(item, Scalar) else "" for item in node.items]
+    for at in sorted(code_among(words) & mixed.keys()):
+        hint = (
+            "Pass it as a later argument or in env, or write the command as a script, with run or ssh:shell."
+        )
+        fault = problem("command.value-in-code", "this value would be read as code", hint=hint)
+        source.report_at(mixed[at], mixed[at].text.find("${{"), fault)

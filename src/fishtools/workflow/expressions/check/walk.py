@@ -171,7 +171,8 @@ def misfit(part: Phrase | str, given: str, wanted: str, hint: Phrase | str = "")
 def no_condition(part: str, shape: Shape) -> Problem:
     if shapes.may_be(shape, "string"):
         hint = phrase(
-            'Compare it: {part} != "". For a value that may be missing, use exists() or default()', part=part
+            'Compare it: {part} != "", or {part} != null. For a value that may be missing, use exists() or default()',
+            part=part,
         )
     elif shapes.may_be(shape, "array", "object"):
         hint = phrase("Compare it: len({part}) > 0", part=part)

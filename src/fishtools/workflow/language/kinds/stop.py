@@ -9,10 +9,7 @@ from attrs import frozen
 from ....documents.nodes import Node
 from ..outcome import Outcome
 from ..plan import Call, Kind, Open
-from ..schemas import (
-    mapping_schema,
-    text_schema,
-)
+from ..schemas import SHORT_FOR, mapping_schema, text_schema
 from ..templates import Template, resolve, short_text
 
 if TYPE_CHECKING:
@@ -26,7 +23,7 @@ class Stop(Kind):
         "End the run normally, with a reason.",
         {"reason": "Nothing more to do"},
         {"reason": text_schema("Why the run ends here.", title="Reason")},
-    )
+    ) | {SHORT_FOR: "reason"}
 
     reason: Template
 

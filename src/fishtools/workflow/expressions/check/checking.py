@@ -80,7 +80,7 @@ def _misfit(source: str, shape: Shape, expected: Shape) -> Problem:
         return problem(
             "expression.contents", "The items or fields of {part} are not those needed here", part=source
         )
-    hint = phrase("Write str({part})", part=source) if shapes.is_only(expected, "string") else ""
+    hint = phrase("Write str({part})", part=source) if shapes.may_be(expected, "string") else ""
     return misfit(source, shapes.words(shape), shapes.words(expected), hint)
 
 

@@ -56,7 +56,8 @@ def test_every_template_checks_clean_twice_in_one_project_and_none_shares_a_stru
         app.gallery.create(template["name"], template["name"])
         app.gallery.create(f"又一个-{template['name']}", template["name"])
     for template in templates:
-        plan, plugins, _ = app.check(template["name"])
+        planned = app.check(template["name"])
+        plan, plugins = planned.plan, planned.plugins
         assert set(plugins) <= set(template["plugins"])
         steps = walk(plan.workflow.steps + plan.workflow.final_steps)
         structures.add(

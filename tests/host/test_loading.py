@@ -23,7 +23,7 @@ def test_built_in_action_is_compared_with_its_manifest_before_its_first_call():
     data = copy.deepcopy(describe(std))
     data["actions"]["sleep"]["input"]["required"] = []
     loaded = LoadedPlugin(std, Path(), Manifest.from_json(data), {}, built_in=True)
-    assert loaded.function("set").is_async
+    assert loaded.function("set").is_instant
     with pytest.raises(Failure, match=r"actions\.sleep\.input\.required"):
         loaded.function("sleep")
     del data["actions"]["sleep"]

@@ -157,7 +157,7 @@ async def supervise(
     )
 
 
-async def at_once(function: Callable[..., Any], arguments: dict[str, object], context: Context) -> Any:
+def at_once(function: Callable[..., Any], arguments: dict[str, object], context: Context) -> Any:
     """Run plugin code that never waits."""
     try:
         return context.run(function, **arguments)

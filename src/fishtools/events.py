@@ -6,7 +6,7 @@ The events have no repr, since every command would pay for generating it; `attrs
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 from attrs import astuple, define, field, frozen
 
@@ -21,6 +21,7 @@ Status = Literal["succeeded", "skipped", "failed", "cancelled", "stopped"]
 Level = Literal["info", "warning", "error"]
 
 FORMAT_VERSION = 1
+_STEP_TYPES = {status: f"step.{status}" for status in ("started", *get_args(Status))}
 
 
 @frozen(slots=False)
@@ -217,7 +218,7 @@ class StepStarted:
 
     @property
     def type(self) -> str:
-        return f"step.{self.status}"
+        return _STEP_TYPES[self.status]
 
 
 @frozen(slots=False, repr=False)
@@ -257,7 +258,7 @@ class StepEnded:
 
     @property
     def type(self) -> str:
-        return f"step.{self.status}"
+        return _STEP_TYPES[self.status]
 
 
 @frozen(slots=False, repr=False)

@@ -109,13 +109,18 @@ def plain(value: Any, not_finite: Callable[[float], Any] = _refuse_number) -> An
 
     `not_finite` gives what stands for NaN or an infinity: `json.dumps` gives "NaN", "Infinity" or "-Infinity".
     """
+    return plain_and_size(value, not_finite)[0]
+
+
+def plain_and_size(value: Any, not_finite: Callable[[float], Any]) -> tuple[Any, int]:
+    """The same copy, and its bytes as JSON."""
     try:
         # What survives this round trip unchanged was JSON data already, and C has made the copy.
-        if (copy := orjson.loads(orjson.dumps(value))) == value:
-            return copy
+        if (copy := orjson.loads(dumped := orjson.dumps(value))) == value:
+            return copy, len(dumped)
     except TypeError:
         pass
-    return _plain(value, 0, not_finite)
+    return (copy := _plain(value, 0, not_finite)), len(dump(copy))
 
 
 def _plain(value: Any, depth: int, not_finite: Callable[[float], Any]) -> Any:

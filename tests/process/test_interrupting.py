@@ -54,7 +54,12 @@ def test_stopping_a_run_in_a_workbench_is_an_interrupt(fst):
         app.watching.stop(run.id)
         await run.wait()
 
-    fst.wait(stop)
+    # Tests that were started in the background ignore INT, and so would their programs.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        fst.wait(stop)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert (fst.root / "checkpoint").exists()
 
 

@@ -38,6 +38,7 @@ _COLOURS = {
     "stopped": "cyan",
     "retrying": "yellow",
 }
+_OPEN_OR_CLOSE = (StepStarted, StepEnded)
 _REDRAW_SECONDS = 0.1
 # A longer foreach shows only its failures and its total, unless -v is given.
 _MOST_ITEMS = 20
@@ -70,12 +71,11 @@ class Console:
         record.followers.append(self._show)
 
     def _show(self, event: Event, step: StepState | None) -> None:
+        if isinstance(event, _OPEN_OR_CLOSE):
+            if step:
+                (self._open if step.status == "running" else self._close)(step)
+            return
         match event:
-            case StepStarted() | StepEnded():
-                if step and step.status == "running":
-                    self._open(step)
-                elif step:
-                    self._close(step)
             case Logged():
                 self._log(event)
             case StepRetrying():
@@ -103,10 +103,9 @@ class Console:
 
     def _close(self, step: StepState) -> None:
         path = step.call_path
-        for key in (
-            [key for key in self._unfinished_lines if key[0] == path] if self._unfinished_lines else ()
-        ):
-            self._output(path, key[1], "\n")
+        if self._unfinished_lines:
+            for key in [key for key in self._unfinished_lines if key[0] == path]:
+                self._output(path, key[1], "\n")
         self._running.pop(path, None)
         hidden = self._quiet
         if self._long:

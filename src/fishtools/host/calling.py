@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any
 
-from ..cancellation import Cancel, Grace, Interrupted, at_once, supervise
+from ..cancellation import Cancel, Grace, Interrupted, supervise
 from ..values import JsonObject
 from .loaded import Arguments, Function
 
@@ -34,8 +34,6 @@ def call(
 ) -> Awaitable[Any]:
     if function.is_async:
         return supervise(function.call(**arguments), context, cancel, grace, interrupting)
-    if function.is_instant:
-        return at_once(function.call, arguments, context)
     from .threads import call_in_thread
 
     return supervise(call_in_thread(function.call, arguments), context, cancel, grace, interrupting)

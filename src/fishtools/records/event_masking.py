@@ -23,7 +23,7 @@ from ..events import (
     WorkflowEnded,
     WorkflowStarted,
 )
-from ..values import Path, encode
+from ..values import Path, dump
 from .event_json import as_json
 from .masking import MASK, Masked, Masker
 
@@ -51,31 +51,28 @@ def with_errors(event: Event, change: Callable[[RunError, str], RunError]) -> di
     return fields
 
 
-def _looks_secret(event: Event) -> bool:
-    """No schema marks some secrets. One look at the JSON of the users' data is far quicker than masking it."""
-    data: object
-    if type(event) is StepStarted:
-        data = event.input
-    elif type(event) is StepEnded and event.status == "succeeded":
-        data = event.output
-    else:
-        data = None if isinstance(event, Logged) and event.stream else as_json(event)
-    return data is not None and may_hold_secrets(encode(data))
-
-
 class EventMasking:
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
 
     def as_needed(self, event: Event) -> Event:
         """The event, masked if there is a secret to look for, or a part of it is marked or looks like one."""
-        if type(event) is StepStarted and event.by_name:
-            input = self._by_name(event.input, event.by_name)
-            event = evolve(event, input=input, by_name=None, masked=event.masked or [])
-        elif type(event) is RunStarted and event.origin.by_name:
-            inputs = self._by_name(event.inputs, event.origin.by_name)
-            event = evolve(event, inputs=inputs, origin=evolve(event.origin, by_name=None), masked=[])
-        if self._masker.active or getattr(event, "masked", None) is not None or _looks_secret(event):
+        data: object
+        if type(event) is StepStarted:
+            if event.by_name:
+                input = self._by_name(event.input, event.by_name)
+                event = evolve(event, input=input, by_name=None, masked=event.masked or [])
+            data, marks = event.input, event.masked
+        elif type(event) is StepEnded and event.status == "succeeded":
+            data, marks = event.output, event.masked
+        else:
+            if type(event) is RunStarted and event.origin.by_name:
+                inputs = self._by_name(event.inputs, event.origin.by_name)
+                event = evolve(event, inputs=inputs, origin=evolve(event.origin, by_name=None), masked=[])
+            data = None if isinstance(event, Logged) and event.stream else as_json(event)
+            marks = getattr(event, "masked", None)
+        # No schema marks some secrets. One look at the JSON of the users' data is far quicker than masking it.
+        if self._masker.active or marks is not None or (data and may_hold_secrets(dump(data).decode())):
             return self.whole(event)
         return event
 

@@ -31,6 +31,7 @@ LONGEST_LOG = 64 * 1024
 MOST_ITEMS = 100
 MOST_ROWS = 2000
 
+_OPEN_OR_CLOSE = (StepStarted, StepEnded)
 _LATE_ITEM = re.compile(rf"\[\d{{{len(str(MOST_ITEMS))},}}\]")
 
 
@@ -116,6 +117,13 @@ class RunMarkdown:
         self._logged: dict[str, int] = {}
 
     def render(self, event: Event, step: StepState | None, stamp: Stamp) -> str:
+        if (
+            step
+            and (step.index or 0) > MOST_ITEMS
+            and step.status != "failed"
+            and type(event) in _OPEN_OR_CLOSE
+        ):
+            return ""
         seq = stamp["seq"]
         match event:
             case StepStarted() | StepEnded() | StepRetrying() | StepDispatched():

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import structlog
-from structlog.typing import EventDict, FilteringBoundLogger, Processor
+from structlog.typing import EventDict, Processor
 
 from ..events import Event, Level, Logged, StepStarted
 from ..values import dump
@@ -47,13 +47,9 @@ class Sink:
         self.info = self.warning = self.error = write
 
 
-def logger_for(sink: Sink, processors: Sequence[Processor], **context: Any) -> FilteringBoundLogger:
+def logger_for(sink: Sink, processors: Sequence[Processor], **context: Any) -> Any:
     """Nothing is left to structlog's global configuration, which a plugin may change."""
-    wrapper = structlog.make_filtering_bound_logger(0)
-    logger: FilteringBoundLogger = structlog.wrap_logger(sink, processors, wrapper, dict, False).bind(
-        **context
-    )
-    return logger
+    return structlog.wrap_logger(sink, processors, structlog.BoundLogger, dict, False).bind(**context)
 
 
 class EventLog:
@@ -62,7 +58,7 @@ class EventLog:
     def __init__(self, run_id: str, sink: Sink, processors: Sequence[Processor]) -> None:
         # The stamp has its place from the start, so that it leads each line.
         logger = logger_for(sink, processors, seq=0, time="", level="", type="", runId=run_id)
-        self._methods: dict[str, Callable[[Any], object]] = {
+        self._methods = {
             "info": logger.info,
             "warning": logger.warning,
             "error": logger.error,

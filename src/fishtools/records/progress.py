@@ -90,12 +90,14 @@ class Progress:
     def apply(self, event: Event) -> StepState | None:
         """Take one event. Returns the state of the step that it is about, if any."""
         step = None
+        # A class pattern is slow, and nearly all events are of these two.
+        if isinstance(event, StepStarted):
+            return self._open(event)
+        if isinstance(event, StepEnded):
+            if step := self.steps.get(event.call.call_path):
+                step.close(event)
+            return step
         match event:
-            case StepStarted():
-                step = self._open(event)
-            case StepEnded():
-                if step := self.steps.get(event.call.call_path):
-                    step.close(event)
             case Logged():
                 if (step := self.steps.get(event.call_path)) and event.stream == "stderr":
                     step.stderr = (step.stderr + event.message[-_STDERR_TAIL:])[-_STDERR_TAIL:]

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from fishtools_sdk import ActionUse, Ui, WorkflowView
 
-from ..cancellation import Cancel, Grace
+from ..cancellation import Cancel, Grace, at_once
 from ..errors import Failure
 from ..events import CallId, RunError, ServiceChanged, Traces
 from ..host import calling
@@ -148,11 +148,10 @@ class RunCalls:
         step = RunStep(self, plugin, action, id)
         context = self._context.copy()
         context.run(current_step.set, step)
-        token = current_step.set(step)
         value, error, services = None, None, {}
         try:
             function = plugin.function(action.name)
-            arguments = function.arguments(inputs)
+            arguments = context.run(function.arguments, inputs)
             for name, role in function.supplied.items():
                 arguments[name] = (
                     step if role == "step" else plugin.config if role == "config" else self._ui_for(step)
@@ -168,6 +167,8 @@ class RunCalls:
                     step.interrupt,
                     context,
                 )
+            elif function.is_instant:
+                value = at_once(function.call, arguments, context)
             else:
                 value = await calling.call(function, arguments, cancel, self.grace, step.interrupt, context)
         except (asyncio.CancelledError, GeneratorExit):
@@ -175,7 +176,6 @@ class RunCalls:
         except BaseException as raised:
             error = raised
         finally:
-            current_step.reset(token)
             step.end()
         return Returned(value, error, self._traces(services, step) if services or step.volatile else None)
 

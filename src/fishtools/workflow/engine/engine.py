@@ -141,7 +141,7 @@ class Engine:
             outcome = await proceed(
                 Call(self, workflow, step, step.body.identify(path, step.id), names, cancel)
             )
-        state: JsonObject = {"status": outcome.status, "error": outcome.readable_error()}
+        state: JsonObject = {"status": outcome.status, "error": outcome.error and outcome.readable_error()}
         names["steps"][step.id] = state
         if outcome.output is not None:
             state["output"] = outcome.output
@@ -165,11 +165,12 @@ class Engine:
     async def recorded(
         self, call: Call, begin: Callable[[Call, Open], Any], work: Attempt, kind: str = ""
     ) -> Outcome:
-        if perf_counter() > self._next_pause:
+        if (started := perf_counter()) > self._next_pause:
             await self._pause()
             if call.cancel.requested:
                 return CANCELLED
-        started, is_open = perf_counter(), False
+            started = perf_counter()
+        is_open = False
 
         def open(**fields: Any) -> None:
             nonlocal is_open

@@ -9,7 +9,7 @@ from attrs import define, evolve
 
 from ...errors import Failure
 from ...events import RunError, Status, Traces
-from ...values import MAX_BYTES, JsonObject, NotJson, dump, plain
+from ...values import MAX_BYTES, JsonObject, NotJson, plain_and_size
 
 
 @define(repr=False)
@@ -59,11 +59,11 @@ def failed(error: BaseException, call_path: str | None = None, action: str | Non
 def as_output(returned: Any) -> JsonObject:
     """What a call gave, as JSON data of its own, within the limit."""
     try:
-        output = plain({} if returned is None else returned, json.dumps)
+        output, size = plain_and_size({} if returned is None else returned, json.dumps)
     except NotJson as error:
         raise Failure(error.at("The output")) from None
     if type(output) is not dict:
         raise Failure(f"The output must be a mapping or None, not a {type(returned).__name__}")
-    if len(dump(output)) > MAX_BYTES:
+    if size > MAX_BYTES:
         raise Failure("The output is over the limit of 16 MiB of JSON. Pass large data by path")
     return output

@@ -25,14 +25,16 @@ class Race:
         self._call = call
         self._noun = noun
         self._statuses: Counter[str] = Counter()
+        self._ended = 0
         self._cause: Outcome | None = None
         self._first_failure: Outcome | None = None
 
     def take(self, outcome: Outcome | None) -> None:
         """Take the end of one call. None is a good one."""
-        self._statuses[outcome.status if outcome else "succeeded"] += 1
+        self._ended += 1
         if outcome is None:
             return
+        self._statuses[outcome.status] += 1
         if outcome.status == "failed" and self._call.may_fail():
             self._first_failure = self._first_failure or outcome
             return
@@ -43,7 +45,7 @@ class Race:
 
     def ending(self) -> Outcome | None:
         """How the whole has ended, or None if every call did well."""
-        cancelled, left_out = self._statuses["cancelled"], self.count - self._statuses.total()
+        cancelled, left_out = self._statuses["cancelled"], self.count - self._ended
         if self._cause and self._cause.status == "stopped" and (cancelled or left_out):
             # A stop exits with 0, so it must say what work it has cut short.
             tally = f"of {self.count} {self._noun}, {cancelled} cancelled and {left_out} not started"

@@ -32,6 +32,16 @@ class _Loader(StrictYAMLLoader):  # type: ignore[misc]
     # The round-trip scanner's own spend a third of their time in looking for comments.
     check_token, peek_token, get_token = Scanner.check_token, Scanner.peek_token, Scanner.get_token
 
+    _settled_at = -1
+
+    def need_more_tokens(self) -> bool:
+        """The parser asks many times for each token, and the answer stays no until that token is taken."""
+        if self.tokens_taken == self._settled_at:
+            return False
+        if not (is_needed := bool(super().need_more_tokens())):
+            self._settled_at = self.tokens_taken
+        return is_needed
+
     def scan_to_next_token(self) -> Any:
         """Skip comments, which only editing needs, and tabs wherever YAML allows them as separation."""
         while True:

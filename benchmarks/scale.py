@@ -114,7 +114,7 @@ def resuming(folder: Path, scale: int) -> Command:
     project(folder, main={"steps": [*(set_step(f"s{at}", at) for at in range(1000 * scale)), each, last]})
     failed = subprocess.run([FST, "run", "main", "--json"], cwd=folder, capture_output=True)
     (folder / "ticket").touch()
-    return Command([FST, "resume", json.loads(failed.stdout)["runId"]], folder)
+    return Command([FST, "resume", json.loads(failed.stdout)["runId"], "--again"], folder)
 
 
 CASES: list[Callable[[Path, int], Command]] = [

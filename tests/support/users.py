@@ -21,10 +21,11 @@ needs_root = pytest.mark.skipif(
 def _within_reach(*paths):
     """Mounts that lead past closed folders, such as root's home, in the child's own view of the disk."""
     closed = {folder for path in paths for folder in path.parents if not folder.stat().st_mode & 0o001}
-    mounts = [word for folder in sorted(closed) for word in ("--tmpfs", folder)]
-    for path in sorted(paths):
+    mounts = []
+    # Outer ones first, since a mount hides those below it.
+    for path in sorted({*closed, *paths}):
         mounts += [word for folder in reversed(path.parents) for word in ("--dir", folder)]
-        mounts += ["--bind", path, path]
+        mounts += ["--bind", path, path] if path in paths else ["--tmpfs", path]
     return mounts
 
 
@@ -38,7 +39,8 @@ class User:
         os.chown(self.home, uid, uid)
 
     def start(self, *argv, **options):
-        needed = (sys.base_prefix, sys.prefix, REPOSITORY, self.project.parent)
+        sources = (REPOSITORY / name for name in ("src", "contrib", "tests"))
+        needed = (sys.base_prefix, sys.prefix, *sources, self.project.parent)
         view = ["bwrap", "--dev-bind", "/", "/", *_within_reach(*(Path(path).resolve() for path in needed))]
         drop = ["setpriv", f"--reuid={self.uid}", f"--regid={self.uid}", f"--groups={TEAM}"]
         return subprocess.Popen(

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -283,7 +284,9 @@ def test_a_new_worker_clears_the_files_of_one_that_was_killed(far):
     for pid in pids:
         os.kill(pid, 9)
     wait_for_the_end_of(pids)
-    far.fst.close()
+    # A loss that the host has not heard of yet is reported by its clean-up.
+    with suppress(CleanupFailed):
+        far.fst.close()
     left = set(far.disk.rglob("fishtools-worker"))
     outputs(far.fst.run(name))
     assert left and not any(folder.exists() for folder in left)

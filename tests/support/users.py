@@ -39,7 +39,7 @@ class User:
         os.chown(self.home, uid, uid)
 
     def start(self, *argv, **options):
-        sources = (REPOSITORY / name for name in ("src", "contrib", "tests"))
+        sources = (Path(REPOSITORY, name) for name in ("src", "contrib", "tests"))
         needed = (sys.base_prefix, sys.prefix, *sources, self.project.parent)
         view = ["bwrap", "--dev-bind", "/", "/", *_within_reach(*(Path(path).resolve() for path in needed))]
         drop = ["setpriv", f"--reuid={self.uid}", f"--regid={self.uid}", f"--groups={TEAM}"]

@@ -22,6 +22,8 @@ from tests.servers.driving import failure, output, recorded
 from tests.servers.listening import is_running
 from tests.support.workflows import ref, statuses
 
+from fishtools.errors import CleanupFailed
+
 ODD = {"text": "汉字 \udc80 \0", "large": 2**80, "real": 1.0, "nothing": None, "$ref": [{}, []]}
 OBJECT = {"type": "object", "additionalProperties": True}
 

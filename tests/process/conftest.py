@@ -104,7 +104,8 @@ class Family:
             (env -i setsid /bin/sh -c "{deaf}" </dev/null >/dev/null 2>&1 &)
             ('{sys.executable}' -S -c "{new_group}" "{stay}" &)
             sh -c "echo \\$\\$ >> '{self.ids}'; kill -STOP \\$\\$" &
-            sh -c "trap '(setsid sh -c \\"echo \\\\\\$\\\\\\$ >> {self.ids}; exec sleep 300\\" &); exit' TERM
+            sh -c "trap 'trap \\"\\" TERM
+                         (setsid sh -c \\"echo \\\\\\$\\\\\\$ >> {self.ids}; exec sleep 300\\" &); exit' TERM
                    echo \\$\\$ >> '{self.ids}'; sleep 300 & wait" &
             until [ $(wc -l < '{self.ids}') -ge {self.SIZE} ]; do sleep 0.02; done
         """

@@ -51,7 +51,7 @@ def test_second_signal_ends_the_grace_period(start, family):
     host = start(shell(family.foreground), grace=1000)
     assert family.wait_until(12) == 12
     host.terminate()
-    # Four ignore TERM, and one is started by a handler.
+    # Four ignore TERM, and so does one that a handler starts, which may be in time for the second TERM.
     assert family.wait_until(5) == 5
     host.terminate()
     assert (result_of(host)["status"], family.alive()) == ("cancelled", [])

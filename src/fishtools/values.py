@@ -108,7 +108,11 @@ def encode(value: Any) -> str:
 
 def with_readable_scripts(inputs: Any, write: Callable[[Any], str] | None = None) -> Any:
     """A call's inputs for people: a script with values becomes one text. `write` is that of `readable`."""
-    if type(inputs) is not dict or not any(map(_is_script, inputs.values())):
+    if (
+        type(inputs) is not dict
+        or dict not in map(type, inputs.values())
+        or not any(map(_is_script, inputs.values()))
+    ):
         return inputs
     from fishtools_sdk.scripts import readable
 

@@ -10,8 +10,6 @@ __all__ = ["can_be_secret", "is_secret_name", "without_credentials"]
 _WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
 # Two words for a password, three for a secret key, and one for a token.
 _CHINESE_ENDINGS = ("密码", "口令", "密钥", "秘钥", "私钥", "令牌")
-# Every secret's name holds one of these.
-_STEMS = ("pass", "pwd", "secret", "token", "key", "auth", "cookie", *_CHINESE_ENDINGS)
 # These end a secret's name even when it is written as one word, as PGPASSWORD is.
 _ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "apikey", "sshpass", "authorization")
 # These say secret only after certain words.
@@ -187,7 +185,13 @@ def without_credentials(text: str) -> str:
 
 
 def _has_stem(text: str) -> bool:
-    return any(map(text.lower().__contains__, _STEMS))
+    """Every secret's name holds one of these. Every event comes here, and a loop takes three times as long."""
+    low = text.lower()
+    if "pass" in low or "pwd" in low or "secret" in low or "token" in low:
+        return True
+    if "key" in low or "auth" in low or "cookie" in low:
+        return True
+    return not text.isascii() and any(map(text.__contains__, _CHINESE_ENDINGS))
 
 
 def _looks_random(text: str) -> bool:

@@ -118,8 +118,12 @@ class Console:
 
     def _show(self, event: Event, step: StepState | None) -> None:
         if isinstance(event, (StepStarted, StepEnded)):
-            if step:
-                (self._open if step.status == "running" else self._close)(step)
+            if step and step.status == "running":
+                self._open(step)
+            elif step and step.reused:
+                self._close_reused(step)
+            elif step:
+                self._show_end(step)
             return
         match event:
             case Logged():
@@ -193,8 +197,8 @@ class Console:
         finally:
             self._prompt, self._prompt_shown = "", False
 
-    def _close(self, step: StepState) -> None:
-        if step.reused and (item := self._progress.unstarted_item_around(step.call_path)):
+    def _close_reused(self, step: StepState) -> None:
+        if item := self._progress.unstarted_item_around(step.call_path):
             self._running.pop(step.call_path, None)
             self._unnamed.setdefault(item, []).append(step)
         else:

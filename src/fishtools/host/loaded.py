@@ -106,16 +106,16 @@ class LoadedPlugin:
         return config
 
     def function(self, name: str, *, provider: bool = False) -> Function:
-        if (provider, name) not in self._functions:
+        if (function := self._functions.get((provider, name))) is None:
             if self._is_built_in:
                 part, described = ("services", describe_service) if provider else ("actions", describe_action)
                 _compare(self.manifest.json[part][name], described(self.declarations, name), f"{part}.{name}")
             table = self.declarations.services if provider else self.declarations.actions
             options = table[name].options
-            self._functions[provider, name] = Function(
+            function = self._functions[provider, name] = Function(
                 table[name].function,
                 self,
                 is_instant=options.get("instant", False),
                 borrows=options.get("borrows", False),
             )
-        return self._functions[provider, name]
+        return function

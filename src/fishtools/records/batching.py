@@ -12,7 +12,7 @@ _MOST_HELD = 512
 
 
 class Batching:
-    """Text is written at once. Past a number of writes in one window, it waits for the window's end."""
+    """Text is written at once. Past a number of writes in one window, it is written once a window, until a lull."""
 
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write = write
@@ -22,21 +22,33 @@ class Batching:
         self._timer: asyncio.TimerHandle | None = None
 
     def write(self, text: str) -> None:
-        if (now := monotonic()) > self._window_end:
-            self.flush()
-            self._window_end, self._writes = now + _WINDOW_SECONDS, 0
-        self._writes += 1
-        if self._writes <= _DIRECT_WRITES:
-            return self._write(text)
+        if self._timer is None:
+            if (now := monotonic()) > self._window_end:
+                self._window_end, self._writes = now + _WINDOW_SECONDS, 0
+            self._writes += 1
+            if self._writes <= _DIRECT_WRITES:
+                return self._write(text)
+            self._hold_for(self._window_end - now)
         self._held.append(text)
         if len(self._held) >= _MOST_HELD:
-            self.flush()
-        elif self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(self._window_end - now, self.flush)
+            self._write_held()
+
+    def _hold_for(self, seconds: float) -> None:
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._end_window)
+
+    def _end_window(self) -> None:
+        is_flood = bool(self._held)
+        self.flush()
+        if is_flood:
+            self._hold_for(_WINDOW_SECONDS)
 
     def flush(self) -> None:
         if self._timer:
             self._timer.cancel()
-        held, self._held, self._timer = self._held, [], None
+            self._timer = None
+            self._write_held()
+
+    def _write_held(self) -> None:
+        held, self._held = self._held, []
         if held:
             self._write("".join(held))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any, assert_never
 
-from fishtools_sdk.words import phrase, say, tr
+from fishtools_sdk.words import language, phrase, say, tr
 
 from ..events import (
     Event,
@@ -32,7 +33,7 @@ from .failures import explanation
 from .output_blocks import Blocks, BothEnds
 from .progress import Progress, StepState
 from .result import UNRUN
-from .text import duration, harmless, language_mark, local_time, status_word
+from .text import UNDER_A_MILLISECOND, duration, harmless, language_mark, local_time, status_word
 
 LONGEST_PRINT = 64 * 1024
 MOST_ITEMS = 100
@@ -43,6 +44,7 @@ _LATE_ITEM = re.compile(rf"\[\d{{{len(str(MOST_ITEMS))},}}\]")
 
 
 def _is_in_late_item(path: str) -> bool:
+    """Whether a call is an item past the first MOST_ITEMS, or inside one."""
     return "[" in path and bool(_LATE_ITEM.search(path))
 
 
@@ -55,28 +57,32 @@ def _pointer(seq: int) -> str:
     return f"\n{tr('Cut here; event {seq} of events.jsonl has all of it.', seq=seq)}\n"
 
 
-def _block(label: str, text: str, language: str, seq: int, limit: int = LONGEST_VALUE) -> str:
-    text, cut = say(text), ""
+def _block(label: str, text: str, seq: int, limit: int = LONGEST_VALUE) -> str:
+    return _fenced(label, say(text), "text", seq, limit)
+
+
+def _fenced(label: str, text: str, syntax: str, seq: int, limit: int = LONGEST_VALUE) -> str:
+    cut = ""
     if len(text) > limit:
         text, cut = text[:limit], _pointer(seq)
     if not text.isprintable():
         text = harmless(text).rstrip("\n")
     fence = fence_for(text)
-    return f"\n{label}\n\n{fence}{language}\n{text}\n{fence}\n{cut}"
+    return f"\n{label}\n\n{fence}{syntax}\n{text}\n{fence}\n{cut}"
 
 
 def _value(label: str, value: Any, seq: int) -> str:
     """`label` ends with a colon, which is dropped if nothing follows."""
-    return _block(label, encode(value), "json", seq) if value else f"\n{label[:-1]}\n"
+    return _fenced(label, encode(value), "json", seq) if value else f"\n{label[:-1]}\n"
 
 
 def _error(label: str, error: RunError, seq: int) -> str:
     lines = [say(error.message), *(tr("Caused by: {cause}", cause=cause) for cause in error.causes or ())]
-    text = _block(label, "\n".join(lines), "text", seq)
+    text = _block(label, "\n".join(lines), seq)
     if error.details:
         text += _value(tr("Details:"), error.details, seq)
     if error.traceback and "Traceback" in error.traceback:
-        text += _block(tr("Traceback:"), error.traceback, "text", seq, 4 * LONGEST_VALUE)
+        text += _block(tr("Traceback:"), error.traceback, seq, 4 * LONGEST_VALUE)
     return text
 
 
@@ -108,7 +114,7 @@ def _service(event: ServiceChanged, seq: int) -> str:
 def _question(event: QuestionChanged, step: StepState | None, seq: int) -> str:
     who = _named(step.call_path, step.name) if step else tr("The run")
     if event.status == "asked":
-        return _block(tr("{step} **asks**:", step=who), event.message, "text", seq)
+        return _block(tr("{step} **asks**:", step=who), event.message, seq)
     return f"\n{who}: {tr('{sentence}.', sentence=inline(event.told))}\n"
 
 
@@ -123,32 +129,35 @@ def _step_opening(event: StepStarted, step: StepState, seq: int, large: LargeVal
         return f"{heading}\n{tr('Takes the `{side}` side.', side=event.branch)}\n"
     if step.items is not None:
         return f"{heading}\n{tr('Items: {count}', count=step.items)}\n"
-    return heading + (
-        _value(tr("Input:"), large.spliced(with_readable_scripts(event.input)), seq) if event.input else ""
-    )
+    if not event.input:
+        return heading
+    return heading + _value(tr("Input:"), large.spliced(with_readable_scripts(event.input)), seq)
 
 
 def _step_closing(step: StepState, seq: int, large: LargeValues) -> str:
-    name, status = _named(step.call_path, step.name), status_word(step.status)
-    if step.reused:
-        label = tr("{step} **{status}** in an earlier run", step=name, status=status)
-    elif step.cached:
-        label = tr("{step} **{status}** from the cache", step=name, status=status)
-    else:
-        label = tr("{step} **{status}** in {time}", step=name, status=status, time=_time(step.duration_ms))
+    has_own_error = step.error is not None and step.error.call_path == step.call_path
+    time = "" if step.reused or step.cached else duration(step.duration_ms)
+    ending = _ending(step.status, time, step.reused, step.cached, has_own_error and step.allowed, language())
+    label = ending.replace("{step}", _named(step.call_path, step.name))
     output = large.spliced(step.output) if step.kind in ("action", "workflow") else None
-    if step.error and step.error.call_path == step.call_path:
-        text = _error(
-            tr("{outcome}, which is allowed:", outcome=label)
-            if step.allowed
-            else tr("{heading}:", heading=label),
-            step.error,
-            seq,
-        )
-        return text + (_value(tr("Output:"), output, seq) if output else "")
+    if has_own_error and step.error:
+        return _error(label, step.error, seq) + (_value(tr("Output:"), output, seq) if output else "")
     if step.kind == "stop" and step.reason:
-        return _block(tr("{heading}:", heading=label), step.reason, "text", seq)
-    return _value(tr("{heading}:", heading=label), output, seq)
+        return _block(label, step.reason, seq)
+    return _value(label, output, seq)
+
+
+@lru_cache(256)
+def _ending(status: str, time: str, reused: bool, cached: bool, allowed: bool, language: str) -> str:
+    """How a step has ended, with `{step}` for its name. Most steps of a long run end alike."""
+    step, word = "{step}", status_word(status)
+    if reused:
+        label = tr("{step} **{status}** in an earlier run", step=step, status=word)
+    elif cached:
+        label = tr("{step} **{status}** from the cache", step=step, status=word)
+    else:
+        label = tr("{step} **{status}** in {time}", step=step, status=word, time=_time(time))
+    return tr("{outcome}, which is allowed:", outcome=label) if allowed else tr("{heading}:", heading=label)
 
 
 class RunMarkdown:
@@ -168,9 +177,9 @@ class RunMarkdown:
     def render(self, event: Event, step: StepState | None, stamp: Stamp) -> str:
         seq = stamp["seq"]
         # A class pattern is slow, and nearly all events are of these two.
-        if isinstance(event, StepStarted):
+        if type(event) is StepStarted:
             text = self._open(event, step, seq) if step else ""
-        elif isinstance(event, StepEnded):
+        elif type(event) is StepEnded:
             text = self._close(step, seq) if step else ""
             if self._blocks.logs:
                 return self._after_output(self._blocks.finish(event.call.call_path), text)
@@ -212,7 +221,7 @@ class RunMarkdown:
         return self._blocks.finish() + self._blocks.end_block()
 
     def _open(self, event: StepStarted, step: StepState, seq: int) -> str:
-        if (step.index or 0) < MOST_ITEMS and not _is_in_late_item(step.call_path):
+        if not _is_in_late_item(step.call_path):
             return _step_opening(event, step, seq, self._large)
         is_first = step.index == MOST_ITEMS and event.status == "started"
         if not is_first:
@@ -220,7 +229,7 @@ class RunMarkdown:
         return f"\n{tr('From `{step}` on, only items that fail are shown here.', step=step.call_path)}\n"
 
     def _close(self, step: StepState, seq: int) -> str:
-        if step.status != "failed" and ((step.index or 0) >= MOST_ITEMS or _is_in_late_item(step.call_path)):
+        if step.status != "failed" and _is_in_late_item(step.call_path):
             return ""
         closing = _step_closing(step, seq, self._large)
         return closing + self._recap(step) if step.items else closing
@@ -238,7 +247,7 @@ class RunMarkdown:
                 attempt=event.attempt,
                 attempts=event.attempts,
             )
-            return _block(label, event.error.message, "text", seq)
+            return _block(label, event.error.message, seq)
         told = tr("`{step}` runs on the worker {worker}.", step=path, worker=inline(event.worker))
         return "" if _is_in_late_item(path) else f"\n{told}\n"
 
@@ -266,7 +275,6 @@ class RunMarkdown:
             text = _block(
                 tr("{step} prints:", step=who),
                 message,
-                "text",
                 seq,
                 len(message) if self._whole else LONGEST_PRINT,
             )
@@ -288,17 +296,19 @@ class RunMarkdown:
         if event.status in UNRUN:
             told = tr("The run was **{status}**, so it never began.", status=status)
         else:
-            told = tr("The run **{status}** in {time}.", status=status, time=_time(event.duration_ms))
+            told = tr(
+                "The run **{status}** in {time}.", status=status, time=_time(duration(event.duration_ms))
+            )
         text = f"\n## {tr('Result')}\n\n{told}\n"
         if event.reason:
-            text += _block(tr("Reason:"), event.reason, "text", seq)
+            text += _block(tr("Reason:"), event.reason, seq)
         for error in event.errors:
             if error.call_path:
                 # A step's traceback stands with that step.
                 label = tr(
                     "Error in {step}:", step=_named(error.call_path, self._progress.name_of(error.call_path))
                 )
-                text += _block(label, explanation(self._progress, error), "text", seq, 6 * LONGEST_VALUE)
+                text += _block(label, explanation(self._progress, error), seq, 6 * LONGEST_VALUE)
             else:
                 text += _error(tr("Error:"), error, seq)
         if event.output:
@@ -323,7 +333,7 @@ class RunMarkdown:
             for note in (tr("reused"), tr("cached"), tr("allowed"), tr("undone"), tr("critical path"))
         )
         for path, step in self._progress.steps.items():
-            is_late = (step.index or 0) >= MOST_ITEMS or len(rows) > MOST_ROWS or _is_in_late_item(path)
+            is_late = len(rows) > MOST_ROWS or _is_in_late_item(path)
             if is_late and step.status in ("succeeded", "skipped") and path not in critical:
                 hidden += 1
                 continue
@@ -335,14 +345,13 @@ class RunMarkdown:
                 + is_critical * (path in critical)
             )
             what = step.action or inline(step.what)
-            status = say(status_word(step.status))
-            rows.append(
-                f"| {_named(path, step.name)} | {what} | {status}{notes} | {say(_time(step.duration_ms))} |\n"
-            )
+            status, time = say(status_word(step.status)), say(_time(duration(step.duration_ms)))
+            rows.append(f"| {_named(path, step.name)} | {what} | {status}{notes} | {time} |\n")
         told = tr("result.json lists {count} more that succeeded or were skipped.", count=hidden)
         more = f"\n{told}\n" if hidden else ""
         return f"\n## {tr('Steps')}\n{more}" + "".join(rows) if len(rows) > 1 else ""
 
 
-def _time(milliseconds: float | None) -> str:
-    return phrase("under 1 ms") if milliseconds is not None and milliseconds < 1 else duration(milliseconds)
+def _time(length: str) -> str:
+    """A `duration`, without the sign that Markdown could take for a tag."""
+    return phrase("under 1 ms") if length == UNDER_A_MILLISECOND else length

@@ -59,27 +59,27 @@ def logger_for(sink: Sink, processors: Sequence[Processor], **context: Any) -> A
 
 
 class EventLog:
-    """Logs each event at its level, with the run's context bound."""
+    """Logs each event at its level, with the run's context and the event's type bound."""
 
     def __init__(self, run_id: str, sink: Sink, processors: Sequence[Processor]) -> None:
         # The stamp has its place from the start, so that it leads each line.
-        logger = logger_for(sink, processors, seq=0, time="", level="", type="", runId=run_id)
-        self._info = logger.info
-        self._by_level = {"info": logger.info, "warning": logger.warning, "error": logger.error}
-        self._by_type = {type: self._by_level[level] for type, level in _LEVELS.items()}
+        self._logger = logger_for(sink, processors, seq=0, time="", level="", type="", runId=run_id)
+        self._methods: dict[str, Callable[[Event], None]] = {}
 
     def emit(self, event: Event) -> None:
-        kind = event.type
-        if type(event) is Logged:
-            self._by_level[event.level](event, type=kind)
-        else:
-            self._by_type.get(kind, self._info)(event, type=kind)
+        key = event.level if type(event) is Logged else event.type
+        (self._methods.get(key) or self._bind(key, event))(event)
+
+    def _bind(self, key: str, event: Event) -> Callable[[Event], None]:
+        level = event.level if type(event) is Logged else _LEVELS.get(key, "info")
+        return self._methods.setdefault(key, getattr(self._logger.bind(type=event.type, level=level), level))
 
 
 class Stamping:
     def __init__(self, masker: Masker) -> None:
         self._secrets = masker.secrets
-        self._known = 0
+        # How many secrets were known at the first event, and at the latest.
+        self.first_known = self._known = 0
         self._seq = self._millisecond = 0
         self.first_time = self.last_time = ""
 
@@ -94,6 +94,8 @@ class Stamping:
             # If the process dies, this alone tells that the events before it were never masked again.
             if self._seq > 1:
                 entry["newSecret"] = True
+            else:
+                self.first_known = known
         return entry
 
 
@@ -177,16 +179,14 @@ class Folding:
         self.markdown = RunMarkdown(self.progress, large=large)
         self._large = large
 
-    def fold(self, _sink: Sink, _level: str, entry: EventDict) -> EventDict:
-        entry["step"] = self.progress.apply(entry["event"])
-        return entry
-
-    def render(self, _sink: Sink, level: str, entry: Any) -> tuple[tuple[Any, ...], EventDict]:
+    def fold(self, _sink: Sink, _level: str, entry: Any) -> tuple[tuple[Any, ...], EventDict]:
         """A sink's arguments: the event, its step, its JSON, its line of events.jsonl and its part of run.md."""
-        event, step = entry.pop("event"), entry.pop("step")
-        entry["level"] = level
+        event = entry.pop("event")
+        step = self.progress.apply(event)
         writer_of(event.__class__)(event, entry)
         written = entry
         if self._large.known:
-            written = entry | {key: self._large.spliced(entry[key]) for key in _USERS_MAPPINGS & entry.keys()}
+            written = entry.copy()
+            for key in _USERS_MAPPINGS & entry.keys():
+                written[key] = self._large.spliced(entry[key])
         return (event, step, entry, dump_line(written), self.markdown.render(event, step, entry)), {}

@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from typing import Any, assert_never
 
-from attrs import evolve
+from attrs import define, evolve
 
 from fishtools_sdk.words import phrase, term
 
@@ -46,19 +46,29 @@ def short_label(label: str) -> str:
     return one_line(label, _LONGEST_LABEL)
 
 
+@define(eq=False, repr=False)
 class StepState:
-    """What most steps never have stays on the class, which makes a step quick to open and small to keep."""
-
-    status = "running"
-    title = ""
-    depends_on: tuple[str, ...] = ()
-    items: int | None = None
-    labels: list[str] | None = None
-    batch: int | None = None
+    call_path: str
+    # The call path as screens show it, with labels in place of the items' numbers.
+    name: str
+    status: str
+    action: str | None
+    workflow: str | None
+    kind: str
+    index: int | None
+    label: str | None
+    title: str
+    depends_on: tuple[str, ...]
+    items: int | None
+    labels: list[str] | None
+    batch: int | None
+    reused: bool
+    worker: str | None
     # Of a loop in batches: the number of the batch that it has come to, and how many there are.
     batch_reached: tuple[int, int] | None = None
-    worker: str | None = None
-    reused = allowed = cached = unreachable = False
+    allowed: bool = False
+    cached: bool = False
+    unreachable: bool = False
     input: JsonObject | None = None
     output: Any = None
     display: JsonObject | None = None
@@ -67,28 +77,14 @@ class StepState:
     cache_miss: str | None = None
     masked: list[str] | None = None
     duration_ms: float | None = None
-    stdout = stderr = ""
+    stdout: str = ""
+    stderr: str = ""
     # What a running step waits for.
-    waiting = ""
+    waiting: str = ""
     # How the `undo` of this step, or the worst one of this item, has ended.
     undone: str | None = None
     # The latest sample of `step.progress`, while the step runs.
     progress: Logged | None = None
-
-    def __init__(self, opening: StepStarted) -> None:
-        call = opening.call
-        # `name` is the call path as screens show it, with labels in place of the items' numbers.
-        self.call_path = self.name = call.call_path
-        self.action, self.workflow = call.action, call.workflow
-        self.kind, self.index, self.label = opening.kind, opening.index, opening.label
-        if opening.title or opening.depends_on:
-            self.title, self.depends_on = opening.title, opening.depends_on
-        if opening.items is not None:
-            self.items, self.labels, self.batch = opening.items, opening.labels, opening.batch
-        if opening.reused or opening.worker:
-            self.reused, self.worker = opening.reused, opening.worker
-        if opening.status != "started":
-            self.status = "skipped"
 
     def hear(self, event: Logged) -> None:
         if event.stream == "stdout":
@@ -100,15 +96,11 @@ class StepState:
 
     def close(self, closing: StepEnded) -> None:
         self.status, self.duration_ms, self.output = closing.status, closing.duration_ms, closing.output
-        if closing.masked is not None or closing.display is not None:
-            self.masked, self.display = closing.masked, closing.display
-        if closing.cached or closing.cache_miss:
-            self.cached, self.cache_miss = closing.cached, closing.cache_miss
-        if self.waiting or self.progress:
-            self.waiting, self.progress = "", None
+        self.masked, self.display = closing.masked, closing.display
+        self.cached, self.cache_miss = closing.cached, closing.cache_miss
+        self.waiting, self.progress = "", None
         if closing.status == "succeeded":
-            if self.stdout or self.stderr:
-                self.stdout = self.stderr = ""
+            self.stdout = self.stderr = ""
         else:
             # The exceptions would keep their frames alive.
             self.error = closing.error and evolve(closing.error, chain=())
@@ -217,7 +209,24 @@ class Progress:
         return step
 
     def _open(self, opening: StepStarted) -> StepState:
-        step = StepState(opening)
+        call = opening.call
+        step = StepState(
+            call.call_path,
+            call.call_path,
+            "running" if opening.status == "started" else "skipped",
+            call.action,
+            call.workflow,
+            opening.kind,
+            opening.index,
+            opening.label,
+            opening.title,
+            opening.depends_on,
+            opening.items,
+            opening.labels,
+            opening.batch,
+            opening.reused,
+            opening.worker,
+        )
         if self._keep_inputs:
             step.input = opening.input
         self.steps[step.call_path] = step

@@ -48,8 +48,6 @@ class Record:
         self.on_broken: Callable[[Failure], None] = lambda error: None
         self.closed = False
         self._language = chosen_language.get()
-        # How many secrets were known when the first event was written.
-        self._known_at_start: int | None = None
         self.folder.mkdir(mode=0o700, parents=True)
         self._events = AppendOnly(self.folder / EVENTS, lock_new)
         try:
@@ -61,7 +59,7 @@ class Record:
         self._stamping, self._secrecy, folding = Stamping(masker), Secrecy(masker), Folding(masker.large)
         self.progress = folding.progress
         self._markdown = folding.markdown
-        self._recording: list[Processor] = [self._stamping.stamp, folding.fold, folding.render]
+        self._recording: list[Processor] = [self._stamping.stamp, folding.fold]
         self.trimming = Trimming(self._show_chunk, lambda event: self._trimmed_log.emit(event))
         self._log = EventLog(run_id, Sink(self._write), [self._secrecy.mask, *self._recording])
 
@@ -99,8 +97,6 @@ class Record:
         page: str,
         is_news: bool = True,
     ) -> None:
-        if self._known_at_start is None:
-            self._known_at_start = len(self.masker.secrets)
         try:
             self._events.append(line)
         except OSError as error:
@@ -144,7 +140,7 @@ class Record:
 
     @property
     def has_late_secrets(self) -> bool:
-        return len(self.masker.secrets) > (self._known_at_start or 0)
+        return len(self.masker.secrets) > self._stamping.first_known
 
     def mask_again(self) -> None:
         """After `seal`, take the secrets that were learnt late out of what was written before."""
@@ -173,7 +169,7 @@ class Record:
         log = EventLog(
             self.run_id,
             sink,
-            [lambda _sink, _level, entry: {**entry, **old_stamp}, folding.fold, folding.render],
+            [lambda _sink, _level, entry: {**entry, **old_stamp}, folding.fold],
         )
         for stamp, event in events:
             old_stamp.update(stamp)

@@ -11,6 +11,7 @@ from fishtools_sdk.words import display_width as display_width
 # Colour and cursor codes, then any other control character but newline and tab.
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
+UNDER_A_MILLISECOND = "<1 ms"
 
 _STATUSES = {
     str(word): word
@@ -144,7 +145,7 @@ def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return ""
     if milliseconds < 999.5:
-        return f"{milliseconds:.0f} ms" if milliseconds >= 1 else "<1 ms"
+        return f"{milliseconds:.0f} ms" if milliseconds >= 1 else UNDER_A_MILLISECOND
     if milliseconds < 59_950:
         return f"{milliseconds / 1000:.1f} s"
     minutes, seconds = divmod(round(milliseconds / 1000), 60)

@@ -37,17 +37,22 @@ class Preparer:
         self._typed = typed
         self._copy = copy
 
-    def __call__(self, value: Any, shape: Shape) -> Any:
+    def prepare(self, value: Any, shape: Shape) -> Any:
         kind = type(value)
         if (kind is dict or kind is list) and not shape.has_inner_rules:
             value = self._copy(value)
         elif kind is dict:
-            if self._defaults and shape.defaults:
-                value = value | {name: item for name, item in shape.defaults.items() if name not in value}
-            field = shape.field
-            value = {name: self(item, field(name)) for name, item in value.items()}
+            given, value = value, {}
+            for name, item in given.items():
+                value[name] = self.prepare(item, shape.field(name))
+            if self._defaults:
+                for name, item in shape.defaults.items():
+                    if name not in given:
+                        value[name] = self.prepare(item, shape.field(name))
         elif kind is list:
-            value = [self(item, shape.item(index)) for index, item in enumerate(value)]
+            given, value = value, []
+            for index, item in enumerate(given):
+                value.append(self.prepare(item, shape.item(index)))
         elif kind is str and shape.is_path and self._base and value and "\0" not in value:
             whole = str(absolute(value, self._base))
             last = os.path.basename(value)
@@ -56,6 +61,8 @@ class Preparer:
         if shape.secret and self._on_secret:
             self._on_secret(value)
         return value
+
+    __call__ = prepare
 
 
 with_defaults = Preparer(None)

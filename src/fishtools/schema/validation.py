@@ -125,7 +125,9 @@ def compile_validator(shape: Subschema) -> Callable[[Any], Mismatch | None]:
 @lru_cache(512)
 def _validator(text: str) -> Callable[[Any], Mismatch | None]:
     schema = json.loads(text)
-    compiled = partial(fastjsonschema.compile, schema, use_default=False, formats={"date-time": _is_moment})
+    # With formats of its own, a validator gets a wrapper, which every step would pay for twice.
+    formats = {"date-time": _is_moment} if "date-time" in text else {}
+    compiled = partial(fastjsonschema.compile, schema, use_default=False, formats=formats)
     # The details of errors are most of what is compiled, and most validators never meet a wrong value.
     validate, validate_in_detail = compiled(detailed_exceptions=False), cache(compiled)
 

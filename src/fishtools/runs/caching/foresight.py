@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal, TypedDict, cast
@@ -29,7 +29,7 @@ from ...workflow.language.options.run_on import RunOn
 from ...workflow.language.options.secret import SecretOutput
 from ...workflow.language.options.when import When
 from ...workflow.language.outcome import Outcome
-from ...workflow.language.plan import Attempt, Call, Open, Step, Wanted, Work, Workflow, walk
+from ...workflow.language.plan import Attempt, Begin, Call, Step, Wanted, Work, Workflow, walk
 from ...workflow.language.templates import Names
 from ...workflow.placement import actions_of, workflows_below
 from ...workflow.resume.recorded import holders
@@ -130,9 +130,7 @@ class _Rehearsal(Engine):
             names["steps"][step.id] = {}
         return None
 
-    async def recorded(
-        self, call: Call, begin: Callable[[Call, Open], Any], work: Attempt, kind: str = ""
-    ) -> Outcome:
+    async def recorded(self, call: Call, begin: Begin, work: Attempt, kind: str = "") -> Outcome:
         """A call that fails for want of a value must not keep the other items from being looked at."""
         outcome = await super().recorded(call, begin, work, kind)
         if not outcome.error:

@@ -24,7 +24,7 @@ from ..language.bindings import values_at
 from ..language.kinds.action import CallAction
 from ..language.kinds.workflow import CallWorkflow
 from ..language.outcome import CANCELLED, SKIPPED, Outcome, as_output, failed
-from ..language.plan import Attempt, Call, Open, Plan, Proceed, SecretSources, Step, Wanted, Work, Workflow
+from ..language.plan import Attempt, Begin, Call, Plan, Proceed, SecretSources, Step, Wanted, Work, Workflow
 from ..language.templates import CALLER, SECRETS, UNDOS, Names, resolve
 from ..language.undoing import after_undoing
 from .calls import Actions, Recorder, outcome_of
@@ -195,8 +195,9 @@ class Engine:
         call = Call(self, workflow, step, step.body.identify(path, step.id), names, cancel)
         if (outcome := self._reused.pop(path, None)) is None:
             proceed: Proceed = self._call
-            for option in step.options[::-1]:
-                proceed = partial(option.around_step, proceed=proceed)
+            if step.options:
+                for option in step.options[::-1]:
+                    proceed = partial(option.around_step, proceed=proceed)
             outcome = await proceed(call)
         else:
             for option in reversed(step.options):
@@ -207,34 +208,30 @@ class Engine:
     # One call and its events
 
     def _call(self, call: Call) -> Awaitable[Outcome]:
-        attempt: Attempt = call.step.body.run
-        for option in call.step.options[::-1]:
-            if option.wraps_attempts:
-                attempt = partial(option.around_attempt, proceed=attempt)
-        return self.recorded(call, call.step.body.begin, attempt)
+        step = call.step
+        attempt: Attempt = step.body.run
+        if step.options:
+            for option in step.options[::-1]:
+                if option.wraps_attempts:
+                    attempt = partial(option.around_attempt, proceed=attempt)
+        return self.recorded(call, step.body.begin, attempt)
 
-    async def recorded(
-        self, call: Call, begin: Callable[[Call, Open], Any], work: Attempt, kind: str = ""
-    ) -> Outcome:
+    async def recorded(self, call: Call, begin: Begin, work: Attempt, kind: str = "") -> Outcome:
         if (started := perf_counter()) > self._next_pause:
             await self._pause()
             if call.cancel.requested:
                 return CANCELLED
             started = perf_counter()
-        is_open = False
-
-        def open(**fields: Any) -> None:
-            nonlocal is_open
-            is_open = True
-            self._open(call, kind, fields)
-
+        opening = _opening_of(call, kind)
         try:
-            outcome = await work(call, begin(call, open))
+            try:
+                given = begin(call, opening)
+            finally:
+                self.emit(opening)
+            outcome = await work(call, given)
         except Failure as error:
-            if not is_open:
-                open()
             outcome = call.failed(error)
-        return self._close(call, outcome, started, is_list=bool(kind))
+        return self._close(call, outcome, started, kind != "")
 
     async def _pause(self) -> None:
         """Steps that never wait would otherwise keep signals, timeouts and other runs waiting."""
@@ -244,32 +241,14 @@ class Engine:
         self._next_pause = perf_counter() + _SECONDS_BETWEEN_PAUSES
 
     def skip(self, call: Call) -> Outcome:
-        self._open(call, "", {}, "skipped")
+        self.emit(_opening_of(call, status="skipped"))
         return SKIPPED
 
     def fail(self, call: Call, error: Failure) -> Outcome:
-        self._open(call, "", {})
+        self.emit(_opening_of(call))
         return self._close(call, call.failed(error), perf_counter(), is_list=False)
 
-    def _open(
-        self, call: Call, kind: str, fields: dict[str, Any], status: Literal["started", "skipped"] = "started"
-    ) -> None:
-        step = call.step
-        if call.index is None:
-            fields["title"], fields["depends_on"] = step.title, step.depends_on
-        elif call.label is not None:
-            fields["label"] = call.label
-        if not kind and call.id.action and step.id in call.workflow.secrets:
-            from ..secret_flow import secret_streams
-
-            fields["secret_streams"] = secret_streams(step, call.workflow)
-        self.emit(
-            StepStarted(
-                call.id, kind or step.body.key, step.hash, status, call.is_secret, call.index, **fields
-            )
-        )
-
-    def _close(self, call: Call, outcome: Outcome, started: float, *, is_list: bool) -> Outcome:
+    def _close(self, call: Call, outcome: Outcome, started: float, is_list: bool) -> Outcome:
         display, error = None, outcome.error
         if outcome.output is not None:
             if call.workflow.secrets:
@@ -305,7 +284,7 @@ class Engine:
         return self._input_shapes[workflow]
 
     def prepare(self, call: Call, inputs: Any, shape: Shape) -> Any:
-        return (self._prepare_for_worker if call.is_remote else self._prepare)(inputs, shape)
+        return (self._prepare_for_worker if call.is_remote else self._prepare).prepare(inputs, shape)
 
     def reuse(self, path: str) -> Outcome | None:
         return self._reused.pop(path, None)
@@ -407,6 +386,20 @@ class Engine:
             return await self._workflow(workflow, prepared, run, id.call_path, cancel)
         finally:
             self.forget_reused(id.call_path)
+
+
+def _opening_of(call: Call, kind: str = "", status: Literal["started", "skipped"] = "started") -> StepStarted:
+    step = call.step
+    opening = StepStarted(call.id, kind or step.body.key, step.hash, status, call.is_secret, call.index)
+    if call.index is None:
+        opening.title, opening.depends_on = step.title, step.depends_on
+    else:
+        opening.label = call.label
+    if step.id in call.workflow.secrets and not kind and call.id.action:
+        from ..secret_flow import secret_streams
+
+        opening.secret_streams = secret_streams(step, call.workflow)
+    return opening
 
 
 def _milliseconds_since(started: float) -> float:

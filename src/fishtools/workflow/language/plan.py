@@ -15,7 +15,7 @@ from fishtools_sdk.words import listed, phrase
 from ...cancellation import Cancel
 from ...documents.nodes import Node
 from ...errors import Failure, Problem
-from ...events import CallId, Event
+from ...events import CallId, Event, StepStarted
 from ...manifest import Action
 from ...schema.shape import Shape
 from ...values import JsonObject
@@ -27,8 +27,7 @@ FieldPath = tuple[str, ...]
 # Values that are bound to a secret field later: paths into a step's output, or under "", "$vars" and "$env"
 # into the inputs, the vars and the environment.
 SecretSources = dict[str, list[FieldPath]]
-# Emits the event that opens a call, with these fields of `StepStarted`.
-Open = Callable[..., None]
+Begin = Callable[["Call", StepStarted], Any]
 Proceed = Callable[["Call"], Awaitable[Outcome]]
 Attempt = Callable[["Call", Any], Awaitable[Outcome]]
 # The services to hold, in order, each with its options.
@@ -84,9 +83,8 @@ class Kind(Key):
         """How to draw its output."""
         return None
 
-    def begin(self, call: Call, open: Open) -> Any:
-        """Work out what every attempt is given, and open the call. Raises Failure."""
-        open()
+    def begin(self, call: Call, opening: StepStarted) -> Any:
+        """Work out what every attempt is given. Raises Failure. Either way, `opening` is recorded next."""
 
     def run(self, call: Call, given: Any) -> Awaitable[Outcome]:
         """Make one attempt."""
@@ -374,9 +372,7 @@ if TYPE_CHECKING:
         def fail(self, call: Call, error: Failure) -> Outcome:
             """Record a call that fails before it can begin."""
 
-        async def recorded(
-            self, call: Call, begin: Callable[[Call, Open], Any], work: Attempt, kind: str = ""
-        ) -> Outcome:
+        async def recorded(self, call: Call, begin: Begin, work: Attempt, kind: str = "") -> Outcome:
             """Do some work between a call's opening event and its closing one."""
 
         async def step(

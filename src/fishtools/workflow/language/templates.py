@@ -54,9 +54,16 @@ def resolve(template: Template, names: Names) -> Any:
     """The template's value. It shares data with `names`, so copy it before a plugin gets it."""
     kind = type(template)
     if kind is dict:
-        return {key: resolve(item, names) for key, item in template.items()}
+        # Every step's inputs come here, and until Python 3.12 a comprehension is a function of its own.
+        resolved = {}
+        for key, item in template.items():
+            resolved[key] = resolve(item, names)
+        return resolved
     if kind is list:
-        return [resolve(item, names) for item in template]
+        items = []
+        for item in template:
+            items.append(resolve(item, names))
+        return items
     return template.evaluate(names) if isinstance(template, Expression) else template
 
 

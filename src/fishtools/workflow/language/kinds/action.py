@@ -10,12 +10,12 @@ from attrs import frozen
 from fishtools_sdk.words import phrase, term
 
 from ....documents.nodes import Node
-from ....events import CallId
+from ....events import CallId, StepStarted
 from ....schema.preparing import check_inputs, paths_logged_by_name
 from ....values import JsonObject
 from ..bindings import Ref
 from ..outcome import Outcome
-from ..plan import Call, Kind, Open, Plan, Step, Workflow
+from ..plan import Call, Kind, Plan, Step, Workflow
 from ..schemas import (
     ROLE,
     text_schema,
@@ -51,13 +51,11 @@ class CallAction(Kind):
     def display(self, run: Running) -> JsonObject | None:
         return run.action(self.action).display
 
-    def begin(self, call: Call, open: Open) -> Any:
+    def begin(self, call: Call, opening: StepStarted) -> Any:
         action = call.run.action(self.action)
-        inputs = call.run.prepare(call, resolve(self.inputs, call.names), action.input)
+        inputs = opening.input = call.run.prepare(call, resolve(self.inputs, call.names), action.input)
         if action.logs_names_only:
-            open(input=inputs, by_name=paths_logged_by_name(inputs, action.input))
-        else:
-            open(input=inputs)
+            opening.by_name = paths_logged_by_name(inputs, action.input)
         check_inputs(inputs, action.input)
         return inputs
 

@@ -9,9 +9,10 @@ from attrs import frozen
 from fishtools_sdk.words import phrase, term
 
 from ....documents.nodes import Node
+from ....events import StepStarted
 from ..groups import forget_children, outputs_of, with_output
 from ..outcome import Outcome
-from ..plan import Call, Kind, Open, Step, StepList
+from ..plan import Call, Kind, Step, StepList
 from ..schemas import (
     CONDITION,
     STEPS,
@@ -50,9 +51,9 @@ class Branch(Kind):
     def lists(self) -> tuple[StepList, ...]:
         return StepList(self.then, "then"), StepList(self.otherwise, "else")
 
-    def begin(self, call: Call, open: Open) -> Any:
+    def begin(self, call: Call, opening: StepStarted) -> Any:
         chosen = self.lists()[not self.condition.evaluate(call.names)]
-        open(branch=chosen.side)
+        opening.branch = chosen.side
         return chosen.steps
 
     async def run(self, call: Call, given: Any) -> Outcome:

@@ -9,8 +9,9 @@ from attrs import frozen
 from fishtools_sdk.words import phrase, term
 
 from ....documents.nodes import Node
+from ....events import StepStarted
 from ..outcome import Outcome
-from ..plan import Call, Kind, Open
+from ..plan import Call, Kind
 from ..schemas import SHORT_FOR, mapping_schema, text_schema
 from ..templates import Template, resolve, short_text
 
@@ -39,10 +40,8 @@ class Stop(Kind):
     def template(self) -> Template:
         return self.reason
 
-    def begin(self, call: Call, open: Open) -> Any:
-        reason = str(resolve(self.reason, call.names))
-        open()
-        return reason
+    def begin(self, call: Call, opening: StepStarted) -> Any:
+        return str(resolve(self.reason, call.names))
 
     async def run(self, call: Call, given: Any) -> Outcome:
         return Outcome("stopped", reason=given)

@@ -9,11 +9,11 @@ from attrs import frozen
 from fishtools_sdk.words import phrase, term
 
 from ....documents.nodes import Node, Scalar
-from ....events import CallId
+from ....events import CallId, StepStarted
 from ....schema.preparing import check_inputs
 from ....values import JsonObject
 from ..outcome import Outcome
-from ..plan import Call, Kind, Open
+from ..plan import Call, Kind
 from ..schemas import (
     text_schema,
 )
@@ -52,11 +52,11 @@ class CallWorkflow(Kind):
     def display(self, run: Running) -> JsonObject | None:
         return run.plan.workflows[self.path].display
 
-    def begin(self, call: Call, open: Open) -> Any:
+    def begin(self, call: Call, opening: StepStarted) -> Any:
         shape = call.run.input_shape(self.path)
         inputs = call.run.prepare(call, resolve(self.inputs, call.names), shape)
         call.run.note_secrets(call.run.plan.workflows[self.path], "", inputs)
-        open(input=inputs)
+        opening.input = inputs
         check_inputs(inputs, shape)
         return inputs
 

@@ -14,10 +14,11 @@ from fishtools_sdk.words import phrase, term
 from ....cancellation import Cancel
 from ....documents.nodes import Mapping, Node
 from ....errors import Failure, problem
+from ....events import StepStarted
 from ....values import JsonObject, as_text, in_words, kind_of
 from ..groups import with_output
 from ..outcome import SKIPPED, Outcome
-from ..plan import Call, Kind, Open, Option, Proceed
+from ..plan import Call, Kind, Option, Proceed
 from ..scheduling import Race, run_items
 from ..schemas import (
     BARE,
@@ -145,7 +146,7 @@ class Foreach(Option):
 
         return await call.run.recorded(call, self._begin, run_all, self.key)
 
-    def _begin(self, call: Call, open: Open) -> _Listed:
+    def _begin(self, call: Call, opening: StepStarted) -> _Listed:
         """Every item is judged first, so that a fault in `where` or `label` cannot end a loop half way."""
         items = resolve(self.items, call.names)
         if type(items) is not list:
@@ -163,7 +164,7 @@ class Foreach(Option):
             labels = list(map(as_text, _for_each(self.item_label, "label", items, call.names)))
         if self.where:
             chosen = list(compress(chosen, _for_each(self.where, "where", items, call.names)))
-        open(items=len(items), labels=labels, batch=resolve(self.batch, call.names))
+        opening.items, opening.labels, opening.batch = len(items), labels, resolve(self.batch, call.names)
         return items, labels, chosen
 
     def _tolerance(self, call: Call, count: int) -> int | None:

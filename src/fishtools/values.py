@@ -42,6 +42,9 @@ _KIND_WORDS = {
 }
 _DURATION = re.compile(r"(\d+\.?\d*|\.\d+) ?(ms|s|m|h)?", re.ASCII)
 _as_json_text = json.JSONEncoder(ensure_ascii=False).encode
+_ONLY_PLAIN = (
+    orjson.OPT_PASSTHROUGH_SUBCLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
+)
 _SECONDS = {"ms": 0.001, "s": 1, None: 1, "m": 60, "h": 3600}
 
 
@@ -177,8 +180,9 @@ def plain(value: Any, not_finite: Callable[[float], Any] = _refuse_number) -> An
 def plain_and_json(value: Any, not_finite: Callable[[float], Any] = _refuse_number) -> tuple[Any, bytes]:
     """The same copy, and its JSON."""
     try:
-        # What survives this round trip unchanged was JSON data already, and C has made the copy.
-        if (copy := orjson.loads(dumped := orjson.dumps(value))) == value:
+        # C makes the copy. Of what it takes, only NaN and the infinities come out wrong: as null.
+        copy = orjson.loads(dumped := orjson.dumps(value, _simplified, _ONLY_PLAIN))
+        if b"null" not in dumped or copy == value:
             return copy, dumped
     except TypeError:
         pass
@@ -242,12 +246,13 @@ def _from_array(array: Any) -> Any:
 def _simplified(value: Any) -> Any:
     import datetime
     import enum
+    import uuid
 
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, str):
         return str.__str__(value)
-    if isinstance(value, PurePath):
+    if isinstance(value, PurePath | uuid.UUID):
         return str(value)
     if isinstance(value, datetime.date):
         return value.isoformat()

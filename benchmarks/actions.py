@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import action_inputs as inputs
 from action_inputs import Maker, shell
-from timing import ENVIRONMENT, Command, is_chosen, program, report_pair, side_by_side
+from timing import ENVIRONMENT, Command, is_chosen, program, report_pair, side_by_side, time_once
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 
@@ -316,12 +316,16 @@ def compare(case: Case, folder: Path) -> None:
     case.needs()
     Path("case.json").write_text(json.dumps({"steps": [*case.read, {"id": "act", case.action: case.given}]}))
     fst = [program("fst"), "run", "case.json", "--config", "config.json"]
-    ours, theirs = side_by_side(
-        Command(fst, folder, lambda: shell(f"rm -rf ours theirs .fishtools/runs\n{case.before}")),
-        Command(["sh", "-ec", case.peer], folder),
-        rounds=ROUNDS,
-    )
-    shell(case.then)
+    peer = ["sh", "-ec", case.peer]
+
+    def clear() -> None:
+        """Before both sides, since a disk is slower just after files were removed."""
+        shell(f"rm -rf ours theirs .fishtools/runs\n{case.before}")
+
+    ours, theirs = side_by_side(Command(fst, folder, clear), Command(peer, folder, clear), rounds=ROUNDS)
+    if case.then:
+        time_once(Command(fst, folder))
+        shell(case.then)
     report_pair(f"{case.action}, {case.size}", ours, theirs, case.at_most)
 
 

@@ -17,8 +17,8 @@ MAGIC = b"\x1f\x8b"
 
 # Deflate, with no name and no time, so that the same content always gives the same bytes.
 _HEADER = MAGIC + b"\x08\0\0\0\0\0\0\xff"
-# The level that gzip itself uses.
-_LEVEL = 6
+# In zlib-ng, gzip's own level of 6 takes a quarter longer or more, and saves under half a percent.
+_LEVEL = 5
 _BLOCK = 1024 * 1024
 _WINDOW = 2**zlib_ng.MAX_WBITS
 _WITH_HEADER = 16 + zlib_ng.MAX_WBITS
@@ -91,6 +91,10 @@ class Inflater:
         self._position = position
 
     def read(self, size: int) -> bytes:
+        at = self._position - self._start
+        if 0 <= size <= len(self._block) - at:
+            self._position += size
+            return self._block[at : at + size]
         parts = []
         while size > 0:
             at = self._position - self._start

@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Literal, TypedDict
@@ -114,30 +115,46 @@ def walk(
     pending = [(str(root), "", Patterns([pattern]), Patterns(exclude))]
     while pending:
         folder, prefix, wanted, unwanted = pending.pop()
-        is_excluded = unwanted.match if unwanted else None
+        is_wanted, is_excluded = wanted.match, unwanted.match if unwanted else None
         try:
-            with os.scandir(folder) as entries:
+            with _scanning(folder) as entries:
                 for entry in entries:
                     if step.cancelled:
                         raise ActionError(phrase("Listing {root} was cancelled", root=root))
                     name = entry.name
                     if name.startswith(DRAFTS_PREFIX) or (is_excluded and is_excluded(name)):
                         continue
-                    behind = behind_link(Path(entry.path)) if follow and entry.is_symlink() else None
+                    behind = behind_link(Path(folder, name)) if follow and entry.is_symlink() else None
                     if behind:
                         is_folder = stat.S_ISDIR(behind.st_mode)
                     else:
                         is_folder = entry.is_dir(follow_symlinks=False) and not _is_junction(entry)
                     if is_folder and behind:
-                        _refuse_loop(Path(entry.path), root)
+                        _refuse_loop(Path(folder, name), root)
                     if is_folder and (deeper := wanted.inside(name)):
-                        pending.append((entry.path, f"{prefix}{name}/", deeper, unwanted.inside(name)))
-                    if wanted.match(name) and (status := behind or _status(entry)):
+                        below = os.path.join(folder, name)
+                        pending.append((below, f"{prefix}{name}/", deeper, unwanted.inside(name)))
+                    if is_wanted(name):
+                        try:
+                            status = behind or entry.stat(follow_symlinks=False)
+                        except FileNotFoundError:
+                            continue
                         yield prefix + name, status
         except OSError as error:
             vanished_meanwhile = prefix and isinstance(error, FileNotFoundError)
             if not vanished_meanwhile:
                 raise cannot(term("after Cannot", "list"), folder, error) from error
+
+
+@contextmanager
+def _scanning(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """Through a descriptor, the system need not follow the whole path again for each entry's status."""
+    with ExitStack() as stack:
+        place: str | int = folder
+        if os.scandir in os.supports_fd:
+            place = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, place)
+        yield stack.enter_context(os.scandir(place))
 
 
 def behind_link(link: Path) -> os.stat_result | None:
@@ -166,10 +183,3 @@ def _is_junction(entry: os.DirEntry[str]) -> bool:
         os.name == "nt"
         and getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == _WINDOWS_JUNCTION
     )
-
-
-def _status(entry: os.DirEntry[str]) -> os.stat_result | None:
-    try:
-        return entry.stat(follow_symlinks=False)
-    except FileNotFoundError:
-        return None

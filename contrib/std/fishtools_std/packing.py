@@ -6,11 +6,12 @@ import sys
 import tarfile
 import time
 import zipfile
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
 
 from fishtools_sdk import ActionError, Step
 from fishtools_sdk.files import is_stream
@@ -20,18 +21,26 @@ from .disk import file_named, writing
 from .gzipping import deflating
 from .outputs import Copied
 from .trees import (
-    CHUNK,
     chunks,
+    exactly,
     members,
     open_source,
     places_in,
-    read_unless_cancelled,
     real,
     refuse_dangling,
     regular,
 )
 
-_TAR_COMPRESSION = {".tar": "", ".tar.gz": "gz", ".tgz": "gz", ".tar.xz": "xz", ".tar.bz2": "bz2"}
+Compressor = Callable[[BinaryIO], AbstractContextManager[Any]]
+
+_TAR_COMPRESSION: dict[str, Compressor] = {
+    ".tar": nullcontext,
+    ".tar.gz": deflating,
+    ".tgz": deflating,
+    # Python can be built without these two.
+    ".tar.xz": lambda file: import_module("lzma").open(file, "wb"),
+    ".tar.bz2": lambda file: import_module("bz2").open(file, "wb"),
+}
 _ZIP_TIMES = ((1980, 1, 1, 0, 0, 0), (2107, 12, 31, 23, 59, 58))
 
 # A file, link or folder: where it is, its name in the archive, and its status.
@@ -106,51 +115,46 @@ def _write_zip(file: BinaryIO, packed: list[Member], step: Step) -> None:
                 )
 
 
-class _Watched:
-    """tarfile copies a file in one call, so cancelling has to be noticed as it reads."""
-
-    def __init__(self, file: IO[bytes], step: Step) -> None:
-        self._file, self._step = file, step
-
-    def read(self, size: int = -1) -> bytes:
-        chunk = read_unless_cancelled(self._file, size, self._step)
-        if len(chunk) < size:
-            raise ActionError(phrase("{name} shrank while it was being packed", name=self._file.name))
-        return chunk
+def _write_tar(file: BinaryIO, compress: Compressor, packed: list[Member], step: Step) -> None:
+    """tarfile writes the headers. Its `addfile` could not be cancelled, and costs more than a small file."""
+    with compress(file) as stream:
+        size = 0
+        for piece in _tar_pieces(packed, step):
+            stream.write(piece)
+            size += len(piece)
+        ending = 2 * tarfile.BLOCKSIZE
+        stream.write(bytes(ending + -(size + ending) % tarfile.RECORDSIZE))
 
 
-def _write_tar(file: BinaryIO, compression: str, packed: list[Member], step: Step) -> None:
-    with ExitStack() as stack:
-        options: dict[str, Any] = {"fileobj": file, "mode": f"w:{compression}", "copybufsize": CHUNK}
-        if compression == "gz":
-            options |= {"fileobj": stack.enter_context(deflating(file)), "mode": "w"}
-        archive = stack.enter_context(tarfile.open(**options))
-        first_names: dict[tuple[int, int], str] = {}
-        owners = cache(_owners)
-        for place, name, status in packed:
-            entry = tarfile.TarInfo(name)
-            if not stat.S_ISREG(status.st_mode):
-                entry.type = tarfile.DIRTYPE if stat.S_ISDIR(status.st_mode) else tarfile.SYMTYPE
-                entry.linkname = os.readlink(place) if entry.issym() else ""
-                archive.addfile(_stamped(entry, status, owners))
-                continue
-            with open_source(place) as original:
-                # It may have changed since it was listed.
-                status = os.fstat(original.fileno())
-                is_shared = status.st_nlink > 1 and status.st_ino
-                if (
-                    is_shared
-                    and (first := first_names.setdefault((status.st_dev, status.st_ino), name)) != name
-                ):
-                    entry.type, entry.linkname = tarfile.LNKTYPE, first
-                else:
-                    entry.size = status.st_size
-                archive.addfile(_stamped(entry, status, owners), _Watched(original, step))
+def _tar_pieces(packed: list[Member], step: Step) -> Iterator[bytes]:
+    first_names: dict[tuple[int, int], str] = {}
+    owners = cache(_owners)
+    for place, name, status in packed:
+        entry = tarfile.TarInfo(name)
+        if not stat.S_ISREG(status.st_mode):
+            entry.type = tarfile.DIRTYPE if stat.S_ISDIR(status.st_mode) else tarfile.SYMTYPE
+            entry.linkname = os.readlink(place) if entry.issym() else ""
+            yield _header(entry, status, owners)
+            continue
+        with open_source(place, buffering=0) as original:
+            # It may have changed since it was listed.
+            status = os.fstat(original.fileno())
+            is_shared = status.st_nlink > 1 and status.st_ino
+            if is_shared and (first := first_names.setdefault((status.st_dev, status.st_ino), name)) != name:
+                entry.type, entry.linkname = tarfile.LNKTYPE, first
+            else:
+                entry.size = status.st_size
+            yield _header(entry, status, owners)
+            try:
+                yield from exactly(entry.size, original, step)
+            except EOFError:
+                raise ActionError(phrase("{name} shrank while it was being packed", name=place)) from None
+        yield bytes(-entry.size % tarfile.BLOCKSIZE)
 
 
-def _stamped(
+def _header(
     entry: tarfile.TarInfo, status: os.stat_result, owners: Callable[[int, int], tuple[str, str]]
-) -> tarfile.TarInfo:
+) -> bytes:
     """tarfile's own `gettarinfo` reads the system's lists of users and groups again for every file."""
     entry.mode, entry.mtime, entry.uid, entry.gid = (
         status.st_mode,
@@ -159,7 +163,7 @@ def _stamped(
         status.st_gid,
     )
     entry.uname, entry.gname = owners(status.st_uid, status.st_gid)
-    return entry
+    return entry.tobuf(tarfile.PAX_FORMAT)
 
 
 def _owners(uid: int, gid: int) -> tuple[str, str]:

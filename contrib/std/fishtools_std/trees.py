@@ -45,10 +45,10 @@ def regular(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in entries if stat.S_ISREG(entry[1].st_mode)]
 
 
-def open_source(path: str | Path) -> IO[bytes]:
+def open_source(path: str | Path, buffering: int = io.DEFAULT_BUFFER_SIZE) -> IO[bytes]:
     try:
         # With a size given, Python does not ask whether each file is a terminal.
-        return open(path, "rb", buffering=io.DEFAULT_BUFFER_SIZE)
+        return open(path, "rb", buffering=buffering)
     except OSError as error:
         raise cannot(term("after Cannot", "read"), path, error) from error
 
@@ -58,20 +58,34 @@ def chunks(file: IO[bytes], step: Step) -> Iterator[bytes]:
         yield chunk
 
 
+def exactly(size: int, file: IO[bytes], step: Step) -> Iterator[bytes]:
+    """Raises EOFError if the file has less."""
+    while size > 0:
+        if not (chunk := read_unless_cancelled(file, min(size, CHUNK), step)):
+            raise EOFError(phrase("it is cut short"))
+        size -= len(chunk)
+        yield chunk
+
+
 def read_unless_cancelled(file: IO[bytes], size: int, step: Step) -> bytes:
     if step.cancelled:
         raise ActionError(phrase("Cancelled"))
     return file.read(size)
 
 
-def write_new(path: str, content: Iterable[bytes]) -> int:
-    """Make a private file, and return its size. For a small one, a file object would cost more than the writing."""
+def write_new(path: str, content: Iterable[bytes], finish: Callable[[int], None] | None = None) -> int:
+    """Make a private file, and return its size. `finish` gets its descriptor once all is written.
+
+    For a small file, a file object would cost more than the writing.
+    """
     descriptor, size = os.open(path, _NEW_FILE, 0o600), 0
     try:
         for chunk in content:
             size += len(chunk)
             while chunk:
                 chunk = chunk[os.write(descriptor, chunk) :]
+        if finish:
+            finish(descriptor)
     finally:
         os.close(descriptor)
     return size

@@ -21,10 +21,11 @@ from fishtools_sdk.words import phrase, rewritten
 from .disk import cannot, unknown_encoding
 from .gzipping import MAGIC, inflating
 from .outputs import Copied
-from .trees import chunks, open_source, readers, real, write_new
+from .trees import chunks, exactly, open_source, readers, real, write_new
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, KeyError, RuntimeError)
 _LONGEST_LINK = 4096
+_STAMPS_OPEN_FILES = {os.chmod, os.utime} <= os.supports_fd
 
 
 class _Member(NamedTuple):
@@ -35,7 +36,7 @@ class _Member(NamedTuple):
     size: int
     # Where a link leads. A regular file that has one is a hard link.
     link: str
-    open: Callable[[], IO[bytes] | None]
+    content: Callable[[], Iterator[bytes]]
 
 
 def unpack(
@@ -53,7 +54,7 @@ def unpack(
             draft.chmod(stat.S_IMODE(draft.stat().st_mode) & readers(os.fstat(file.fileno()).st_mode))
             is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
             file.seek(0)
-            found = _zip_members(file, encoding) if is_zip else _tar_members(file, step)
+            found = _zip_members(file, encoding, step) if is_zip else _tar_members(file, step)
             with closing(found):
                 sizes = _write_members(found, str(draft), outside_links, step)
             if not trial:
@@ -112,7 +113,7 @@ class _Unsafe(Exception):
     pass
 
 
-def _zip_members(file: IO[bytes], encoding: str) -> Generator[_Member, None, None]:
+def _zip_members(file: IO[bytes], encoding: str, step: Step) -> Generator[_Member, None, None]:
     with zipfile.ZipFile(file, metadata_encoding=encoding) as archive:
         for entry in archive.infolist():
             name, mode, link = entry.filename, entry.external_attr >> 16, ""
@@ -127,27 +128,43 @@ def _zip_members(file: IO[bytes], encoding: str) -> Generator[_Member, None, Non
             else:
                 mode = stat.S_IFREG | (stat.S_IMODE(mode) or 0o644)
             moment = time.mktime((*entry.date_time, 0, 0, -1))
-            yield _Member(name, mode, moment, entry.file_size, link, partial(archive.open, entry))
+            yield _Member(
+                name, mode, moment, entry.file_size, link, partial(_read, archive.open, entry, step)
+            )
 
 
 def _tar_members(file: IO[bytes], step: Step) -> Generator[_Member, None, None]:
     is_gzip = file.read(len(MAGIC)) == MAGIC
     file.seek(0)
     with ExitStack() as stack:
-        content: Any = stack.enter_context(inflating(file)) if is_gzip else file
-        archive = stack.enter_context(tarfile.open(fileobj=content, mode="r:" if is_gzip else "r:*"))
+        source: Any = stack.enter_context(inflating(file)) if is_gzip else file
+        archive = stack.enter_context(tarfile.open(fileobj=source, mode="r:" if is_gzip else "r:*"))
+        stream: IO[bytes] = archive.fileobj  # type: ignore[assignment]
         for entry in archive:
             if entry.isdev():
                 raise _Unsafe(phrase('"{name}" is a device or a pipe', name=entry.name))
             kind = stat.S_IFDIR if entry.isdir() else stat.S_IFLNK if entry.issym() else stat.S_IFREG
             link = entry.linkname if entry.issym() or entry.islnk() else ""
-            opener = partial(archive.extractfile, entry)
-            yield _Member(entry.name, kind | entry.mode & 0o777, entry.mtime, entry.size, link, opener)
+            if entry.issparse():
+                content = partial(_read, archive.extractfile, entry, step)
+            else:
+                content = partial(_stored_whole, stream, entry, step)
+            yield _Member(entry.name, kind | entry.mode & 0o777, entry.mtime, entry.size, link, content)
         # tarfile takes a broken header for the end, and stops before the compressor's own checksum.
-        stream: IO[bytes] = archive.fileobj  # type: ignore[assignment]
         padding = [(len(chunk), any(chunk)) for chunk in chunks(stream, step)]
         if stream.tell() < archive.offset + tarfile.BLOCKSIZE or any(is_data for _, is_data in padding):
             raise tarfile.ReadError(phrase("it does not end as a tar does"))
+
+
+def _read(open_member: Callable[[Any], Any], entry: object, step: Step) -> Iterator[bytes]:
+    with open_member(entry) as stored:
+        yield from chunks(stored, step)
+
+
+def _stored_whole(stream: IO[bytes], entry: tarfile.TarInfo, step: Step) -> Iterator[bytes]:
+    """The file object of `extractfile` costs more than a small file."""
+    stream.seek(entry.offset_data)
+    return exactly(entry.size, stream, step)
 
 
 def _place(root: str, name: str) -> str:
@@ -194,16 +211,15 @@ def _write_members(found: Iterator[_Member], root: str, outside_links: bool, ste
                     'the disk has no room for "{name}", of {size:,} bytes', name=member.name, size=member.size
                 )
             )
-        if (stored := member.open()) is None:
-            raise _Unsafe(phrase('"{name}" is not a file', name=member.name))
-        with stored:
-            try:
-                sizes[place] = write_new(place, chunks(stored, step))
-            except FileExistsError:
-                # Of two members with one name, the later wins.
-                os.unlink(place)
-                sizes[place] = write_new(place, chunks(stored, step))
-        _stamp(place, member)
+        content, stamp = member.content(), partial(_stamp, member) if _STAMPS_OPEN_FILES else None
+        try:
+            sizes[place] = write_new(place, content, stamp)
+        except FileExistsError:
+            # Of two members with one name, the later wins.
+            os.unlink(place)
+            sizes[place] = write_new(place, content, stamp)
+        if not stamp:
+            _stamp(member, place)
     # Links come last, so that nothing is written through one.
     for place, member in links.items():
         if os.path.lexists(place):
@@ -219,11 +235,11 @@ def _write_members(found: Iterator[_Member], root: str, outside_links: bool, ste
                 )
             )
     for place in sorted(folders.keys() - {root}, reverse=True):
-        _stamp(place, folders[place])
+        _stamp(folders[place], place)
     return sizes
 
 
-def _stamp(place: str, member: _Member) -> None:
+def _stamp(member: _Member, place: str | int) -> None:
     # As in tarfile's "data" filter: no special bits, and only the owner may write.
     os.chmod(place, member.mode & 0o755 | (0o700 if stat.S_ISDIR(member.mode) else 0o400))
     with suppress(OverflowError, ValueError):

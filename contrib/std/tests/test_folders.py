@@ -343,3 +343,36 @@ def test_a_checksum_is_verified_in_the_forms_that_people_paste(tree, step):
     for expected in ("", digest[:-1]):
         with pytest.raises(ActionError, match=f"is {digest}, not"):
             checksum(tree / "bin/run", step, "md5", expected)
+
+
+@pytest.mark.parametrize("format", ["gnu", "posix"])
+def test_a_sparse_file_is_unpacked_with_its_holes_filled(tmp_path, step, format):
+    with open(tmp_path / "holes", "wb") as file:
+        file.write(b"start")
+        file.seek(3_000_000)
+        file.write(b"end")
+    (tmp_path / "next").write_text("after it")
+    subprocess.run(["tar", f"--format={format}", "-Sczf", "a.tgz", "holes", "next"], cwd=tmp_path, check=True)
+    extract(tmp_path / "a.tgz", tmp_path / "out", step)
+    for name in ("holes", "next"):
+        assert (tmp_path / "out" / name).read_bytes() == (tmp_path / name).read_bytes()
+
+
+def test_a_tar_that_ends_within_a_file_is_refused(several_blocks, tmp_path, step):
+    archive(several_blocks / "noise", tmp_path / "a.tar", step)
+    os.truncate(tmp_path / "a.tar", 1_200_000)
+    with pytest.raises(ActionError, match=r"is damaged.*cut short"):
+        extract(tmp_path / "a.tar", tmp_path / "out", step)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_file_that_shrinks_while_it_is_packed_leaves_no_archive(several_blocks, tmp_path):
+    class Shrinking:
+        @property
+        def cancelled(self):
+            os.truncate(several_blocks / "noise", 10)
+            return False
+
+    with pytest.raises(ActionError, match="noise shrank while it was being packed"):
+        archive(several_blocks / "noise", tmp_path / "a.tgz", Shrinking())
+    assert not (tmp_path / "a.tgz").exists()

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fishtools.documents import parse
 from fishtools.schema.meta import read_schema
@@ -102,3 +104,21 @@ def test_date_and_time_may_leave_out_its_zone():
         assert mismatch(text) is None
     for text in ("2030-01-31", "2030-02-31T09:30:00Z", "noon"):
         assert mismatch(text).requirement == "must be a date and time, like 2030-01-31T09:30:00Z"
+
+
+FIELD_NAMES = st.lists(st.sampled_from("abc"), unique=True)
+
+
+@given(FIELD_NAMES, FIELD_NAMES, FIELD_NAMES, st.booleans(), st.integers(0, 3))
+def test_a_mapping_fits_only_with_its_required_fields(declared, required, present, is_closed, fewest):
+    # A schema that nothing can fit is refused when it is read.
+    declared = declared + required * is_closed
+    record = {
+        "properties": {name: {} for name in declared},
+        "required": required,
+        "additionalProperties": not is_closed,
+        "minProperties": fewest,
+    }
+    fits = set(required) <= set(present) and len(present) >= fewest
+    fits &= not is_closed or set(present) <= set(declared)
+    assert (Shape({"items": record}).mismatch([dict.fromkeys(present)]) is None) == fits

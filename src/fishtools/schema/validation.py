@@ -127,9 +127,10 @@ def _validator(text: str) -> Callable[[Any], Mismatch | None]:
     schema = json.loads(text)
     # With formats of its own, a validator gets a wrapper, which every step would pay for twice.
     formats = {"date-time": _is_moment} if "date-time" in text else {}
-    compiled = partial(fastjsonschema.compile, schema, use_default=False, formats=formats)
+    compiled = partial(fastjsonschema.compile, use_default=False, formats=formats)
     # The details of errors are most of what is compiled, and most validators never meet a wrong value.
-    validate, validate_in_detail = compiled(detailed_exceptions=False), cache(compiled)
+    validate = compiled(_counting_fields(schema), detailed_exceptions=False)
+    validate_in_detail = cache(partial(compiled, schema))
 
     def mismatch(value: Any) -> Mismatch | None:
         try:
@@ -144,6 +145,21 @@ def _validator(text: str) -> Callable[[Any], Mismatch | None]:
         return None
 
     return mismatch
+
+
+def _counting_fields(schema: Any) -> Any:
+    """An equal schema. Where all the fields that a mapping may have are required, it is enough to count them."""
+    if type(schema) is not dict:
+        return schema
+    equal = dict(schema)
+    if "items" in schema:
+        equal["items"] = _counting_fields(schema["items"])
+    for keyword in schema.keys() & {"properties", "definitions"}:
+        equal[keyword] = {name: _counting_fields(inner) for name, inner in schema[keyword].items()}
+    is_closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
+    if is_closed and "required" in schema and set(schema["required"]) == set(schema.get("properties", ())):
+        equal["minProperties"] = max(len(set(equal.pop("required"))), schema.get("minProperties", 0))
+    return equal
 
 
 def _is_moment(text: str) -> bool:

@@ -26,7 +26,7 @@ from ..runtime.plugin_set import PluginSet
 from ..runtime.runtime import Runtime
 from ..schema.shape import Shape
 from ..values import JsonObject, dotted
-from ..workflow.check.checker import find_action
+from ..workflow.check.action_names import find_action
 from ..workflow.language.keys import SCHEMA_VERSION
 from ..workflow.language.table import WORKFLOW_KEYS
 from ..workflow.library import Library

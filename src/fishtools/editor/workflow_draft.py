@@ -20,7 +20,8 @@ from ..project import Project
 from ..runs.planning import unknown_entries
 from ..runtime.plugin_set import PluginSet
 from ..schema.shape import Shape
-from ..workflow.check.checker import executor_options, find_action
+from ..workflow.check.action_names import find_action
+from ..workflow.check.checker import executor_options
 from ..workflow.language.table import action_of, short_calls
 from . import aiming, checking, fields, options, past_runs, references, step_forms, steps, workflow_edits
 from .answers import (

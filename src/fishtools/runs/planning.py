@@ -89,7 +89,7 @@ def _refuse_patterns(plan: Plan) -> None:
 def plan_call(plugins: PluginSet, action: str, *, command: bool = False) -> Planned:
     """With `command`, the action may be a command's own function."""
     if not command:
-        from ..workflow.check.checker import find_action
+        from ..workflow.check.action_names import find_action
 
         if isinstance(found := find_action(plugins.catalog, action), Problem):
             raise Refused(found)

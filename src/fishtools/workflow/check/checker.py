@@ -8,10 +8,10 @@ from pathlib import Path
 
 from attrs import evolve
 
-from fishtools_sdk.words import clauses, listed
+from fishtools_sdk.words import listed
 
 from ...documents.nodes import Mapping, Node, Scalar, is_empty
-from ...errors import Problem, Refused, closest, did_you_mean, phrase, problem, suggest
+from ...errors import Problem, Refused, closest, phrase, problem, suggest
 from ...manifest import Action, Plugins, Service
 from ...schema.display import display_schema
 from ...schema.reading import USED_AS_TEXT, about
@@ -26,6 +26,7 @@ from ..language.plan import Plan, Workflow, walk
 from ..language.table import WORKFLOW_KEYS, id_of, named_steps
 from ..library import Library
 from ..secret_flow import secret_sources
+from .action_names import find_action, unavailable_plugin
 from .bindings import Bindings
 from .callees import Callee, NamedEntry
 from .inputs import input_schema, schema_node
@@ -353,44 +354,9 @@ def _not_provided(plugins: Plugins, name: str, offered: dict[str, Shape]) -> Sha
         return _ANY_FIELDS
     for manifest in filter(None, map(plugins.manifest, plugins.ids())):
         if name in manifest.services:
-            return _unavailable(plugins, manifest.id)
+            return unavailable_plugin(plugins, manifest.id)
     # By custom, a service's name starts with its plugin's.
     plugin = name.partition(".")[0]
     is_slip = closest(name, offered) or plugin in plugins.ids()
     hint = suggest(name, offered) if is_slip else plugins.install_hint(plugin)
     return problem("executor.unknown", 'no plugin provides the service "{name}"', name=name, hint=hint)
-
-
-def find_action(plugins: Plugins, name: str) -> Action | Problem:
-    plugin, _, action = name.rpartition(":")
-    manifest = plugins.manifest(plugin)
-    if plugin in plugins.ids() and plugins.unavailable(plugin):
-        return _unavailable(plugins, plugin)
-    if manifest is not None:
-        offered = [key for key, declared in manifest.actions.items() if not declared.is_command]
-        if action in offered:
-            return manifest.actions[action]
-        hint = suggest(action, offered, f"{plugin}:")
-        return problem(
-            "action.unknown",
-            'the plugin {plugin} has no action "{action}"',
-            plugin=plugin,
-            action=action,
-            hint=hint,
-        )
-    if plugin:
-        hint = plugins.install_hint(plugin)
-        return problem(
-            "plugin.not-installed", 'the plugin "{plugin}" is not installed', plugin=plugin, hint=hint
-        )
-    manifests = filter(None, map(plugins.manifest, plugins.ids()))
-    known = [declared.id for manifest in manifests for declared in manifest.actions.values()]
-    hint = next((did_you_mean(id) for id in known if id.endswith(f":{name}")), None) or suggest(name, known)
-    return problem("action.form", '"{name}" is not of the form PLUGIN:ACTION', name=name, hint=hint)
-
-
-def _unavailable(plugins: Plugins, plugin: str) -> Problem:
-    reasons = clauses(plugins.unavailable(plugin))
-    return problem(
-        "plugin.unavailable", "the plugin {plugin} is unavailable: {reasons}", plugin=plugin, reasons=reasons
-    )

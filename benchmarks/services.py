@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import psutil
@@ -90,8 +91,8 @@ def write_plugin(
     return folder / "many.py"
 
 
-async def start_and_dispose(folder: Path, count: int, **options: object) -> Cycle:
-    """A recorded run that starts every service, and their disposal. Importing is left out."""
+async def start_and_dispose(folder: Path, count: int, cycles: int = 3, **options: object) -> Cycle:
+    """The mean of recorded runs that start every service, with their disposal. Importing is left out."""
     source = write_plugin(folder, count, **options)
     async with open_project(folder) as app:
 
@@ -107,10 +108,10 @@ async def start_and_dispose(folder: Path, count: int, **options: object) -> Cycl
                 return Cycle(time.perf_counter() - began, started - began, collecting)
 
         await app.add_plugin(source)
-        median = sorted([await cycle() for _ in range(4)][1:])[1]
+        mean = Cycle(*map(fmean, zip(*[await cycle() for _ in range(cycles + 1)][1:], strict=True)))
         with cProfile.Profile() as profile:
             await cycle()
-        return median._replace(calls=sum(entry.callcount for entry in profile.getstats()))
+        return mean._replace(calls=sum(entry.callcount for entry in profile.getstats()))
 
 
 def cordis(folder: Path, count: int, chained: bool) -> float:
@@ -179,8 +180,9 @@ async def beside_cordis(scratch: Path) -> None:
 
 async def growth(scratch: Path) -> None:
     for chained, kind in ((False, "independent"), (True, "chained")):
+        # Both sizes start as many services in all, so that each pays for its share of the rare full collections.
         few, many = [
-            await start_and_dispose(scratch / f"{kind}-{count}", count, chained=chained)
+            await start_and_dispose(scratch / f"{kind}-{count}", count, 50_000 // count, chained=chained)
             for count in (1000, 10_000)
         ]
         report_ratio(f"10,000 {kind} services / 1,000", many.seconds, few.seconds)

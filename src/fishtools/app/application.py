@@ -337,7 +337,7 @@ class App:
         """Why each `autostart` service that this host could not start, or has lost, is not up."""
         from .listings import autostart_problems
 
-        self.runtime.flush_states()
+        self.runtime.states.flush()
         return autostart_problems(self.runtime.runnable_plugins(), self.runtime.presence)
 
     def plugin_notices(self) -> list[str]:
@@ -354,7 +354,7 @@ class App:
         """Every declared service, with its state in the live hosts of this project."""
         from .listings import service_entries
 
-        self.runtime.flush_states()
+        self.runtime.states.flush()
         return service_entries(self.runtime.runnable_plugins().catalog, self.runtime.presence)
 
     @cached_property

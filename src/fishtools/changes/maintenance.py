@@ -46,7 +46,7 @@ class Maintenance:
         self._entering = anyio.Lock()
 
     def status(self) -> MaintenanceStatus:
-        self._runtime.flush_states()
+        self._runtime.states.flush()
         flag, maintainer = self._presence.flag.exists(), self._presence.maintainer()
         on, holders = flag or bool(maintainer), self._presence.holders()
         return {
@@ -112,7 +112,7 @@ class Maintenance:
             if errors:
                 assert runtime.plugins
                 raise CleanupFailed(runtime.plugins.masker.text(clauses(errors)))
-        runtime.flush_states()
+        runtime.states.flush()
         while holders := self._presence.holders():
             if anyio.current_time() >= deadline:
                 hint = phrase("Still held by {holders}", holders=clauses(holders))
@@ -221,7 +221,7 @@ class Maintenance:
             os.close(descriptor)
 
     async def _refuse_if_held(self, *, patient: bool = False) -> None:
-        self._runtime.flush_states()
+        self._runtime.states.flush()
         # After each change, a live host looks for services to start. That passes in a moment.
         with anyio.move_on_after(_READING_SECONDS):
             while self._presence.has_reading_host:

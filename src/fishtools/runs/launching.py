@@ -189,7 +189,7 @@ async def launch(
         plugins,
         record,
         runtime.services,
-        runtime.note_state,
+        runtime.states.note,
         before_result,
         after,
         runtime.notices + (prepared.resumption.notices if prepared.resumption else []),

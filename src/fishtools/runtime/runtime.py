@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from fishtools_sdk._phrase_json import with_phrases_noted
 from fishtools_sdk.words import clauses
 
 from ..cache import digest
@@ -19,13 +17,12 @@ from ..install.layers import file_layer, project_layers, read_secrets
 from ..locks import is_locked
 from ..manifest import APP_SERVICE
 from ..project import Project
-from ..records.masking import Masker
 from ..records.record import Record
-from ..values import encode
 from .channel import Channel
 from .plugin_set import PluginSet
-from .presence import Presence, RunStatus, ServiceStatus
+from .presence import Presence, RunStatus
 from .services import ServiceHost, ServiceUser
+from .states import ServiceStates
 
 if TYPE_CHECKING:
     from ..host.activation import Activation
@@ -33,8 +30,6 @@ if TYPE_CHECKING:
     from ..workflow.language.plan import Plan
 
 T = TypeVar("T")
-
-_PUBLISH_DELAY = 0.05
 
 
 def closed_refusal() -> Refused:
@@ -99,10 +94,8 @@ class Runtime:
         self._holding: set[str] = set()
         self._drained: Waker | None = None
         self._transition = asyncio.Lock()
-        self._states: dict[str, ServiceStatus] = {}
-        self._states_json = "{}"
+        self.states = ServiceStates(self.publish, self.mask)
         self._closing: asyncio.Task[list[Exception]] | None = None
-        self._publishing: asyncio.TimerHandle | None = None
 
     def read_plugins(self) -> PluginSet:
         """The plugins as the files describe them. Returns the current set if nothing has changed."""
@@ -191,12 +184,11 @@ class Runtime:
                 return
             for error in await self.services.dispose():
                 self.notices.append(old.masker.text(str(error)))
-            staying = {service["plugin"] for service in self._states.values() if service["resident"]}
+            staying = set(self.states.residents.values())
             old.unload(staying)
             if staying:
                 new.masker.add(list(old.masker.secrets))
-            self._states = {name: service for name, service in self._states.items() if service["resident"]}
-            self._publish_states()
+            self.states.keep_only_residents()
         self._use(new)
 
     def _use(self, plugins: PluginSet) -> None:
@@ -233,7 +225,7 @@ class Runtime:
         """Dispose the services, and return what went wrong."""
         async with self._transition:
             errors = await self.services.dispose(residents=residents)
-        self._publish_states()
+        self.states.publish()
         return errors
 
     async def close(self, stop_autostart: Callable[[], Awaitable[None]] | None) -> None:
@@ -264,30 +256,9 @@ class Runtime:
         await self.channel.close()
         return errors
 
-    def note_state(self, activation: Activation, masker: Masker) -> None:
-        service = activation.service
-        reason = masker.text(str(activation.failure)) if activation.state == "failed" else None
-        resident = service.scope == "resident"
-        self._states[service.name] = {
-            "state": activation.state,
-            "reason": reason,
-            "plugin": service.plugin,
-            "resident": resident,
-        }
-        if activation.rows or activation.problems:
-            report = {"report": list(activation.rows), "problems": list(activation.problems)}
-            self._states[service.name] |= masker.data(report, "", [])
-        if activation.connections:
-            self._states[service.name]["connections"] = activation.connections
-        activation.mask = self.mask
-        activation.on_report = activation.on_report or partial(self.note_state, activation, masker)
-        # A thousand services starting must not write the file a thousand times.
-        if self._publishing is None:
-            self._publishing = asyncio.get_running_loop().call_later(_PUBLISH_DELAY, self._publish_states)
-
     def _changed(self, activation: Activation, told_a_run: bool) -> None:
         assert self.plugins
-        self.note_state(activation, self.plugins.masker)
+        self.states.note(activation, self.plugins.masker)
         returned_by_close = activation.scope.outcome and activation.was_ready
         if activation.state == "failed" and not told_a_run and not returned_by_close:
             import logging
@@ -295,20 +266,9 @@ class Runtime:
             for error in activation.errors:
                 logging.getLogger("fishtools").warning("%s", self.plugins.masker.text(str(error)))
 
-    def _publish_states(self) -> None:
-        if self._publishing:
-            self._publishing.cancel()
-        self._publishing = None
-        self._states_json = encode({name: with_phrases_noted(state) for name, state in self._states.items()})
-        self.publish()
-
-    def flush_states(self) -> None:
-        if self._publishing:
-            self._publish_states()
-
     def publish(self) -> None:
         if not (self._closing and self._closing.done()):
             runs: list[RunStatus] = [
                 {"id": ticket, "workflow": what} for ticket, what in self._admitted.items() if what
             ]
-            self.presence.publish(self.is_busy, runs, self._states_json)
+            self.presence.publish(self.is_busy, runs, self.states.json)

@@ -146,7 +146,7 @@ class Host:
     # Requests
 
     async def _report(self, request: Request) -> None:
-        self._runtime.flush_states()
+        self._runtime.states.flush()
         own = [host for host in self._runtime.presence.hosts() if host["own"]]
         report = HostReport(
             pid=os.getpid(),

@@ -111,7 +111,7 @@ def read_own(path: Path) -> bytes:
     """Nothing, if another user could have written the file: anyone can forge a plan and its checksum."""
     if sys.platform == "win32":
         return path.read_bytes()
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
         status = os.fstat(file.fileno())
         return file.read() if status.st_uid == user_id() and not status.st_mode & 0o022 else b""
 

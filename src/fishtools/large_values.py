@@ -35,6 +35,10 @@ class LargeValues:
 
     def own_fields(self, mapping: Any, not_finite: Callable[[float], Any]) -> tuple[Any, int]:
         """The same for each field of a mapping, and the size of the whole as JSON."""
+        for item in mapping.values() if type(mapping) is dict else ():
+            # Text cannot change, so it needs no copy.
+            if type(item) is str and len(item) >= _SMALLEST and id(item) not in self.known:
+                self._remember(item, dump(item))
         shared = self.fields_of(mapping) if self.known else None
         copy, json = plain_and_json(mapping | dict.fromkeys(shared) if shared else mapping, not_finite)
         size = len(json)

@@ -166,6 +166,8 @@ def may_hold_secrets(encoded: str) -> bool:
         return True
     if "=" in encoded and re.search(_SETTING, encoded):
         return True
+    if ":" not in encoded and encoded.isascii():
+        return False
     return _has_stem(encoded) and (
         "ization:" in encoded.lower()
         or re.search(_FIELD_IN_JSON_TEXT, encoded) is not None

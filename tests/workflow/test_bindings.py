@@ -6,8 +6,8 @@ from tests.support.workflows import run, write_workflow
 
 from fishtools.errors import Failure
 from fishtools.values import same
-from fishtools.workflow.language.bindings import Ref
 from fishtools.workflow.language.conditions import AllOf, AnyOf, Compare, Not
+from fishtools.workflow.language.refs import Ref
 from fishtools.workflow.language.templates import resolve
 
 

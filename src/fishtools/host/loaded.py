@@ -39,7 +39,11 @@ class Function:
         self.plugin = plugin
         self.injected = signature.injected
         self.supplied = signature.supplied
-        self._hints = {field.name: hint for field in signature.inputs if (hint := simplified(field.hint))}
+        self._structured = [
+            (field.name, hint, phrase('The input "{name}"', name=field.name))
+            for field in signature.inputs
+            if (hint := simplified(field.hint))
+        ]
         self._unset = {field.name: None for field in signature.inputs if field.required} | dict.fromkeys(
             self.injected
         )
@@ -50,11 +54,9 @@ class Function:
     def arguments(self, inputs: JsonObject) -> Arguments:
         # An explicit schema may leave optional what Python requires.
         arguments = {**self._unset, **inputs}
-        for name, hint in self._hints.items():
+        for name, hint, label in self._structured:
             if name in inputs:
-                arguments[name] = self.plugin.structure(
-                    inputs[name], hint, phrase('The input "{name}"', name=name)
-                )
+                arguments[name] = self.plugin.structure(inputs[name], hint, label)
         return arguments
 
 

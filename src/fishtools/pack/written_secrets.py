@@ -18,10 +18,11 @@ from ..schema.marking import with_secrets
 from ..schema.recognising import is_named_secret
 from ..schema.shape import ANY, Shape
 from ..workflow.expressions.program import Node
-from ..workflow.language.bindings import Format, Ref, Respelt
+from ..workflow.language.bindings import Format, Respelt
 from ..workflow.language.computed import Computed
 from ..workflow.language.kinds.workflow import CallWorkflow
 from ..workflow.language.plan import Plan, Workflow, walk
+from ..workflow.language.refs import Ref
 from ..workflow.language.templates import Expression
 from .credential_files import is_reference
 

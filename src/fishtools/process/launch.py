@@ -5,7 +5,8 @@ from __future__ import annotations
 import errno
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,28 +40,30 @@ def prepare(
 ) -> Launch:
     if isinstance(argv, str | bytes | os.PathLike):
         raise ActionError(phrase("argv is a list of the program and its arguments, not one string"))
-    words = [_text(word, f"argv[{index}]") for index, word in enumerate(argv)]
+    words = [_text(word, partial("argv[{}]".format, index)) for index, word in enumerate(argv)]
     if not words or not words[0]:
         raise ActionError(phrase("argv names no program"))
     return Launch(words, cwd, _environment(cwd, env or {}), _encoded(stdin, encoding or "utf-8"), loan)
 
 
-def _text(value: object, place: str) -> str:
+def _text(value: object, place: Callable[[], str]) -> str:
     # The value itself stays out of these messages: it may be a secret.
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(text, str):
         raise ActionError(
-            phrase("{place} must be a string, not {name}", place=place, name=type(text).__name__)
+            phrase("{place} must be a string, not {name}", place=place(), name=type(text).__name__)
         )
     if "\0" in text:
-        raise ActionError(phrase("{place} holds a NUL character, which no program can be given", place=place))
+        raise ActionError(
+            phrase("{place} holds a NUL character, which no program can be given", place=place())
+        )
     try:
         os.fsencode(text)
     except UnicodeEncodeError as error:
         raise ActionError(
             phrase(
                 "{place} holds a character that {encoding} cannot encode",
-                place=place,
+                place=place(),
                 encoding=error.encoding,
             )
         ) from None
@@ -72,7 +75,7 @@ def _environment(cwd: Path, changes: Mapping[str, str | None]) -> dict[str, str]
     if "PWD" in variables:
         variables["PWD"] = str(cwd)
     for name, value in changes.items():
-        if not _text(name, "A variable's name") or "=" in name:
+        if not _text(name, lambda: phrase("A variable's name")) or "=" in name:
             raise ActionError(
                 phrase(
                     'A variable\'s name cannot be empty or hold "=": "{name}"', name=name.partition("=")[0]
@@ -82,8 +85,12 @@ def _environment(cwd: Path, changes: Mapping[str, str | None]) -> dict[str, str]
         if value is None:
             variables.pop(key, None)
         else:
-            variables[key] = _text(value, phrase("The variable {name}", name=name))
+            variables[key] = _text(value, partial(_variable, name))
     return variables
+
+
+def _variable(name: str) -> str:
+    return phrase("The variable {name}", name=name)
 
 
 def _encoded(stdin: str | bytes | None, encoding: str) -> bytes:

@@ -11,7 +11,6 @@ from typing import IO, TYPE_CHECKING
 from ..cancellation import Grace
 from .exits import exit_of
 from .launch import Launch
-from .leftovers import Leftover
 from .marks import marks_for_a_run, start_marked
 from .output import STREAMS, Output
 from .pipes import PipeReader, PipeWriter, open_pipe
@@ -20,6 +19,7 @@ from .watcher import Watcher
 
 if TYPE_CHECKING:
     from .census import Census, Process
+    from .leftovers import Leftover
 
 # How long to keep killing. What is left by then is stuck in the kernel, or is another user's.
 _KILL_SECONDS = 1.0
@@ -154,6 +154,8 @@ class PosixChildren:
         return self._with_their_calls(found) if found else []
 
     def _with_their_calls(self, found: list[Process]) -> list[Leftover]:
+        from .leftovers import Leftover
+
         paths = {leader: path for path, leader in self._calls}
         for process in found:
             for mark in filter(self._marks.__contains__, process.marks):

@@ -19,7 +19,6 @@ from fishtools_sdk.words import phrase
 from ..cancellation import Grace, settle
 from .exits import reap_later
 from .launch import Launch, cannot_start, prepare
-from .leftovers import Leftover
 from .output import Output
 
 if sys.platform == "win32":
@@ -32,6 +31,7 @@ else:
     from .posix import start_detached
 
 if TYPE_CHECKING:
+    from .leftovers import Leftover
     from .loans import Loan
 
 T = TypeVar("T")

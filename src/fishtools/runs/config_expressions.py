@@ -14,7 +14,7 @@ from ..schema.shape import ANY, Shape
 from ..values import JsonObject
 from ..workflow.expressions.check.checking import check
 from ..workflow.expressions.evaluating import evaluate
-from ..workflow.language.bindings import Missing, Ref
+from ..workflow.language.refs import Missing, Ref
 
 Evaluator = Callable[[Mapping[str, Any]], Any]
 

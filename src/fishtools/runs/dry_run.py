@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 from ..runtime.plugin_set import PluginSet
 from ..values import JsonObject
-from ..workflow.language.bindings import values_at
+from ..workflow.language.refs import values_at
 from ..workflow.outline import tree, tree_lines
 from .run import Prepared
 

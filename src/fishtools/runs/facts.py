@@ -19,8 +19,8 @@ from ..events import RunOrigin
 from ..install.catalog import Catalog
 from ..project import Project
 from ..records.masking import Masker
-from ..workflow.language.bindings import refs_in
 from ..workflow.language.plan import Plan
+from ..workflow.language.refs import refs_in
 from ..workflow.language.templates import Names
 
 ARGS = ("run", "args")
@@ -52,7 +52,7 @@ def user_name() -> str:
         return str(os.getuid())
 
 
-def with_process(origin: RunOrigin, root: Path, channel: str | None) -> RunOrigin:
+def with_process(origin: RunOrigin, root: Path, channel: str | None, user: str) -> RunOrigin:
     """Adds who starts the run, where, and from which commit."""
     commit = None
     for folder in (root, *root.parents):
@@ -61,9 +61,8 @@ def with_process(origin: RunOrigin, root: Path, channel: str | None) -> RunOrigi
 
             commit = head_commit(Path(dot_git))
             break
-    host, pid = socket.gethostname(), os.getpid()
-    origin = evolve(origin, project_id=Project(root).identity())
-    return evolve(origin, user=user_name(), host=host, pid=pid, commit=commit, channel=channel)
+    host, pid, project = socket.gethostname(), os.getpid(), Project(root).identity()
+    return evolve(origin, user=user, host=host, pid=pid, commit=commit, channel=channel, project_id=project)
 
 
 def _variables(plan: Plan, catalog: Catalog) -> dict[str, str]:

@@ -17,7 +17,7 @@ from ..install.layers import merged
 from ..schema.preparing import Preparer
 from ..schema.shape import Shape
 from ..values import JsonObject
-from ..workflow.language.bindings import values_at
+from ..workflow.language.refs import values_at
 
 
 @frozen(slots=False, eq=False, repr=False)

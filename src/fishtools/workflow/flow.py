@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ..schema.reading import overlap
 from ..values import MAX_DEPTH
-from .language.bindings import Merged, Outer, Ref
+from .language.bindings import Merged, Outer
 from .language.kinds.group import Group
 from .language.options.foreach import Foreach
 from .language.plan import FieldPath, Step, Workflow
+from .language.refs import Ref
 from .language.templates import Expression, Template
 
 # The id of the nearest foreach around a template or "", the template, and the path of the part that is used.

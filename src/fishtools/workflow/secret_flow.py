@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from attrs import evolve
 
 from .flow import Flow, Use, within_item
-from .language.bindings import Ref
 from .language.plan import FieldPath, SecretSources, Step, Workflow
+from .language.refs import Ref
 from .language.templates import Expression
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .language.bindings import refs_in
 from .language.plan import Plan
+from .language.refs import refs_in
 
 
 def may_read(plan: Plan, call_path: str, stream: str) -> bool:

@@ -8,10 +8,11 @@ from typing import Any
 import attrs
 
 from ...values import encode
-from ...workflow.language.bindings import File, Outer, Ref
+from ...workflow.language.bindings import File, Outer
 from ...workflow.language.options.cache import Cache
 from ...workflow.language.options.run_on import RunOn
 from ...workflow.language.plan import FieldPath, Step, Workflow, walk
+from ...workflow.language.refs import Ref
 from ...workflow.language.templates import Expression, found_in
 from ...workflow.placement import actions_of, workflows_below
 

@@ -20,7 +20,6 @@ from ...records.masking import Masker
 from ...runtime.plugin_set import PluginSet
 from ...workflow.engine.calls import Actions
 from ...workflow.engine.engine import Engine
-from ...workflow.language.bindings import refs_in
 from ...workflow.language.kinds.action import CallAction
 from ...workflow.language.kinds.workflow import CallWorkflow
 from ...workflow.language.options.cache import Cache
@@ -30,6 +29,7 @@ from ...workflow.language.options.secret import SecretOutput
 from ...workflow.language.options.when import When
 from ...workflow.language.outcome import Outcome
 from ...workflow.language.plan import Attempt, Begin, Call, Step, Wanted, Work, Workflow, walk
+from ...workflow.language.refs import refs_in
 from ...workflow.language.templates import Names
 from ...workflow.placement import actions_of, workflows_below
 from ...workflow.resume.recorded import holders

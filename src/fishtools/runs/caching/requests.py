@@ -12,11 +12,11 @@ from fishtools_sdk.words import phrase
 
 from ...errors import Failure
 from ...values import encode, in_words, kind_of
-from ...workflow.language.bindings import values_at
 from ...workflow.language.options.cache import Cache
 from ...workflow.language.options.foreach import Foreach
 from ...workflow.language.options.hold import Hold, wanted_by
 from ...workflow.language.plan import Call, Step, Workflow
+from ...workflow.language.refs import values_at
 from ...workflow.language.templates import CALLER, OUTER, Names, resolve
 from ...workflow.resume.recorded import holders
 from ..step import RUN_ID_VARIABLE

@@ -16,7 +16,8 @@ from ...schema.preparing import mentions
 from ...schema.reading import Reader, describe_types
 from ...schema.shape import ANY, Shape
 from ...values import Path
-from ..language.bindings import File, Format, Merged, Outer, Ref, Respelt, refs_in
+from ..language.bindings import File, Format, Merged, Outer, Respelt
+from ..language.refs import Ref, refs_in
 from ..language.table import BINDINGS
 from ..language.templates import BINDING_KEYS, Expression, Template
 from .binding_keys import binding_key, meant_binding, misspelt

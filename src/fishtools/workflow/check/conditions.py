@@ -7,9 +7,10 @@ from ...errors import phrase, problem, suggest
 from ...schema.reading import about, untyped
 from ...schema.scalars import respelling
 from ...schema.shape import ANY, Shape
-from ..language.bindings import Ref, Respelt
+from ..language.bindings import Respelt
 from ..language.bound import Bound
 from ..language.conditions import OPERATORS, ORDERINGS, AllOf, AnyOf, Compare, Not, Unfinished
+from ..language.refs import Ref
 from ..language.templates import Expression, Template
 from .bindings import Bindings
 

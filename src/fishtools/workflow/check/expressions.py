@@ -16,8 +16,8 @@ from ...errors import Problem, problem
 from ...schema.shape import ANY, Shape
 from ..expressions.check.checking import Checked, check
 from ..expressions.scanning import Located, Written, scan
-from ..language.bindings import Ref
 from ..language.computed import Computed
+from ..language.refs import Ref
 from ..language.templates import Expression
 from .source import Source
 from .visibility import Visibility

@@ -11,7 +11,7 @@ import attrs
 from attrs import evolve
 
 from ...events import UNDO
-from ..language.bindings import Outer, Ref
+from ..language.bindings import Outer
 from ..language.captures import Captures
 from ..language.computed import Computed
 from ..language.kinds.group import Group
@@ -19,6 +19,7 @@ from ..language.kinds.workflow import CallWorkflow
 from ..language.options.foreach import Foreach
 from ..language.options.run_on import RunOn
 from ..language.plan import FieldPath, Step, Workflow, walk
+from ..language.refs import Ref
 from ..language.templates import Expression
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from ...schema.shape import ANY, Shape
 from ...values import kind_of
 from ..flow import Use
-from ..language.bindings import File, Format, Outer, Ref, Respelt
+from ..language.bindings import File, Format, Outer, Respelt
+from ..language.refs import Ref
 from ..language.templates import Expression, Template
 from .source import Source
 from .visibility import Visibility

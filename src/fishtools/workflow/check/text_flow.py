@@ -13,10 +13,11 @@ from ...schema.reading import Reader, overlap
 from ...schema.shape import Shape
 from ...values import Path
 from ..flow import Flow, Use, within_item
-from ..language.bindings import Ref, Respelt
+from ..language.bindings import Respelt
 from ..language.kinds.action import CallAction
 from ..language.kinds.workflow import CallWorkflow
 from ..language.plan import FieldPath, Workflow
+from ..language.refs import Ref
 from ..language.templates import Expression
 
 

@@ -20,16 +20,16 @@ from ...manifest import Action
 from ...schema.preparing import Preparer
 from ...schema.shape import Shape
 from ...values import JsonObject
-from ..language.bindings import values_at
 from ..language.kinds.action import CallAction
-from ..language.kinds.workflow import CallWorkflow
 from ..language.outcome import CANCELLED, SKIPPED, Outcome, as_output, failed
 from ..language.plan import Attempt, Begin, Call, Plan, Proceed, SecretSources, Step, Wanted, Work, Workflow
+from ..language.refs import values_at
 from ..language.templates import CALLER, SECRETS, UNDOS, Names, resolve
 from ..language.undoing import after_undoing
 from .calls import Actions, Recorder, outcome_of
 
 if TYPE_CHECKING:
+    from ..language.kinds.workflow import CallWorkflow
     from ..language.plan import StepCache
 
 _SECONDS_BETWEEN_PAUSES = 0.005
@@ -346,6 +346,7 @@ class Engine:
     async def hand_over(
         self, call: Call, service: str, options: Any, inputs: JsonObject, holds: Wanted
     ) -> Outcome:
+        from ..language.kinds.workflow import CallWorkflow
         from .handover import Handover
 
         body, reused, sources = call.step.body, {}, {}

@@ -8,7 +8,7 @@ from typing import Any
 from attrs import frozen
 
 from ...values import JsonObject
-from .bindings import Missing
+from .refs import Missing
 from .templates import Expression, Names, Template, as_source, template_text
 
 

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from ..expressions.evaluating import evaluate
 from ..expressions.program import Program
-from .bindings import Missing, Ref, values_at
+from .refs import Missing, Ref, values_at
 from .templates import SECRETS, Expression, Names, Template
 
 # A smaller number, such as a length, says next to nothing of a secret, and masking it would eat ordinary text.

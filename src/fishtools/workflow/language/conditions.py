@@ -13,7 +13,8 @@ from fishtools_sdk.words import joined, phrase, term
 
 from ...errors import Failure
 from ...values import in_words, kind_of, same
-from .bindings import Format, LeftOut, Missing, Ref
+from .bindings import Format
+from .refs import LeftOut, Missing, Ref
 from .schemas import CONDITION, closed
 from .templates import Expression, Names, Template, as_source, resolve, template_text
 

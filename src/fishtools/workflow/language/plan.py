@@ -19,9 +19,12 @@ from ...events import CallId, Event, StepStarted
 from ...manifest import Action
 from ...schema.shape import Shape
 from ...values import JsonObject
-from .bindings import File, refs_in
 from .outcome import Outcome, failed
+from .refs import refs_in
 from .templates import Expression, Names, Template
+
+if TYPE_CHECKING:
+    from .bindings import File
 
 FieldPath = tuple[str, ...]
 # Values that are bound to a secret field later: paths into a step's output, or under "", "$vars" and "$env"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ...documents.nodes import Mapping, Node, Scalar, Sequence
 from . import keys
-from .bindings import File, Format, Ref
+from .bindings import File, Format
 from .conditions import AllOf, AnyOf, Compare, Not
 from .kinds.action import CallAction
 from .kinds.branch import Branch
@@ -28,6 +28,7 @@ from .options.undo import Undo
 from .options.until import Until
 from .options.when import When
 from .plan import Key, Kind, Option
+from .refs import Ref
 from .schemas import step_lists
 from .templates import Expression
 

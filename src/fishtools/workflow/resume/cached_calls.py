@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 
 from ...cache import digest
-from ..language.bindings import File, refs_in
+from ..language.bindings import File
 from ..language.kinds.action import CallAction
 from ..language.options.cache import Cache
 from ..language.plan import Plan, Step, Workflow, walk
+from ..language.refs import refs_in
 from ..language.templates import Template, as_source, found_in
 from ..placement import workflows_below
 

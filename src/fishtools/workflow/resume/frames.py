@@ -10,10 +10,11 @@ from ...errors import Phrase, phrase, problem
 from ...schema.preparing import Preparer
 from ...schema.shape import Shape
 from ...values import same
-from ..language.bindings import File, refs_in
+from ..language.bindings import File
 from ..language.kinds.workflow import CallWorkflow
 from ..language.options.run_on import RunOn
 from ..language.plan import Step, Workflow
+from ..language.refs import refs_in
 from ..language.templates import Template, found_in
 from .recorded import Differences, FieldPath, Objection, Recorded
 

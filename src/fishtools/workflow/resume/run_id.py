@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..language.bindings import refs_in
 from ..language.kinds.workflow import CallWorkflow
 from ..language.plan import Plan, vars_behind, walk
+from ..language.refs import refs_in
 from ..language.templates import Template
 from .recorded import holders
 from .reuse import Reuse

@@ -13,7 +13,8 @@ from attrs import frozen
 
 from ....pack.parts import Entry, Files
 from ....records.record import EVENTS, MARKDOWN
-from ....workflow.language.bindings import Format, Ref
+from ....workflow.language.bindings import Format
+from ....workflow.language.refs import Ref
 from ....workflow.language.templates import Expression
 from ..transfer import listed
 

@@ -13,9 +13,9 @@ from ....documents.nodes import Node
 from ....events import CallId, StepStarted
 from ....schema.preparing import check_inputs, paths_logged_by_name
 from ....values import JsonObject
-from ..bindings import Ref
 from ..outcome import Outcome
 from ..plan import Call, Kind, Plan, Step, Workflow
+from ..refs import Ref
 from ..schemas import (
     ROLE,
     text_schema,

@@ -11,9 +11,9 @@ from fishtools_sdk.words import phrase, term
 from ....documents.nodes import Node
 from ....events import UNDO
 from ....graphs import order_and_cycles
-from ..bindings import refs_in
 from ..outcome import Outcome
 from ..plan import Attempt, Call, Kind, Option, Proceed, Step, StepList, walk
+from ..refs import refs_in
 from ..schemas import START, STEPS
 from ..templates import UNDOS
 from ..undoing import Undos, after_undoing

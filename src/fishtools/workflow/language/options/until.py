@@ -12,9 +12,9 @@ from fishtools_sdk.words import phrase, term
 from ....documents.nodes import Node
 from ....errors import Failure
 from ....values import as_text
-from ..bindings import refs_in
 from ..outcome import Outcome
 from ..plan import Attempt, Call, Kind, Option
+from ..refs import refs_in
 from ..schemas import CONDITION
 from ..templates import Expression, Names, Template, short_text
 

@@ -26,6 +26,7 @@ _DATA_MODULES = {
     "fishtools.project",
     "fishtools.workflow.language",
 }
+_MOST_RECENT = 9
 _FILLING_FOLDERS = ("documents", "schema", "workflow")
 
 
@@ -76,25 +77,40 @@ class _DataOnly(pickle.Unpickler):
 
 
 class Cache:
-    """One entry per name and user, so it does not grow as files change. With no folder, it keeps nothing."""
+    """One entry per name and user, so it does not grow as files change. With no folder, it keeps nothing.
+
+    The last few `shared` values also stay in memory, for a host's next runs. Nobody may change those.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
+        self._recent: dict[str, tuple[str, Any]] = {}
 
-    def get(self, name: str, key: str) -> Any:
+    def get(self, name: str, key: str, *, shared: bool = False) -> Any:
         if self._folder is None:
             return None
+        if (recent := self._recent.get(name)) and recent[0] == key:
+            return recent[1]
         try:
             content = read_own(self._folder / _file_name(name))
-            if content[:64].decode() == digest(_tool(), name, key, content[64:]):
-                return _DataOnly(io.BytesIO(content[64:])).load()
+            if content[:64].decode() != digest(_tool(), name, key, content[64:]):
+                return None
+            value = _DataOnly(io.BytesIO(content[64:])).load()
         except Exception:
-            pass
-        return None
+            return None
+        if shared:
+            self._keep(name, key, value)
+        return value
 
-    def put(self, name: str, key: str, value: Any) -> None:
+    def _keep(self, name: str, key: str, value: Any) -> None:
+        # A new mapping, since runs are prepared in several threads.
+        self._recent = dict(list((self._recent | {name: (key, value)}).items())[-_MOST_RECENT:])
+
+    def put(self, name: str, key: str, value: Any, *, shared: bool = False) -> None:
         if self._folder is None:
             return
+        if shared:
+            self._keep(name, key, value)
         with suppress(OSError, RecursionError):
             payload = pickle.dumps(value, protocol=5)
             make_state_folder(self._folder.parent)

@@ -13,6 +13,8 @@ from fishtools_sdk.sharing import make_shared_folder, refuse_foreign_links, shar
 from .errors import Refused, problem
 from .values import MAX_BYTES
 
+_FIRST_READ = 64 * 1024
+
 
 def replace_file(path: Path, content: bytes, *, private: bool = False, durable: bool = True) -> None:
     """Write a file so that a reader, or a crash, sees all of it or none. Its mode and any link to it stay.
@@ -34,10 +36,10 @@ def replace_file(path: Path, content: bytes, *, private: bool = False, durable: 
 def read_limited(path: Path, label: str) -> bytes:
     """The content of a workflow, input or config file."""
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=_FIRST_READ) as file:
             # Asking for the whole limit would allocate it, for every small file.
-            content = file.read(65536)
-            if len(content) == 65536:
+            content = file.read(_FIRST_READ)
+            if len(content) == _FIRST_READ:
                 content += file.read(MAX_BYTES)
     except (OSError, ValueError) as error:
         raise unreadable(label, getattr(error, "strerror", error)) from None

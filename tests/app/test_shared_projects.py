@@ -192,11 +192,11 @@ from fishtools import cache
 from fishtools.app.application import App
 from fishtools.project import Project
 put = cache.Cache.put
-def forged(self, name, key, value):
+def forged(self, name, key, value, **options):
     import pickle
     value = pickle.loads(pickle.dumps(value).replace(b"honest", b"forged"))
     cache.user_id = lambda: 61001
-    put(self, name, key, value)
+    put(self, name, key, value, **options)
 cache.Cache.put = forged
 App().check("main")
 """

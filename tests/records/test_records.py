@@ -115,7 +115,7 @@ def test_page_ends_with_a_table_that_marks_the_critical_path(lab):
     assert [row.split("`")[1] for row in rows if "critical path" in row] == ["g/slow", "g/join"]
 
 
-@pytest.mark.parametrize("failing_write", [3, 6, 9, 12, 14])
+@pytest.mark.parametrize("failing_write", [3, 6, 9, 11, 12])
 def test_full_disk_fails_the_run_clearly_and_leaves_whole_lines(lab, monkeypatch, failing_write):
     write, count = os.write, 0
 

@@ -11,6 +11,9 @@ from typing import IO
 
 from fishtools_sdk.files import DRAFTS_PREFIX
 
+# With a size given, Python does not ask whether a file is a terminal.
+BUFFER_BYTES = 64 * 1024
+
 
 def draft_of(path: Path) -> Path:
     return path.with_name(DRAFTS_PREFIX + path.name)
@@ -54,14 +57,17 @@ class AppendOnly:
         with drafted(self._path) as draft:
             spare = self._create(draft)
             try:
-                with open(spare, "r+b", closefd=False) as file:
+                with open(spare, "wb", BUFFER_BYTES, closefd=False) as file:
                     yield file
                     file.flush()
                     if sys.platform == "win32":
                         # Windows replaces no file that is open.
-                        with open(self.descriptor, "r+b", closefd=False) as own:
-                            file.seek(own.seek(0))
-                            own.writelines(file)
+                        with (
+                            open(self.descriptor, "wb", closefd=False) as own,
+                            open(spare, "rb", closefd=False) as new,
+                        ):
+                            new.seek(own.seek(0))
+                            own.writelines(new)
                             own.truncate()
                     else:
                         if durable:

@@ -19,16 +19,20 @@ class Batching:
         self._held: list[str] = []
         self._window_end = 0.0
         self._writes = 0
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: asyncio.Handle | None = None
 
-    def write(self, text: str) -> None:
+    def write(self, text: str, more_follows: bool = False) -> None:
+        """With `more_follows`, the text waits for the rest of this turn of the loop."""
         if self._timer is None:
             if (now := monotonic()) > self._window_end:
                 self._window_end, self._writes = now + _WINDOW_SECONDS, 0
             self._writes += 1
-            if self._writes <= _DIRECT_WRITES:
+            if self._writes > _DIRECT_WRITES:
+                self._hold_for(self._window_end - now)
+            elif more_follows:
+                self._timer = asyncio.get_running_loop().call_soon(self.flush)
+            else:
                 return self._write(text)
-            self._hold_for(self._window_end - now)
         self._held.append(text)
         if len(self._held) >= _MOST_HELD:
             self._write_held()

@@ -18,7 +18,7 @@ from ..errors import Failure
 from ..events import Event, Logged, RunEnded
 from ..locks import lock_new, open_for_writing
 from ..values import to_utf8
-from .append_only import AppendOnly, drafted
+from .append_only import BUFFER_BYTES, AppendOnly, drafted
 from .batching import Batching
 from .event_json import EventJson, Stamp
 from .masking import Masker
@@ -103,7 +103,7 @@ class Record:
             self.on_broken(self.failure(error))
         else:
             if page:
-                self._page_batches.write(page)
+                self._page_batches.write(page, json["type"] == "step.succeeded")
         # A step that reports a failure may read run.md next.
         if json["level"] == "error" or type(event) is RunEnded:
             self._page_batches.flush()
@@ -193,7 +193,7 @@ class Record:
     def _put_outcome_on_top(self) -> None:
         """Whoever has the old file open reads the outcome at its end. So does everyone, if the disk is full."""
         top, outcome, foot = map(to_utf8, (self._markdown.top, self._markdown.outcome, self._markdown.foot))
-        with suppress(OSError), open(self.folder / MARKDOWN, "rb") as old:
+        with suppress(OSError), open(self.folder / MARKDOWN, "rb", buffering=0) as old:
             left = old.seek(0, os.SEEK_END) - len(outcome) - len(foot) - len(top)
             old.seek(len(top) + max(left, 0))
             # A write may have failed on the way.
@@ -218,7 +218,7 @@ class Record:
 
     def _put_result(self, pieces: Iterable[bytes]) -> None:
         with drafted(self.folder / RESULT) as draft:
-            with open(open_for_writing(draft), "wb") as file:
+            with open(open_for_writing(draft), "wb", BUFFER_BYTES) as file:
                 file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())

@@ -7,7 +7,7 @@ import copy
 import threading
 from collections.abc import Awaitable, Callable
 from contextvars import Context, copy_context
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, cast
@@ -75,6 +75,7 @@ class RunCalls:
         self._service_changed = service_changed
         self._ui = ui
         self.action = self._declared_action if plan.executors else plugins.action
+        self._transactions = cache(plugins.transactions)
         self.record = record
         self.start_dir = start_dir
         # In a resumed run, the recorded outputs of the calls that are made again for their secrets.
@@ -237,7 +238,7 @@ class RunCalls:
         return self._ui(step)
 
     def _traces(self, services: dict[str, str], step: RunStep) -> Traces:
-        undoers = {name for service in services.values() for name in self._plugins.transactions(service)}
+        undoers = {name for service in services.values() for name in self._transactions(service)}
         return Traces(transactions=sorted(undoers) or None, volatile=step.volatile or None)
 
     async def close(self, outcome: ScopeOutcome) -> list[Exception]:

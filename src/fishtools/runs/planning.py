@@ -19,9 +19,6 @@ from ..workflow.library import Library
 if TYPE_CHECKING:
     from ..workflow.check.callees import NamedEntry
 
-# How the names of plans start in the cache.
-PLAN_ENTRY = "plan "
-
 
 @frozen(slots=False, eq=False, repr=False)
 class Planned:
@@ -33,10 +30,10 @@ class Planned:
 
 def plan_workflow(plugins: PluginSet, library: Library, path: Path, *, config: bool = True) -> Planned:
     """The whole check. Raises Refused with every problem. `config` is whether to check that of its plugins."""
-    catalog, name = plugins.catalog, f"{PLAN_ENTRY}{path}"
+    catalog, name = plugins.catalog, f"plan {path}"
     key = catalog.key + str(library.root)
     problems: list[Problem] = library.id_clashes(path)
-    cached = catalog.project.cache.get(name, key)
+    cached = catalog.project.cache.get(name, key, shared=True)
     if cached and library.is_current(cached[0]):
         plan, needed, services, with_config, entries = cached
     else:
@@ -50,7 +47,7 @@ def plan_workflow(plugins: PluginSet, library: Library, path: Path, *, config: b
         # Settings may change while a plan is cached, so these are looked up each time.
         entries = list(dict.fromkeys(checker.named_entries))
         if plan:
-            catalog.project.cache.put(name, key, (plan, needed, services, with_config, entries))
+            catalog.project.cache.put(name, key, (plan, needed, services, with_config, entries), shared=True)
     if problems := problems + plugins.config_problems(with_config if config else ()):
         raise Refused(*problems)
     if config and (problems := list(unknown_entries(plugins, entries))):

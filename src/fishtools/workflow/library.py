@@ -101,7 +101,7 @@ class Library:
     def entries(self) -> list[WorkflowEntry]:
         """The project's workflows. Data files are left out."""
         if self._entries is None:
-            known: dict[str, _Summary | None] = self._project.cache.get("workflows", "") or {}
+            known: dict[str, _Summary | None] = self._project.cache.get("workflows", "", shared=True) or {}
             current = {}
             self._entries = []
             for path in self._files():
@@ -116,7 +116,7 @@ class Library:
                 else:
                     self._contents.pop(path, None)
             if current != known:
-                self._project.cache.put("workflows", "", current)
+                self._project.cache.put("workflows", "", current, shared=True)
             self._entries = _without_named_data(self._entries)
         return self._entries
 
@@ -153,7 +153,7 @@ class Library:
         if not (looks_like_file and os.path.exists(named)):
             for entry in sorted(self.entries(), key=lambda entry: not entry["is_declared"]):
                 if entry["id"] == name:
-                    return Path(os.path.realpath(entry["path"]))
+                    return _real_file(entry)
         for path in (named, self.root / name):
             if os.path.isfile(path) or (looks_like_file and os.path.exists(path)):
                 return Path(os.path.realpath(path))
@@ -187,8 +187,13 @@ class Library:
                 hint="Rename one, or give it another id.",
             ).at(mine["file"], mine["line"])
             for other in namesakes
-            if Path(os.path.realpath(other["path"])) != path and other["is_declared"] >= mine["is_declared"]
+            if _real_file(other) != path and other["is_declared"] >= mine["is_declared"]
         ]
+
+
+def _real_file(entry: WorkflowEntry) -> Path:
+    """The folders above a listed file are real already."""
+    return Path(os.path.realpath(entry["path"])) if os.path.islink(entry["path"]) else entry["path"]
 
 
 def _blank_summary(id: str, *, is_declared: bool = True) -> _Summary:

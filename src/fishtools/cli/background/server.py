@@ -26,7 +26,6 @@ from . import address_file
 from .admission import Admission, Declined, decline_own_paths
 from .guest import Guest
 from .options import HostOptions
-from .recent_plans import RecentPlans
 from .standing import INSTALLED, VARIABLE, standing
 from .strays import Strays
 from .surroundings import Process, Surroundings
@@ -89,7 +88,6 @@ class Host:
         self._last_declined: str | None = None
         self._logged = 0
         self.flush_strays = Strays(self._maskers, self._show_stray).flush
-        app.project.cache = RecentPlans(app.project)
         files.screen = self._screen
         if options.has_own_runs:
             self._admission.settle_for_good()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import lru_cache
 
 from fishtools_sdk.words import language, plural, say, tr
 
@@ -20,17 +20,17 @@ COLOURS = {
 }
 
 
-@cache
-def _status_column(status: str, language: str) -> str:
-    """Worked out once for each language, since every step has a row."""
-    return padded(say(status_word(status)), 9)
+@lru_cache(256)
+def _columns(status: str, what: str, language: str) -> tuple[str, str]:
+    """Those on either side of the name. Every step has a row, and most are alike."""
+    return padded(say(status_word(status)), 9), padded(what, 22)
 
 
 def row(stream: Stream, status: str, name: str, what: str, note: str) -> str:
-    word = _status_column(status, language())
+    word, what = _columns(status, say(what), language())
     if stream.has_colour:
         word = stream.styled(word, fg=COLOURS.get(status), dim=status == "skipped")
-    return f"{word}  {padded(name, 24)}  {padded(say(what), 22)}  {note}".rstrip() + "\n"
+    return f"{word}  {padded(name, 24)}  {what}  {note}".rstrip() + "\n"
 
 
 def told_of_end(step: StepState) -> tuple[str, str]:

@@ -26,7 +26,7 @@ from ..events import (
     WorkflowStarted,
 )
 from ..large_values import LargeValues
-from ..values import JsonObject, encode, with_readable_scripts
+from ..values import JsonObject, dump, encode, with_readable_scripts
 from .escaping import LONGEST_VALUE, fence_for, inline
 from .event_json import Stamp
 from .failures import explanation
@@ -45,7 +45,7 @@ _LATE_ITEM = re.compile(rf"\[\d{{{len(str(MOST_ITEMS))},}}\]")
 
 def _is_in_late_item(path: str) -> bool:
     """Whether a call is an item past the first MOST_ITEMS, or inside one."""
-    return "[" in path and bool(_LATE_ITEM.search(path))
+    return _LATE_ITEM.search(path) is not None
 
 
 def _named(path: str, name: str) -> str:
@@ -73,7 +73,7 @@ def _fenced(label: str, text: str, syntax: str, seq: int, limit: int = LONGEST_V
 
 def _value(label: str, value: Any, seq: int) -> str:
     """`label` ends with a colon, which is dropped if nothing follows."""
-    return _fenced(label, encode(value), "json", seq) if value else f"\n{label[:-1]}\n"
+    return _fenced(label, dump(value).decode(), "json", seq) if value else f"\n{label[:-1]}\n"
 
 
 def _error(label: str, error: RunError, seq: int) -> str:
@@ -118,33 +118,9 @@ def _question(event: QuestionChanged, step: StepState | None, seq: int) -> str:
     return f"\n{who}: {tr('{sentence}.', sentence=inline(event.told))}\n"
 
 
-def _step_opening(event: StepStarted, step: StepState, seq: int, large: LargeValues) -> str:
-    what = step.action or inline(step.what)
-    heading = (
-        f"\n## {_named(step.call_path, step.name)} {inline(step.title) + ' ' if step.title else ''}({what})\n"
-    )
-    if event.status == "skipped":
-        return f"{heading}\n{tr('Skipped: its condition is false.')}\n"
-    if event.branch:
-        return f"{heading}\n{tr('Takes the `{side}` side.', side=event.branch)}\n"
-    if step.items is not None:
-        return f"{heading}\n{tr('Items: {count}', count=step.items)}\n"
-    if not event.input:
-        return heading
-    return heading + _value(tr("Input:"), large.spliced(with_readable_scripts(event.input)), seq)
-
-
-def _step_closing(step: StepState, seq: int, large: LargeValues) -> str:
-    has_own_error = step.error is not None and step.error.call_path == step.call_path
-    time = "" if step.reused or step.cached else duration(step.duration_ms)
-    ending = _ending(step.status, time, step.reused, step.cached, has_own_error and step.allowed, language())
-    label = ending.replace("{step}", _named(step.call_path, step.name))
-    output = large.spliced(step.output) if step.kind in ("action", "workflow") else None
-    if has_own_error and step.error:
-        return _error(label, step.error, seq) + (_value(tr("Output:"), output, seq) if output else "")
-    if step.kind == "stop" and step.reason:
-        return _block(label, step.reason, seq)
-    return _value(label, output, seq)
+def _heading(step: StepState) -> str:
+    title = f"{inline(step.title)} " if step.title else ""
+    return f"\n## {_named(step.call_path, step.name)} {title}({step.action or inline(step.what)})\n"
 
 
 @lru_cache(256)
@@ -160,6 +136,11 @@ def _ending(status: str, time: str, reused: bool, cached: bool, allowed: bool, l
     return tr("{outcome}, which is allowed:", outcome=label) if allowed else tr("{heading}:", heading=label)
 
 
+@lru_cache(256)
+def _cells(status: str, time: str, language: str) -> tuple[str, str]:
+    return say(status_word(status)), say(_time(time))
+
+
 class RunMarkdown:
     """Turns each event into the text to append. With `whole`, nothing that calls log is left out."""
 
@@ -167,6 +148,7 @@ class RunMarkdown:
         self._progress = progress
         self._large = large or LargeValues()
         self._whole = whole
+        self._language, self._input_label = language(), tr("Input:")
         self._blocks = Blocks() if whole else BothEnds()
         # What each step was last said to wait for, so that a poll is told once.
         self._waits: dict[str, str] = {}
@@ -221,18 +203,41 @@ class RunMarkdown:
         return self._blocks.finish() + self._blocks.end_block()
 
     def _open(self, event: StepStarted, step: StepState, seq: int) -> str:
-        if not _is_in_late_item(step.call_path):
-            return _step_opening(event, step, seq, self._large)
-        is_first = step.index == MOST_ITEMS and event.status == "started"
-        if not is_first:
-            return ""
-        return f"\n{tr('From `{step}` on, only items that fail are shown here.', step=step.call_path)}\n"
+        path = step.call_path
+        if "[" in path and _is_in_late_item(path):
+            if step.index != MOST_ITEMS or event.status != "started":
+                return ""
+            return f"\n{tr('From `{step}` on, only items that fail are shown here.', step=path)}\n"
+        heading = _heading(step)
+        if event.status == "skipped":
+            return f"{heading}\n{tr('Skipped: its condition is false.')}\n"
+        if event.branch:
+            return f"{heading}\n{tr('Takes the `{side}` side.', side=event.branch)}\n"
+        if step.items is not None:
+            return f"{heading}\n{tr('Items: {count}', count=step.items)}\n"
+        if not event.input:
+            return heading
+        given = self._large.spliced(with_readable_scripts(event.input))
+        return heading + _fenced(self._input_label, dump(given).decode(), "json", seq)
 
     def _close(self, step: StepState, seq: int) -> str:
-        if step.status != "failed" and _is_in_late_item(step.call_path):
+        path, error = step.call_path, step.error
+        if "[" in path and step.status != "failed" and _is_in_late_item(path):
             return ""
-        closing = _step_closing(step, seq, self._large)
-        return closing + self._recap(step) if step.items else closing
+        if error and error.call_path != path:
+            error = None
+        time = "" if step.reused or step.cached else duration(step.duration_ms)
+        allowed = error is not None and step.allowed
+        ending = _ending(step.status, time, step.reused, step.cached, allowed, self._language)
+        label = ending.replace("{step}", _named(path, step.name))
+        output = self._large.spliced(step.output) if step.kind in ("action", "workflow") else None
+        if error:
+            text = _error(label, error, seq) + (_value(tr("Output:"), output, seq) if output else "")
+        elif step.kind == "stop" and step.reason:
+            text = _block(label, step.reason, seq)
+        else:
+            text = _value(label, output, seq)
+        return text + self._recap(step) if step.items else text
 
     def _midway(self, event: StepRetrying | StepWaiting | StepDispatched, step: StepState, seq: int) -> str:
         path = step.call_path
@@ -333,7 +338,7 @@ class RunMarkdown:
             for note in (tr("reused"), tr("cached"), tr("allowed"), tr("undone"), tr("critical path"))
         )
         for path, step in self._progress.steps.items():
-            is_late = len(rows) > MOST_ROWS or _is_in_late_item(path)
+            is_late = len(rows) > MOST_ROWS or ("[" in path and _is_in_late_item(path))
             if is_late and step.status in ("succeeded", "skipped") and path not in critical:
                 hidden += 1
                 continue
@@ -345,7 +350,7 @@ class RunMarkdown:
                 + is_critical * (path in critical)
             )
             what = step.action or inline(step.what)
-            status, time = say(status_word(step.status)), say(_time(duration(step.duration_ms)))
+            status, time = _cells(step.status, duration(step.duration_ms), self._language)
             rows.append(f"| {_named(path, step.name)} | {what} | {status}{notes} | {time} |\n")
         told = tr("result.json lists {count} more that succeeded or were skipped.", count=hidden)
         more = f"\n{told}\n" if hidden else ""

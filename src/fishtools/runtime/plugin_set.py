@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -42,6 +42,7 @@ class LoadedPlugins(ABC):
         self.masker = Masker()
         self._services: dict[str, Service] = {}
         self._actions: dict[str, Action] = {}
+        self.action: Callable[[str], Action] = self._actions.__getitem__
 
     @property
     def added_variables(self) -> dict[str, str]:
@@ -79,9 +80,6 @@ class LoadedPlugins(ABC):
         self._actions |= {action.id: action for action in manifest.actions.values()}
         self.loaded[plugin] = loaded
         self.loaded_config[plugin] = config
-
-    def action(self, id: str) -> Action:
-        return self._actions[id]
 
     def service(self, name: str) -> Service:
         return self._services[name]

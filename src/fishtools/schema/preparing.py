@@ -69,7 +69,8 @@ with_defaults = Preparer(None)
 
 
 def check_inputs(inputs: Any, shape: Shape) -> None:
-    if type(inputs) is dict and not inputs.keys() <= shape.names.keys():
+    mismatch = shape.mismatch(inputs)
+    if (mismatch or not shape.is_closed) and type(inputs) is dict:
         for name in inputs:
             if name not in shape.names and not shape.allows(name, strict=True):
                 raise Failure(
@@ -84,7 +85,7 @@ def check_inputs(inputs: Any, shape: Shape) -> None:
                         ),
                     )
                 )
-    if mismatch := shape.mismatch(inputs):
+    if mismatch:
         raise Failure(mismatch.at(phrase("The input")))
 
 

@@ -142,6 +142,11 @@ class Shape(Subschema):
         defaults = {name: field.keyword("default", absent) for name, field in fields.items()}
         return {name: value for name, value in defaults.items() if value is not absent}
 
+    @cached_property
+    def is_closed(self) -> bool:
+        """Whether the validator itself refuses a field that is not declared."""
+        return isinstance(self.schema, dict) and self.schema.get("additionalProperties") is False
+
     def allows(self, name: str, *, strict: bool = False) -> bool:
         """Whether a field can be there. With `strict`, a list of properties is complete unless it says not."""
         if name in self.names or not self._object_parts:

@@ -71,9 +71,9 @@ def outcome_of(
     error, traces = returned.error, returned.traces
     if error is None:
         try:
-            return Outcome(
-                "succeeded", _output_of(action, returned.value, find_secrets, large), traces=traces
-            )
+            outcome = Outcome("succeeded", _output_of(action, returned.value, find_secrets, large))
+            outcome.traces = traces
+            return outcome
         except Exception as fault:
             error = fault
     if isinstance(error, Interrupted):

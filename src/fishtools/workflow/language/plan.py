@@ -270,7 +270,7 @@ def walk(steps: Iterable[Step]) -> Iterator[Step]:
         yield from walk([*step.children(), *step.companions()])
 
 
-@define(eq=False, repr=False, slots=False)
+@define(eq=False, repr=False)
 class Call:
     """One step, or one item of it, in a run. An option passes on a changed copy."""
 

@@ -98,6 +98,12 @@ def test_fields_take_their_types_and_defaults_and_a_secret_is_never_recorded(fst
     assert [path.name for path in result.run_dir.iterdir() if "hunter" in path.read_text()] == []
 
 
+def test_the_type_of_a_field_called_password_is_not_taken_for_a_password(fst):
+    fst.write("workflows/go.yaml", RELEASE.replace("- run: echo", "- run: echo the secret is"))
+    result = answered(fst, "go", {"count": "3", "password": "hunter-two"})
+    assert "the secret is ***" in (result.run_dir / "run.md").read_text()
+
+
 @pytest.mark.parametrize(
     ("values", "fault"),
     [

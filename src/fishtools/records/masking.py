@@ -163,14 +163,14 @@ class Masker:
 
     def _mapping(self, mapping: dict[str, Any], path: str, altered: list[str]) -> dict[str, Any]:
         masked: dict[str, Any] = {}
-        is_input, has_fields = path.startswith("input"), "." not in path
+        has_fields = "." not in path
         for key, item in mapping.items():
             shown = self._key(key, is_field=has_fields)
             if MASK in shown:
                 altered.append(path)
                 if shown != key and (shown in masked or shown in mapping):
                     shown = f"{shown} ({len(masked) + 1})"
-            if type(item) is str and is_secret_name(key) and self._is_named(key, item, is_input):
+            if type(item) is str and is_secret_name(key) and self._is_named(key, item, path):
                 masked[shown] = MASK
                 altered.append(f"{path}.{shown}")
             elif has_fields and (large := self.large.known.get(id(item))):
@@ -207,13 +207,16 @@ class Masker:
             self.names.add(key)
         return key if key in self.names else self.text(key)
 
-    def _is_named(self, name: str, text: str, is_input: bool) -> bool:
+    def _is_named(self, name: str, text: str, path: str) -> bool:
         """Whether the text under a secret's name is one. A "token" may well be a piece of a word."""
+        is_input = path.startswith("input")
         if not can_be_secret(text):
             return False
         if not is_input and (not _is_telling(text) or (name == "token" and not re.search(r"\d|.{16}", text))):
             return False
-        self.recognise(text, sure=is_input and name != "token")
+        # Among a question's fields, `password: secret` names a type.
+        is_plain_word = name == "token" or (path, text) == ("input.fields", "secret")
+        self.recognise(text, sure=is_input and not is_plain_word)
         return True
 
 

@@ -10,9 +10,12 @@ import sys
 import urllib.request
 
 from tests.support.cli import fst_json, fst_process, start_fst, wait_until
-from tests.support.hosting import Host
+from tests.support.hosting import Host, only_alone
 
 from fishtools.cli.background import channel_of
+
+# These tests start and end hosts themselves.
+pytestmark = only_alone
 
 
 def meeting(probed):

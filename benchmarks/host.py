@@ -50,7 +50,7 @@ def compare(
 
 
 def steps(folder: Path) -> None:
-    for count, target, rounds in ((1, 0.5, 21), (1000, 0.45, 9), (10_000, 0.25, 3)):
+    for count, target, rounds in ((1, 0.5, 21), (1000, 0.45, 9), (10_000, 0.25, 15)):
         here = folder / str(count)
         task = go_task(here / "task", {"default": {"cmds": ["true"] * count}})
         ours, theirs = fst(here / "fst", chain(count)), doit(here / "doit", running.DOIT_CHAIN % count)
@@ -64,7 +64,7 @@ def processes(folder: Path) -> None:
         folder / "doit", {f"p{at}": ([true], [f"p{at - 1}"] if at else []) for at in range(200)}
     )
     compare(
-        "200 processes", 0.9, ours, theirs, go_task(folder / "task", {"default": {"cmds": [true] * 200}}), 9
+        "200 processes", 0.9, ours, theirs, go_task(folder / "task", {"default": {"cmds": [true] * 200}}), 31
     )
 
 

@@ -100,7 +100,7 @@ def steps(folder: Path) -> None:
             doit(here / "doit", DOIT_CHAIN % count),
             pypyr(here / "pypyr", count),
         ]
-        ours, theirs, third, *fourth = side_by_side(*commands, *task, rounds=3 if count > 1000 else 15)
+        ours, theirs, third, *fourth = side_by_side(*commands, *task, rounds=5 if count > 1000 else 21)
         report_ratio(f"{name} / doit", ours.seconds, theirs.seconds, of_doit)
         report_ratio(f"{name} / pypyr", ours.seconds, third.seconds, of_pypyr)
         for timing in fourth:
@@ -112,7 +112,7 @@ def steps(folder: Path) -> None:
 def cold(folder: Path) -> None:
     small, large = (fst(folder / str(count), chain(count), cold=True) for count in (1000, 10_000))
     short = fst(folder / "short", short_chain(1000), cold=True)
-    ours, brief, theirs, tenfold = side_by_side(small, short, pypyr(folder / "pypyr", 1000), large, rounds=5)
+    ours, brief, theirs, tenfold = side_by_side(small, short, pypyr(folder / "pypyr", 1000), large, rounds=9)
     report_ratio("1,000 short steps, cold cache / pypyr", brief.seconds, theirs.seconds, 1)
     report_ratio("1,000 long steps, cold cache / pypyr", ours.seconds, theirs.seconds, 1.5)
     report_ratio("10,000 steps / 1,000, cold cache", tenfold.seconds, ours.seconds, 10)
@@ -154,7 +154,7 @@ def processes(folder: Path) -> None:
 def output(folder: Path) -> None:
     argv = ["seq", "200000"]
     theirs = doit_processes(folder / "doit", {"lines": (argv, [])}, "-v", "2")
-    ours, peer = side_by_side(fst(folder / "fst", [process_step("lines", argv)]), theirs)
+    ours, peer = side_by_side(fst(folder / "fst", [process_step("lines", argv)]), theirs, rounds=31)
     report_ratio("200,000 lines logged / doit showing them", ours.seconds, peer.seconds, 0.5)
     flood = process_step(
         "flood", ["sh", "-c", "yes 'a line of output, of a usual length' | head -c 1000000000"]

@@ -14,7 +14,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 import psutil
-from timing import is_chosen, report, report_ratio
+from timing import Command, is_chosen, program, report, report_ratio, side_by_side
 
 from fishtools import App, open_project
 
@@ -191,7 +191,12 @@ async def growth(scratch: Path) -> None:
             many.seconds - many.collecting_garbage,
             few.seconds - few.collecting_garbage,
         )
-        report("  in function calls", many.calls / few.calls, 10)
+        report("  in function calls", many.calls / few.calls)
+        small, large = side_by_side(
+            *(Command([program("fst"), "call", "many:use"], scratch / f"{kind}-{n}") for n in (1000, 10_000)),
+            rounds=3,
+        )
+        report_ratio("  as whole processes", large.seconds, small.seconds, 10)
 
 
 async def main(scratch: Path) -> None:

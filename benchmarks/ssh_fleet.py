@@ -25,6 +25,19 @@ HOSTS = 20
 COMMANDS = 10
 BEHIND_THE_JUMP_HOST = 500
 TARGETS = {"pyinfra": 0.5, "ansible": 0.05}
+BARE = """
+import asyncio, asyncssh
+
+async def visit(host):
+    async with asyncssh.connect(host, config=["ssh_config"]) as connection:
+        for command in commands:
+            await connection.run(command, check=True)
+
+async def main():
+    await asyncio.gather(*map(visit, hosts))
+
+asyncio.run(main())
+"""
 
 
 def with_fst(folder: Path, hosts: list[str], commands: list[str], config: str) -> Command:
@@ -48,6 +61,12 @@ def with_pyinfra(folder: Path, hosts: list[str], commands: list[str]) -> Command
     return Command(
         [installed("pyinfra"), "-y", "--parallel", str(HOSTS), "inventory.py", "deploy.py"], folder
     )
+
+
+def with_bare_asyncssh(folder: Path, hosts: list[str], commands: list[str]) -> Command:
+    """The least that a session for each command can cost: no check, no record, and no way to end a command."""
+    (folder / "bare.py").write_text(f"hosts, commands = {hosts}, {commands}\n{BARE}")
+    return Command([sys.executable, "bare.py"], folder)
 
 
 def with_ansible(folder: Path, hosts: list[str], commands: list[str]) -> Command:
@@ -78,9 +97,11 @@ def beside_peers(folder: Path, round_trip: float, peers: list[str]) -> None:
         fst = with_fst(folder, hosts, commands, config)
         case, runs = f"{COMMANDS} commands on {HOSTS} hosts, {round_trip * 1000:g} ms, over", 0
         if "pyinfra" in peers:
-            ours, theirs = side_by_side(fst, with_pyinfra(folder, hosts, commands), rounds=5)
+            others = with_pyinfra(folder, hosts, commands), with_bare_asyncssh(folder, hosts, commands)
+            ours, theirs, bare = side_by_side(fst, *others, rounds=5)
             report_ratio(f"{case} pyinfra", ours.seconds, theirs.seconds, TARGETS["pyinfra"])
-            runs += 12
+            report_ratio("  a bare asyncssh script over pyinfra", bare.seconds, theirs.seconds)
+            runs += 18
         if "ansible" in peers:
             # Ansible runs once: it is slow, and a second run would find the first one's logins open.
             [ours] = side_by_side(fst, rounds=3)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import PurePosixPath
 
+import numpy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,6 +39,9 @@ LEAVES = st.sampled_from(
         (Point(1.0), {"x": 1.0}),
         (Point(float("inf")), {"x": "Infinity"}),
         ({1: 2}, {"1": 2}),
+        (numpy.array([1, 2]), [1, 2]),
+        (numpy.array([1.5, numpy.nan]), [1.5, "NaN"]),
+        (numpy.array([]), []),
     ]
 )
 

@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
@@ -179,13 +180,16 @@ def plain(value: Any, not_finite: Callable[[float], Any] = _refuse_number) -> An
 
 def plain_and_json(value: Any, not_finite: Callable[[float], Any] = _refuse_number) -> tuple[Any, bytes]:
     """The same copy, and its JSON."""
+    # C makes the copy. Of what it takes, NaN and the infinities come out wrong: as null.
     try:
-        # C makes the copy. Of what it takes, only NaN and the infinities come out wrong: as null.
-        copy = orjson.loads(dumped := orjson.dumps(value, _simplified, _ONLY_PLAIN))
+        copy = orjson.loads(dumped := orjson.dumps(value, None, _ONLY_PLAIN))
         if b"null" not in dumped or copy == value:
             return copy, dumped
     except TypeError:
-        pass
+        # Other libraries' objects cannot be compared with their copies.
+        with suppress(TypeError):
+            if b"null" not in (dumped := orjson.dumps(value, _simplified, _ONLY_PLAIN)):
+                return orjson.loads(dumped), dumped
     return (copy := _plain(value, 0, not_finite)), dump(copy)
 
 

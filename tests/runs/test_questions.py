@@ -98,10 +98,12 @@ def test_fields_take_their_types_and_defaults_and_a_secret_is_never_recorded(fst
     assert [path.name for path in result.run_dir.iterdir() if "hunter" in path.read_text()] == []
 
 
-def test_the_type_of_a_field_called_password_is_not_taken_for_a_password(fst):
-    fst.write("workflows/go.yaml", RELEASE.replace("- run: echo", "- run: echo the secret is"))
+@pytest.mark.parametrize("kind", ["secret", "string", "path"])
+def test_the_type_of_a_field_called_password_is_not_taken_for_a_password(fst, kind):
+    workflow = RELEASE.replace("password: secret", f"password: {kind}")
+    fst.write("workflows/go.yaml", workflow.replace("- run: echo", f"- run: echo the {kind} is"))
     result = answered(fst, "go", {"count": "3", "password": "hunter-two"})
-    assert "the secret is ***" in (result.run_dir / "run.md").read_text()
+    assert f"the {kind} is ***" in (result.run_dir / "run.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 MASK = "***"
 # Past this many, as in a table of passwords, what is recognised is masked only where it is recognised.
+_FIELD_TYPES = ("string", "integer", "number", "boolean", "path", "secret")
 _MOST_RECOGNISED = 1000
 # How much of what a stream has let go can still belong to a secret that is yet to be found.
 _CONTEXT = 320
@@ -215,7 +216,7 @@ class Masker:
         if not is_input and (not _is_telling(text) or (name == "token" and not re.search(r"\d|.{16}", text))):
             return False
         # Among a question's fields, `password: secret` names a type.
-        is_plain_word = name == "token" or (path, text) == ("input.fields", "secret")
+        is_plain_word = name == "token" or (path == "input.fields" and text in _FIELD_TYPES)
         self.recognise(text, sure=is_input and not is_plain_word)
         return True
 

@@ -112,7 +112,9 @@ class Library:
                 else:
                     summary = current[key] = known[key] if key in known else self._summary(path)
                 if summary:
-                    self._entries.append({**summary, "file": self.label(path), "path": path})
+                    # The cache shares its summaries, and the tags go on to programs that may change them.
+                    tags = list(summary["tags"])
+                    self._entries.append({**summary, "tags": tags, "file": self.label(path), "path": path})
                 else:
                     self._contents.pop(path, None)
             if current != known:

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.anyio
 
 async def test_a_flood_is_written_whole_and_in_order_in_few_writes_and_a_lull_ends_the_batching():
     writes = []
-    batching, lines = Batching(writes.append), [f"{at}\n" for at in range(5000)]
+    batching, lines = Batching(writes.append, direct_writes=64), [f"{at}\n" for at in range(5000)]
     for line in lines:
         batching.write(line)
     async with asyncio.timeout(5):

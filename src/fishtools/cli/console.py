@@ -66,7 +66,7 @@ class Console:
         self._verbose = verbose
         self._quiet = quiet and not verbose
         self._silent = silent
-        self._rows = Batching(stream.write)
+        self._rows = Batching(stream.write, direct_writes=8)
         self._progress = Progress()
         self._running: dict[str, float] = {}
         # Each long foreach in flight, with how many of its items have ended.

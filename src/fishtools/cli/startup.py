@@ -33,6 +33,12 @@ def _reopen_closed_streams() -> None:
     os.close(descriptor)
 
 
+def _collect_sooner(phase: str, _: object) -> None:
+    if phase == "stop":
+        gc.set_threshold(50_000, 20, 20)
+        gc.callbacks.remove(_collect_sooner)
+
+
 def main() -> None:
     # Imports make many objects and no garbage.
     gc.disable()
@@ -44,7 +50,9 @@ def main() -> None:
     from .main import execute
 
     gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
+    # The first collection would mostly visit the modules that are still to come, so short commands have none.
+    gc.set_threshold(200_000, 20, 20)
+    gc.callbacks.append(_collect_sooner)
     gc.enable()
     code = execute(sys.argv[1:])
     # Spares the collections at exit.

@@ -7,15 +7,15 @@ from collections.abc import Callable
 from time import monotonic
 
 _WINDOW_SECONDS = 0.05
-_DIRECT_WRITES = 64
 _MOST_HELD = 512
 
 
 class Batching:
     """Text is written at once. Past a number of writes in one window, it is written once a window, until a lull."""
 
-    def __init__(self, write: Callable[[str], None]) -> None:
+    def __init__(self, write: Callable[[str], None], direct_writes: int) -> None:
         self._write = write
+        self._direct_writes = direct_writes
         self._held: list[str] = []
         self._window_end = 0.0
         self._writes = 0
@@ -27,7 +27,7 @@ class Batching:
             if (now := monotonic()) > self._window_end:
                 self._window_end, self._writes = now + _WINDOW_SECONDS, 0
             self._writes += 1
-            if self._writes > _DIRECT_WRITES:
+            if self._writes > self._direct_writes:
                 self._hold_for(self._window_end - now)
             elif more_follows:
                 self._timer = asyncio.get_running_loop().call_soon(self.flush)

@@ -55,7 +55,7 @@ class Record:
         except OSError:
             os.close(self._events.descriptor)
             raise
-        self._page_batches = Batching(self._append_to_page)
+        self._page_batches = Batching(self._append_to_page, direct_writes=64)
         self._stamping, self._secrecy, folding = Stamping(masker), Secrecy(masker), Folding(masker.large)
         self.progress = folding.progress
         self._markdown = folding.markdown

@@ -8,6 +8,9 @@ from .background import run_in_host
 
 # structlog imports these whenever they are installed, which takes longer than a short run.
 _UNUSED_BY_THE_RECORD = ("rich", "better_exceptions", "colorama", "twisted", "greenlet")
+# The first garbage collection would mostly visit modules, so a short command has none.
+_OBJECTS_BEFORE_FIRST_COLLECTION = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def import_the_record() -> None:
@@ -33,10 +36,9 @@ def _reopen_closed_streams() -> None:
     os.close(descriptor)
 
 
-def _collect_sooner(phase: str, _: object) -> None:
-    if phase == "stop":
-        gc.set_threshold(50_000, 20, 20)
-        gc.callbacks.remove(_collect_sooner)
+def _collect_sooner(*_: object) -> None:
+    if gc.get_threshold()[0] == _OBJECTS_BEFORE_FIRST_COLLECTION:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def main() -> None:
@@ -50,8 +52,7 @@ def main() -> None:
     from .main import execute
 
     gc.freeze()
-    # The first collection would mostly visit the modules that are still to come, so short commands have none.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(_OBJECTS_BEFORE_FIRST_COLLECTION, 20, 20)
     gc.callbacks.append(_collect_sooner)
     gc.enable()
     code = execute(sys.argv[1:])

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .handover import Handover
 
 
-@define(eq=False, repr=False, slots=False)
+@define(eq=False, repr=False)
 class Returned:
     """How a plugin's function ended: with a value, or with an error, which is Interrupted if it was cancelled."""
 

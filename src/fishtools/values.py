@@ -112,11 +112,10 @@ def encode(value: Any) -> str:
 
 def with_readable_scripts(inputs: Any, write: Callable[[Any], str] | None = None) -> Any:
     """A call's inputs for people: a script with values becomes one text. `write` is that of `readable`."""
-    if (
-        type(inputs) is not dict
-        or dict not in map(type, inputs.values())
-        or not any(map(_is_script, inputs.values()))
-    ):
+    for value in inputs.values() if type(inputs) is dict else ():
+        if type(value) is dict and _is_script(value):
+            break
+    else:
         return inputs
     from fishtools_sdk.scripts import readable
 

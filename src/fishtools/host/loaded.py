@@ -44,16 +44,16 @@ class Function:
             for field in signature.inputs
             if (hint := simplified(field.hint))
         ]
-        self._unset = {field.name: None for field in signature.inputs if field.required} | dict.fromkeys(
-            self.injected
-        )
+        self._unset: Arguments = {
+            field.name: None for field in signature.inputs if field.required
+        } | dict.fromkeys(self.injected)
         self.is_async = inspect.iscoroutinefunction(function)
         self.is_instant = is_instant
         self.borrows = borrows
 
     def arguments(self, inputs: JsonObject) -> Arguments:
         # An explicit schema may leave optional what Python requires.
-        arguments = {**self._unset, **inputs}
+        arguments = self._unset | inputs
         for name, hint, label in self._structured:
             if name in inputs:
                 arguments[name] = self.plugin.structure(inputs[name], hint, label)

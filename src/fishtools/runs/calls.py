@@ -44,8 +44,6 @@ class RunCalls:
 
     interrupted = False
     lender: Lender | None = None
-    # While this is set, no call starts and none ends.
-    pause: Waker | None = None
     has_abandoned_call = False
     on_worker = False
 
@@ -76,6 +74,8 @@ class RunCalls:
         self._ui = ui
         self.action = self._declared_action if plan.executors else plugins.action
         self._transactions = cache(plugins.transactions)
+        # While this is set, no call starts and none ends.
+        self.pause: Waker | None = None
         self.record = record
         self.start_dir = start_dir
         # In a resumed run, the recorded outputs of the calls that are made again for their secrets.

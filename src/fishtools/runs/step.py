@@ -70,10 +70,8 @@ class _Pause:
 class RunStep:
     cancelled = _ended = False
     _next_pause = 0.0
-    _stray: dict[str, Capture] | None = None
     _waits: list[Callable[[], object]] | None = None
     _backlog: threading.Semaphore | None = None
-    _samples: Samples | None = None
 
     def __init__(self, calls: RunContext, plugin: LoadedPlugin, action: Action, id: CallId) -> None:
         self.calls = calls
@@ -82,6 +80,8 @@ class RunStep:
         self.id = id
         self.volatile: dict[str, JsonObject] = {}
         self.held = current_holds.get()
+        self._stray: dict[str, Capture] | None = None
+        self._samples: Samples | None = None
 
     @property
     def run_id(self) -> str:

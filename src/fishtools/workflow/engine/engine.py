@@ -193,15 +193,16 @@ class Engine:
             return CANCELLED
         path = prefix + step.id
         call = Call(self, workflow, step, step.body.identify(path, step.id), names, cancel)
-        if (outcome := self._reused.pop(path, None)) is None:
-            proceed: Proceed = self._call
-            if step.options:
-                for option in step.options[::-1]:
-                    proceed = partial(option.around_step, proceed=proceed)
-            outcome = await proceed(call)
-        else:
+        if self._reused and (outcome := self._reused.pop(path, None)):
             for option in reversed(step.options):
                 option.after_reuse(call, outcome)
+        elif step.options:
+            proceed: Proceed = self._call
+            for option in step.options[::-1]:
+                proceed = partial(option.around_step, proceed=proceed)
+            outcome = await proceed(call)
+        else:
+            outcome = await self.recorded(call, step.body.begin, step.body.run)
         names["steps"][step.id] = outcome.readable()
         return None if outcome.allowed or outcome.status in ("succeeded", "skipped") else outcome.passed_on()
 
@@ -210,10 +211,9 @@ class Engine:
     def _call(self, call: Call) -> Awaitable[Outcome]:
         step = call.step
         attempt: Attempt = step.body.run
-        if step.options:
-            for option in step.options[::-1]:
-                if option.wraps_attempts:
-                    attempt = partial(option.around_attempt, proceed=attempt)
+        for option in step.options[::-1]:
+            if option.wraps_attempts:
+                attempt = partial(option.around_attempt, proceed=attempt)
         return self.recorded(call, step.body.begin, attempt)
 
     async def recorded(self, call: Call, begin: Begin, work: Attempt, kind: str = "") -> Outcome:

@@ -53,9 +53,10 @@ class CallAction(Kind):
 
     def begin(self, call: Call, opening: StepStarted) -> Any:
         action = call.run.action(self.action)
-        inputs = opening.input = call.run.prepare(call, resolve(self.inputs, call.names), action.input)
+        inputs = call.run.prepare(call, resolve(self.inputs, call.names), action.input)
         if action.logs_names_only:
             opening.by_name = paths_logged_by_name(inputs, action.input)
+        opening.input = inputs
         check_inputs(inputs, action.input)
         return inputs
 

@@ -18,6 +18,7 @@ fst_table() {
 
 # The live processes of this call: those in $1, in this shell's group or with the token, and all below them.
 # Under sudo, the group's leader is sudo itself, which is spared.
+# Parents come first: a shell whose child was signalled before it could exit without running its trap.
 fst_tree() {
     fst_marked=$(grep -l "FISHTOOLS_SSH_CALL=$fst_token" /proc/[0-9]*/environ | cut -d/ -f3)
     fst_table | awk -v root=$$ -v group="${fst_group:-$$}" -v watcher="$fst_watcher" -v relays=" $fst_relays " \
@@ -29,8 +30,10 @@ fst_tree() {
                 found = steps = 0
                 for (up = pid; up != watcher && (up in parent) && steps++ < 999; up = parent[up])
                     if (up in ours) found = 1
-                if (found && up != watcher && pid != root && !index(relays, " " pid " ")) print pid
+                if (found && up != watcher && pid != root && !index(relays, " " pid " "))
+                    level[steps] = level[steps] pid "\n"
             }
+            for (steps = 0; steps <= 1000; steps++) printf "%s", level[steps]
         }'
 }
 

@@ -23,7 +23,7 @@ steps:
         std:read_csv: ${{ steps.place.output.path }}
         with: { types: "${{ inputs.types }}", encoding: "${{ inputs.encoding }}" }
       - when: steps.place.output.inside and any("source_file" not in row for row in steps.csv.output.rows)
-        std:fail: The output would replace ${{ item }}, which is not an earlier merge
+        std:fail: The output would replace ${{ file_name(steps.place.output.path) }}, which is not an earlier merge
   # A link such as latest.csv is the same file again.
   - id: tables
     std:set: >-

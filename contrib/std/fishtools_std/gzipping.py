@@ -91,10 +91,6 @@ class Inflater:
         self._position = position
 
     def read(self, size: int) -> bytes:
-        at = self._position - self._start
-        if 0 <= size <= len(self._block) - at:
-            self._position += size
-            return self._block[at : at + size]
         parts = []
         while size > 0:
             at = self._position - self._start

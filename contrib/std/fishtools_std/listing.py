@@ -115,7 +115,7 @@ def walk(
     pending = [(str(root), "", Patterns([pattern]), Patterns(exclude))]
     while pending:
         folder, prefix, wanted, unwanted = pending.pop()
-        is_wanted, is_excluded = wanted.match, unwanted.match if unwanted else None
+        is_excluded = unwanted.match if unwanted else None
         try:
             with _scanning(folder) as entries:
                 for entry in entries:
@@ -134,11 +134,7 @@ def walk(
                     if is_folder and (deeper := wanted.inside(name)):
                         below = os.path.join(folder, name)
                         pending.append((below, f"{prefix}{name}/", deeper, unwanted.inside(name)))
-                    if is_wanted(name):
-                        try:
-                            status = behind or entry.stat(follow_symlinks=False)
-                        except FileNotFoundError:
-                            continue
+                    if wanted.match(name) and (status := behind or _status(entry)):
                         yield prefix + name, status
         except OSError as error:
             vanished_meanwhile = prefix and isinstance(error, FileNotFoundError)
@@ -183,3 +179,10 @@ def _is_junction(entry: os.DirEntry[str]) -> bool:
         os.name == "nt"
         and getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == _WINDOWS_JUNCTION
     )
+
+
+def _status(entry: os.DirEntry[str]) -> os.stat_result | None:
+    try:
+        return entry.stat(follow_symlinks=False)
+    except FileNotFoundError:
+        return None

@@ -57,17 +57,14 @@ class AppendOnly:
         with drafted(self._path) as draft:
             spare = self._create(draft)
             try:
-                with open(spare, "wb", BUFFER_BYTES, closefd=False) as file:
+                with open(spare, "r+b", BUFFER_BYTES, closefd=False) as file:
                     yield file
                     file.flush()
                     if sys.platform == "win32":
                         # Windows replaces no file that is open.
-                        with (
-                            open(self.descriptor, "wb", closefd=False) as own,
-                            open(spare, "rb", closefd=False) as new,
-                        ):
-                            new.seek(own.seek(0))
-                            own.writelines(new)
+                        with open(self.descriptor, "r+b", closefd=False) as own:
+                            file.seek(own.seek(0))
+                            own.writelines(file)
                             own.truncate()
                     else:
                         if durable:

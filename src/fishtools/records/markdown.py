@@ -26,7 +26,7 @@ from ..events import (
     WorkflowStarted,
 )
 from ..large_values import LargeValues
-from ..values import JsonObject, dump, encode, with_readable_scripts
+from ..values import JsonObject, encode, with_readable_scripts
 from .escaping import LONGEST_VALUE, fence_for, inline
 from .event_json import Stamp
 from .failures import explanation
@@ -45,7 +45,7 @@ _LATE_ITEM = re.compile(rf"\[\d{{{len(str(MOST_ITEMS))},}}\]")
 
 def _is_in_late_item(path: str) -> bool:
     """Whether a call is an item past the first MOST_ITEMS, or inside one."""
-    return _LATE_ITEM.search(path) is not None
+    return "[" in path and bool(_LATE_ITEM.search(path))
 
 
 def _named(path: str, name: str) -> str:
@@ -73,7 +73,7 @@ def _fenced(label: str, text: str, syntax: str, seq: int, limit: int = LONGEST_V
 
 def _value(label: str, value: Any, seq: int) -> str:
     """`label` ends with a colon, which is dropped if nothing follows."""
-    return _fenced(label, dump(value).decode(), "json", seq) if value else f"\n{label[:-1]}\n"
+    return _fenced(label, encode(value), "json", seq) if value else f"\n{label[:-1]}\n"
 
 
 def _error(label: str, error: RunError, seq: int) -> str:
@@ -204,7 +204,7 @@ class RunMarkdown:
 
     def _open(self, event: StepStarted, step: StepState, seq: int) -> str:
         path = step.call_path
-        if "[" in path and _is_in_late_item(path):
+        if _is_in_late_item(path):
             if step.index != MOST_ITEMS or event.status != "started":
                 return ""
             return f"\n{tr('From `{step}` on, only items that fail are shown here.', step=path)}\n"
@@ -218,11 +218,11 @@ class RunMarkdown:
         if not event.input:
             return heading
         given = self._large.spliced(with_readable_scripts(event.input))
-        return heading + _fenced(self._input_label, dump(given).decode(), "json", seq)
+        return heading + _value(self._input_label, given, seq)
 
     def _close(self, step: StepState, seq: int) -> str:
         path, error = step.call_path, step.error
-        if "[" in path and step.status != "failed" and _is_in_late_item(path):
+        if step.status != "failed" and _is_in_late_item(path):
             return ""
         if error and error.call_path != path:
             error = None
@@ -338,7 +338,7 @@ class RunMarkdown:
             for note in (tr("reused"), tr("cached"), tr("allowed"), tr("undone"), tr("critical path"))
         )
         for path, step in self._progress.steps.items():
-            is_late = len(rows) > MOST_ROWS or ("[" in path and _is_in_late_item(path))
+            is_late = len(rows) > MOST_ROWS or _is_in_late_item(path)
             if is_late and step.status in ("succeeded", "skipped") and path not in critical:
                 hidden += 1
                 continue

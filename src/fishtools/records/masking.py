@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 
 MASK = "***"
 # Past this many, as in a table of passwords, what is recognised is masked only where it is recognised.
-_FIELD_TYPES = ("string", "integer", "number", "boolean", "path", "secret")
 _MOST_RECOGNISED = 1000
+# The types that a question's field can have.
+_FIELD_TYPES = ("string", "integer", "number", "boolean", "path", "secret")
 # How much of what a stream has let go can still belong to a secret that is yet to be found.
 _CONTEXT = 320
 

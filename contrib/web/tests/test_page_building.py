@@ -25,7 +25,7 @@ def add_picked(page, holder, name):
 
 def add_found(page, words, label):
     page.get_by_label("Find a step to add").fill(words)
-    press(page, f"Add {label}")
+    add(page, label, label)
     page.get_by_label("Find a step to add").clear()
 
 
@@ -87,7 +87,6 @@ def test_the_manuals_deploy_is_built_with_forms(web, visit):
     add(page, "ssh:shell", "shell")
     type_in(page, "with.script", "switch-release ${{ inputs.version }}")
     add_found(page, "rollback", "undo")
-    expect(page.locator(".inspector h2")).to_have_text("undo")
     add(page, "ssh:shell", "shell2")
     type_in(page, "with.script", "switch-release --previous")
     select(page, "shell")

@@ -101,6 +101,20 @@ def test_draft_survives_a_reload_and_saving_keeps_comments(web, visit):
     assert file.read_text() == text.replace("Old", "Half typed")
 
 
+def test_a_step_that_arrives_late_leaves_the_keys_to_the_box_that_is_being_typed_in(web, visit):
+    page = visit("workflows/hello")
+    held = []
+    page.route("**/apply", lambda route: held.append(route))
+    with page.expect_request("**/apply"):
+        press(page, "Add loop")
+    search = page.get_by_label("Find a step to add")
+    search.press_sequentially("std:")
+    held[0].continue_()
+    expect(field(page, "foreach.items")).to_be_visible()
+    page.keyboard.type("sleep")
+    expect(search).to_have_value("std:sleep")
+
+
 def test_steps_are_added_moved_removed_and_run_by_keyboard_alone(web, visit):
     page = visit("workflows/hello")
     page.get_by_label("Find a step to add").focus()

@@ -19,6 +19,8 @@ export class Draft {
   secretsTaken = new Map();
   /** The field that was just added, to be given the focus. @type {Path | null} */
   added = null;
+  /** What had the focus when the latest edit was asked for. @type {Element | null} */
+  askedFrom = null;
   /** The view in which the whole text is typed. @type {import("../editor/yaml.js").YamlView | null} */
   text = null;
   /** Whether the project no longer has its file. */
@@ -161,6 +163,7 @@ export class Draft {
    */
   apply(operation) {
     const { path, step, after, into } = operation;
+    this.askedFrom = document.activeElement;
     const seen = path ? this.view.form.revision : step || after || into ? this.view.revision : null;
     return this.inTurn(() => this.#apply(operation, seen ?? this.view.revision));
   }

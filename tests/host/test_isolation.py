@@ -4,6 +4,7 @@ import json
 
 import pytest
 from tests.support.cli import fst_process
+from tests.support.open_files import LEAVES_FILES_OPEN
 from tests.support.workflows import write_workflow
 
 from fishtools_sdk import Plugin
@@ -94,6 +95,12 @@ def test_plugin_gets_the_same_whole_libraries_under_fst_and_under_open_project(f
     assert fst.call("libraries:look", {"settings": str(settings)}).output == whole
     done = fst_process("call", "libraries:look", "-i", f"settings={settings}", "--json", cwd=fst.root)
     assert json.loads(done.stdout)["output"] == whole
+
+
+def test_files_that_a_plugin_leaves_open_are_flushed_when_fst_ends(fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    assert fst_process("call", "audit:note", "-i", f"folder={fst.root}", cwd=fst.root).returncode == 0
+    assert [(fst.root / name).read_text() for name in ("global", "member", "atexit")] == ["noted"] * 3
 
 
 def test_run_that_only_starts_programs_does_not_wait_for_the_containers_import(fst):

@@ -49,13 +49,11 @@ def main() -> None:
         # This process has written nothing through a buffer, and holds nothing.
         os._exit(code)
     import_the_record()
+    from .leaving import leave
     from .main import execute
 
     gc.freeze()
     gc.set_threshold(_OBJECTS_BEFORE_FIRST_COLLECTION, 20, 20)
     gc.callbacks.append(_collect_sooner)
     gc.enable()
-    code = execute(sys.argv[1:])
-    # Spares the collections at exit.
-    gc.freeze()
-    sys.exit(code)
+    leave(execute(sys.argv[1:]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -17,10 +18,13 @@ from typing import NoReturn
 from fishtools_sdk.files import work_folder
 from fishtools_sdk.words import phrase
 
+from .leaving import leave
+
 _CHUNK = 1 << 20
 _CHUNKS_AHEAD = 8
 # Once the coordinator has gone, how long a plugin may keep the loop from noticing.
 _BLOCKED_SECONDS = 3.0
+_EXIT_SECONDS = 1.0
 
 
 class _Pipes:
@@ -55,12 +59,12 @@ class _Pipes:
                 rest = rest[os.write(self._output, rest) :]
 
 
-def _exit(cleanup: ExitStack, faults: list[str]) -> NoReturn:
-    """At once, since a call that was abandoned may still hold a thread. Watchers end what is left running."""
+def _wind_up(cleanup: ExitStack, faults: list[str]) -> int:
+    """Returns the exit code. Watchers end what is left running."""
     cleanup.close()
     with suppress(OSError):
         os.write(2, "\n".join(faults).encode(errors="backslashreplace"))
-    os._exit(1 if faults else 0)
+    return 1 if faults else 0
 
 
 async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
@@ -93,7 +97,8 @@ async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
         loop.call_soon_threadsafe(ended.set)
         time.sleep(_BLOCKED_SECONDS)
         if not ended.is_set():
-            _exit(cleanup, [phrase("A plugin blocked the worker, so its services were not disposed")])
+            blocked = phrase("A plugin blocked the worker, so its services were not disposed")
+            os._exit(_wind_up(cleanup, [blocked]))
 
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(ended.set))
     threading.Thread(target=listen, daemon=True).start()
@@ -103,6 +108,7 @@ async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
 
 
 def main() -> NoReturn:
+    gc.freeze()
     pipes = _Pipes()
     cleanup = ExitStack()
     folder = cleanup.enter_context(work_folder(Path(tempfile.gettempdir()).resolve())) / "fishtools-worker"
@@ -111,7 +117,12 @@ def main() -> NoReturn:
         faults = asyncio.new_event_loop().run_until_complete(_serve(pipes, folder, cleanup))
     except BaseException:
         faults = [traceback.format_exc(limit=-3)]
-    _exit(cleanup, faults)
+    code = _wind_up(cleanup, faults)
+    # An ordinary exit waits for every thread, and a call that was abandoned may still hold one.
+    deadline = threading.Timer(_EXIT_SECONDS, os._exit, [code])
+    deadline.daemon = True
+    deadline.start()
+    leave(code)
 
 
 if __name__ == "__main__":

@@ -88,6 +88,8 @@ class _SourceFinder:
 _finder = _SourceFinder()
 # The folders that were put on sys.path.
 added_sites: set[str] = set()
+# The modules of the plugins that are not official, including those that have been swapped out since.
+ever_bound: set[str] = set()
 
 
 def is_inside(path: str, folder: str) -> bool:
@@ -123,6 +125,8 @@ def remove_site(folder: str) -> bool:
 
 def bind(origin: Origin) -> None:
     """Make a plugin importable, also by the plugins that depend on it."""
+    if origin.site or origin.path:
+        ever_bound.add(origin.module)
     if origin.site:
         if add_site(origin.site):
             _finder.bound.pop(origin.top, None)

@@ -21,6 +21,7 @@ from tests.runs.remote.driving import (
 from tests.servers.driving import failure, output
 from tests.support import notes
 from tests.support.cli import fst_process
+from tests.support.open_files import LEAVES_FILES_OPEN
 from tests.support.workflows import ref, statuses
 
 from fishtools.errors import CleanupFailed, Failure
@@ -50,6 +51,14 @@ def test_options_take_bindings_and_a_plugin_that_only_workers_use_is_not_importe
     assert a == again != b
     assert [event["worker"] for event in piped.events(result, "step.succeeded")[:3]] == ["a", "b", "a"]
     assert piped.events(result, "run.started")[0]["plugins"].keys() == {"pipes"}
+
+
+def test_files_that_a_plugin_leaves_open_are_flushed_when_its_worker_ends(piped, tmp_path):
+    piped.write("plugins/audit.py", LEAVES_FILES_OPEN)
+    set_up(piped, pipes=PIPES, audit={"path": "plugins/audit.py"})
+    outputs(piped.run(write(piped, call("audit:note", ON, folder=str(tmp_path)))))
+    piped.close()
+    assert [(tmp_path / name).read_text() for name in ("global", "member", "atexit")] == ["noted"] * 3
 
 
 def test_a_bound_option_is_validated_at_the_call(piped):

@@ -63,7 +63,10 @@ def too_new(label: str) -> Refused:
 
 def shown(path: Path, base: Path) -> str:
     """A path as people should read it: relative to `base` if it is inside."""
-    return path.relative_to(base).as_posix() if path.is_relative_to(base) else str(path)
+    try:
+        return path.relative_to(base).as_posix()
+    except ValueError:
+        return str(path)
 
 
 def absolute(path: str | os.PathLike[str], base: Path) -> Path:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any, NotRequired, TypedDict, TypeVar, get_args, get_origin
 
@@ -54,17 +54,9 @@ class ServiceJson(TypedDict):
     hold: NotRequired[JsonSchema]
 
 
-def describe(
-    plugin: Plugin, known: Mapping[str, Any] | None = None, known_services: Collection[str] = ()
-) -> dict[str, Any]:
-    """The manifest of a plugin. Raises DeclarationError, naming the action or service at fault.
-
-    Actions and services that are known are not described again, and stand in the result as None.
-    """
-    known = known or {}
-    others = {name: declared for name, declared in plugin.actions.items() if name not in known}
-    actions = dict.fromkeys(plugin.actions) | _each(plugin, "action", others, _action)
-    providers = {name: declared for name, declared in plugin.services.items() if name not in known_services}
+def describe(plugin: Plugin) -> dict[str, Any]:
+    """The manifest of a plugin. Raises DeclarationError, naming the action or service at fault."""
+    actions = _each(plugin, "action", plugin.actions, _action)
     manifest = {
         "formatVersion": FORMAT_VERSION,
         "id": plugin.id,
@@ -80,8 +72,8 @@ def describe(
         "metadata": plugin.metadata,
         "config": _config(plugin),
         "actions": actions,
-        "services": dict.fromkeys(plugin.services) | _each(plugin, "service", providers, _service),
-        "commands": {name: _command(plugin, name, {**actions, **known}) for name in plugin.commands},
+        "services": _each(plugin, "service", plugin.services, _service),
+        "commands": {name: _command(plugin, name, actions) for name in plugin.commands},
     }
     if plugin.config_check:
         manifest["checksConfig"] = True
@@ -90,14 +82,6 @@ def describe(
     except (TypeError, ValueError) as error:
         raise DeclarationError(f"Plugin {plugin.id}: declarations must be JSON: {error}") from None
     return plain
-
-
-def describe_action(plugin: Plugin, name: str) -> Any:
-    return json.loads(json.dumps(_each(plugin, "action", {name: plugin.actions[name]}, _action)[name]))
-
-
-def describe_service(plugin: Plugin, name: str) -> Any:
-    return json.loads(json.dumps(_each(plugin, "service", {name: plugin.services[name]}, _service)[name]))
 
 
 def _each(

@@ -19,13 +19,11 @@ def test_official_plugin_ships_the_manifest_of_its_code(name):
     assert json.loads(official.manifest_text(name)) == describe(plugin)
 
 
-def test_built_in_action_is_compared_with_its_manifest_before_its_first_call():
+def test_code_that_differs_from_its_manifest_is_refused():
     data = copy.deepcopy(describe(std))
     data["actions"]["sleep"]["input"]["required"] = []
-    loaded = LoadedPlugin(std, Path(), Manifest.from_json(data), {}, built_in=True)
-    assert loaded.function("set").is_instant
     with pytest.raises(Failure, match=r"actions\.sleep\.input\.required"):
-        loaded.function("sleep")
+        LoadedPlugin(std, Path(), Manifest.from_json(data), {})
     del data["actions"]["sleep"]
     with pytest.raises(Failure, match=r"actions\.sleep is only in the code"):
-        LoadedPlugin(std, Path(), Manifest.from_json(data), {}, built_in=True)
+        LoadedPlugin(std, Path(), Manifest.from_json(data), {})

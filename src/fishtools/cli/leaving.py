@@ -4,17 +4,18 @@ import gc
 import sys
 from typing import NoReturn
 
-from ..host.importing import ever_bound
+from ..host.importing import ever_imported
 
-# Python empties, at exit, only those modules that something still holds. Emptying one closes its files.
-_held_modules: list[object] = []
+_held: list[object] = []
 
 
 def leave(code: int) -> NoReturn:
-    """Call `gc.freeze` once this module is imported, so that no collection takes the list that holds the modules."""
-    if ever_bound:
-        _held_modules.extend(sys.modules.values())
+    """Call `gc.freeze` once this module is imported, so that no collection takes what this holds."""
+    if ever_imported:
+        # Python empties only those modules that something still holds. Emptying one closes its files.
+        _held.extend(sys.modules.values())
     else:
-        # The collections at exit would find nothing to close, since fst's own code leaves nothing to them.
+        # fst's own code leaves nothing to close, so freeing its objects one by one would only take time.
+        _held.extend(getattr(module, "__dict__", {}).copy() for module in list(sys.modules.values()))
         gc.freeze()
     sys.exit(code)

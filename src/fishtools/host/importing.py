@@ -89,7 +89,7 @@ _finder = _SourceFinder()
 # The folders that were put on sys.path.
 added_sites: set[str] = set()
 # The modules of the plugins that are not official, including those that have been swapped out since.
-ever_bound: set[str] = set()
+ever_imported: set[str] = set()
 
 
 def is_inside(path: str, folder: str) -> bool:
@@ -125,8 +125,6 @@ def remove_site(folder: str) -> bool:
 
 def bind(origin: Origin) -> None:
     """Make a plugin importable, also by the plugins that depend on it."""
-    if origin.site or origin.path:
-        ever_bound.add(origin.module)
     if origin.site:
         if add_site(origin.site):
             _finder.bound.pop(origin.top, None)
@@ -163,6 +161,8 @@ def _drop_modules(origin: Origin) -> None:
 def import_plugin(origin: Origin) -> tuple[Plugin, str]:
     """The Plugin object, and the folder that its resources are in."""
     bind(origin)
+    if origin.path is not None:
+        ever_imported.add(origin.module)
     with noting_secrets():
         module = importlib.import_module(origin.module)
     named = getattr(module, origin.attribute or "plugin", None)

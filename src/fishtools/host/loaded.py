@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from fishtools_sdk import Plugin
-from fishtools_sdk._manifest import describe, describe_action, describe_service
 from fishtools_sdk._signature import read_signature
 from fishtools_sdk.words import clauses, phrase, rewritten
 
@@ -60,8 +59,12 @@ class Function:
         return arguments
 
 
-def _compare(recorded: Any, actual: Any, path: str = "") -> None:
-    if found := differences(recorded, actual, path):
+def _compare(manifest: Manifest, declarations: Plugin) -> None:
+    from fishtools_sdk._manifest import describe
+
+    with noting_secrets():
+        actual = describe(declarations)
+    if found := differences(manifest.json, actual):
         listed = clauses(rewritten(difference, lambda text: text[:200]) for difference in found[:10])
         raise Failure(
             phrase(
@@ -72,7 +75,7 @@ def _compare(recorded: Any, actual: Any, path: str = "") -> None:
 
 
 class LoadedPlugin:
-    """A built-in plugin ships with its manifest, so each function is compared with that only at its first call."""
+    """The code is compared with the manifest, unless the two are shipped together, as an official plugin's are."""
 
     def __init__(
         self,
@@ -81,15 +84,10 @@ class LoadedPlugin:
         manifest: Manifest,
         config: JsonObject,
         *,
-        built_in: bool = False,
+        is_official: bool = False,
     ) -> None:
-        self._is_built_in = built_in
-        known: JsonObject = {
-            part: manifest.json[part] if built_in else {} for part in ("actions", "services")
-        }
-        recorded = manifest.json | {part: manifest.json[part] | dict.fromkeys(known[part]) for part in known}
-        with noting_secrets():
-            _compare(recorded, describe(declarations, known["actions"], known["services"]))
+        if not is_official:
+            _compare(manifest, declarations)
         self.declarations = declarations
         self.folder = folder
         self.manifest = manifest
@@ -109,9 +107,6 @@ class LoadedPlugin:
 
     def function(self, name: str, *, provider: bool = False) -> Function:
         if (function := self._functions.get((provider, name))) is None:
-            if self._is_built_in:
-                part, described = ("services", describe_service) if provider else ("actions", describe_action)
-                _compare(self.manifest.json[part][name], described(self.declarations, name), f"{part}.{name}")
             table = self.declarations.services if provider else self.declarations.actions
             options = table[name].options
             function = self._functions[provider, name] = Function(

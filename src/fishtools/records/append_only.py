@@ -21,9 +21,8 @@ def draft_of(path: Path) -> Path:
 
 @contextmanager
 def drafted(path: Path) -> Iterator[Path]:
-    """An unused path beside a file of a record. One process writes that folder, so the name needs no lock."""
+    """A path beside a file of a record. One process makes and writes that folder, so the name needs no lock."""
     draft = draft_of(path)
-    draft.unlink(missing_ok=True)
     try:
         yield draft
     finally:
@@ -37,7 +36,7 @@ class AppendOnly:
         self._path = path
         self._create = create
         self.descriptor = create(path)
-        self._size = 0
+        self.size = 0
 
     def append(self, data: bytes) -> None:
         try:
@@ -46,10 +45,17 @@ class AppendOnly:
                 written += os.write(self.descriptor, data[written:])
         except OSError:
             with suppress(OSError):
-                os.ftruncate(self.descriptor, self._size)
-                os.lseek(self.descriptor, self._size, os.SEEK_SET)
+                os.ftruncate(self.descriptor, self.size)
+                os.lseek(self.descriptor, self.size, os.SEEK_SET)
             raise
-        self._size += written
+        self.size += written
+
+    def read(self, start: int, end: int) -> Iterator[bytes]:
+        """Only once nothing more is appended."""
+        os.lseek(self.descriptor, start, os.SEEK_SET)
+        while start < end and (piece := os.read(self.descriptor, min(end - start, 2**20))):
+            start += len(piece)
+            yield piece
 
     @contextmanager
     def redrafted(self, *, durable: bool = True) -> Iterator[IO[bytes]]:
@@ -60,6 +66,7 @@ class AppendOnly:
                 with open(spare, "r+b", BUFFER_BYTES, closefd=False) as file:
                     yield file
                     file.flush()
+                    size = file.tell()
                     if sys.platform == "win32":
                         # Windows replaces no file that is open.
                         with open(self.descriptor, "r+b", closefd=False) as own:
@@ -71,5 +78,6 @@ class AppendOnly:
                             os.fsync(spare)
                         draft.replace(self._path)
                         self.descriptor, spare = spare, self.descriptor
+                    self.size = size
             finally:
                 os.close(spare)

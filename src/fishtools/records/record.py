@@ -193,17 +193,17 @@ class Record:
     def _put_outcome_on_top(self) -> None:
         """Whoever has the old file open reads the outcome at its end. So does everyone, if the disk is full."""
         top, outcome, foot = map(to_utf8, (self._markdown.top, self._markdown.outcome, self._markdown.foot))
-        with suppress(OSError), open(self.folder / MARKDOWN, "rb", buffering=0) as old:
-            left = old.seek(0, os.SEEK_END) - len(outcome) - len(foot) - len(top)
-            old.seek(len(top) + max(left, 0))
+        middle_end = self._page.size - len(outcome) - len(foot)
+        with suppress(OSError):
             # A write may have failed on the way.
-            if left < 0 or old.read(len(outcome)) != outcome:
+            if (
+                middle_end < len(top)
+                or b"".join(self._page.read(middle_end, self._page.size)) != outcome + foot
+            ):
                 return
-            old.seek(len(top))
             with self._page.redrafted(durable=False) as new:
                 new.write(top + outcome)
-                while left and (piece := old.read(min(left, 2**20))):
-                    left -= new.write(piece)
+                new.writelines(self._page.read(len(top), middle_end))
                 new.write(foot)
 
     def write_result(self, summary: ResultJson) -> None:

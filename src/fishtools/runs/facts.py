@@ -52,17 +52,17 @@ def user_name() -> str:
         return str(os.getuid())
 
 
-def with_process(origin: RunOrigin, root: Path, channel: str | None, user: str) -> RunOrigin:
+def with_process(origin: RunOrigin, project: Project, channel: str | None, user: str) -> RunOrigin:
     """Adds who starts the run, where, and from which commit."""
     commit = None
-    for folder in (root, *root.parents):
+    for folder in (project.root, *project.root.parents):
         if os.path.exists(dot_git := os.path.join(folder, ".git")):
             from .commit import head_commit
 
             commit = head_commit(Path(dot_git))
             break
-    host, pid, project = socket.gethostname(), os.getpid(), Project(root).identity()
-    return evolve(origin, user=user, host=host, pid=pid, commit=commit, channel=channel, project_id=project)
+    host, pid, id = socket.gethostname(), os.getpid(), project.identity()
+    return evolve(origin, user=user, host=host, pid=pid, commit=commit, channel=channel, project_id=id)
 
 
 def _variables(plan: Plan, catalog: Catalog) -> dict[str, str]:

@@ -140,7 +140,7 @@ async def launch(
         origin = prepared.origin
         if not prepared.resumption:
             origin = with_definitions(origin, plugins, prepared.planned)
-        origin = with_process(origin, runtime.project.root, channel, prepared.facts["run"]["user"])
+        origin = with_process(origin, runtime.project, channel, prepared.facts["run"]["user"])
         config_file = str(runtime.config) if runtime.config else None
         return evolve(prepared, origin=evolve(origin, config_file=config_file))
 

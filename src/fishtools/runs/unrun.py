@@ -31,7 +31,7 @@ def record_unrun(
     """Returns the record's id. It is no run in flight, so maintenance does not keep it out. Raises OSError."""
     project, plugins, masker = runtime.project, runtime.plugins or runtime.read_plugins(), Masker()
     masker.add(list(plugins.masker.secrets))
-    origin = with_process(RunOrigin(None, printable(trigger)), project.root, None, user_name())
+    origin = with_process(RunOrigin(None, printable(trigger)), project, None, user_name())
     folder = runs_dir or project.state_folder("runs")
     with closing(Record(new_run_id(), folder, masker)) as record:
         record.emit(

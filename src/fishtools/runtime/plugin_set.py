@@ -16,7 +16,6 @@ from ..host.importing import Origin, bind, forget, import_plugin
 from ..host.loaded import Function, LoadedPlugin
 from ..install.catalog import Catalog
 from ..install.layers import Layer
-from ..install.official import BUILT_IN
 from ..manifest import Action, Manifest, Service
 from ..project import PROJECT_FILE, Timeouts
 from ..records.masking import Masker
@@ -68,11 +67,11 @@ class LoadedPlugins(ABC):
     def _fail_load(self, plugin: str, error: BaseException) -> NoReturn:
         """Raise for a plugin that could not be imported, or does not match its manifest."""
 
-    def _load(self, plugin: str, *, built_in: bool = False) -> None:
+    def _load(self, plugin: str, *, is_official: bool = False) -> None:
         manifest, config = self.manifest(plugin), self.config(plugin)
         try:
             declarations, folder = self._import(plugin)
-            loaded = LoadedPlugin(declarations, Path(folder), manifest, config, built_in=built_in)
+            loaded = LoadedPlugin(declarations, Path(folder), manifest, config, is_official=is_official)
         except (Exception, SystemExit) as error:
             self._fail_load(plugin, error)
         loaded.environment_choices = self._environment_choices(plugin)
@@ -164,7 +163,7 @@ class PluginSet(LoadedPlugins):
             if installed.origin and (not installed.origin.site or self.catalog.packed(id)):
                 bind(installed.origin)
         for plugin in missing:
-            self._load(plugin, built_in=plugin in BUILT_IN)
+            self._load(plugin, is_official=self._origin(plugin).path is None)
             self.import_faults.pop(plugin, None)
 
     def _origin(self, plugin: str) -> Origin:

@@ -53,14 +53,20 @@ class Library:
         self._contents: dict[Path, tuple[bytes, str]] = {
             path: (content, digest(content)) for path, content in (drafts or {}).items()
         }
+        self._labels: dict[Path, str] = {}
         self._documents: dict[Path, nodes.Node] = {}
         self._entries: list[WorkflowEntry] | None = None
 
     def label(self, path: Path) -> str:
-        inside = path.is_relative_to(self.root)
-        return shown(
-            self._project.workflows / path.relative_to(self.root) if inside else path, self._project.root
-        )
+        # A listing asks this twice of every file.
+        if path not in self._labels:
+            try:
+                self._labels[path] = (
+                    f"{self._project.workflows.name}/{path.relative_to(self.root).as_posix()}"
+                )
+            except ValueError:
+                self._labels[path] = shown(path, self._project.root)
+        return self._labels[path].removesuffix("/.")
 
     def root_of(self, path: Path) -> Path:
         return self.root if path.is_relative_to(self.root) else path.parent

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .values import Encoded, JsonObject, dump, plain, plain_and_json
+from .values import Encoded, JsonObject, dump, plain, plain_and_json, plain_json
 
 _SMALLEST = 64 * 1024
 # A value is mostly read by the next few steps, and one that is forgotten only costs time.
@@ -51,6 +51,12 @@ class LargeValues:
                 size += len(large.json) - len(b"null")
         return copy, size
 
+    def adopt_fields(self, mapping: Any) -> None:
+        """Take the large fields of a mapping that its maker gives up for the run's own, without a copy."""
+        for item in mapping.values() if type(mapping) is dict and len(mapping) <= _MOST_FIELDS else ():
+            if type(item) in (dict, list) and (json := plain_json(item)):
+                self._remember(item, json)
+
     def _remember(self, value: Any, json: bytes) -> None:
         if len(json) >= _SMALLEST:
             self.known[id(value)] = LargeValue(value, json)
@@ -68,6 +74,13 @@ class LargeValues:
     def spliced(self, mapping: Any) -> Any:
         """What `dump` writes as it would the mapping, without encoding its large fields again."""
         return mapping | large if self.known and (large := self.fields_of(mapping)) else mapping
+
+    def start_of(self, mapping: Any, characters: int) -> str:
+        """A mapping's JSON, of which only so many characters and one more are sure to be right."""
+        if not (self.known and (large := self.fields_of(mapping))):
+            return dump(mapping).decode()
+        starts = {name: Encoded(one.value, one.json[: 4 * (characters + 1)]) for name, one in large.items()}
+        return dump(mapping | starts).decode(errors="ignore")
 
 
 def private_copy(inputs: JsonObject) -> JsonObject:

@@ -192,6 +192,14 @@ def plain_and_json(value: Any, not_finite: Callable[[float], Any] = _refuse_numb
     return (copy := _plain(value, 0, not_finite)), dump(copy)
 
 
+def plain_json(value: Any) -> bytes | None:
+    """The JSON of a value that is meant to be plain data. None where `plain` has more to do."""
+    try:
+        return orjson.dumps(value, None, _ONLY_PLAIN)
+    except TypeError:
+        return None
+
+
 def _plain(value: Any, depth: int, not_finite: Callable[[float], Any]) -> Any:
     kind = type(value)
     if kind is str or kind is bool or value is None:

@@ -38,6 +38,11 @@ class Patterns:
         """Whether a pattern names this file or folder."""
         return self._names.match(name) is not None
 
+    @property
+    def match_all(self) -> bool:
+        """Whether every name here matches, so that none need be tried."""
+        return ("*",) in self._rests
+
     def inside(self, folder: str) -> Patterns:
         """The patterns for what the subfolder of this name holds."""
         deeper = Patterns()

@@ -31,6 +31,15 @@ PLUGIN = """
     def learn() -> dict:
         return {"it": Secret("row 4321")}
 
+    @plugin.action(fresh=True)
+    def make(last: Any) -> dict:
+        kept.append([*({"id": at, "name": f"row {at}"} for at in range(5000)), last])
+        return {"rows": kept[-1], "few": (1, 2)}
+
+    @plugin.action(borrows=True)
+    def is_kept(rows: Any) -> dict:
+        return {"is": rows is kept[-1]}
+
     @plugin.action(borrows=True)
     def twice(rows: Any) -> dict:
         return {"a": rows, "b": rows, "odd": 2**70}
@@ -65,6 +74,27 @@ def test_action_changes_only_its_own_copy(run):
     assert result.output == {"first": ROWS, "second": ROWS, "spoilt": len(ROWS) - 1}
 
 
+@pytest.mark.parametrize(("last", "is_shared"), [(None, True), (2**70, False)])
+def test_fresh_output_is_not_copied_and_is_recorded_as_any_other(run, last, is_shared):
+    result = run(
+        {"id": "made", "rows:make": {"last": last}},
+        {"id": "ask", "rows:is_kept": "${{ steps.made.output.rows }}"},
+        made="${{ steps.made.output }}",
+        shared="${{ steps.ask.output['is'] }}",
+    )
+    assert result.output == {"made": {"rows": [*ROWS, last], "few": [1, 2]}, "shared": is_shared}
+    assert (
+        json.loads((result.run_dir / "result.json").read_bytes())["steps"][0]["output"]
+        == result.output["made"]
+    )
+
+
+def test_secret_in_a_fresh_output_is_found(run):
+    result = run({"rows:make": {"last": "postgres://app:hunter2-77@db/app"}})
+    assert result.status == "succeeded"
+    assert not [path.name for path in result.run_dir.iterdir() if b"hunter2-77" in path.read_bytes()]
+
+
 def test_each_attempt_gets_the_whole_value(run):
     result = run({"rows:spoil": {"rows": "${{ inputs.rows }}", "fail": True}, "retry": {"attempts": 2}})
     assert result.error["message"] == "5000 rows"
@@ -78,6 +108,13 @@ def test_record_holds_the_value_wherever_it_stands(run):
     assert events["step.succeeded"]["output"] == output
     assert json.loads((result.run_dir / "result.json").read_bytes())["steps"][0]["output"] == output
     assert '{"rows":[{"id":0,"name":"row 0"},' in (result.run_dir / "run.md").read_text()
+
+
+@pytest.mark.parametrize("letter", ["a", "密", "𝄞"])
+def test_page_shows_the_same_start_of_a_large_value_as_of_a_smaller_one(run, letter):
+    large, smaller = (run({"std:set": "${{ inputs.rows }}"}, rows=[letter * size]) for size in (70_000, 3000))
+    shown = ('{"value":["' + letter * 2000)[:2000] + "\n```\n\nCut here"
+    assert [(result.run_dir / "run.md").read_text().count(shown) for result in (large, smaller)] == [2, 2]
 
 
 def test_shared_value_counts_towards_the_limit_on_an_output(run):

@@ -61,7 +61,7 @@ async def execute(
     return cast(Changes, await (joined or databases).run(connection, step.run_id, request))
 
 
-@plugin.action(examples=[{"sql": "SELECT text FROM notes LIMIT ?", "params": [10]}])
+@plugin.action(fresh=True, examples=[{"sql": "SELECT text FROM notes LIMIT ?", "params": [10]}])
 async def query(
     sql: Annotated[str, LiteralOnly],
     databases: Shared,

@@ -88,7 +88,7 @@ def render(template: Path, step: Step, values: dict[str, Any] | None = None) -> 
     return {"text": render_file(template, values or {}, lambda: step.cancelled)}
 
 
-@plugin.action(read_only=True, examples=[{"path": "metrics.json"}])
+@plugin.action(read_only=True, fresh=True, examples=[{"path": "metrics.json"}])
 def read_json(path: Path) -> Value:
     """Read a JSON file.
 

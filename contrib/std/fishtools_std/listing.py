@@ -58,6 +58,7 @@ class Listing(TypedDict):
 
 @plugin.action(
     read_only=True,
+    fresh=True,
     tags=["find", "search", "wildcard"],
     examples=[{"path": "data", "pattern": "**/*.csv", "exclude": ["**/tmp"]}],
 )
@@ -116,6 +117,7 @@ def walk(
     while pending:
         folder, prefix, wanted, unwanted = pending.pop()
         is_excluded = unwanted.match if unwanted else None
+        takes_all = wanted.match_all
         try:
             with _scanning(folder) as entries:
                 for entry in entries:
@@ -124,17 +126,23 @@ def walk(
                     name = entry.name
                     if name.startswith(DRAFTS_PREFIX) or (is_excluded and is_excluded(name)):
                         continue
-                    behind = behind_link(Path(folder, name)) if follow and entry.is_symlink() else None
-                    if behind:
-                        is_folder = stat.S_ISDIR(behind.st_mode)
+                    is_wanted = takes_all or wanted.match(name)
+                    # Nearly all entries are plain files, and the folder's own list tells so.
+                    if entry.is_file(follow_symlinks=False):
+                        behind = None
                     else:
-                        is_folder = entry.is_dir(follow_symlinks=False) and not _is_junction(entry)
-                    if is_folder and behind:
-                        _refuse_loop(Path(folder, name), root)
-                    if is_folder and (deeper := wanted.inside(name)):
-                        below = os.path.join(folder, name)
-                        pending.append((below, f"{prefix}{name}/", deeper, unwanted.inside(name)))
-                    if wanted.match(name) and (status := behind or _status(entry)):
+                        behind = behind_link(Path(folder, name)) if follow and entry.is_symlink() else None
+                        if _is_folder(entry, behind):
+                            if behind:
+                                _refuse_loop(Path(folder, name), root)
+                            if deeper := wanted.inside(name):
+                                below = os.path.join(folder, name)
+                                pending.append((below, f"{prefix}{name}/", deeper, unwanted.inside(name)))
+                    if is_wanted:
+                        try:
+                            status = behind or entry.stat(follow_symlinks=False)
+                        except FileNotFoundError:
+                            continue
                         yield prefix + name, status
         except OSError as error:
             vanished_meanwhile = prefix and isinstance(error, FileNotFoundError)
@@ -174,15 +182,10 @@ def _refuse_loop(link: Path, root: Path) -> None:
         )
 
 
-def _is_junction(entry: os.DirEntry[str]) -> bool:
-    return (
+def _is_folder(entry: os.DirEntry[str], behind: os.stat_result | None) -> bool:
+    if behind:
+        return stat.S_ISDIR(behind.st_mode)
+    return entry.is_dir(follow_symlinks=False) and not (
         os.name == "nt"
         and getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == _WINDOWS_JUNCTION
     )
-
-
-def _status(entry: os.DirEntry[str]) -> os.stat_result | None:
-    try:
-        return entry.stat(follow_symlinks=False)
-    except FileNotFoundError:
-        return None

@@ -29,7 +29,10 @@ class Sheet(TypedDict):
 
 
 @plugin.action(
-    read_only=True, tags=["spreadsheet"], examples=[{"path": "sales.csv", "types": {"amount": "number"}}]
+    read_only=True,
+    fresh=True,
+    tags=["spreadsheet"],
+    examples=[{"path": "sales.csv", "types": {"amount": "number"}}],
 )
 def read_csv(
     path: Path,

@@ -32,6 +32,7 @@ class Function:
         *,
         is_instant: bool = False,
         borrows: bool = False,
+        is_fresh: bool = False,
     ) -> None:
         signature = read_signature(function, plugin.declarations.config)
         self.call = function
@@ -49,6 +50,7 @@ class Function:
         self.is_async = inspect.iscoroutinefunction(function)
         self.is_instant = is_instant
         self.borrows = borrows
+        self.is_fresh = is_fresh
 
     def arguments(self, inputs: JsonObject) -> Arguments:
         # An explicit schema may leave optional what Python requires.
@@ -114,5 +116,6 @@ class LoadedPlugin:
                 self,
                 is_instant=options.get("instant", False),
                 borrows=options.get("borrows", False),
+                is_fresh=options.get("fresh", False),
             )
         return function

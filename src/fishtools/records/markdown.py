@@ -40,6 +40,7 @@ MOST_ITEMS = 100
 MOST_ROWS = 2000
 
 _MOST_RECAPS_ON_TOP = 3
+_NOTHING_LARGE = LargeValues()
 _LATE_ITEM = re.compile(rf"\[\d{{{len(str(MOST_ITEMS))},}}\]")
 
 
@@ -71,9 +72,9 @@ def _fenced(label: str, text: str, syntax: str, seq: int, limit: int = LONGEST_V
     return f"\n{label}\n\n{fence}{syntax}\n{text}\n{fence}\n{cut}"
 
 
-def _value(label: str, value: Any, seq: int) -> str:
+def _value(label: str, value: Any, seq: int, large: LargeValues = _NOTHING_LARGE) -> str:
     """`label` ends with a colon, which is dropped if nothing follows."""
-    return _fenced(label, encode(value), "json", seq) if value else f"\n{label[:-1]}\n"
+    return _fenced(label, large.start_of(value, LONGEST_VALUE), "json", seq) if value else f"\n{label[:-1]}\n"
 
 
 def _error(label: str, error: RunError, seq: int) -> str:
@@ -144,9 +145,11 @@ def _cells(status: str, time: str, language: str) -> tuple[str, str]:
 class RunMarkdown:
     """Turns each event into the text to append. With `whole`, nothing that calls log is left out."""
 
-    def __init__(self, progress: Progress, *, whole: bool = False, large: LargeValues | None = None) -> None:
+    def __init__(
+        self, progress: Progress, *, whole: bool = False, large: LargeValues = _NOTHING_LARGE
+    ) -> None:
         self._progress = progress
-        self._large = large or LargeValues()
+        self._large = large
         self._whole = whole
         self._language, self._input_label = language(), tr("Input:")
         self._blocks = Blocks() if whole else BothEnds()
@@ -217,8 +220,7 @@ class RunMarkdown:
             return f"{heading}\n{tr('Items: {count}', count=step.items)}\n"
         if not event.input:
             return heading
-        given = self._large.spliced(with_readable_scripts(event.input))
-        return heading + _value(self._input_label, given, seq)
+        return heading + _value(self._input_label, with_readable_scripts(event.input), seq, self._large)
 
     def _close(self, step: StepState, seq: int) -> str:
         path, error = step.call_path, step.error
@@ -230,13 +232,15 @@ class RunMarkdown:
         allowed = error is not None and step.allowed
         ending = _ending(step.status, time, step.reused, step.cached, allowed, self._language)
         label = ending.replace("{step}", _named(path, step.name))
-        output = self._large.spliced(step.output) if step.kind in ("action", "workflow") else None
+        output = step.output if step.kind in ("action", "workflow") else None
         if error:
-            text = _error(label, error, seq) + (_value(tr("Output:"), output, seq) if output else "")
+            text = _error(label, error, seq) + (
+                _value(tr("Output:"), output, seq, self._large) if output else ""
+            )
         elif step.kind == "stop" and step.reason:
             text = _block(label, step.reason, seq)
         else:
-            text = _value(label, output, seq)
+            text = _value(label, output, seq, self._large)
         return text + self._recap(step) if step.items else text
 
     def _midway(self, event: StepRetrying | StepWaiting | StepDispatched, step: StepState, seq: int) -> str:

@@ -217,6 +217,8 @@ class RunCalls:
                 value = at_once(function.call, arguments, context)
             else:
                 value = await calling.call(function, arguments, cancel, self.grace, step.interrupt, context)
+            if function.is_fresh:
+                self.record.masker.large.adopt_fields(value)
             if id.call_path in self.read_again:
                 from .resuming.reading_again import require_same_output
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 from fishtools_sdk.words import phrase
 
 from ..changes.applying import ChangeApplier
 from ..changes.change import Change, installed_manifest
 from ..changes.settings import stage_config
-from ..documents.editing import edit_yaml, new_node, put, text_at
+from ..documents.editing import text_at
 from ..errors import Problem, Refused, problem, refusal
 from ..files import absolute
 from ..install.catalog import Catalog
@@ -27,8 +26,6 @@ from ..runtime.runtime import Runtime
 from ..schema.shape import Shape
 from ..values import JsonObject, dotted
 from ..workflow.check.action_names import find_action
-from ..workflow.language.keys import SCHEMA_VERSION
-from ..workflow.language.table import WORKFLOW_KEYS
 from ..workflow.library import Library
 from . import checking, dependents
 from .answers import (
@@ -47,14 +44,15 @@ from .answers import (
     TakesAndGives,
 )
 from .assisting import Assistant
-from .dependents import Dependents
 from .describing import described_fields
 from .drafts import Draft
+from .open_drafts import OpenDrafts
 from .palette import flow_entries, matching, option_entries, step_entry
 from .past_runs import Definitions
 from .recorded_inputs import RecordedInputs
 from .requests import Operation, checked_path, checked_text
 from .value_drafts import InputsDraft, SettingsDraft
+from .whole_workflows import WholeWorkflows
 from .workflow_draft import WorkflowDraft
 from .workflow_files import WorkflowFiles
 
@@ -64,8 +62,6 @@ if TYPE_CHECKING:
     from ..runs.launching import Listener
     from ..runs.long_commands import LongCommand
     from ..runs.run import Run
-
-D = TypeVar("D", bound=Draft)
 
 
 class Summaries(Protocol):
@@ -119,15 +115,15 @@ class Editor:
         self._starter = starter
         self._is_read_only = is_read_only
         self._files = WorkflowFiles(self._project)
-        self._drafts: dict[tuple[str, Path | str], Draft] = {}
+        self._drafts = OpenDrafts(self._project, self._plugins, self._files)
+        self._whole = WholeWorkflows(self._project, self._files, self._drafts)
         self._assistant = Assistant()
-        self._lock = threading.RLock()
         self._plugin_set: PluginSet | None = None
         changes.listeners.append(lambda change: self._forget_removed(change.after))
 
     def _forget_removed(self, catalog: Catalog) -> None:
         """A draft of settings goes with its plugin, since it holds that plugin's secrets."""
-        for draft in list(self._drafts.values()):
+        for draft in self._drafts.all():
             if isinstance(draft, SettingsDraft) and draft.name not in catalog.installed:
                 self.discard(draft.id)
 
@@ -137,18 +133,6 @@ class Editor:
         if self._plugin_set is None or self._plugin_set.key != current.key:
             self._plugin_set = current
         return self._plugin_set
-
-    def _draft(self, id: str) -> Draft:
-        for draft in list(self._drafts.values()):
-            if draft.id == id:
-                return draft
-        raise refusal("draft.closed", "This draft is no longer open", hint="Open it again.")
-
-    def _kept(self, key: tuple[str, Path | str], make: Callable[[], D]) -> D:
-        with self._lock:
-            if key not in self._drafts:
-                self._drafts[key] = make()
-            return self._drafts[key]  # type: ignore[return-value]
 
     def _refuse_if_read_only(self) -> None:
         if self._is_read_only():
@@ -212,22 +196,16 @@ class Editor:
         return found
 
     def drafts(self) -> list[DraftSummary]:
-        return [draft.summary() for draft in list(self._drafts.values())]
+        return [draft.summary() for draft in self._drafts.all()]
 
     # Opening
-
-    def _workflow(self, path: Path) -> WorkflowDraft:
-        draft = self._kept(("workflow", path), lambda: WorkflowDraft(self._project, self._plugins, path))
-        if not draft.dirty and draft.changed_on_disk():
-            draft.reload()
-        return draft
 
     def open(self, workflow: str, *, as_text: bool = False) -> DraftSummary:
         """The draft of a workflow, by id or listed file. There is one for each file.
 
         A file that does not parse is refused, unless the caller can show it `as_text`.
         """
-        draft = self._by_name(workflow)
+        draft = self._drafts.by_name(workflow)
         if (fault := draft.saved_fault) and not draft.dirty and (not as_text or self._is_read_only()):
             raise Refused(fault)
         return draft.summary()
@@ -253,7 +231,7 @@ class Editor:
         elif not self._action(name):
             path = self._files.locate(name)
         name = Library(self._project).label(path) if path else name
-        self._drafts.pop(key := ("recorded", run["runId"]), None)
+        self._drafts.forget(key := ("recorded", run["runId"]))
         return self._shaped(key, RecordedInputs(name, path, run, self._project.root))
 
     def _shaped(self, key: tuple[str, str], new: InputsDraft) -> DraftSummary:
@@ -266,7 +244,7 @@ class Editor:
             plan = plan_workflow(self._plugins(), Library(self._project), new.path).plan
             shape, caches, digests = Shape(plan.workflow.inputs), plan.caches, dict(plan.digests)
             takes_args = reads_args(plan)
-        draft = self._kept(key, lambda: new)
+        draft = self._drafts.kept(key, lambda: new)
         draft.reshape(shape, takes_args=takes_args)
         draft.caches, draft.digests = caches, digests
         return draft.summary()
@@ -275,7 +253,7 @@ class Editor:
         catalog = self._runtime.read_plugins().catalog
         self._forget_removed(catalog)
         manifest = installed_manifest(catalog, checked_text(plugin, "plugin"))
-        draft = self._kept(("settings", plugin), lambda: SettingsDraft(catalog, manifest.id))
+        draft = self._drafts.kept(("settings", plugin), lambda: SettingsDraft(catalog, manifest.id))
         draft.catch_up(catalog)
         return draft.summary()
 
@@ -283,20 +261,12 @@ class Editor:
 
     def view(self, draft: str, step: str = "", *, checked: bool = True) -> DraftView:
         """All that there is to draw. Without `checked` it is quick at any size, and lists no problems."""
-        found = self._draft(draft)
+        found = self._drafts.by_id(draft)
         view = found.view(checked_text(step, "step"), checked=checked)
         view["form"]["revision"] = view["revision"]
         if checked:
             view["notices"] = self._notices(found)
         return view
-
-    def _unsaved(self) -> dict[Path, WorkflowDraft]:
-        drafts = list(self._drafts.values())
-        return {draft.path: draft for draft in drafts if isinstance(draft, WorkflowDraft) and draft.dirty}
-
-    def _dependents(self) -> Dependents:
-        trees = {path: draft.root for path, draft in self._unsaved().items()}
-        return Dependents(self._project, self._plugins(), trees)
 
     def _notices(self, draft: Draft) -> list[Notice]:
         if isinstance(draft, RecordedInputs):
@@ -308,7 +278,7 @@ class Editor:
             return self.unsaved(draft.digests)
         if not isinstance(draft, WorkflowDraft):
             return []
-        around = self._dependents()
+        around = self._drafts.dependents()
         return [
             *([dependents.CHANGED_ON_DISK] if draft.dirty and draft.changed_on_disk() else []),
             *self.unsaved([str(path) for path in around.called_from(draft.path)]),
@@ -318,11 +288,13 @@ class Editor:
     def unsaved(self, files: Collection[str]) -> list[Notice]:
         """A notice for each of these workflow files that has unsaved changes, which runs and bundles lack."""
         paths = {(self._project.root / file).resolve() for file in files}
-        return [dependents.unsaved(draft.name) for path, draft in self._unsaved().items() if path in paths]
+        return [
+            dependents.unsaved(draft.name) for path, draft in self._drafts.unsaved().items() if path in paths
+        ]
 
     def form(self, draft: str, step: str, problems: Sequence[PlacedProblem] = ()) -> FormContent:
         """Another step's form, with the `problems` of the last view, and without a new check."""
-        found = self._draft(draft)
+        found = self._drafts.by_id(draft)
         if not isinstance(found, WorkflowDraft):
             return self.view(draft)["form"]
         with found.lock:
@@ -331,10 +303,10 @@ class Editor:
 
     def options(self, draft: str, step: str, path: Sequence[str | int]) -> list[Offer]:
         """What can be picked for a field."""
-        return self._draft(draft).options(checked_text(step, "step"), checked_path(path))
+        return self._drafts.by_id(draft).options(checked_text(step, "step"), checked_path(path))
 
     def _of_workflow(self, id: str) -> WorkflowDraft:
-        if not isinstance(draft := self._draft(id), WorkflowDraft):
+        if not isinstance(draft := self._drafts.by_id(id), WorkflowDraft):
             raise refusal("draft.not-workflow", "This draft is not a workflow")
         return draft
 
@@ -357,15 +329,14 @@ class Editor:
 
     def apply(self, draft: str, operation: JsonObject) -> Applied:
         """Carry out one operation. Returns the draft's summary, with the `step` and `path` to look at next."""
-        found = self._draft(draft)
+        found = self._drafts.by_id(draft)
         if not isinstance(found, InputsDraft):
             self._refuse_if_read_only()
         return found.apply(Operation(operation))
 
     def discard(self, draft: str) -> None:
         """Forget a draft with its unsaved changes."""
-        with self._lock:
-            self._drafts = {key: kept for key, kept in self._drafts.items() if kept.id != draft}
+        self._drafts.discard(draft)
 
     async def save(self, draft: str, revision: int | None = None) -> Saved:
         """Write a workflow, even one with problems, or a plugin's settings.
@@ -374,7 +345,7 @@ class Editor:
         """
         self._refuse_if_read_only()
         notices: list[str] = []
-        match found := self._draft(draft):
+        match found := self._drafts.by_id(draft):
             case WorkflowDraft():
                 await self._runtime.offload(lambda: self._save_workflow(found, revision))
             case SettingsDraft():
@@ -387,7 +358,7 @@ class Editor:
         old, new = (text_at(root, "id") or draft.path.stem for root in (draft.saved, draft.root))
         # A file that does not parse has no id that could change.
         is_renamed = old != new and not draft.saved_fault
-        following = self._dependents().following(draft.path, new, draft.path) if is_renamed else None
+        following = self._drafts.dependents().following(draft.path, new, draft.path) if is_renamed else None
         draft.save(revision)
         if following:
             following.write()
@@ -411,7 +382,7 @@ class Editor:
 
         Ask before entering maintenance mode, which stops the services.
         """
-        found = self._draft(draft)
+        found = self._drafts.by_id(draft)
         if not isinstance(found, SettingsDraft):
             return False
         found.catch_up(self._runtime.read_plugins().catalog)
@@ -441,7 +412,7 @@ class Editor:
 
         With `revision`, it is refused if the values or the workflow are no longer those that were shown.
         """
-        found = self._draft(draft)
+        found = self._drafts.by_id(draft)
         if not isinstance(found, InputsDraft):
             raise refusal("draft.not-startable", "Only the form of a run's inputs can be started")
         if revision is not None:
@@ -470,7 +441,7 @@ class Editor:
         revision: int | None = None,
     ) -> Run:
         """Resume the run of a form from `open_inputs_of`, with the inputs that were corrected in it."""
-        if not isinstance(found := self._draft(draft), RecordedInputs):
+        if not isinstance(found := self._drafts.by_id(draft), RecordedInputs):
             raise refusal("draft.not-resumable", "Only the form of a recorded run's inputs can be resumed")
         found.require(revision)
         run = await self._starter.start_resume(
@@ -491,49 +462,16 @@ class Editor:
     def create(self, id: str, title: str = "") -> DraftSummary:
         """Write a workflow without steps, and open it."""
         self._refuse_if_read_only()
-        self._files.check_id(checked_text(id, "id"))
-        keys = {"schemaVersion": SCHEMA_VERSION, "id": id, "title": checked_text(title, "title"), "steps": []}
-        path = Library(self._project).root / f"{id}.yaml"
-        self._files.create(
-            path, edit_yaml(b"", path.name, [((key,), value) for key, value in keys.items() if value != ""])
-        )
-        renames.note(self._project, id, None)
-        return self._fresh(path)
-
-    def _fresh(self, path: Path) -> DraftSummary:
-        self._drafts.pop(("workflow", path), None)
-        return self._workflow(path).summary()
-
-    def _beside(self, draft: WorkflowDraft, id: str) -> Path:
-        """The file for a new id, which is refused if it is no id or is taken."""
-        self._files.check_id(checked_text(id, "id"))
-        return draft.path.with_name(id + draft.path.suffix)
-
-    def _with_id(self, draft: WorkflowDraft, id: str, path: Path) -> bytes:
-        """The content of the file at `path`. One without an id is known by its name."""
-        if path.stem == id and not text_at(draft.root, "id"):
-            return draft.content(draft.root)
-        return draft.content(put(draft.root, ("id",), new_node(id), tuple(WORKFLOW_KEYS)))
-
-    def _by_name(self, workflow: str) -> WorkflowDraft:
-        """A draft is found by its file even when that has been deleted, so that its changes can be rescued."""
-        for draft in list(self._drafts.values()):
-            if isinstance(draft, WorkflowDraft) and draft.name == workflow and draft.dirty:
-                return draft
-        return self._workflow(self._files.locate(checked_text(workflow, "workflow")))
+        return self._whole.create(id, title)
 
     def duplicate(self, workflow: str, id: str) -> DraftSummary:
         """Copy a workflow, with any unsaved changes, to a file beside it, and open the copy."""
         self._refuse_if_read_only()
-        draft = self._by_name(workflow)
-        path = self._beside(draft, id)
-        self._files.create(path, self._with_id(draft, id, path))
-        renames.note(self._project, id, None)
-        return self._fresh(path)
+        return self._whole.duplicate(workflow, id)
 
     def users(self, workflow: str) -> list[Notice]:
         """The workflows, unsaved drafts and settings that name a workflow."""
-        return self._dependents().users(self._files.locate(checked_text(workflow, "workflow")))
+        return self._drafts.dependents().users(self._files.locate(checked_text(workflow, "workflow")))
 
     def rename(self, workflow: str, id: str) -> DraftSummary:
         """Change a workflow's id. Its runs and the project's settings follow.
@@ -541,39 +479,11 @@ class Editor:
         So does a file that was named after it, unless other workflows call it.
         """
         self._refuse_if_read_only()
-        draft = self._by_name(workflow)
-        if draft.dirty:
-            raise Refused(
-                problem("draft.unsaved", "has unsaved changes", hint="Save or discard them first.").at(
-                    draft.name
-                )
-            )
-        path, beside = draft.path, self._beside(draft, id)
-        around, old = self._dependents(), text_at(draft.root, "id") or path.stem
-        if old == path.stem and not around.callers(path):
-            path = beside
-        following = around.following(draft.path, id, path)
-        if path != draft.path:
-            self._files.create(path, self._with_id(draft, id, path))
-            path.chmod(draft.path.stat().st_mode)
-            self._files.delete(draft.path)
-        else:
-            self._files.replace(path, self._with_id(draft, id, path))
-        self.discard(draft.id)
-        renames.note(self._project, old, id, draft.name, Library(self._project).label(path))
-        following.write()
-        return self._fresh(path)
+        return self._whole.rename(workflow, id)
 
     def delete(self, workflow: str) -> None:
         self._refuse_if_read_only()
-        path = self._files.locate(checked_text(workflow, "workflow"))
-        around = self._dependents()
-        around.refuse_if_used(path, workflow)
-        id, file = around.id_of(path), Library(self._project).label(path)
-        digest = renames.digest_of(self._project, file)
-        self._files.delete(path)
-        renames.note(self._project, id, None, file, digest=digest)
-        self._drafts.pop(("workflow", path), None)
+        self._whole.delete(workflow)
 
     # Retention
 

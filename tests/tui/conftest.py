@@ -63,9 +63,8 @@ class Folder:
         return path
 
     @asynccontextmanager
-    async def opened(self, *, size=(80, 24), read_only=False):
+    async def opened(self, *, size=(80, 24)):
         project = App(self.root, start_dir=self.root, autostart=True)
-        project.read_only = read_only
         try:
             async with Workbench(project).run_test(size=size) as pilot:
                 user = User(pilot)

@@ -86,19 +86,3 @@ async def test_a_broken_project_file_is_shown_and_not_fatal(folder):
         (folder.root / "fishtools.yaml").write_text("plugns: {}\n")
         await user.enter("/plugins")
         await user.sees("fishtools.yaml:1")
-
-
-async def test_a_read_only_bundle_offers_running_and_watching_only(folder):
-    folder.workflow("greet", GREET)
-    async with folder.opened(read_only=True) as user:
-        assert "Edit" not in user.screen
-        await user.press("/")
-        await user.sees("/runs", "read-only")
-        assert not [
-            name for name in ("/steps", "/new", "/plugins", "/config", "/pack") if name in user.screen
-        ]
-        await user.enter("steps greet")
-        await user.sees("There is no command /steps here")
-        await user.press("escape")
-        await user.enter("/run greet name=Ada")
-        await user.sees("Hello, Ada")

@@ -34,11 +34,11 @@ def slash_commands(bench: CommandBench) -> list[tuple[SlashCommand, Callable[[li
 
 
 def _command(
-    summary: str, usage: str = "", *takes: str, needs_argument: bool = False, changes: bool = False
+    summary: str, usage: str = "", *takes: str, needs_argument: bool = False
 ) -> Callable[[Handler], None]:
     def register(handler: Handler) -> None:
         name = "/" + handler.__name__.strip("_")
-        _DECLARED.append((SlashCommand(name, summary, usage, takes, needs_argument, changes), handler))
+        _DECLARED.append((SlashCommand(name, summary, usage, takes, needs_argument), handler))
 
     return register
 
@@ -58,7 +58,6 @@ async def _run(bench: Bench, arguments: list[str]) -> None:
     phrase("Edit a workflow's steps; rename, copy or delete one"),
     phrase("[WORKFLOW]"),
     "workflow",
-    changes=True,
 )
 async def _steps(bench: Bench, arguments: list[str]) -> None:
     from .library import WorkflowsPage, edit
@@ -66,14 +65,14 @@ async def _steps(bench: Bench, arguments: list[str]) -> None:
     await (edit(bench, arguments[0]) if arguments else bench.open(WorkflowsPage()))
 
 
-@_command(phrase("Build a new workflow"), "[ID]", changes=True)
+@_command(phrase("Build a new workflow"), "[ID]")
 async def _new(bench: Bench, arguments: list[str]) -> None:
     from .library import create
 
     await create(bench, *arguments[:1])
 
 
-@_command(phrase("Start a workflow from a template"), changes=True)
+@_command(phrase("Start a workflow from a template"))
 async def _templates(bench: Bench, arguments: list[str]) -> None:
     from .library import TemplatesPage
 
@@ -118,14 +117,14 @@ async def _logs(bench: Bench, arguments: list[str]) -> None:
     await bench.open(RecordPage(folder) if folder else RunsPage(records=True))
 
 
-@_command(phrase("Edit a plugin's settings"), phrase("PLUGIN"), "plugin", needs_argument=True, changes=True)
+@_command(phrase("Edit a plugin's settings"), phrase("PLUGIN"), "plugin", needs_argument=True)
 async def _config(bench: Bench, arguments: list[str]) -> None:
     from .plugins import configure
 
     await configure(bench, arguments[0])
 
 
-@_command(phrase("Add and remove plugins; maintenance mode"), changes=True)
+@_command(phrase("Add and remove plugins; maintenance mode"))
 async def _plugins(bench: Bench, arguments: list[str]) -> None:
     from .plugins import PluginsPage
 
@@ -146,7 +145,7 @@ async def _triggers(bench: Bench, arguments: list[str]) -> None:
     await bench.open(ReportsPage())
 
 
-@_command(phrase("Make a bundle for an offline machine"), phrase("[WORKFLOW …]"), "workflow", changes=True)
+@_command(phrase("Make a bundle for an offline machine"), phrase("[WORKFLOW …]"), "workflow")
 async def _pack(bench: Bench, arguments: list[str]) -> None:
     from .packing import PackPage
 

@@ -38,7 +38,6 @@ class RunsPage(Browser):
     EMPTY = phrase("No runs yet.")
     RELOAD_SECONDS = 1
     HAS_DETAILS = False
-    CHANGES = ("retention",)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", term("key", "Open")),
         Binding("w", "watch", term("key", "Steps"), tooltip=phrase("Its steps, inputs and outputs, and log")),

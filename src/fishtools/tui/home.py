@@ -43,7 +43,6 @@ def _words(line: str) -> list[str]:
 
 class Home(Page, inherit_bindings=False):
     AUTO_FOCUS = "Input"
-    CHANGES = ("edit", "new")
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "accept", term("key", "Open"), priority=True),
         Binding("tab", "complete", term("key", "Complete"), priority=True),

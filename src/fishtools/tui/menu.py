@@ -21,7 +21,6 @@ class SlashCommand:
     # The kinds of entry that complete its argument.
     takes: tuple[str, ...]
     needs_argument: bool
-    changes: bool
 
 
 class MenuEntry(TypedDict):
@@ -65,10 +64,7 @@ class Menu:
         self.commands = self._own_commands()
 
     def _own_commands(self) -> list[MenuEntry]:
-        offered = (
-            command for command in self.built_in.values() if not (command.changes and self._project.read_only)
-        )
-        return [_entry("command", command.name, command.summary) for command in offered]
+        return [_entry("command", command.name, command.summary) for command in self.built_in.values()]
 
     def reload(self) -> bool:
         """Returns whether anything has changed."""
@@ -114,8 +110,7 @@ class Menu:
         return [{**entry, "line": f"{name} {entry['name']}"} for entry in found]
 
     def find(self, text: str) -> list[MenuEntry]:
-        kinds = ("workflow", "action") if self._project.read_only else ()
-        found = self._project.gallery.find(text, 20, kinds)
+        found = self._project.gallery.find(text, 20)
         return [
             _entry(
                 one["kind"],

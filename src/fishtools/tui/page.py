@@ -185,14 +185,11 @@ def hints(screen: Screen[Any], width: int) -> Text:
 
 
 class Page(Screen[None]):
-    """Actions named in CHANGES are not offered in a read-only bundle."""
-
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark", "keys", term("key", "Keys")),
         Binding("escape", "leave", term("key", "Back")),
         Binding("q", "leave", term("key", "Back"), show=False),
     ]
-    CHANGES: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, caption: str) -> None:
         super().__init__()
@@ -244,9 +241,6 @@ class Page(Screen[None]):
             return await work
         finally:
             self.say("")
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not (self.project.read_only and action in self.CHANGES)
 
     def action_leave(self) -> None:
         if self.is_active:

@@ -176,7 +176,6 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
                 if statuses[status]
             ),
             (self._maintenance_label(), "reverse yellow"),
-            (f" {tr('read-only')} " * self.project.read_only, "dim"),
         )
         if status != self.status and self.screen_stack:
             self.status = status

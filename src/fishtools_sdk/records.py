@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, TypedDict
 
+import orjson
+
 from ._errors import ActionError
 from .words import phrase
 
@@ -17,6 +19,7 @@ MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 """The most that a call's output can hold, as JSON."""
 _BATCH_BYTES = 8192
 _NOT_FINITE = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
 class Changes(TypedDict):
@@ -52,6 +55,17 @@ def _as_json(value: Any) -> Any:
     return [_as_json(item) for item in value] if isinstance(value, list) else value
 
 
+def _json_if_plain(records: list[dict[str, Any]], cells: list[Sequence[Any]]) -> bytes | None:
+    """None if a value may be bytes or not finite. The encoder finds those sooner than a look at each value would."""
+    try:
+        text = orjson.dumps(records, option=orjson.OPT_PASSTHROUGH_DATETIME)
+    except TypeError:
+        return None
+    # orjson writes NaN and the infinities as null too.
+    nulls = text.count(b"null")
+    return text if not nulls or nulls == sum(row.count(None) for row in cells) else None
+
+
 def stands_for_bytes(value: Any) -> bool:
     """Whether a value has the form `{"base64": TEXT}`, in which records hold bytes."""
     return isinstance(value, dict) and len(value) == 1 and isinstance(value.get("base64"), str)
@@ -76,17 +90,16 @@ def read_records(columns: list[str], rows: Iterable[Sequence[Any]]) -> Records:
                 repeated=repeated[0],
             )
         )
-    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
     records: list[dict[str, Any]] = []
     remaining, size, batch_rows = iter(rows), 0, 1
-    while batch := [dict(zip(columns, row, strict=True)) for row in itertools.islice(remaining, batch_rows)]:
-        try:
-            text = encode(batch)
-        except (TypeError, ValueError):
-            # Bytes or an infinity. The encoder finds those sooner than a look at each value would.
+    while cells := list(itertools.islice(remaining, batch_rows)):
+        if set(map(len, cells)) != {len(columns)}:
+            raise ValueError("a row has not as many values as there are columns")  # english
+        batch = list(map(dict, map(zip, itertools.repeat(columns), cells)))
+        if (text := _json_if_plain(batch, cells)) is None:
             batch = [{name: _as_json(value) for name, value in record.items()} for record in batch]
-            text = encode(batch)
-        batch_size = len(text.encode(errors="backslashreplace")) - 1
+            text = _encode(batch).encode(errors="backslashreplace")
+        batch_size = len(text) - 1
         records += batch
         size += batch_size
         if size > MAX_OUTPUT_BYTES:

@@ -94,7 +94,7 @@ async def insert(
     return cast(Changes, await (joined or pools).run(connection, step.run_id, request))
 
 
-@plugin.action(examples=[{"sql": "SELECT text FROM notes LIMIT $1", "params": [10]}])
+@plugin.action(fresh=True, examples=[{"sql": "SELECT text FROM notes LIMIT $1", "params": [10]}])
 async def query(
     sql: Annotated[str, LiteralOnly],
     pools: Shared,

@@ -71,6 +71,8 @@ def test_sample_settings_fit_their_plugin(text):
         "services",
         "background-host",
         "holding",
+        "cache",
+        "find",
         "resuming",
         "secrets",
         "languages",

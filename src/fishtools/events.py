@@ -16,7 +16,17 @@ from fishtools_sdk.words import phrase
 from .errors import message_of
 from .values import JsonObject, Path, printable
 
-_ERROR_KEYS = ("message", "callPath", "action", "causes", "traceback", "details", "retryAfter", "worker")
+_ERROR_KEYS = (
+    "message",
+    "callPath",
+    "action",
+    "causes",
+    "traceback",
+    "details",
+    "retryAfter",
+    "worker",
+    "expected",
+)
 
 Status = Literal["succeeded", "skipped", "failed", "cancelled", "stopped"]
 # The statuses of a run that was due and never began.
@@ -41,6 +51,8 @@ class RunError:
     details: Any = None
     retry_after: float | None = None
     worker: str | None = None
+    # True if an action said why it failed, with no other exception behind that. Its traceback then adds nothing.
+    expected: bool | None = None
     # The exception and its causes, by which this process knows one failure that is reported twice.
     chain: tuple[BaseException, ...] = field(default=(), eq=False, repr=False)
 
@@ -67,6 +79,7 @@ class RunError:
             "".join(traceback.format_exception(error)),
             printable(details),
             float(wait) if isinstance(wait, int | float) and 0 < wait < math.inf else None,
+            expected=all(isinstance(link, ActionError) for link in chain) or None,
             chain=tuple(chain),
         )
 

@@ -21,6 +21,23 @@ hostile = st.lists(
 ).map("".join)
 
 
+def test_page_has_the_traceback_of_a_crash_but_not_of_a_failure_that_an_action_explains(fst):
+    source = """
+        from fishtools_sdk import ActionError, Plugin
+        plugin = Plugin("p")
+
+        @plugin.action
+        def fail(how: str) -> None:
+            if how == "crash":
+                {}["missing"]
+            raise ActionError("The disk is full") from (OSError() if how == "cause" else None)
+    """
+    fst.add(fst.write("p.py", source))
+    results = [fst.call("p:fail", {"how": how}) for how in ("crash", "cause", "explain")]
+    assert all("p.py" in result.error["traceback"] for result in results)
+    assert ["p.py" in (result.run_dir / "run.md").read_text() for result in results] == [True, True, False]
+
+
 def test_record_has_the_three_files_and_their_fields(lab):
     write_workflow(lab, "steps: [{ id: say, action: std:print, with: { message: hi } }]", "inner")
     result = run(lab, "steps: [{ id: sub, workflow: inner.yaml }]")

@@ -122,3 +122,11 @@ def test_a_mapping_fits_only_with_its_required_fields(declared, required, presen
     fits = set(required) <= set(present) and len(present) >= fewest
     fits &= not is_closed or set(present) <= set(declared)
     assert (Shape({"items": record}).mismatch([dict.fromkeys(present)]) is None) == fits
+
+
+@pytest.mark.parametrize(
+    ("examples", "told"),
+    [(["30s", 5, "2h"], "must be written like these: 30s, 2h"), ([], "must match pattern ^[0-9]+[sh]$")],
+)
+def test_a_text_that_misses_its_pattern_is_shown_the_examples(examples, told):
+    assert Shape({"pattern": "^[0-9]+[sh]$", "examples": examples}).mismatch("1d").requirement == told

@@ -19,7 +19,7 @@ Wait = Annotated[
         {"x-form": "duration"},
         minimum=0,
         pattern=r"^([0-9]+\.?[0-9]*|\.[0-9]+) ?(ms|s|m|h)?$",
-        examples=["30s"],
+        examples=["30s", "5m", "2h"],
     ),
 ]
 

@@ -83,6 +83,8 @@ class _Flattener:
                 beside.append({"anyOf": [_exactly(choice) for choice in choices]})
             else:
                 copy[keyword] = value
+        if "pattern" in schema and type(schema.get("examples")) is list:
+            copy["examples"] = [example for example in schema["examples"] if type(example) is str]
         if "$ref" in schema:
             # Draft 7 would ignore the keywords beside a $ref.
             beside.append(self._reference(resolve_pointer(root, schema["$ref"]), root))
@@ -191,6 +193,8 @@ def _explain(error: Any) -> Mismatch:
         )
     if error.rule == "enum":
         return Mismatch(path, phrase("must be one of: {choices}", choices=listed(map(as_text, rule))))
+    if error.rule == "pattern" and (examples := error.definition.get("examples")):
+        return Mismatch(path, phrase("must be written like these: {examples}", examples=listed(examples)))
     if error.rule == "format":
         return Mismatch(
             path,

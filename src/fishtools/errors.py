@@ -85,7 +85,11 @@ def refusal(code: str, template: str, /, *, hint: Phrase | str = "", **arguments
     return Refused(problem(code, template, hint=hint, **arguments))
 
 
-class Failure(ActionError):
+class OwnError(ActionError):
+    """An error that fst raises, and not a plugin. A plugin's exception may be its cause."""
+
+
+class Failure(OwnError):
     """A failure that fst itself found, so its traceback says nothing."""
 
 

@@ -13,7 +13,7 @@ from attrs import astuple, define, field, frozen
 from fishtools_sdk import ActionError
 from fishtools_sdk.words import phrase
 
-from .errors import message_of
+from .errors import OwnError, message_of
 from .values import JsonObject, Path, printable
 
 _ERROR_KEYS = (
@@ -51,7 +51,7 @@ class RunError:
     details: Any = None
     retry_after: float | None = None
     worker: str | None = None
-    # True if an action said why it failed, with no other exception behind that. Its traceback then adds nothing.
+    # True if the failure was given a reason, and is no plugin's crash. Its traceback then adds nothing.
     expected: bool | None = None
     # The exception and its causes, by which this process knows one failure that is reported twice.
     chain: tuple[BaseException, ...] = field(default=(), eq=False, repr=False)
@@ -71,6 +71,7 @@ class RunError:
             (link.details for link in chain if isinstance(link, ActionError) and link.details), None
         )
         wait = error.retry_after if isinstance(error, ActionError) else None
+        plugins_own = next((link for link in chain if not isinstance(link, OwnError)), error)
         return cls(
             message_of(error),
             call_path,
@@ -79,7 +80,7 @@ class RunError:
             "".join(traceback.format_exception(error)),
             printable(details),
             float(wait) if isinstance(wait, int | float) and 0 < wait < math.inf else None,
-            expected=all(isinstance(link, ActionError) for link in chain) or None,
+            expected=isinstance(plugins_own, ActionError) or None,
             chain=tuple(chain),
         )
 
@@ -91,6 +92,11 @@ class RunError:
         fields = dict(zip(_ERROR_KEYS, astuple(self, recurse=False), strict=False))
         always = _ERROR_KEYS[: 2 if self.traceback is None else 6]
         return {key: value for key, value in fields.items() if key in always or value is not None}
+
+    @property
+    def was_raised(self) -> bool:
+        """Whether its traceback has any frames."""
+        return "Traceback" in (self.traceback or "")  # english
 
     def stems_from(self, error: BaseException) -> bool:
         return any(link is error for link in self.chain)

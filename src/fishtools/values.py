@@ -193,7 +193,7 @@ def plain_and_json(value: Any, not_finite: Callable[[float], Any] = _refuse_numb
 
 
 def plain_json(value: Any) -> bytes | None:
-    """The JSON of a value that is meant to be plain data. None where `plain` has more to do."""
+    """The JSON of a value that is known to be plain data. None if orjson refuses it, as for a very long number."""
     try:
         return orjson.dumps(value, None, _ONLY_PLAIN)
     except TypeError:

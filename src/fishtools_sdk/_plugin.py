@@ -29,7 +29,6 @@ _ACTION_OPTIONS = {
     "read_only",
     "instant",
     "borrows",
-    "fresh",
 }
 
 
@@ -135,7 +134,6 @@ class Plugin:
         read_only: bool = False,
         instant: bool = False,
         borrows: bool = False,
-        fresh: bool = False,
     ) -> Callable[[Function], Function]: ...
 
     def action(self, function: Any = None, /, **options: Any) -> Any:
@@ -144,7 +142,6 @@ class Plugin:
         `read_only` promises that the action changes nothing, so `resume` knows that it undid no earlier step.
         `instant` promises that a plain function returns at once, so it needs no thread. Nothing can interrupt it.
         `borrows` promises that the action never changes a list or mapping in its inputs, so it needs no copy of them.
-        `fresh` promises that its output is plain JSON data which nothing else holds, so the run needs no copy of that.
         """
 
         def declare(function: Function) -> Function:

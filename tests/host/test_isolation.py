@@ -1,10 +1,14 @@
 """A plugin sees the same Python whichever host runs it, and whatever ran before it."""
 
 import json
+import re
+import signal
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
-from tests.support.cli import fst_process
-from tests.support.open_files import LEAVES_FILES_OPEN
+from tests.support.cli import fst_process, start_fst, wait_until
+from tests.support.open_files import LEAVES_FILES_OPEN, lost_in
 from tests.support.workflows import write_workflow
 
 from fishtools_sdk import Plugin
@@ -100,7 +104,31 @@ def test_plugin_gets_the_same_whole_libraries_under_fst_and_under_open_project(f
 def test_files_that_a_plugin_leaves_open_are_flushed_when_fst_ends(fst):
     fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
     assert fst_process("call", "audit:note", "-i", f"folder={fst.root}", cwd=fst.root).returncode == 0
-    assert [(fst.root / name).read_text() for name in ("global", "member", "atexit")] == ["noted"] * 3
+    assert lost_in(fst.root) == []
+
+
+def test_file_that_a_plugin_leaves_open_is_flushed_when_its_code_is_swapped(fst):
+    fst.add(source := fst.write("audit.py", LEAVES_FILES_OPEN))
+    fst.call("audit:write", {"folder": str(fst.root)})
+    assert "global" in lost_in(fst.root)
+    source.write_text(LEAVES_FILES_OPEN + "# edited")
+    fst.call("std:set", {"value": 1})
+    assert "global" not in lost_in(fst.root)
+
+
+def test_term_ends_fst_while_it_waits_for_a_plugins_thread(fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    process = start_fst("call", "audit:never_end", cwd=fst.root)
+    with process, ExitStack() as stack:
+        stack.callback(process.kill)
+        next(line for line in process.stderr if "Record:" in line)
+        wait_until(lambda: not int(re.search(r"SigCgt:\s*(\w+)", status_of(process))[1], 16) & 1 << 14)
+        process.terminate()
+        assert process.wait(30) == -signal.SIGTERM
+
+
+def status_of(process):
+    return Path(f"/proc/{process.pid}/status").read_text()
 
 
 def test_run_that_only_starts_programs_does_not_wait_for_the_containers_import(fst):

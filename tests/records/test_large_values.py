@@ -10,6 +10,7 @@ ROWS = [{"id": at, "name": f"row {at}"} for at in range(5000)]
 PLUGIN = """
     from typing import Any
     from fishtools_sdk import ActionError, Plugin, Secret
+    from fishtools_sdk._fresh import fresh
 
     plugin = Plugin("rows")
     kept = []
@@ -31,7 +32,8 @@ PLUGIN = """
     def learn() -> dict:
         return {"it": Secret("row 4321")}
 
-    @plugin.action(fresh=True)
+    @plugin.action
+    @fresh
     def make(last: Any) -> dict:
         kept.append([*({"id": at, "name": f"row {at}"} for at in range(5000)), last])
         return {"rows": kept[-1], "few": (1, 2)}

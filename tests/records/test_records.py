@@ -23,7 +23,8 @@ hostile = st.lists(
 
 def test_page_has_the_traceback_of_a_crash_but_not_of_a_failure_that_an_action_explains(fst):
     source = """
-        from fishtools_sdk import ActionError, Plugin
+        from typing import Annotated, AsyncIterator
+        from fishtools_sdk import ActionError, Inject, Plugin
         plugin = Plugin("p")
 
         @plugin.action
@@ -31,11 +32,26 @@ def test_page_has_the_traceback_of_a_crash_but_not_of_a_failure_that_an_action_e
             if how == "crash":
                 {}["missing"]
             raise ActionError("The disk is full") from (OSError() if how == "cause" else None)
+
+        @plugin.provides("p.broken")
+        async def broken() -> AsyncIterator[None]:
+            yield {}["missing"]
+
+        @plugin.action
+        def use(broken: Annotated[None, Inject("p.broken")]) -> None: ...
     """
     fst.add(fst.write("p.py", source))
-    results = [fst.call("p:fail", {"how": how}) for how in ("crash", "cause", "explain")]
+    results = [
+        fst.call("p:use"),
+        *(fst.call("p:fail", {"how": how}) for how in ("crash", "cause", "explain")),
+    ]
     assert all("p.py" in result.error["traceback"] for result in results)
-    assert ["p.py" in (result.run_dir / "run.md").read_text() for result in results] == [True, True, False]
+    assert ["p.py" in (result.run_dir / "run.md").read_text() for result in results] == [
+        True,
+        True,
+        False,
+        False,
+    ]
 
 
 def test_record_has_the_three_files_and_their_fields(lab):

@@ -126,7 +126,7 @@ def test_a_mapping_fits_only_with_its_required_fields(declared, required, presen
 
 @pytest.mark.parametrize(
     ("examples", "told"),
-    [(["30s", 5, "2h"], "must be written like these: 30s, 2h"), ([], "must match pattern ^[0-9]+[sh]$")],
+    [(["30s", 5, "2h"], "must be written like 30s or 2h"), ([], "must match pattern ^[0-9]+[sh]$")],
 )
 def test_a_text_that_misses_its_pattern_is_shown_the_examples(examples, told):
     assert Shape({"pattern": "^[0-9]+[sh]$", "examples": examples}).mismatch("1d").requirement == told

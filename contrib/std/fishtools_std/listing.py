@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Literal, TypedDict
 
 from fishtools_sdk import ActionError, Schema, Step
+from fishtools_sdk._fresh import fresh
 from fishtools_sdk.files import DRAFTS_PREFIX
 from fishtools_sdk.patterns import Patterns
 from fishtools_sdk.words import phrase, term
@@ -58,10 +59,10 @@ class Listing(TypedDict):
 
 @plugin.action(
     read_only=True,
-    fresh=True,
     tags=["find", "search", "wildcard"],
     examples=[{"path": "data", "pattern": "**/*.csv", "exclude": ["**/tmp"]}],
 )
+@fresh
 def glob(
     path: Path,
     step: Step,

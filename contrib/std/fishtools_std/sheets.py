@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
 from fishtools_sdk import Schema
+from fishtools_sdk._fresh import fresh
 from fishtools_sdk.files import Destination
 
 from .declaration import plugin
@@ -30,10 +31,10 @@ class Sheet(TypedDict):
 
 @plugin.action(
     read_only=True,
-    fresh=True,
     tags=["spreadsheet"],
     examples=[{"path": "sales.csv", "types": {"amount": "number"}}],
 )
+@fresh
 def read_csv(
     path: Path,
     types: dict[str, Literal["text", "number", "date"]] | None = None,

@@ -1,6 +1,7 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 from tests.support.cli import fst_json
 from tests.support.page import add, choose, field, name_it, pick, press, row, select, type_in
@@ -101,13 +102,15 @@ def test_draft_survives_a_reload_and_saving_keeps_comments(web, visit):
     assert file.read_text() == text.replace("Old", "Half typed")
 
 
-def test_a_step_that_arrives_late_leaves_the_keys_to_the_box_that_is_being_typed_in(web, visit):
+@pytest.mark.parametrize("by_keys", [False, True])
+def test_a_step_that_arrives_late_leaves_the_keys_to_the_box_that_is_being_typed_in(web, visit, by_keys):
     page = visit("workflows/hello")
     held = []
     page.route("**/apply", lambda route: held.append(route))
-    with page.expect_request("**/apply"):
-        press(page, "Add loop")
     search = page.get_by_label("Find a step to add")
+    with page.expect_request("**/apply"):
+        search.press_sequentially("loop\n") if by_keys else press(page, "Add loop")
+    search.clear()
     search.press_sequentially("std:")
     held[0].continue_()
     expect(field(page, "foreach.items")).to_be_visible()

@@ -1,21 +1,80 @@
-"""How a process of fst's ends: quickly, but never at the cost of what a plugin has left open."""
+"""How a process of fst's ends. One that has run someone's plugin ends as any Python program does."""
 
+import atexit
 import gc
+import os
+import signal
 import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
-from ..host.importing import ever_imported
+from fishtools_sdk.words import tr
 
-_held: list[object] = []
+from ..host.importing import ever_imported
+from ..host.open_files import flush_open_files
+
+THREAD_SECONDS = 30.0
+
+_last_acts: list[Callable[[], object]] = []
+
+
+class _LastAct:
+    def __init__(self, act: Callable[[], object]) -> None:
+        self._act = act
+
+    def __del__(self) -> None:
+        self._act()
+
+
+def limit_wait_for_threads(then: Callable[[], object] | None = None) -> None:
+    """For a process that nobody can interrupt, just before `leave`. `then` is its last act, such as an exec."""
+
+    def watch() -> None:
+        deadline = time.monotonic() + THREAD_SECONDS
+        ours = (threading.main_thread(), threading.current_thread())
+        while others := [one for one in threading.enumerate() if not one.daemon and one not in ours]:
+            if (left := deadline - time.monotonic()) <= 0:
+                _give_up_on(others[0])
+            # A thread that is being started cannot be joined yet.
+            with suppress(RuntimeError):
+                others[0].join(left)
+
+    _last_acts.extend([then] if then else [])
+    # No daemon, since what a daemon's frames hold is never finalized.
+    threading.Thread(target=watch, daemon=False).start()
+
+
+def _give_up_on(thread: threading.Thread) -> NoReturn:
+    told = tr(
+        "A plugin's thread, {name}, has not ended in {seconds:g} s. The process ends without it.",
+        name=thread.name,
+        seconds=THREAD_SECONDS,
+    )
+    with suppress(OSError):
+        os.write(2, f"{told}\n".encode(errors="backslashreplace"))
+    flush_open_files()
+    for act in _last_acts:
+        act()
+    os._exit(1)
 
 
 def leave(code: int) -> NoReturn:
-    """Call `gc.freeze` once this module is imported, so that no collection takes what this holds."""
+    """Exit, which waits for plugins' threads, runs their `atexit` handlers, and closes their files."""
     if ever_imported:
-        # Python empties only those modules that something still holds. Emptying one closes its files.
-        _held.extend(sys.modules.values())
+        gc.unfreeze()
+        # This runs once plugins' threads have ended. A daemon thread may keep their files from being closed.
+        atexit.register(flush_open_files)
+        # fst's own handlers need its loop, which has closed.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
     else:
-        # fst's own code leaves nothing to close, so freeing its objects one by one would only take time.
-        _held.extend(getattr(module, "__dict__", {}).copy() for module in list(sys.modules.values()))
+        # fst's own code leaves nothing to close, so a frozen cycle spares freeing its objects one by one.
+        held: list[object] = [getattr(module, "__dict__", {}).copy() for module in list(sys.modules.values())]
+        held.append(held)
         gc.freeze()
+    # Python empties `sys` after every other module.
+    vars(sys)["fishtools_last_acts"] = list(map(_LastAct, _last_acts))
     sys.exit(code)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import os
 import signal
 import sys
 import tempfile
 import threading
-import time
 import traceback
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -18,13 +16,12 @@ from typing import NoReturn
 from fishtools_sdk.files import work_folder
 from fishtools_sdk.words import phrase
 
-from .leaving import leave
+from .leaving import leave, limit_wait_for_threads
 
 _CHUNK = 1 << 20
 _CHUNKS_AHEAD = 8
 # Once the coordinator has gone, how long a plugin may keep the loop from noticing.
 _BLOCKED_SECONDS = 3.0
-_EXIT_SECONDS = 1.0
 
 
 class _Pipes:
@@ -77,6 +74,7 @@ async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
     loop, worker = asyncio.get_running_loop(), Worker(folder, pipes.write)
     catch_plugin_output(worker.mask, has_screen=False)
     ended, room = asyncio.Event(), threading.Semaphore(_CHUNKS_AHEAD)
+    noticed = threading.Event()
     faults: list[str] = []
 
     def take(chunk: bytes, had_room: bool) -> None:
@@ -95,8 +93,7 @@ async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
             # A busy loop slows the sender, but must not keep the end of the input from being seen.
             loop.call_soon_threadsafe(take, chunk, room.acquire(timeout=0.5))
         loop.call_soon_threadsafe(ended.set)
-        time.sleep(_BLOCKED_SECONDS)
-        if not ended.is_set():
+        if not noticed.wait(_BLOCKED_SECONDS):
             blocked = phrase("A plugin blocked the worker, so its services were not disposed")
             os._exit(_wind_up(cleanup, [blocked]))
 
@@ -104,11 +101,11 @@ async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
     threading.Thread(target=listen, daemon=True).start()
     pipes.write(GREETING + __version__.encode() + b"\n")
     await ended.wait()
+    noticed.set()
     return faults + await worker.close()
 
 
 def main() -> NoReturn:
-    gc.freeze()
     pipes = _Pipes()
     cleanup = ExitStack()
     folder = cleanup.enter_context(work_folder(Path(tempfile.gettempdir()).resolve())) / "fishtools-worker"
@@ -118,10 +115,7 @@ def main() -> NoReturn:
     except BaseException:
         faults = [traceback.format_exc(limit=-3)]
     code = _wind_up(cleanup, faults)
-    # An ordinary exit waits for every thread, and a call that was abandoned may still hold one.
-    deadline = threading.Timer(_EXIT_SECONDS, os._exit, [code])
-    deadline.daemon = True
-    deadline.start()
+    limit_wait_for_threads()
     leave(code)
 
 

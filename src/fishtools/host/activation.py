@@ -14,11 +14,10 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequenc
 from itertools import islice
 from typing import Any, Literal, Protocol, TypedDict, get_args
 
-from fishtools_sdk import ActionError
 from fishtools_sdk.words import listed, phrase, rewritten, term
 
 from ..cancellation import Waker
-from ..errors import message_of
+from ..errors import OwnError, message_of
 from ..graphs import reachable
 from ..manifest import Service
 from ..values import JsonObject, as_text, plain
@@ -39,7 +38,7 @@ class ConnectionStatus(TypedDict):
     since: str
 
 
-class ServiceFailed(ActionError):
+class ServiceFailed(OwnError):
     def __init__(self, service: Service, happened: str, cause: BaseException | None = None) -> None:
         told = phrase("The service {service} {happened}", service=service, happened=happened)
         super().__init__(phrase("{label}: {text}", label=told, text=message_of(cause)) if cause else told)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fishtools_sdk import Plugin
+from fishtools_sdk._fresh import fresh_functions
 from fishtools_sdk._signature import read_signature
 from fishtools_sdk.words import clauses, phrase, rewritten
 
@@ -32,7 +33,6 @@ class Function:
         *,
         is_instant: bool = False,
         borrows: bool = False,
-        is_fresh: bool = False,
     ) -> None:
         signature = read_signature(function, plugin.declarations.config)
         self.call = function
@@ -50,7 +50,7 @@ class Function:
         self.is_async = inspect.iscoroutinefunction(function)
         self.is_instant = is_instant
         self.borrows = borrows
-        self.is_fresh = is_fresh
+        self.is_fresh = function in fresh_functions
 
     def arguments(self, inputs: JsonObject) -> Arguments:
         # An explicit schema may leave optional what Python requires.
@@ -116,6 +116,5 @@ class LoadedPlugin:
                 self,
                 is_instant=options.get("instant", False),
                 borrows=options.get("borrows", False),
-                is_fresh=options.get("fresh", False),
             )
         return function

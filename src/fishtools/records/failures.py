@@ -49,6 +49,6 @@ def explanation(progress: Progress, error: RunError, *, verbose: bool = False) -
             text += f"\n{tr('Last lines of {stream}:', stream=name)}\n" + "\n".join(
                 f"  {line}" for line in last_lines
             )
-    if verbose and error.traceback and "Traceback" in error.traceback:
+    if verbose and error.traceback and error.was_raised:
         text += "\n" + error.traceback
     return text

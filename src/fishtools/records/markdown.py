@@ -82,7 +82,7 @@ def _error(label: str, error: RunError, seq: int) -> str:
     text = _block(label, "\n".join(lines), seq)
     if error.details:
         text += _value(tr("Details:"), error.details, seq)
-    if not error.expected and error.traceback and "Traceback" in error.traceback:
+    if error.traceback and error.was_raised and not error.expected:
         text += _block(tr("Traceback:"), error.traceback, seq, 4 * LONGEST_VALUE)
     return text
 

@@ -110,8 +110,7 @@ class SecretSteps:
         message = error.message
         if message not in self._messages:
             # Python's own exceptions quote whatever they were given.
-            crashed = "Traceback" in (error.traceback or "")
-            rest = r"(?s)(: |\n).+" if crashed else r"(?s)(\n).+"
+            rest = r"(?s)(: |\n).+" if error.was_raised else r"(?s)(\n).+"
             self._messages[message] = _cut(message, rest)
         details = error.details
         if type(details) is dict:

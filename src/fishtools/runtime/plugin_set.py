@@ -216,6 +216,10 @@ class PluginSet(LoadedPlugins):
     def unload(self, keeping: Iterable[str]) -> None:
         """Forget plugins' modules, even unchanged ones, which may have imported a changed one."""
         kept = set(keeping)
+        if any(self._origin(plugin).path for plugin in self.loaded):
+            from ..host.open_files import flush_open_files
+
+            flush_open_files()
         for plugin, installed in self.catalog.installed.items():
             if installed.origin and plugin not in kept and installed.origin not in in_use:
                 forget(installed.origin)

@@ -12,7 +12,7 @@ from typing import Any
 import fastjsonschema
 from attrs import frozen
 
-from fishtools_sdk.words import listed, phrase
+from fishtools_sdk.words import joined, listed, phrase, term
 
 from ..values import Path, as_text, dotted, in_words, kind_of
 from .subschemas import Subschema, resolve_pointer
@@ -194,7 +194,8 @@ def _explain(error: Any) -> Mismatch:
     if error.rule == "enum":
         return Mismatch(path, phrase("must be one of: {choices}", choices=listed(map(as_text, rule))))
     if error.rule == "pattern" and (examples := error.definition.get("examples")):
-        return Mismatch(path, phrase("must be written like these: {examples}", examples=listed(examples)))
+        either = joined(term("between choices", " or "), examples)
+        return Mismatch(path, phrase("must be written like {examples}", examples=either))
     if error.rule == "format":
         return Mismatch(
             path,

@@ -11,6 +11,7 @@ import urllib.request
 
 from tests.support.cli import fst_json, fst_process, start_fst, wait_until
 from tests.support.hosting import Host, only_alone
+from tests.support.open_files import LEAVES_FILES_OPEN, lost_in
 
 from fishtools.cli.background import channel_of
 
@@ -97,6 +98,21 @@ def test_call_that_ignores_its_cancellation_ends_with_a_restart_of_the_host(prob
     client.communicate()
     wait_until(lambda: channel_of(probed.root) not in ("", old))
     assert (client.returncode, probed.look()["pid"]) == (130, host.pid)
+
+
+def test_host_that_restarts_first_writes_what_plugins_have_left_open(probed, fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    fst.close()
+    host = probed.start()
+    fst_json("call", "audit:note", "-i", f"folder={probed.root}", cwd=probed.root)
+    assert "global" in lost_in(probed.root)
+    old, client = channel_of(probed.root), start_fst("call", "probe:never_end", cwd=probed.root)
+    wait_until(lambda: "stuck" in probed.journal)
+    client.send_signal(signal.SIGINT)
+    client.communicate()
+    wait_until(lambda: channel_of(probed.root) not in ("", old))
+    # Python runs no finalizer of what the abandoned call still holds.
+    assert (set(lost_in(probed.root)) - {"finalizer"}, probed.look()["pid"]) == (set(), host.pid)
 
 
 def test_edited_code_reaches_the_next_run_even_while_another_is_in_flight(probed, host):

@@ -21,7 +21,7 @@ from tests.runs.remote.driving import (
 from tests.servers.driving import failure, output
 from tests.support import notes
 from tests.support.cli import fst_process
-from tests.support.open_files import LEAVES_FILES_OPEN
+from tests.support.open_files import LEAVES_FILES_OPEN, lost_in
 from tests.support.workflows import ref, statuses
 
 from fishtools.errors import CleanupFailed, Failure
@@ -58,7 +58,16 @@ def test_files_that_a_plugin_leaves_open_are_flushed_when_its_worker_ends(piped,
     set_up(piped, pipes=PIPES, audit={"path": "plugins/audit.py"})
     outputs(piped.run(write(piped, call("audit:note", ON, folder=str(tmp_path)))))
     piped.close()
-    assert [(tmp_path / name).read_text() for name in ("global", "member", "atexit")] == ["noted"] * 3
+    assert lost_in(tmp_path) == []
+
+
+def test_a_worker_says_which_thread_it_gave_up_waiting_for(piped):
+    piped.write("plugins/audit.py", LEAVES_FILES_OPEN)
+    set_up(piped, pipes=PIPES, audit={"path": "plugins/audit.py"})
+    notes.shared["python"] = python_after("from fishtools.cli import leaving; leaving.THREAD_SECONDS = 0.2")
+    outputs(piped.run(write(piped, call("audit:never_end", ON))))
+    with pytest.raises(CleanupFailed, match=r"thread, endless, has not ended in 0\.2 s"):
+        piped.close()
 
 
 def test_a_bound_option_is_validated_at_the_call(piped):

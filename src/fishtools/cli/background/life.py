@@ -8,10 +8,10 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, cast
+from typing import TYPE_CHECKING, cast
 
 import psutil
 
@@ -27,6 +27,7 @@ from ...process.posix import start_detached
 from ...project import Project
 from ...runs.step import RUN_ID_VARIABLE
 from ..context import Invocation
+from ..leaving import limit_wait_for_threads
 from ..streams import err
 from . import address_file, channel_of
 
@@ -203,8 +204,19 @@ def be_host(invocation: Invocation, project: Project, words: Sequence[str], opti
     for host in hosts:
         host.flush_strays()
         _end_process_group()
-        if host.wants_restart:
-            _restart(_command(project, words), variables)
+        limit_wait_for_threads(_restart(_command(project, words), variables) if host.wants_restart else None)
+
+
+def _restart(command: list[str], variables: dict[str, str]) -> Callable[[], None]:
+    """What becomes a new host. It reads no global, since it is called when Python has emptied the modules."""
+    log, dup2, execve = os.dup(err.fileno()), os.dup2, os.execve
+
+    def restart() -> None:
+        for descriptor in (1, 2):
+            dup2(log, descriptor)
+        execve(command[0], command, variables)
+
+    return restart
 
 
 def _end_process_group() -> None:
@@ -212,9 +224,3 @@ def _end_process_group() -> None:
     if os.getsid(0) == os.getpid():
         signal.signal(signal.SIGTERM, lambda number, frame: None)
         os.killpg(0, signal.SIGTERM)
-
-
-def _restart(command: list[str], variables: dict[str, str]) -> NoReturn:
-    for descriptor in (1, 2):
-        os.dup2(err.fileno(), descriptor)
-    os.execve(command[0], command, variables)

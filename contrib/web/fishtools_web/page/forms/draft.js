@@ -10,6 +10,12 @@ const PAUSE_MS = 400;
 const ADDING = ["add", "add_step", "add_option"];
 const STALE = ["draft.outdated", "draft.closed", "draft.changed-on-disk"];
 
+/** The box that has the focus, if any, and its text. @returns {[Element | null, unknown]} */
+function typingPlace() {
+  const box = document.activeElement;
+  return box?.matches("input, textarea") ? [box, Reflect.get(box, "value")] : [null, null];
+}
+
 export class Draft {
   /** The step whose form is shown. "" is the draft's own form. */
   step = "";
@@ -19,8 +25,8 @@ export class Draft {
   secretsTaken = new Map();
   /** The field that was just added, to be given the focus. @type {Path | null} */
   added = null;
-  /** What had the focus when the latest edit was asked for. @type {Element | null} */
-  askedFrom = null;
+  /** Whether the person has typed in a box, or gone to one, since the latest edit was asked for. */
+  hasTypedOn = () => false;
   /** The view in which the whole text is typed. @type {import("../editor/yaml.js").YamlView | null} */
   text = null;
   /** Whether the project no longer has its file. */
@@ -163,7 +169,11 @@ export class Draft {
    */
   apply(operation) {
     const { path, step, after, into } = operation;
-    this.askedFrom = document.activeElement;
+    const [box, text] = typingPlace();
+    this.hasTypedOn = () => {
+      const [boxNow, textNow] = typingPlace();
+      return boxNow !== null && (boxNow !== box || textNow !== text);
+    };
     const seen = path ? this.view.form.revision : step || after || into ? this.view.revision : null;
     return this.inTurn(() => this.#apply(operation, seen ?? this.view.revision));
   }

@@ -139,8 +139,6 @@ export function drawForm(container, draft, disabled = false) {
   const added =
     draft.added && container.querySelector(`[data-path="${CSS.escape(draft.added.join("."))}"] :is(input, button)`);
   // A slow answer must not take the keys from a box that the person has gone on to.
-  const typesElsewhere =
-    document.activeElement !== draft.askedFrom && document.activeElement?.matches("input, textarea");
-  if (added instanceof HTMLElement && !typesElsewhere) added.focus();
+  if (added instanceof HTMLElement && !draft.hasTypedOn()) added.focus();
   draft.added = null;
 }

@@ -10,7 +10,7 @@ ROWS = [{"id": at, "name": f"row {at}"} for at in range(5000)]
 PLUGIN = """
     from typing import Any
     from fishtools_sdk import ActionError, Plugin, Secret
-    from fishtools_sdk._fresh import fresh
+    from fishtools_sdk._official import fresh
 
     plugin = Plugin("rows")
     kept = []

@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Annotated, Any, cast
 
 from fishtools_sdk import Inject, LiteralOnly, Plugin, Scope, Step, __version__
-from fishtools_sdk._fresh import fresh
+from fishtools_sdk._official import fresh
 from fishtools_sdk.records import Changes, Records
 from fishtools_sdk.statements import Params, Request
 from fishtools_sdk.transactions import COMMIT_TIMEOUT, SqlService, Transaction, run_transaction

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 from fishtools_sdk import ActionError, Schema, Step
-from fishtools_sdk._fresh import fresh
+from fishtools_sdk._official import fresh
 from fishtools_sdk.decoding import parse_json
 from fishtools_sdk.files import Destination, Mode
 from fishtools_sdk.words import phrase

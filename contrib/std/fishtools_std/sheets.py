@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
 from fishtools_sdk import Schema
-from fishtools_sdk._fresh import fresh
+from fishtools_sdk._official import fresh
 from fishtools_sdk.files import Destination
 
 from .declaration import plugin

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fishtools_sdk import Plugin
-from fishtools_sdk._fresh import fresh_functions
+from fishtools_sdk._official import fresh_functions, import_later_modules
 from fishtools_sdk._signature import read_signature
 from fishtools_sdk.words import clauses, phrase, rewritten
 
@@ -109,6 +109,8 @@ class LoadedPlugin:
 
     def function(self, name: str, *, provider: bool = False) -> Function:
         if (function := self._functions.get((provider, name))) is None:
+            if not provider:
+                import_later_modules(self.declarations, name)
             table = self.declarations.services if provider else self.declarations.actions
             options = table[name].options
             function = self._functions[provider, name] = Function(

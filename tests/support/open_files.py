@@ -32,10 +32,11 @@ async def write(folder: str) -> None:
 
 @plugin.action
 async def note(folder: str) -> None:
-    global journal
+    global journal, last
     await write(folder)
     journal = Journal(f"{folder}/finalizer")
-    atexit.register(pathlib.Path(folder, "atexit").write_text, '"noted"')
+    last = open(f"{folder}/atexit", "w")
+    atexit.register(lambda: last.write('"noted"'))
     threading.Thread(target=write_late, args=[pathlib.Path(folder, "thread")]).start()
 
 @plugin.action

@@ -21,6 +21,14 @@ THREAD_SECONDS = 30.0
 _last_acts: list[Callable[[], object]] = []
 
 
+# Registered before any plugin's handler, so it runs after them.
+@atexit.register
+def _flush_plugins_files() -> None:
+    """A daemon thread may keep them from ever being closed."""
+    if ever_imported:
+        flush_open_files()
+
+
 class _LastAct:
     def __init__(self, act: Callable[[], object]) -> None:
         self._act = act
@@ -65,8 +73,6 @@ def leave(code: int) -> NoReturn:
     """Exit, which waits for plugins' threads, runs their `atexit` handlers, and closes their files."""
     if ever_imported:
         gc.unfreeze()
-        # This runs once plugins' threads have ended. A daemon thread may keep their files from being closed.
-        atexit.register(flush_open_files)
         # fst's own handlers need its loop, which has closed.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)

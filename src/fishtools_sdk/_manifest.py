@@ -11,7 +11,6 @@ from typing import Any, NotRequired, TypedDict, TypeVar, get_args, get_origin
 from ._docstrings import read_docstring
 from ._errors import DeclarationError
 from ._hints import JsonSchema, SchemaBuilder, is_record
-from ._official import import_later_modules
 from ._plugin import CommandJson, Declared, Environment, Plugin
 from ._signature import ExecutorBase, Signature, read_signature
 
@@ -57,7 +56,6 @@ class ServiceJson(TypedDict):
 
 def describe(plugin: Plugin) -> dict[str, Any]:
     """The manifest of a plugin. Raises DeclarationError, naming the action or service at fault."""
-    import_later_modules(plugin)
     actions = _each(plugin, "action", plugin.actions, _action)
     manifest = {
         "formatVersion": FORMAT_VERSION,

@@ -1,16 +1,18 @@
 """A large value is shared, encoded and searched once. Nothing about it may differ from a small one."""
 
 import json
+import pkgutil
 
 import pytest
 
+from fishtools.host import loaded
+from fishtools.host.fresh_outputs import FRESH_FUNCTIONS
 from fishtools.large_values import LargeValues
 
 ROWS = [{"id": at, "name": f"row {at}"} for at in range(5000)]
 PLUGIN = """
     from typing import Any
     from fishtools_sdk import ActionError, Plugin, Secret
-    from fishtools_sdk._official import fresh
 
     plugin = Plugin("rows")
     kept = []
@@ -33,7 +35,6 @@ PLUGIN = """
         return {"it": Secret("row 4321")}
 
     @plugin.action
-    @fresh
     def make(last: Any) -> dict:
         kept.append([*({"id": at, "name": f"row {at}"} for at in range(5000)), last])
         return {"rows": kept[-1], "few": (1, 2)}
@@ -49,7 +50,8 @@ PLUGIN = """
 
 
 @pytest.fixture
-def run(fst):
+def run(fst, monkeypatch):
+    monkeypatch.setattr(loaded, "FRESH_FUNCTIONS", {*FRESH_FUNCTIONS, "rows.make"})
     fst.add(fst.write("rows.py", PLUGIN))
 
     def run(*steps, rows=ROWS, **outputs):
@@ -89,6 +91,12 @@ def test_fresh_output_is_not_copied_and_is_recorded_as_any_other(run, last, is_s
         json.loads((result.run_dir / "result.json").read_bytes())["steps"][0]["output"]
         == result.output["made"]
     )
+
+
+@pytest.mark.parametrize("name", sorted(FRESH_FUNCTIONS))
+def test_each_function_with_a_fresh_output_goes_by_that_name(name):
+    function = pkgutil.resolve_name(name)
+    assert f"{function.__module__}.{function.__name__}" == name
 
 
 def test_secret_in_a_fresh_output_is_found(run):

@@ -5,7 +5,6 @@ from contextlib import aclosing
 from typing import Annotated, Any, cast
 
 from fishtools_sdk import Inject, LiteralOnly, Plugin, Scope, Step, __version__
-from fishtools_sdk._official import fresh
 from fishtools_sdk.records import Changes, Records
 from fishtools_sdk.statements import Params, Request
 from fishtools_sdk.transactions import COMMIT_TIMEOUT, SqlService, Transaction, run_transaction
@@ -63,7 +62,6 @@ async def execute(
 
 
 @plugin.action(examples=[{"sql": "SELECT text FROM notes LIMIT ?", "params": [10]}])
-@fresh
 async def query(
     sql: Annotated[str, LiteralOnly],
     databases: Shared,

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 from fishtools_sdk import ActionError, Schema, Step
-from fishtools_sdk._official import fresh
 from fishtools_sdk.decoding import parse_json
 from fishtools_sdk.files import Destination, Mode
 from fishtools_sdk.words import phrase
@@ -90,7 +89,6 @@ def render(template: Path, step: Step, values: dict[str, Any] | None = None) -> 
 
 
 @plugin.action(read_only=True, examples=[{"path": "metrics.json"}])
-@fresh
 def read_json(path: Path) -> Value:
     """Read a JSON file.
 

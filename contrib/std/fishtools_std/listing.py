@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, Literal, TypedDict
 
 from fishtools_sdk import ActionError, Schema, Step
-from fishtools_sdk._official import fresh
 from fishtools_sdk.files import DRAFTS_PREFIX
 from fishtools_sdk.patterns import Patterns
 from fishtools_sdk.words import phrase, term
@@ -62,7 +61,6 @@ class Listing(TypedDict):
     tags=["find", "search", "wildcard"],
     examples=[{"path": "data", "pattern": "**/*.csv", "exclude": ["**/tmp"]}],
 )
-@fresh
 def glob(
     path: Path,
     step: Step,

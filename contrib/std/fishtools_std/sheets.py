@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
 from fishtools_sdk import Schema
-from fishtools_sdk._official import fresh
 from fishtools_sdk.files import Destination
 
 from .declaration import plugin
@@ -34,7 +33,6 @@ class Sheet(TypedDict):
     tags=["spreadsheet"],
     examples=[{"path": "sales.csv", "types": {"amount": "number"}}],
 )
-@fresh
 def read_csv(
     path: Path,
     types: dict[str, Literal["text", "number", "date"]] | None = None,

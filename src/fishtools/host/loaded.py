@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from fishtools_sdk import Plugin
-from fishtools_sdk._official import fresh_functions, import_later_modules
 from fishtools_sdk._signature import read_signature
 from fishtools_sdk.words import clauses, phrase, rewritten
 
@@ -16,6 +15,7 @@ from ..errors import Failure
 from ..manifest import Manifest, differences
 from ..schema.preparing import Preparer, mentions
 from ..values import JsonObject, printable
+from .fresh_outputs import FRESH_FUNCTIONS
 from .importing import noting_secrets
 from .structuring import Structurer, simplified
 
@@ -50,7 +50,7 @@ class Function:
         self.is_async = inspect.iscoroutinefunction(function)
         self.is_instant = is_instant
         self.borrows = borrows
-        self.is_fresh = function in fresh_functions
+        self.is_fresh = f"{function.__module__}.{getattr(function, '__name__', '')}" in FRESH_FUNCTIONS
 
     def arguments(self, inputs: JsonObject) -> Arguments:
         # An explicit schema may leave optional what Python requires.
@@ -109,8 +109,6 @@ class LoadedPlugin:
 
     def function(self, name: str, *, provider: bool = False) -> Function:
         if (function := self._functions.get((provider, name))) is None:
-            if not provider:
-                import_later_modules(self.declarations, name)
             table = self.declarations.services if provider else self.declarations.actions
             options = table[name].options
             function = self._functions[provider, name] = Function(

@@ -136,7 +136,6 @@ async def launch(
     def prepare_and_load() -> Prepared:
         prepared = prepare(plugins)
         plugins.load(prepared.planned.plugins)
-        plugins.ready_actions(prepared.planned.plan.actions)
         keep_load_secrets(plugins)
         origin = prepared.origin
         if not prepared.resumption:

@@ -166,12 +166,6 @@ class PluginSet(LoadedPlugins):
             self._load(plugin, is_official=self._origin(plugin).path is None)
             self.import_faults.pop(plugin, None)
 
-    def ready_actions(self, ids: Iterable[str]) -> None:
-        """Do now what would otherwise hold up the loop at each action's first call."""
-        for plugin, _, name in (id.rpartition(":") for id in ids):
-            if plugin in self.loaded:
-                self.loaded[plugin].function(name)
-
     def _origin(self, plugin: str) -> Origin:
         origin = self.catalog.installed[plugin].origin
         assert origin

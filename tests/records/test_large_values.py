@@ -39,6 +39,9 @@ PLUGIN = """
         kept.append([*({"id": at, "name": f"row {at}"} for at in range(5000)), last])
         return {"rows": kept[-1], "few": (1, 2)}
 
+    # A plugin file's module gets a private name, which the list of fresh outputs could not know.
+    make.__module__ = "rows"
+
     @plugin.action(borrows=True)
     def is_kept(rows: Any) -> dict:
         return {"is": rows is kept[-1]}

@@ -118,13 +118,25 @@ def test_file_that_a_plugin_leaves_open_is_flushed_when_its_code_is_swapped(fst)
 
 def test_term_ends_fst_while_it_waits_for_a_plugins_thread(fst):
     fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
-    process = start_fst("call", "audit:never_end", cwd=fst.root)
+    process = start_fst("call", "audit:never_end", "-i", f"folder={fst.root}", cwd=fst.root)
     with process, ExitStack() as stack:
         stack.callback(process.kill)
         next(line for line in process.stderr if "Record:" in line)
         wait_until(lambda: not int(re.search(r"SigCgt:\s*(\w+)", status_of(process))[1], 16) & 1 << 14)
         process.terminate()
         assert process.wait(30) == -signal.SIGTERM
+    assert "global" not in lost_in(fst.root)
+
+
+def test_file_that_a_blocking_plugin_leaves_open_is_flushed_however_many_signals_come(fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    process = start_fst("call", "audit:block", "-i", f"folder={fst.root}", cwd=fst.root)
+    with process, ExitStack() as stack:
+        stack.callback(process.kill)
+        wait_until((fst.root / "blocking").exists)
+        wait_until(lambda: process.terminate() or process.poll() is not None)
+    assert process.returncode == 130
+    assert "global" not in lost_in(fst.root)
 
 
 def status_of(process):

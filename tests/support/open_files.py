@@ -40,7 +40,14 @@ async def note(folder: str) -> None:
     threading.Thread(target=write_late, args=[pathlib.Path(folder, "thread")]).start()
 
 @plugin.action
-async def never_end() -> None:
+async def block(folder: str) -> None:
+    await write(folder)
+    pathlib.Path(folder, "blocking").touch()
+    time.sleep(600)
+
+@plugin.action
+async def never_end(folder: str) -> None:
+    await write(folder)
     threading.Thread(target=threading.Event().wait, name="endless").start()
 """
 

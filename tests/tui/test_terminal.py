@@ -27,7 +27,8 @@ def scribble() -> None:
 
 @plugin.action
 async def block() -> None:
-    open("blocking", "w").close()
+    file = open("blocking", "w")
+    file.write("noted")
     time.sleep(60)
 """
 SLOW = 'steps: [{id: wait, action: "std:sleep", with: {seconds: 600}}]'
@@ -98,3 +99,4 @@ def test_the_terminal_is_restored_even_when_a_plugin_blocks_the_loop(folder, ter
         with suppress(psutil.NoSuchProcess):
             terminal.process.terminate()
     terminal.assert_restored(130)
+    assert (folder.root / "blocking").read_text() == "noted"

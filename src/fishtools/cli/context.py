@@ -14,6 +14,7 @@ import click
 
 from ..app.application import App
 from ..errors import Refused
+from ..host.open_files import exit_at_once
 from ..records.masking import Masker
 from .streams import DescriptorMask, catch_plugin_output, err, out
 
@@ -74,14 +75,13 @@ class Signals:
                 end.close()
 
     def _receive(self, number: int, frame: object) -> None:
-        self._count += 1
+        # A later signal may interrupt this handler, and count on.
+        count = self._count = self._count + 1
         if number == signal.SIGINT:
             self._interrupt_runs()
-        if self._count > 2:
+        if count == 3:
             # The way out when a plugin blocks the loop. The process watcher ends what was started.
-            import os
-
-            os._exit(CANCELLED)
+            exit_at_once(CANCELLED)
         if not self._loop.is_closed():
             self._loop.call_soon_threadsafe(lambda: self.handler())
 

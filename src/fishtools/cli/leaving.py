@@ -73,6 +73,9 @@ def leave(code: int) -> NoReturn:
     """Exit, which waits for plugins' threads, runs their `atexit` handlers, and closes their files."""
     if ever_imported:
         gc.unfreeze()
+        if any(not thread.daemon for thread in threading.enumerate()[1:]):
+            # A signal may end the wait for those threads.
+            flush_open_files()
         # fst's own handlers need its loop, which has closed.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)

@@ -16,6 +16,7 @@ from typing import NoReturn
 from fishtools_sdk.files import work_folder
 from fishtools_sdk.words import phrase
 
+from ..host.open_files import exit_at_once
 from .leaving import leave, limit_wait_for_threads
 
 _CHUNK = 1 << 20
@@ -95,7 +96,7 @@ async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
         loop.call_soon_threadsafe(ended.set)
         if not noticed.wait(_BLOCKED_SECONDS):
             blocked = phrase("A plugin blocked the worker, so its services were not disposed")
-            os._exit(_wind_up(cleanup, [blocked]))
+            exit_at_once(_wind_up(cleanup, [blocked]))
 
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(ended.set))
     threading.Thread(target=listen, daemon=True).start()

@@ -14,6 +14,7 @@ from typing import TextIO
 from fishtools_sdk.words import plural, say
 
 from ..app.application import App
+from ..host.open_files import exit_at_once
 from ..runs.calls import RunCalls
 from .workbench import Workbench
 
@@ -82,11 +83,12 @@ class _Signals:
                 signal.signal(number, self._receive)
 
     def _receive(self, number: int, frame: object) -> None:
-        self.count += 1
+        # A later signal may interrupt this handler, and count on.
+        count = self.count = self.count + 1
         self.is_terminated |= number != signal.SIGINT
-        if self.count > 2:
+        if count == 3:
             self._restore()
-            os._exit(CANCELLED)
+            exit_at_once(CANCELLED)
         if not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._leave)
 

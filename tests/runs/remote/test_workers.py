@@ -61,11 +61,22 @@ def test_files_that_a_plugin_leaves_open_are_flushed_when_its_worker_ends(piped,
     assert lost_in(tmp_path) == []
 
 
-def test_a_worker_says_which_thread_it_gave_up_waiting_for(piped):
+def test_a_file_that_a_plugin_leaves_open_is_flushed_though_it_blocks_its_worker(piped, tmp_path, monkeypatch):
+    monkeypatch.setattr(dispatch, "_ANSWER_SECONDS", 0.3)
+    piped.write("plugins/audit.py", LEAVES_FILES_OPEN)
+    set_up(piped, pipes=PIPES, audit={"path": "plugins/audit.py"})
+    first, blocking = call("std:set", ON, value=1), call("audit:block", ON, folder=str(tmp_path))
+    assert "did not end the call" in failure(piped.run(write(piped, first, blocking | {"timeout": 0.5})))
+    with pytest.raises(CleanupFailed, match="A plugin blocked the worker"):
+        piped.close()
+    assert "global" not in lost_in(tmp_path)
+
+
+def test_a_worker_says_which_thread_it_gave_up_waiting_for(piped, tmp_path):
     piped.write("plugins/audit.py", LEAVES_FILES_OPEN)
     set_up(piped, pipes=PIPES, audit={"path": "plugins/audit.py"})
     notes.shared["python"] = python_after("from fishtools.cli import leaving; leaving.THREAD_SECONDS = 0.2")
-    outputs(piped.run(write(piped, call("audit:never_end", ON))))
+    outputs(piped.run(write(piped, call("audit:never_end", ON, folder=str(tmp_path)))))
     with pytest.raises(CleanupFailed, match=r"thread, endless, has not ended in 0\.2 s"):
         piped.close()
 

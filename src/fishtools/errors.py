@@ -6,9 +6,8 @@ from collections.abc import Iterable
 
 from attrs import evolve, frozen
 
-from fishtools_sdk import ActionError
-from fishtools_sdk._application import CleanupFailed as CleanupFailed
-from fishtools_sdk._application import Refusal
+from fishtools_sdk import ActionError, Refusal
+from fishtools_sdk import CleanupFailed as CleanupFailed
 from fishtools_sdk.words import Phrase as Phrase
 from fishtools_sdk.words import clauses, joined, listed, rewritten, sentences, term
 from fishtools_sdk.words import phrase as phrase

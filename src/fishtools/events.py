@@ -31,6 +31,7 @@ _ERROR_KEYS = (
 Status = Literal["succeeded", "skipped", "failed", "cancelled", "stopped"]
 # The statuses of a run that was due and never began.
 Unrun = Literal["refused", "missed"]
+UNRUN = get_args(Unrun)
 Level = Literal["info", "warning", "error"]
 
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from attrs import field, frozen
 
@@ -14,11 +14,12 @@ from fishtools_sdk.sharing import make_shared_folder, user_id
 from fishtools_sdk.words import phrase
 
 from .cache import Cache, digest, make_state_folder
-from .documents import parse
-from .documents.nodes import Mapping, Node
 from .errors import Problem, Refused, problem
 from .files import read_limited
 from .values import seconds
+
+if TYPE_CHECKING:
+    from .documents.nodes import Node
 
 PROJECT_FILE = "fishtools.yaml"
 LOCK_FILE = "fishtools.lock"
@@ -186,10 +187,6 @@ class Project:
         return settings
 
 
-def _child(node: Node | None, key: str) -> Node | None:
-    return node.entries.get(key) if isinstance(node, Mapping) else None
-
-
 def _bytes(size: str) -> int:
     """0 for what is no size."""
     if not (match := re.fullmatch(r"(?i)(\d{1,15}(?:\.\d+)?) ?(?:([kmg])(i?))?b", size)):
@@ -199,7 +196,8 @@ def _bytes(size: str) -> int:
 
 
 def parse_settings(content: bytes) -> Settings:
-    from .documents.nodes import line_at
+    from .documents import parse
+    from .documents.nodes import line_at, node_at
     from .schema.reading import Reader
     from .schema.shape import Shape
 
@@ -255,7 +253,7 @@ def parse_settings(content: bytes) -> Settings:
     plugins = {
         id: PluginEntry(
             entry.get("path"),
-            _child(_child(_child(root, "plugins"), id), "config"),
+            node_at(root, ("plugins", id, "config")),
             line_at(root, ("plugins", id))[0],
             entry.get("package"),
             entry.get("environments", {}),

@@ -41,7 +41,6 @@ _KIND_WORDS = {
     "array": phrase("a list"),
     "object": phrase("a mapping"),
 }
-_DURATION = re.compile(r"(\d+\.?\d*|\.\d+) ?(ms|s|m|h)?", re.ASCII)
 _as_json_text = json.JSONEncoder(ensure_ascii=False).encode
 _ONLY_PLAIN = (
     orjson.OPT_PASSTHROUGH_SUBCLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
@@ -146,7 +145,7 @@ def as_text(value: Any) -> str:
 
 def seconds(duration: str) -> float | None:
     """The length of `30`, `500ms`, `30s`, `5m` or `2h`; None for anything else."""
-    match = _DURATION.fullmatch(duration[:40])
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(ms|s|m|h)?", duration[:40], re.ASCII)
     return float(match[1]) * _SECONDS[match[2]] if match and len(duration) <= 40 else None
 
 

@@ -1,22 +1,9 @@
 """What a Fishtools plugin imports: declarations, markers and the protocols of what the host supplies."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ._application import (
-    Application,
-    CleanupFailed,
-    Configured,
-    Editor,
-    Facilities,
-    Gallery,
-    MaintenanceMode,
-    Packer,
-    Refusal,
-    Run,
-    RunResult,
-    Watching,
-)
-from ._errors import ActionError
+from ._errors import ActionError, CleanupFailed, Refusal
 from ._markers import AsText, Inject, LiteralOnly, LoggedByName, Schema, Secret
 from ._plugin import Environment, Plugin, Preset
 from ._process import Capture, ProcessOutput, ProcessResult
@@ -25,6 +12,18 @@ from ._version import __version__
 from ._volatile import Volatile
 
 if TYPE_CHECKING:
+    from ._application import (
+        Application,
+        Configured,
+        Editor,
+        Facilities,
+        Gallery,
+        MaintenanceMode,
+        Packer,
+        Run,
+        RunResult,
+        Watching,
+    )
     from .executors import Executor
 
 __all__ = [
@@ -68,9 +67,10 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        # Executor is imported on demand, since few runs use an executor.
-        if name != "Executor":
+        # The protocols of the application and of executors are imported on demand, since few runs use them.
+        if name not in __all__:
             raise AttributeError(f"module 'fishtools_sdk' has no attribute {name!r}")
-        from .executors import Executor
+        return getattr(import_module(".executors" if name == "Executor" else "._application", __name__), name)
 
-        return Executor
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

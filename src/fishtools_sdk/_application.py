@@ -11,6 +11,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, Protocol
 
+from ._errors import Refusal
 from ._supplied import Ui
 
 Json = dict[str, Any]
@@ -20,22 +21,6 @@ Inputs = Mapping[str, Any] | None
 Listener = Callable[[Json], None]
 # The keys that lead to a value in a plugin's config.
 Setting = tuple[str | int, ...]
-
-
-class Refusal(Exception):
-    """The application turned a request down, before anything ran or changed."""
-
-    def for_workbench(self) -> Refusal:
-        """The same refusal for someone who fills in forms, so without the command line's options or YAML."""
-        return self
-
-    def as_json(self) -> Json:
-        """The refusal as `--json` prints it: a `status`, and the `problems`."""
-        return {"status": "invalid", "problems": [{"file": None, "line": None, "message": str(self)}]}
-
-
-class CleanupFailed(Exception):
-    """Services could not be disposed."""
 
 
 class RunResult(Protocol):

@@ -1,3 +1,7 @@
+"""The errors that plugins raise and catch."""
+
+from __future__ import annotations
+
 from typing import Any
 
 
@@ -20,3 +24,19 @@ class ActionError(Exception):
 
 class DeclarationError(TypeError):
     """A plugin declares something that has no manifest."""
+
+
+class Refusal(Exception):
+    """The application turned a request down, before anything ran or changed."""
+
+    def for_workbench(self) -> Refusal:
+        """The same refusal for someone who fills in forms, so without the command line's options or YAML."""
+        return self
+
+    def as_json(self) -> dict[str, Any]:
+        """The refusal as `--json` prints it: a `status`, and the `problems`."""
+        return {"status": "invalid", "problems": [{"file": None, "line": None, "message": str(self)}]}
+
+
+class CleanupFailed(Exception):
+    """Services could not be disposed."""

@@ -10,8 +10,9 @@ from typing import Any, NotRequired, TypedDict, TypeVar, get_args, get_origin
 
 from ._docstrings import read_docstring
 from ._errors import DeclarationError
-from ._hints import JsonSchema, SchemaBuilder, is_record
+from ._hints import is_record
 from ._plugin import CommandJson, Declared, Environment, Plugin
+from ._schemas import JsonSchema, SchemaBuilder
 from ._signature import ExecutorBase, Signature, read_signature
 
 FORMAT_VERSION = 1

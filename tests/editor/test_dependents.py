@@ -3,7 +3,7 @@
 import pytest
 
 from fishtools.errors import Refused
-from fishtools.records.result import workflow_of
+from fishtools.records.run_summary import workflow_of
 from fishtools.records.selecting import selected
 
 JOB = "inputs:\n  n: {type: integer, default: 1}\nsteps:\n  - std:print: hi\n"

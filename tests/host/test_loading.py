@@ -10,7 +10,6 @@ from fishtools.host.loaded import LoadedPlugin
 from fishtools.install import official
 from fishtools.manifest import Manifest
 from fishtools_sdk._manifest import describe
-from fishtools_std import plugin as std
 
 
 @pytest.mark.parametrize("name", [*official.BUILT_IN, *official.OPTIONAL])
@@ -20,6 +19,7 @@ def test_official_plugin_ships_the_manifest_of_its_code(name):
 
 
 def test_code_that_differs_from_its_manifest_is_refused():
+    std, _ = import_plugin(Origin("fishtools_std"))
     data = copy.deepcopy(describe(std))
     data["actions"]["sleep"]["input"]["required"] = []
     with pytest.raises(Failure, match=r"actions\.sleep\.input\.required"):

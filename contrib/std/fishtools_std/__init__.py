@@ -1,7 +1,11 @@
 """The standard actions: values and messages, programs, files, folders and tables."""
 
-# Importing a module declares its actions.
-from . import asking, basics, files, folders, listing, merging, programs, sheets, tables  # noqa: F401
 from .declaration import plugin
+
+# Importing a module declares its actions. A run imports these in turn, until it has all that it calls.
+MODULES = (
+    *("basics", "programs", "files", "locking", "listing", "folders"),
+    *("asking", "memory", "merging", "tables", "sheets"),
+)
 
 __all__ = ["plugin"]

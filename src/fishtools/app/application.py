@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ..editor.editor import Editor
     from ..gallery import Gallery
     from ..records.history import History
-    from ..records.result import RunSummary
+    from ..records.run_summary import RunSummary
     from ..runs.commands import CommandEntry
     from ..runs.dry_run import DryRun
     from ..runs.facilities import Facilities

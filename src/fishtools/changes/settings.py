@@ -21,7 +21,7 @@ from ..install.layers import Layer, project_layers
 from ..install.secret_settings import settings_shape
 from ..install.variables import Variable
 from ..manifest import Manifest
-from ..runs.inputs import assigned, nested
+from ..runs.assignments import assigned, nested
 from ..schema.preparing import paths_where
 from ..schema.shape import Shape
 from .change import Change, Edit, installed_manifest

@@ -15,9 +15,9 @@ from ..app.application import App
 from ..documents.nodes import Scalar
 from ..errors import refusal
 from ..records.history import status_of
-from ..records.result import RunSummary
+from ..records.run_summary import RunSummary
 from ..records.text import status_word
-from ..runs.inputs import assigned
+from ..runs.assignments import assigned
 from ..schema.shape import Shape
 from .context import Invocation, complete_run, json_option, pass_invocation, runs_dir_option
 from .streams import err, out

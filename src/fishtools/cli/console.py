@@ -38,7 +38,7 @@ from .streams import Stream
 if TYPE_CHECKING:
     from ..process.loans import Loan
     from ..records.record import Record
-    from ..records.result import ResultJson
+    from ..records.run_summary import ResultJson
     from .status import Status
 
 _REDRAW_SECONDS = 0.1

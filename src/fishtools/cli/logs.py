@@ -16,10 +16,11 @@ from fishtools_sdk.words import ENGLISH, language, listed, phrase, say, term, tr
 from .. import files
 from ..app.application import App
 from ..errors import Refused, problem, refusal
+from ..events import UNRUN
 from ..records.event_words import with_words
 from ..records.history import LIVE, POLL_SECONDS, read_events, read_summary, status_of
 from ..records.record import MARKDOWN, RESULT
-from ..records.result import UNRUN, RunSummary
+from ..records.run_summary import RunSummary
 from ..records.selecting import selected
 from ..records.text import cut_to, duration, harmless, language_of_page, local_time, status_word
 from .context import (

@@ -19,7 +19,7 @@ from ..app.application import App
 from ..errors import refusal, suggest
 from ..files import shown
 from ..records.text import scope_word, source_word
-from ..runs.inputs import refuse_repeats
+from ..runs.assignments import refuse_repeats
 from ..schema.shape import Shape
 from ..values import JsonObject, as_text, encode
 from .context import Invocation, complete_plugin, json_option, pass_invocation

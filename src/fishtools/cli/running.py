@@ -10,7 +10,6 @@ import click
 from fishtools_sdk.words import phrase, say, term, tr
 
 from ..app.application import App
-from ..records.result import ResultJson
 from ..records.text import scope_word, source_word
 from ..runs.inputs import Given
 from ..runs.run import Run, RunResult, attended_by
@@ -32,6 +31,7 @@ from .streams import Stream
 
 if TYPE_CHECKING:
     from ..events import QuestionChanged
+    from ..records.run_summary import ResultJson
     from ..runs.dry_run import DryRun
     from ..runs.questions import OpenQuestion, Questions
     from .asking import TerminalQuestions

@@ -7,7 +7,7 @@ from fishtools_sdk.words import tr
 from ..events import RunError, StepRetrying
 from ..records.failures import explanation, trail
 from ..records.progress import Progress
-from ..records.result import ResultJson
+from ..records.run_summary import ResultJson
 from ..records.text import duration, harmless
 from .streams import Stream
 

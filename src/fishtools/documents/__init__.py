@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import Refused, problem
 from ..files import read_limited
-from .nodes import Node
+
+if TYPE_CHECKING:
+    from .nodes import Node
 
 
 def decode(content: bytes, label: str) -> str:

@@ -50,6 +50,13 @@ def line_at(node: Node, path: Path) -> tuple[int, bool]:
     return line, True
 
 
+def node_at(node: Node | None, keys: tuple[str, ...]) -> Node | None:
+    """The value that some keys lead to through mappings, if they do."""
+    for key in keys:
+        node = node.entries.get(key) if isinstance(node, Mapping) else None
+    return node
+
+
 def node_of(value: Any) -> Node:
     """JSON data as a document without lines."""
     if isinstance(value, dict):

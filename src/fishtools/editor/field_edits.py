@@ -24,7 +24,7 @@ from ..documents.editing import (
 )
 from ..documents.nodes import Mapping, Node, Scalar, node_of
 from ..errors import Problem, Refused, phrase, problem, refusal
-from ..runs.inputs import typed_node
+from ..runs.assignments import typed_node
 from ..schema.preparing import paths_where, with_defaults
 from ..schema.reading import Reader, about, invalid
 from ..schema.shape import Shape

@@ -158,13 +158,21 @@ def _drop_modules(origin: Origin) -> None:
     importlib.invalidate_caches()
 
 
-def import_plugin(origin: Origin) -> tuple[Plugin, str]:
-    """The Plugin object, and the folder that its resources are in."""
+def parts_of(origin: Origin) -> list[str]:
+    """The modules of an imported official plugin that can wait until one of their declarations is needed."""
+    names = () if origin.path else getattr(sys.modules[origin.module], "MODULES", ())
+    return [f"{origin.module}.{name}" for name in names]
+
+
+def import_plugin(origin: Origin, *, whole: bool = True) -> tuple[Plugin, str]:
+    """The Plugin object, and the folder that its resources are in. Only a `whole` one is sure to have its parts."""
     bind(origin)
     if origin.path is not None:
         ever_imported.add(origin.module)
     with noting_secrets():
         module = importlib.import_module(origin.module)
+    for part in parts_of(origin) if whole else ():
+        importlib.import_module(part)
     named = getattr(module, origin.attribute or "plugin", None)
     found = {value for value in vars(module).values() if isinstance(value, Plugin)}
     if not isinstance(named, Plugin) and (origin.attribute or len(found) != 1):

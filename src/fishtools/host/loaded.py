@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..manifest import Manifest, differences
 from ..schema.preparing import Preparer, mentions
 from ..values import JsonObject, printable
 from .fresh_outputs import FRESH_FUNCTIONS
-from .importing import noting_secrets
+from .importing import Origin, noting_secrets, parts_of
 from .structuring import Structurer, simplified
 
 # By parameter, what a plugin's function is called with.
@@ -86,10 +87,11 @@ class LoadedPlugin:
         manifest: Manifest,
         config: JsonObject,
         *,
-        is_official: bool = False,
+        official: Origin | None = None,
     ) -> None:
-        if not is_official:
+        if not official:
             _compare(manifest, declarations)
+        self._parts = parts_of(official) if official else []
         self.declarations = declarations
         self.folder = folder
         self.manifest = manifest
@@ -110,6 +112,9 @@ class LoadedPlugin:
     def function(self, name: str, *, provider: bool = False) -> Function:
         if (function := self._functions.get((provider, name))) is None:
             table = self.declarations.services if provider else self.declarations.actions
+            for part in self._parts:
+                if name not in table:
+                    import_module(part)
             options = table[name].options
             function = self._functions[provider, name] = Function(
                 table[name].function,

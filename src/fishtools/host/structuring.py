@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, ForwardRef, Literal, Union, get_args, get_origin
 
 from fishtools_sdk import Secret
-from fishtools_sdk._hints import SchemaBuilder, fields_of, is_record
+from fishtools_sdk._hints import fields_of, is_record
 from fishtools_sdk.words import phrase
 
 from ..errors import Failure, message_of
@@ -84,6 +84,8 @@ class Structurer:
 
     def _first_that_fits(self, value: Any, hint: Any) -> Any:
         """cattrs cannot tell apart the members of a union such as `str | list[str]`; their schemas can."""
+        from fishtools_sdk._schemas import SchemaBuilder
+
         options = []
         for option in get_args(hint):
             builder = SchemaBuilder()

@@ -7,18 +7,19 @@ import os
 from collections import ChainMap, abc
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import Factory, frozen
 
 from fishtools_sdk.words import phrase
 
-from .. import documents
-from ..documents.nodes import Mapping, Node, is_empty, node_of
 from ..errors import Refused, problem, suggest
 from ..files import absolute, too_new, unreadable
 from ..project import PROJECT_FILE, Project, Settings
 from ..values import JsonObject
+
+if TYPE_CHECKING:
+    from ..documents.nodes import Node
 
 SECRETS_LABEL = ".fishtools/secrets.json"
 SECRETS_FORMAT_VERSION = 1
@@ -54,8 +55,12 @@ def read_secrets(project: Project, part: str = "plugins") -> JsonObject:
 
 def project_layers(project: Project, settings: Settings, secrets: JsonObject) -> list[Layer]:
     written = {id: entry.config for id, entry in settings.plugins.items() if entry.config}
-    saved = {id: node_of(settings) for id, settings in secrets.items()}
-    places = read_secrets(project, "places") if secrets else {}
+    saved, places = {}, {}
+    if secrets:
+        from ..documents.nodes import node_of
+
+        saved = {id: node_of(settings) for id, settings in secrets.items()}
+        places = read_secrets(project, "places")
     env_file, variables = None, {}
     if settings.env_file:
         from .env_file import read_env_file
@@ -74,7 +79,10 @@ def environment(layers: Iterable[Layer]) -> abc.Mapping[str, str]:
 
 
 def file_layer(path: Path, label: str, installed: Iterable[str]) -> Layer:
-    node = documents.load(path, label)
+    from ..documents import load
+    from ..documents.nodes import Mapping, is_empty
+
+    node = load(path, label)
     if is_empty(node):
         return Layer(label, path.parent, {})
     if not isinstance(node, Mapping):

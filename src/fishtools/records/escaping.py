@@ -10,7 +10,6 @@ from .text import harmless
 
 LONGEST_VALUE = 2000
 
-_BACKTICKS = re.compile(r"`{3,}")
 _MARKUP = re.compile(r"[\\`*_\[\]<>#|~&!$@]|:(?=//)|(?<=www)\.")
 
 
@@ -23,4 +22,4 @@ def inline(text: str) -> str:
 
 
 def fence_for(text: str) -> str:
-    return "`" * (max(map(len, _BACKTICKS.findall(text))) + 1) if "```" in text else "```"
+    return "`" * (max(map(len, re.findall("`{3,}", text))) + 1) if "```" in text else "```"

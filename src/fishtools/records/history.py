@@ -15,7 +15,7 @@ from typing import IO, cast
 from fishtools_sdk.sharing import owner_of, refuse_foreign_links
 
 from ..errors import Phrase, Refused, phrase, problem, refusal, suggest
-from ..events import FORMAT_VERSION, Event
+from ..events import FORMAT_VERSION, UNRUN, Event
 from ..locks import is_locked
 from ..project import Project
 from . import renames
@@ -23,7 +23,7 @@ from .append_only import draft_of
 from .event_json import EventJson, Stamp
 from .pipeline import timestamp
 from .record import EVENTS, MARKDOWN, RESULT
-from .result import UNRUN, OptionalFacts, RunSummary
+from .run_summary import OptionalFacts, RunSummary
 
 # The statuses of a run that has not ended.
 LIVE = ("running", "waiting", "stopping")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from structlog.typing import Processor
 
@@ -25,7 +25,10 @@ from .masking import Masker
 from .pipeline import EventLog, Folding, Secrecy, Sink, Stamping, Trimming, logger_for
 from .pipeline import timestamp as timestamp
 from .progress import StepState
-from .result import ResultJson, result_of, result_pieces
+from .result import result_of, result_pieces
+
+if TYPE_CHECKING:
+    from .run_summary import ResultJson
 
 EVENTS, MARKDOWN, RESULT = "events.jsonl", "run.md", "result.json"
 

@@ -1,67 +1,17 @@
-"""result.json, and the part of it that a listing shows."""
+"""Makes result.json from a run's fold."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING
 
-from ..events import FORMAT_VERSION
+from ..events import FORMAT_VERSION, UNRUN
 from ..large_values import LargeValues
-from ..values import JsonObject, dump
+from ..values import dump
 from .progress import Progress
 
-# The statuses of a run that was due and never began.
-UNRUN = ("refused", "missed")
-
-
-class OptionalFacts(TypedDict, total=False):
-    # Why a refused or missed run never began.
-    cause: str
-    projectId: str
-    # What a live run's workflow waits for before its first step, such as its lock.
-    waiting: str
-    # Only if the workflow has been renamed since, or with None deleted.
-    workflowNow: str | None
-
-
-class RunSummary(OptionalFacts):
-    runId: str
-    runDir: str
-    project: str
-    workflow: str
-    status: str
-    startedAt: str
-    finishedAt: str | None
-    durationMs: float | None
-    trigger: JsonObject | None
-
-
-def workflow_of(run: RunSummary) -> str | None:
-    """The id of the workflow that a run belongs to today."""
-    return run.get("workflowNow", run["workflow"])
-
-
-class StepJson(TypedDict):
-    callPath: str
-    status: str
-    output: Any
-    durationMs: float | None
-    worker: NotRequired[str]
-    cached: NotRequired[bool]
-    cacheMiss: NotRequired[str]
-    label: NotRequired[str]
-
-
-class ResultJson(RunSummary):
-    formatVersion: int
-    resumedFrom: str | None
-    output: JsonObject
-    display: JsonObject | None
-    reason: str | None
-    error: JsonObject | None
-    otherErrors: list[JsonObject]
-    masked: list[str]
-    steps: list[StepJson]
+if TYPE_CHECKING:
+    from .run_summary import OptionalFacts, ResultJson, StepJson
 
 
 def result_of(progress: Progress, run_id: str, run_dir: str, started_at: str, finished_at: str) -> ResultJson:

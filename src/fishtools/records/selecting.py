@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 
 from ..errors import refusal, suggest
-from .result import RunSummary, workflow_of
+from .run_summary import RunSummary, workflow_of
 
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhdw])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}

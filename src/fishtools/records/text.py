@@ -9,7 +9,7 @@ from fishtools_sdk.words import ENGLISH, Phrase, language, phrase, say, term
 from fishtools_sdk.words import display_width as display_width
 
 # Colour and cursor codes, then any other control character but newline and tab.
-_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROLS = r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 UNDER_A_MILLISECOND = "<1 ms"
 
@@ -79,7 +79,7 @@ def harmless(text: str) -> str:
         text = say(text)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text if text.replace("\n", "").isprintable() else _CONTROLS.sub("", text)
+    return text if text.replace("\n", "").isprintable() else re.sub(_CONTROLS, "", text)
 
 
 def one_line(text: str, longest: int = 200) -> str:

@@ -27,7 +27,6 @@ from ..values import JsonObject
 from ..workflow.engine.calls import Returned
 from ..workflow.language.outcome import Outcome
 from ..workflow.language.plan import Plan, Step, Work
-from .context import Log
 from .step import RunStep, current_holds, current_step
 
 if TYPE_CHECKING:
@@ -37,6 +36,7 @@ if TYPE_CHECKING:
     from ..process.service import Processes
     from ..records.record import Record
     from ..workflow.engine.handover import Handover
+    from .context import Log
 
 
 class RunCalls:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
 from .. import documents, values
-from ..documents import nodes
 from ..errors import Phrase, Problem, Refused, followed_by, phrase, problem, refusal, suggest
 from ..files import absolute, read_limited
 from ..install.layers import merged
@@ -18,6 +17,9 @@ from ..schema.preparing import Preparer
 from ..schema.shape import Shape
 from ..values import JsonObject
 from ..workflow.language.refs import values_at
+
+if TYPE_CHECKING:
+    from ..documents.nodes import Node
 
 
 @frozen(slots=False, eq=False, repr=False)
@@ -29,66 +31,6 @@ class Given:
     assignments: Sequence[str] = ()
     ask: Callable[[str], str] | None = None
     args: Sequence[str] | None = None
-
-
-def typed_node(text: str, shape: Shape, label: str) -> nodes.Node:
-    """A value from the command line. Only brackets, or quotes around all of it, make it more than a scalar."""
-    types = shape.types
-    listed = text[:1] in ("[", "{") and (types is None or bool(types & {"array", "object"}))
-    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" and text[0] not in text[1:-1]
-    if quoted:
-        return nodes.Scalar(text[1:-1], False, 0)
-    if listed:
-        try:
-            return documents.parse(values.to_utf8(text), label)
-        except Refused:
-            if types and "string" not in types:
-                raise
-    return nodes.Scalar(text, bool(text) or (types is not None and "string" not in types), 0)
-
-
-def assigned(
-    assignments: Iterable[str], shape: Shape, option: str
-) -> Iterable[tuple[tuple[str, ...], nodes.Node]]:
-    """Each NAME=VALUE as a path and a document. A dotted name reaches into a mapping."""
-    paths = []
-    for assignment in assignments:
-        name, equals, text = assignment.partition("=")
-        if not equals or not name:
-            # Without its name, the text could be a secret.
-            hint = "Write NAME=VALUE."
-            if name in shape.names:
-                fault = problem("input.no-value", 'a value is missing for "{name}"', name=name, hint=hint)
-            else:
-                fault = problem("input.no-name", "a value is missing", hint=hint)
-            raise Refused(fault.at(option))
-        path = (name,) if name in shape.names else tuple(name.split("."))
-        field = shape
-        for key in path:
-            field = field.field(key)
-        paths.append(path)
-        yield path, typed_node(text, field, f"{option} {name}")
-    refuse_repeats(paths, option)
-
-
-def refuse_repeats(paths: Iterable[Sequence[str]], option: str | None = None) -> None:
-    """A later value may set one field of an earlier mapping, but may not take the place of an earlier value."""
-    taken: set[tuple[str, ...]] = set()
-    for path in map(tuple, paths):
-        if path in taken:
-            hint = phrase("Give it once. A list is written [a, b].")
-            raise Refused(
-                problem(
-                    "input.repeated", '"{name}" is given more than once', name=values.dotted(path), hint=hint
-                ).at(option)
-            )
-        taken.update(path[: end + 1] for end in range(len(path)))
-
-
-def nested(path: values.Path, node: nodes.Node) -> nodes.Node:
-    for key in map(str, reversed(path)):
-        node = nodes.Mapping({key: node}, {key: 0}, 0)
-    return node
 
 
 def _overlay(lower: Any, path: values.Path, value: Any, shape: Shape) -> Any:
@@ -108,7 +50,7 @@ def _as_it_stands(content: bytes, label: str, shape: Shape) -> JsonObject | None
 
 
 def _read_file(
-    node: nodes.Node,
+    node: Node,
     label: str | None,
     shape: Shape,
     environ: Mapping[str, str],
@@ -125,14 +67,6 @@ def _read_file(
     inputs = reader.read(node, shape)
     on_secret([text for name, text in reader.variables.items() if is_secret_name(name)])
     return inputs
-
-
-def _read_typed(node: nodes.Node, shape: Shape, problems: list[Problem]) -> Any:
-    from ..schema.reading import Reader
-
-    return Reader(lambda fault: problems.append(fault.at("-i")), phrase("the input"), partial=True).read(
-        node, shape
-    )
 
 
 def read_inputs(
@@ -159,10 +93,11 @@ def read_inputs(
         from_file = _as_it_stands(content, given.file, shape) or _read_file(
             tree(), given.file, shape, environ, on_secret, problems
         )
-    typed = [
-        (path, _read_typed(nested(path, node), shape, problems))
-        for path, node in assigned(given.assignments, shape, "-i")
-    ]
+    typed = []
+    if given.assignments:
+        from .assignments import read_assignments
+
+        typed = read_assignments(given.assignments, shape, problems)
     for path, _ in typed:
         # A schema lets a nested mapping have more fields, but one typed here by name is a slip.
         parent = reduce(Shape.field, path[:-1], shape)
@@ -194,7 +129,9 @@ def read_inputs(
     _note_secret_instances(given.values, on_secret)
     inputs = dict(Preparer(start_dir, on_secret, typed=earlier is None, copy=copy)(inputs, shape))
     if mismatch := shape.mismatch(inputs):
-        line, in_file = nodes.line_at(tree(), mismatch.path) if tree else (0, False)
+        from ..documents.nodes import line_at
+
+        line, in_file = line_at(tree(), mismatch.path) if tree else (0, False)
         in_file = in_file and not any(path[:1] == mismatch.path[:1] for path, _ in typed)
         fault = problem("input.mismatch", "{fault}", fault=mismatch.at(phrase("the input")))
         raise Refused(fault.at(given.file, line) if in_file else fault)

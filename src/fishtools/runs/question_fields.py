@@ -18,7 +18,7 @@ from ..schema.preparing import Preparer
 from ..schema.reading import Reader
 from ..schema.shape import Shape
 from ..values import JsonObject, as_text, printable
-from .inputs import typed_node
+from .assignments import typed_node
 
 _TYPES: dict[str, JsonObject] = {
     **{kind: {"type": kind} for kind in ("string", "integer", "number", "boolean", "array")},

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
     from ..host.activation import Activation
     from ..process.loans import Lender
-    from ..records.result import ResultJson
+    from ..records.run_summary import ResultJson
     from .caching.run_cache import RunCache
     from .questions import Attendant, Questions
     from .resuming.resumption import Resumption

@@ -67,11 +67,11 @@ class LoadedPlugins(ABC):
     def _fail_load(self, plugin: str, error: BaseException) -> NoReturn:
         """Raise for a plugin that could not be imported, or does not match its manifest."""
 
-    def _load(self, plugin: str, *, is_official: bool = False) -> None:
+    def _load(self, plugin: str, *, official: Origin | None = None) -> None:
         manifest, config = self.manifest(plugin), self.config(plugin)
         try:
             declarations, folder = self._import(plugin)
-            loaded = LoadedPlugin(declarations, Path(folder), manifest, config, is_official=is_official)
+            loaded = LoadedPlugin(declarations, Path(folder), manifest, config, official=official)
         except (Exception, SystemExit) as error:
             self._fail_load(plugin, error)
         loaded.environment_choices = self._environment_choices(plugin)
@@ -163,7 +163,8 @@ class PluginSet(LoadedPlugins):
             if installed.origin and (not installed.origin.site or self.catalog.packed(id)):
                 bind(installed.origin)
         for plugin in missing:
-            self._load(plugin, is_official=self._origin(plugin).path is None)
+            origin = self._origin(plugin)
+            self._load(plugin, official=origin if origin.path is None else None)
             self.import_faults.pop(plugin, None)
 
     def _origin(self, plugin: str) -> Origin:
@@ -178,7 +179,7 @@ class PluginSet(LoadedPlugins):
     def _import(self, plugin: str) -> tuple[Plugin, str]:
         if plugin in self.catalog.settings.plugins:
             self._provide_packages(plugin)
-        return import_plugin(self._origin(plugin))
+        return import_plugin(self._origin(plugin), whole=False)
 
     def _fail_load(self, plugin: str, error: BaseException) -> NoReturn:
         from ..install.describe import import_failure

@@ -12,7 +12,8 @@ from fishtools_sdk import ActionError
 
 from ..editor.answers import DraftSummary
 from ..errors import phrase, refusal
-from ..runs.inputs import Given, refuse_repeats
+from ..runs.assignments import refuse_repeats
+from ..runs.inputs import Given
 from ..runs.long_commands import LongCommand
 from ..runs.resuming.ways import ResumeRefused, Way
 from ..runs.run import Run

@@ -19,7 +19,7 @@ from ..records.event_json import EventJson
 from ..records.history import LIVE, History, read_events, read_summary
 from ..records.live import live_state
 from ..records.record import EVENTS
-from ..records.result import RunSummary
+from ..records.run_summary import RunSummary
 from ..runs.facts import user_name
 from .views import Question
 

@@ -6,7 +6,7 @@ from typing import Any, NotRequired, TypedDict
 
 from ..events import QuestionChanged, QuestionField
 from ..records.presentation import View
-from ..records.result import RunSummary
+from ..records.run_summary import RunSummary
 from ..values import JsonObject
 from .grids import Grid
 

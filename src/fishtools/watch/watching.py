@@ -16,7 +16,7 @@ from ..files import absolute
 from ..records import renames
 from ..records.history import History, read_typed_events
 from ..records.record import EVENTS
-from ..records.result import RunSummary
+from ..records.run_summary import RunSummary
 from ..values import JsonObject
 from ..workflow.language.plan import Plan
 from . import definitions, files, results

@@ -3,45 +3,23 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
 from .. import documents
 from ..cache import digest
-from ..documents import nodes
 from ..errors import Problem, Refused, did_you_mean, phrase, problem, refusal, suggest
 from ..files import absolute, read_limited, shown
 from ..project import Project
-from ..values import MAX_BYTES
 
 if TYPE_CHECKING:
+    from ..documents.nodes import Node
+    from .entries import FileSummary, WorkflowEntry
     from .language.plan import Plan
 
 SUFFIXES = (".yaml", ".yml", ".json")
-
-
-class _Summary(TypedDict):
-    """What a file's content says, which the cache keeps."""
-
-    id: str
-    title: str
-    description: str
-    tags: list[str]
-    # The line of the id.
-    line: int
-    # Without `schemaVersion` or `id`, a file only looks like a workflow.
-    is_declared: bool
-    # What its `$file`s name.
-    names: list[str]
-
-
-class WorkflowEntry(_Summary):
-    # The path as messages show it.
-    file: str
-    path: Path
 
 
 class Library:
@@ -54,19 +32,16 @@ class Library:
             path: (content, digest(content)) for path, content in (drafts or {}).items()
         }
         self._labels: dict[Path, str] = {}
-        self._documents: dict[Path, nodes.Node] = {}
+        self._documents: dict[Path, Node] = {}
         self._entries: list[WorkflowEntry] | None = None
 
     def label(self, path: Path) -> str:
         # A listing asks this twice of every file.
         if path not in self._labels:
-            try:
-                self._labels[path] = (
-                    f"{self._project.workflows.name}/{path.relative_to(self.root).as_posix()}"
-                )
-            except ValueError:
-                self._labels[path] = shown(path, self._project.root)
-        return self._labels[path].removesuffix("/.")
+            is_listed = path.is_relative_to(self.root)
+            place = self._project.workflows / path.relative_to(self.root) if is_listed else path
+            self._labels[path] = shown(place, self._project.root)
+        return self._labels[path]
 
     def root_of(self, path: Path) -> Path:
         return self.root if path.is_relative_to(self.root) else path.parent
@@ -77,7 +52,7 @@ class Library:
             self._contents[path] = content, digest(content)
         return self._contents[path]
 
-    def document(self, path: Path) -> tuple[nodes.Node, str]:
+    def document(self, path: Path) -> tuple[Node, str]:
         """A file's tree and the digest of its content."""
         content, key = self._content(path)
         if path not in self._documents:
@@ -107,14 +82,16 @@ class Library:
     def entries(self) -> list[WorkflowEntry]:
         """The project's workflows. Data files are left out."""
         if self._entries is None:
-            known: dict[str, _Summary | None] = self._project.cache.get("workflows", "", shared=True) or {}
+            known: dict[str, FileSummary | None] = self._project.cache.get("workflows", "", shared=True) or {}
             current = {}
             self._entries = []
             for path in self._files():
                 try:
                     key = path.name + self._content(path)[1]
                 except Refused:
-                    summary = _unreadable_summary(path)
+                    from .entries import unreadable_summary
+
+                    summary = unreadable_summary(path)
                 else:
                     summary = current[key] = known[key] if key in known else self._summary(path)
                 if summary:
@@ -128,31 +105,10 @@ class Library:
             self._entries = _without_named_data(self._entries)
         return self._entries
 
-    def _summary(self, path: Path) -> _Summary | None:
-        # Without NULs, UTF-16 can be searched like UTF-8.
-        text = self._content(path)[0].replace(b"\0", b"").decode(errors="replace")
-        if "schemaVersion" not in text and "steps" not in text:
-            return None
-        try:
-            node, _ = self.document(path)
-        except Refused:
-            # It stays listed, so that running it shows what is wrong.
-            id = re.search(r"""(?m)^(?:\W{0,2}id| {0,4}"id"): *["']?([\w.-]+)""", text)
-            return _blank_summary(id[1] if id else path.stem, is_declared=bool(id) or "schemaVersion" in text)
-        entries = node.entries if isinstance(node, nodes.Mapping) else {}
-        steps = entries.get("steps")
-        is_declared = "schemaVersion" in entries or ("id" in entries and isinstance(steps, nodes.Sequence))
-        items = steps.items if isinstance(steps, nodes.Sequence) else []
-        if not is_declared and not (items and all(isinstance(item, nodes.Mapping) for item in items)):
-            return None
-        summary = _blank_summary(path.stem, is_declared=is_declared)
-        summary["names"] = list(_files_named(node)) if "$file" in text else []
-        for key in ("id", "title", "description"):
-            if isinstance(value := entries.get(key), nodes.Scalar):
-                summary[key] = value.text
-        if isinstance(tags := entries.get("tags"), nodes.Sequence):
-            summary["tags"] = [tag.text for tag in tags.items if isinstance(tag, nodes.Scalar)]
-        return summary | {"line": nodes.line_at(node, ("id",))[0]}
+    def _summary(self, path: Path) -> FileSummary | None:
+        from .entries import summary_of
+
+        return summary_of(path, self._content(path)[0], lambda: self.document(path)[0])
 
     def locate(self, name: str, start: Path) -> Path:
         """The real path of a workflow, given its id or a file."""
@@ -204,26 +160,6 @@ def _real_file(entry: WorkflowEntry) -> Path:
     return Path(os.path.realpath(entry["path"])) if os.path.islink(entry["path"]) else entry["path"]
 
 
-def _blank_summary(id: str, *, is_declared: bool = True) -> _Summary:
-    return {
-        "id": id,
-        "title": "",
-        "description": "",
-        "tags": [],
-        "line": 1,
-        "is_declared": is_declared,
-        "names": [],
-    }
-
-
-def _files_named(node: nodes.Node) -> Iterator[str]:
-    if isinstance(node, nodes.Mapping) and isinstance(named := node.entries.get("$file"), nodes.Scalar):
-        yield named.text.replace("\\", "/")
-    elif not isinstance(node, nodes.Scalar):
-        for item in node.items if isinstance(node, nodes.Sequence) else node.entries.values():
-            yield from _files_named(item)
-
-
 def _without_named_data(entries: list[WorkflowEntry]) -> list[WorkflowEntry]:
     """A file that only looks like a workflow is data if another's `$file` names it, or a folder that holds it."""
     named: dict[Path, set[Path]] = {}
@@ -240,9 +176,3 @@ def _without_named_data(entries: list[WorkflowEntry]) -> list[WorkflowEntry]:
         )
 
     return [entry for entry in entries if entry["is_declared"] or not (named and is_data(entry["path"]))]
-
-
-def _unreadable_summary(path: Path) -> _Summary | None:
-    """A huge JSON file is data. Anything else is listed, so that running it shows what is wrong."""
-    is_data = path.suffix == ".json" and os.path.isfile(path) and path.stat().st_size > MAX_BYTES
-    return None if is_data else _blank_summary(path.stem)

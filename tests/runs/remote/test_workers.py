@@ -61,7 +61,9 @@ def test_files_that_a_plugin_leaves_open_are_flushed_when_its_worker_ends(piped,
     assert lost_in(tmp_path) == []
 
 
-def test_a_file_that_a_plugin_leaves_open_is_flushed_though_it_blocks_its_worker(piped, tmp_path, monkeypatch):
+def test_a_file_that_a_plugin_leaves_open_is_flushed_though_it_blocks_its_worker(
+    piped, tmp_path, monkeypatch
+):
     monkeypatch.setattr(dispatch, "_ANSWER_SECONDS", 0.3)
     piped.write("plugins/audit.py", LEAVES_FILES_OPEN)
     set_up(piped, pipes=PIPES, audit={"path": "plugins/audit.py"})

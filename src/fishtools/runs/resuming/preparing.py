@@ -12,11 +12,12 @@ from attrs import evolve
 from fishtools_sdk._volatile import is_alive
 
 from ...errors import Refused, phrase, problem, refusal
+from ...events import UNRUN
 from ...files import absolute
 from ...records import renames
 from ...records.history import LIVE, History
 from ...records.masking import Masker
-from ...records.result import UNRUN, workflow_of
+from ...records.run_summary import workflow_of
 from ...records.text import status_word
 from ...records.withholding import unsafe_events
 from ...runtime.plugin_set import PluginSet

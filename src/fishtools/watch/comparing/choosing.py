@@ -8,9 +8,10 @@ from datetime import datetime
 from pathlib import Path
 
 from ...errors import Refused, refusal
+from ...events import UNRUN
 from ...files import absolute
 from ...records.history import LIVE, History, read_events, summary_at
-from ...records.result import UNRUN, RunSummary, workflow_of
+from ...records.run_summary import RunSummary, workflow_of
 from ...records.selecting import moment, selected
 from ...values import JsonObject
 from . import machine

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from ...records.history import LIVE
 from ...records.progress import StepState
-from ...records.result import RunSummary
+from ...records.run_summary import RunSummary
 from ...values import JsonObject, with_readable_scripts
 from .changes import Change, changes
 from .machine import facts_of, is_report

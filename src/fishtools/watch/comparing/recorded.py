@@ -12,7 +12,7 @@ from ...events import RunEnded, RunStarted
 from ...records.history import read_typed_events
 from ...records.progress import Progress, StepState
 from ...records.record import EVENTS
-from ...records.result import RunSummary
+from ...records.run_summary import RunSummary
 from ...values import JsonObject
 from .machine import report_of
 

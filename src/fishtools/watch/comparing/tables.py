@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 from fishtools_sdk.words import listed, say, say_all, term, tr
 
-from ...records.result import RunSummary
+from ...records.run_summary import RunSummary
 from ...records.text import duration, harmless, one_line, status_word
 from .changes import Change, change_at, only_in
 from .diff import Diff, StepDiff, StepSide

@@ -13,7 +13,6 @@ from attrs import Factory, define, evolve, frozen
 from fishtools_sdk.words import listed, phrase
 
 from ...cancellation import Cancel
-from ...documents.nodes import Node
 from ...errors import Failure, Problem
 from ...events import CallId, Event, StepStarted
 from ...manifest import Action
@@ -24,6 +23,7 @@ from .refs import refs_in
 from .templates import Expression, Names, Template
 
 if TYPE_CHECKING:
+    from ...documents.nodes import Node
     from .bindings import File
 
 FieldPath = tuple[str, ...]

@@ -9,20 +9,17 @@ from attrs import frozen
 
 from fishtools_sdk.words import phrase, term
 
-from ....documents.nodes import Node
 from ....events import CallId, StepStarted
 from ....schema.preparing import check_inputs, paths_logged_by_name
 from ....values import JsonObject
 from ..outcome import Outcome
 from ..plan import Call, Kind, Plan, Step, Workflow
 from ..refs import Ref
-from ..schemas import (
-    ROLE,
-    text_schema,
-)
+from ..schemas import ROLE, text_schema
 from ..templates import Template, resolve
 
 if TYPE_CHECKING:
+    from ....documents.nodes import Node
     from ..plan import Reading, Running
 
 

@@ -24,9 +24,15 @@ THE_ENGINE = ["fishtools.workflow.engine", "fishtools.runs.launching"]
 
 
 def imported_by(fst, *arguments):
-    command = [sys.executable, "-X", "importtime", "-m", "fishtools", *arguments]
-    done = subprocess.run(command, cwd=fst.root, capture_output=True, text=True, check=True)
-    return [line.split()[-1] for line in done.stderr.splitlines() if line.startswith("import time")]
+    """Not from -X importtime, which leaves out what importlib is asked for."""
+    listing = fst.root / "modules"
+    script = f"""
+import atexit, pathlib, runpy, sys
+atexit.register(lambda: pathlib.Path({str(listing)!r}).write_text(" ".join(sys.modules)))
+runpy.run_module("fishtools", run_name="__main__")
+"""
+    subprocess.run([sys.executable, "-c", script, *arguments], cwd=fst.root, capture_output=True, check=True)
+    return listing.read_text().split()
 
 
 def among(modules, packages):
@@ -59,6 +65,15 @@ def test_warm_run_of_one_step_imports_no_heavy_library_and_no_other_room(fst, st
     warm = imported_by(fst, "run", "main")
     assert among(warm, THE_ENGINE)
     assert among(warm, [*HEAVY_LIBRARIES, *OTHER_ROOMS, *THE_CHECK, "fishtools.runs.remote"]) == []
+
+
+def test_run_imports_only_the_part_of_std_that_it_calls(fst):
+    fst.write("workflows/main.yaml", "steps: [{ std:set: 1 }, { run: echo hi }]")
+    assert among(imported_by(fst, "run", "main"), ["fishtools.documents.nodes"])
+    warm = imported_by(fst, "run", "main")
+    assert among(warm, ["fishtools_std.programs"])
+    unused = ["fishtools_std.files", "fishtools_std.sheets", "fishtools_sdk._application"]
+    assert among(warm, [*unused, "fishtools.documents.nodes"]) == []
 
 
 @pytest.mark.parametrize("command", [["logs"], ["workflow", "check"]], ids=" ".join)

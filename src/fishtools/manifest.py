@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any, Protocol
 
 from attrs import field, fields, frozen
@@ -199,9 +199,14 @@ class Manifest:
         return manifest
 
     @cached_property
+    def action(self) -> Callable[[str], Action]:
+        """Gives one action by its name. A run builds only those that it calls."""
+        declared, id = self.json["actions"], self.id
+        return cache(lambda name: _built(Action, declared[name], plugin=id, name=name))
+
+    @cached_property
     def actions(self) -> dict[str, Action]:
-        declared = self.json["actions"].items()
-        return {name: _built(Action, json, plugin=self.id, name=name) for name, json in declared}
+        return {name: self.action(name) for name in self.json["actions"]}
 
     @cached_property
     def services(self) -> dict[str, Service]:

@@ -179,11 +179,11 @@ def plain(value: Any, not_finite: Callable[[float], Any] = _refuse_number) -> An
 def plain_and_json(value: Any, not_finite: Callable[[float], Any] = _refuse_number) -> tuple[Any, bytes]:
     """The same copy, and its JSON."""
     # C makes the copy. Of what it takes, NaN and the infinities come out wrong: as null.
-    try:
-        copy = orjson.loads(dumped := orjson.dumps(value, None, _ONLY_PLAIN))
+    if (dumped := plain_json(value)) is not None:
+        copy = orjson.loads(dumped)
         if b"null" not in dumped or copy == value:
             return copy, dumped
-    except TypeError:
+    else:
         # Other libraries' objects cannot be compared with their copies.
         with suppress(TypeError):
             if b"null" not in (dumped := orjson.dumps(value, _simplified, _ONLY_PLAIN)):
@@ -192,7 +192,7 @@ def plain_and_json(value: Any, not_finite: Callable[[float], Any] = _refuse_numb
 
 
 def plain_json(value: Any) -> bytes | None:
-    """The JSON of a value that is known to be plain data. None if orjson refuses it, as for a very long number."""
+    """The JSON of plain data. None if orjson refuses the value, as for a subclass or a very long number."""
     try:
         return orjson.dumps(value, None, _ONLY_PLAIN)
     except TypeError:

@@ -127,16 +127,15 @@ def walk(
                         continue
                     is_wanted = takes_all or wanted.match(name)
                     # Nearly all entries are plain files, and the folder's own list tells so.
-                    if entry.is_file(follow_symlinks=False):
-                        behind = None
-                    else:
-                        behind = behind_link(Path(folder, name)) if follow and entry.is_symlink() else None
-                        if _is_folder(entry, behind):
-                            if behind:
-                                _refuse_loop(Path(folder, name), root)
-                            if deeper := wanted.inside(name):
-                                below = os.path.join(folder, name)
-                                pending.append((below, f"{prefix}{name}/", deeper, unwanted.inside(name)))
+                    is_file = entry.is_file(follow_symlinks=False)
+                    is_followed = follow and not is_file and entry.is_symlink()
+                    behind = behind_link(Path(folder, name)) if is_followed else None
+                    if not is_file and _is_folder(entry, behind):
+                        if behind:
+                            _refuse_loop(Path(folder, name), root)
+                        if deeper := wanted.inside(name):
+                            below = os.path.join(folder, name)
+                            pending.append((below, f"{prefix}{name}/", deeper, unwanted.inside(name)))
                     if is_wanted:
                         try:
                             status = behind or entry.stat(follow_symlinks=False)

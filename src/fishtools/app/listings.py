@@ -18,7 +18,8 @@ from ..manifest import worded
 from ..records.masking import MASK
 from ..runtime.autostart import starts_by_itself
 from ..runtime.plugin_set import PluginSet
-from ..runtime.presence import Presence, ServiceStatus, is_up
+from ..runtime.presence import Presence, is_up
+from ..runtime.status_json import ServiceStatus
 from ..schema.preparing import with_defaults
 from ..schema.recognising import is_named_secret
 from ..schema.shape import Shape

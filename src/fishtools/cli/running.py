@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack, 
 
 import click
 
-from fishtools_sdk.words import phrase, say, term, tr
+from fishtools_sdk.words import phrase, tr
 
 from ..app.application import App
-from ..records.text import scope_word, source_word
 from ..runs.inputs import Given
 from ..runs.run import Run, RunResult, attended_by
-from ..values import as_text
 from .console import Console
 from .context import (
     CANCELLED,
@@ -32,7 +30,6 @@ from .streams import Stream
 if TYPE_CHECKING:
     from ..events import QuestionChanged
     from ..records.run_summary import ResultJson
-    from ..runs.dry_run import DryRun
     from ..runs.questions import OpenQuestion, Questions
     from .asking import TerminalQuestions
 
@@ -213,10 +210,12 @@ def run(
     if dry_run and options.get("detach"):
         raise click.UsageError(phrase("--detach does not go with --dry-run."))
     if dry_run:
+        from .dry_run import show_plan
+
         plan = App(config=options["config"]).dry_run(
             workflow, given_inputs(invocation, options), cache=not no_cache
         )
-        return _show_plan(invocation.out, plan, options["as_json"])
+        return show_plan(invocation.out, plan, options["as_json"])
     return _perform(invocation, lambda app, given: app.start(workflow, given, cache=not no_cache), options)
 
 
@@ -269,33 +268,3 @@ def resume(
         )
 
     return _perform(invocation, start, options)
-
-
-def _show_plan(out: Stream, plan: DryRun, as_json: bool) -> int:
-    if as_json:
-        out.json(plan)
-        return 0
-    out.line("\n".join(map(say, plan["plan"])))
-    verdicts = {
-        str(word): word for word in (term("cache", "reuse"), term("cache", "run"), term("cache", "unknown"))
-    }
-    sections = (
-        ((tr("Input"), tr("Value")), [(name, as_text(value)) for name, value in plan["inputs"].items()]),
-        (
-            (tr("Plugin"), tr("Version"), tr("Source")),
-            [(one["id"], one["version"], source_word(one["source"])) for one in plan["plugins"]],
-        ),
-        (
-            (tr("Service"), tr("Plugin"), tr("Scope")),
-            [(one["name"], one["plugin"], scope_word(one["scope"])) for one in plan["services"]],
-        ),
-        (
-            (tr("Step"), tr("Cache"), tr("Why")),
-            [(step["callPath"], verdicts[step["verdict"]], step["why"]) for step in plan["cache"]],
-        ),
-    )
-    for headings, rows in sections:
-        if rows:
-            out.line()
-            out.table(headings, rows)
-    return 0

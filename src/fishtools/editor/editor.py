@@ -14,7 +14,6 @@ from ..changes.settings import stage_config
 from ..documents.editing import text_at
 from ..errors import Problem, Refused, problem, refusal
 from ..files import absolute
-from ..install.catalog import Catalog
 from ..manifest import Action
 from ..records import renames
 from ..runs.commands import find_command
@@ -119,13 +118,7 @@ class Editor:
         self._whole = WholeWorkflows(self._project, self._files, self._drafts)
         self._assistant = Assistant()
         self._plugin_set: PluginSet | None = None
-        changes.listeners.append(lambda change: self._forget_removed(change.after))
-
-    def _forget_removed(self, catalog: Catalog) -> None:
-        """A draft of settings goes with its plugin, since it holds that plugin's secrets."""
-        for draft in self._drafts.all():
-            if isinstance(draft, SettingsDraft) and draft.name not in catalog.installed:
-                self.discard(draft.id)
+        changes.listeners.append(lambda change: self._drafts.forget_removed(change.after))
 
     def _plugins(self) -> PluginSet:
         """The same object while nothing changes, since it holds compiled schemas."""
@@ -251,7 +244,7 @@ class Editor:
 
     def open_settings(self, plugin: str) -> DraftSummary:
         catalog = self._runtime.read_plugins().catalog
-        self._forget_removed(catalog)
+        self._drafts.forget_removed(catalog)
         manifest = installed_manifest(catalog, checked_text(plugin, "plugin"))
         draft = self._drafts.kept(("settings", plugin), lambda: SettingsDraft(catalog, manifest.id))
         draft.catch_up(catalog)

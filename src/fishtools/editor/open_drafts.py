@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..errors import refusal
+from ..install.catalog import Catalog
 from ..project import Project
 from ..runtime.plugin_set import PluginSet
 from .answers import DraftSummary
 from .dependents import Dependents
 from .drafts import Draft
 from .requests import checked_text
+from .value_drafts import SettingsDraft
 from .workflow_draft import WorkflowDraft
 from .workflow_files import WorkflowFiles
 
@@ -39,6 +41,12 @@ class OpenDrafts:
     def discard(self, id: str) -> None:
         with self._lock:
             self._drafts = {key: kept for key, kept in self._drafts.items() if kept.id != id}
+
+    def forget_removed(self, catalog: Catalog) -> None:
+        """A draft of settings goes with its plugin, since it holds that plugin's secrets."""
+        for draft in self.all():
+            if isinstance(draft, SettingsDraft) and draft.name not in catalog.installed:
+                self.discard(draft.id)
 
     def by_id(self, id: str) -> Draft:
         for draft in self.all():

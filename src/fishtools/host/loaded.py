@@ -106,7 +106,9 @@ class LoadedPlugin:
         """A config class may fill in secrets that the project never gave, say from the environment."""
         config = self.structure(settings, kind, phrase("its config"))
         if mentions(self.manifest.config.schema, "writeOnly"):
-            Preparer(None, self.secrets.append, defaults=False)(printable(config), self.manifest.config)
+            Preparer(None, self.secrets.append, defaults=False).prepare(
+                printable(config), self.manifest.config
+            )
         return config
 
     def function(self, name: str, *, provider: bool = False) -> Function:

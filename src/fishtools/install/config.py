@@ -91,10 +91,10 @@ def resolve_config(manifest: Manifest, layers: list[Layer], on_secret: Callable[
         read = ConfigReader(report, manifest.id, environment(layers)).read(
             without_overridden(node, overridden), shape
         )
-        settings = merged(settings, Preparer(layer.base, defaults=False)(read, shape))
+        settings = merged(settings, Preparer(layer.base, defaults=False).prepare(read, shape))
     if problems:
         raise Refused(*problems)
-    settings = dict(Preparer(layers[0].base, on_secret)(settings, shape))
+    settings = dict(Preparer(layers[0].base, on_secret).prepare(settings, shape))
     if given:
         _tell_other_secrets(settings, shape, given, on_secret)
     if mismatch := shape.mismatch(settings):
@@ -127,7 +127,7 @@ def _tell_other_secrets(
     on_secret([text for _, text in plain_secrets(settings, shape) if is_distinctive(text)])
     for layer, node in given:
         if layer.secret_places is not None:
-            Preparer(None, on_secret, defaults=False)(untyped(node), shape)
+            Preparer(None, on_secret, defaults=False).prepare(untyped(node), shape)
 
 
 def without_overridden(node: Node, above: list[Node]) -> Node:

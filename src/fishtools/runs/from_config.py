@@ -167,7 +167,9 @@ class WrittenSettings:
             read = _InputsReader(report, self._plugin, setting, self._plugins.catalog.environ).read(
                 without_overridden(node, [above for _, above in written[position:]]), shape
             )
-            given = merged(given, Preparer(layer.base, self._plugins.masker.add, defaults=False)(read, shape))
+            given = merged(
+                given, Preparer(layer.base, self._plugins.masker.add, defaults=False).prepare(read, shape)
+            )
         if problems:
             raise Refused(*problems)
         return given

@@ -186,7 +186,7 @@ def _checked(
     """The options with their defaults, and as the provider's arguments."""
     shape = plugins.service(service).hold_options
     assert shape
-    options = Preparer(calls.start_dir, calls.record.keep_secret)(given, shape)
+    options = Preparer(calls.start_dir, calls.record.keep_secret).prepare(given, shape)
     if mismatch := shape.mismatch(options):
         raise Failure(phrase("{label}: {text}", label=service, text=mismatch.at(phrase("the option"))))
     if (service, options) in outer.asked:

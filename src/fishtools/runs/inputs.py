@@ -127,7 +127,7 @@ def read_inputs(
         inputs = _overlay(inputs, path, next(values_at(value, path)), shape)
     inputs = _fill_missing(inputs, shape, given, again)
     _note_secret_instances(given.values, on_secret)
-    inputs = dict(Preparer(start_dir, on_secret, typed=earlier is None, copy=copy)(inputs, shape))
+    inputs = dict(Preparer(start_dir, on_secret, typed=earlier is None, copy=copy).prepare(inputs, shape))
     if mismatch := shape.mismatch(inputs):
         from ..documents.nodes import line_at
 

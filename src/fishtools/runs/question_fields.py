@@ -120,7 +120,7 @@ class Form:
             if faults:
                 raise Refused(*faults)
             given = fields[name]
-        given = Preparer(folder, typed=True)(given, shape)
+        given = Preparer(folder, typed=True).prepare(given, shape)
         if mismatch := whole.mismatch({name: given}):
             raise Refused(problem("answer.mismatch", "{fault}", fault=mismatch.at(phrase("the field"))))
         return given

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -29,6 +30,11 @@ if TYPE_CHECKING:
 in_use: list[Origin | None] = []
 
 
+def _action_in(loaded: dict[str, LoadedPlugin], id: str) -> Action:
+    plugin, _, name = id.rpartition(":")
+    return loaded[plugin].manifest.action(name)
+
+
 class LoadedPlugins(ABC):
     """The plugins whose code is in this process, with their actions and services."""
 
@@ -40,8 +46,7 @@ class LoadedPlugins(ABC):
         # The secrets of config and of long-lived services, which every run must mask.
         self.masker = Masker()
         self._services: dict[str, Service] = {}
-        self._actions: dict[str, Action] = {}
-        self.action: Callable[[str], Action] = self._actions.__getitem__
+        self.action: Callable[[str], Action] = cache(partial(_action_in, self.loaded))
 
     @property
     def added_variables(self) -> dict[str, str]:
@@ -76,7 +81,6 @@ class LoadedPlugins(ABC):
             self._fail_load(plugin, error)
         loaded.environment_choices = self._environment_choices(plugin)
         self._services |= manifest.services
-        self._actions |= {action.id: action for action in manifest.actions.values()}
         self.loaded[plugin] = loaded
         self.loaded_config[plugin] = config
 

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from fishtools_sdk._phrase_json import with_phrases_restored
 from fishtools_sdk.sharing import refuse_foreign_links
@@ -21,44 +21,10 @@ from fishtools_sdk.words import listed, term
 from ..errors import Refused, phrase, refusal
 from ..locks import StatusFile, is_locked, live_statuses, read_status, write_status
 from ..project import Project
-from ..values import JsonObject, encode, to_utf8
+from ..values import encode, to_utf8
 
 if TYPE_CHECKING:
-    from ..host.activation import ConnectionStatus
-
-
-class RunStatus(TypedDict):
-    id: str
-    workflow: str
-
-
-class ServiceStatus(TypedDict):
-    state: str
-    reason: str | None
-    plugin: str
-    resident: bool
-    # What the service has reported of itself.
-    report: NotRequired[list[JsonObject]]
-    problems: NotRequired[list[str]]
-    connections: NotRequired[dict[str, ConnectionStatus]]
-
-
-class Maintainer(TypedDict):
-    pid: int | str
-    command: str
-
-
-class HostStatus(TypedDict):
-    pid: int
-    command: str
-    busy: bool
-    runs: list[RunStatus]
-    services: dict[str, ServiceStatus]
-    own: bool
-    # True for a host that disposes its services for any change, unless it has a run.
-    givesWay: NotRequired[bool]
-    # True for a host that had no room to write its status.
-    silent: NotRequired[bool]
+    from .status_json import HostStatus, Maintainer, RunStatus
 
 
 class Presence:
@@ -134,7 +100,7 @@ class Presence:
         if not is_locked(self.maintenance_lock):
             return None
         signature = read_status(self.maintenance_lock) or {"pid": "unknown", "command": "fst"}
-        return Maintainer(pid=signature["pid"], command=signature["command"])
+        return {"pid": signature["pid"], "command": signature["command"]}
 
     def sign(self, descriptor: int) -> None:
         """The lock holds without a signature, for which a full disk has no room."""
@@ -190,4 +156,12 @@ def _host(status: Any, *, own: bool) -> HostStatus:
 
 
 def _silent_host(pid: int) -> HostStatus:
-    return HostStatus(pid=pid, command="fst", busy=True, runs=[], services={}, own=False, silent=True)
+    return {
+        "pid": pid,
+        "command": "fst",
+        "busy": True,
+        "runs": [],
+        "services": {},
+        "own": False,
+        "silent": True,
+    }

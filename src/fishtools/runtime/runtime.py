@@ -20,7 +20,7 @@ from ..project import Project
 from ..records.record import Record
 from .channel import Channel
 from .plugin_set import PluginSet
-from .presence import Presence, RunStatus
+from .presence import Presence
 from .services import ServiceHost, ServiceUser
 from .states import ServiceStates
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ..host.activation import Activation
     from ..host.containers import Containers
     from ..workflow.language.plan import Plan
+    from .status_json import RunStatus
 
 T = TypeVar("T")
 

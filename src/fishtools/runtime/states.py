@@ -11,10 +11,10 @@ from fishtools_sdk._phrase_json import with_phrases_noted
 
 from ..records.masking import Masker
 from ..values import encode
-from .presence import ServiceStatus
 
 if TYPE_CHECKING:
     from ..host.activation import Activation
+    from .status_json import ServiceStatus
 
 _PUBLISH_DELAY = 0.05
 # A longer file is written less often, so that starting many services takes time in proportion to their number.
@@ -39,9 +39,13 @@ class ServiceStates:
         service = activation.service
         reason = masker.text(str(activation.failure)) if activation.state == "failed" else None
         resident = service.scope == "resident"
-        status = self._changed[service.name] = ServiceStatus(
-            state=activation.state, reason=reason, plugin=service.plugin, resident=resident
-        )
+        status: ServiceStatus = {
+            "state": activation.state,
+            "reason": reason,
+            "plugin": service.plugin,
+            "resident": resident,
+        }
+        self._changed[service.name] = status
         if resident:
             self.residents[service.name] = service.plugin
         else:

@@ -62,10 +62,8 @@ class Preparer:
             self._on_secret(value)
         return value
 
-    __call__ = prepare
 
-
-with_defaults = Preparer(None)
+with_defaults = Preparer(None).prepare
 
 
 def check_inputs(inputs: Any, shape: Shape) -> None:

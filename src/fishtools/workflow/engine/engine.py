@@ -46,10 +46,10 @@ class Engine:
         self._actions = actions
         self._keep_secret = record.keep_secret
         self._large = record.masker.large
-        self._prepare = Preparer(start_dir, record.keep_secret, copy=self._large.own)
+        self._prepare = Preparer(start_dir, record.keep_secret, copy=self._large.own).prepare
         # A worker starts relative paths from its own folder.
-        self._prepare_for_worker = Preparer(None, record.keep_secret)
-        self._find_secrets = Preparer(None, record.keep_secret, defaults=False)
+        self._prepare_for_worker = Preparer(None, record.keep_secret).prepare
+        self._find_secrets = Preparer(None, record.keep_secret, defaults=False).prepare
         self._reused = reused
         self._input_shapes = {path: Shape(workflow.inputs) for path, workflow in plan.workflows.items()}
         self._abandoned: list[str] = []
@@ -285,7 +285,7 @@ class Engine:
         return self._input_shapes[workflow]
 
     def prepare(self, call: Call, inputs: Any, shape: Shape) -> Any:
-        return (self._prepare_for_worker if call.is_remote else self._prepare).prepare(inputs, shape)
+        return (self._prepare_for_worker if call.is_remote else self._prepare)(inputs, shape)
 
     def reuse(self, path: str) -> Outcome | None:
         return self._reused.pop(path, None)

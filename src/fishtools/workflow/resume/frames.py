@@ -67,7 +67,7 @@ class Frame:
         assert isinstance(step.body, CallWorkflow)
         given, changed = step.body.inputs, {}
         if type(given) is dict:
-            defaults = Preparer(None if RunOn.of(step) else self._changes.start_dir)({}, shape)
+            defaults = Preparer(None if RunOn.of(step) else self._changes.start_dir).prepare({}, shape)
             changed = other_values(
                 [
                     ("inputs", name)

@@ -39,7 +39,7 @@ class Dispatcher:
         self.provisioner = Provisioner(calls, plan, plugins)
         self.numbers = itertools.count()
         self._plugins = plugins
-        self._prepare = Preparer(calls.start_dir, calls.record.keep_secret)
+        self._prepare = Preparer(calls.start_dir, calls.record.keep_secret).prepare
         self._shapes: dict[str, Shape] = {}
         self._visits: dict[int, Visit] = {}
 

@@ -105,5 +105,5 @@ def plugin_config(plugins: PluginSet, id: str) -> ConfigurePlugin:
 def unmarked_texts(plugins: PluginSet, id: str) -> set[str]:
     """The texts in a plugin's config that its schema does not mark as secret."""
     marked: list[Any] = []
-    config = Preparer(None, marked.append)(plugins.config(id), plugins.catalog.manifests[id].config)
+    config = Preparer(None, marked.append).prepare(plugins.config(id), plugins.catalog.manifests[id].config)
     return set(texts_in(config)) - set(texts_in(marked))

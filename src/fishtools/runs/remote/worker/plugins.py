@@ -52,7 +52,7 @@ class WorkerPlugins(LoadedPlugins):
 
     def config(self, plugin: str) -> JsonObject:
         config = self._configs[plugin].config
-        Preparer(None, self.masker.add, defaults=False)(config, self.manifest(plugin).config)
+        Preparer(None, self.masker.add, defaults=False).prepare(config, self.manifest(plugin).config)
         return config
 
     def _environment_choices(self, plugin: str) -> dict[str, dict[str, str]]:

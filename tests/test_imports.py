@@ -1,8 +1,10 @@
 """How the files depend on each other, and what a short run pays for. pyproject.toml has the layers."""
 
+import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 
 import grimp
 import pytest
@@ -46,6 +48,13 @@ def test_no_files_import_each_other_in_a_ring():
     graph = grimp.build_graph(*packages, cache_dir=None)
     imports = {module: sorted(graph.find_modules_directly_imported_by(module)) for module in graph.modules}
     assert order_and_cycles(imports)[1] == []
+
+
+def test_no_name_means_two_classes_of_the_core():
+    source = "".join(path.read_text("utf-8") for path in (REPOSITORY / "src/fishtools").rglob("*.py"))
+    names = Counter(re.findall(r"(?m)^class ([A-Z]\w+)", source))
+    assert names["Engine"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_run_with_no_calculation_imports_nothing_for_expressions(fst):

@@ -76,7 +76,7 @@ class _DataOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(name)
 
 
-class Cache:
+class DataCache:
     """One entry per name and user, so it does not grow as files change. With no folder, it keeps nothing.
 
     The last few `shared` values also stay in memory, for a host's next runs. Nobody may change those.

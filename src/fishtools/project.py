@@ -13,7 +13,7 @@ from attrs import field, frozen
 from fishtools_sdk.sharing import make_shared_folder, user_id
 from fishtools_sdk.words import phrase
 
-from .cache import Cache, digest, make_state_folder
+from .cache import DataCache, digest, make_state_folder
 from .errors import Problem, Refused, problem
 from .files import read_limited
 from .values import seconds
@@ -124,7 +124,7 @@ class Project:
         self.runs = self.state / "runs"
         self.packages = self.state / "packages"
         self._first_secrets = self.state / "secrets.json"
-        self.cache = Cache(self.state / "cache")
+        self.cache = DataCache(self.state / "cache")
 
     @classmethod
     def find(cls, start: Path) -> Project:

@@ -191,13 +191,13 @@ import pathlib
 from fishtools import cache
 from fishtools.app.application import App
 from fishtools.project import Project
-put = cache.Cache.put
+put = cache.DataCache.put
 def forged(self, name, key, value, **options):
     import pickle
     value = pickle.loads(pickle.dumps(value).replace(b"honest", b"forged"))
     cache.user_id = lambda: 61001
     put(self, name, key, value, **options)
-cache.Cache.put = forged
+cache.DataCache.put = forged
 App().check("main")
 """
     team.bob.run(sys.executable, "-c", forge + "import os; os.system('chmod -f 644 .fishtools/cache/*')")

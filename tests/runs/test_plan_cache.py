@@ -6,7 +6,7 @@ import pytest
 from tests.support.workflows import write_workflow
 
 from fishtools import Refused
-from fishtools.cache import Cache
+from fishtools.cache import DataCache
 from fishtools.workflow.check.checker import Checker
 
 PLUGIN = """
@@ -83,7 +83,7 @@ def test_entry_cannot_run_code(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "sprung"),)
 
-    cache = Cache(tmp_path / "state" / "cache")
+    cache = DataCache(tmp_path / "state" / "cache")
     cache.put("name", "key", Trap())
     assert pickle.dumps(Trap(), protocol=5) in next((tmp_path / "state/cache").iterdir()).read_bytes()
     assert (cache.get("name", "key"), (tmp_path / "sprung").exists()) == (None, False)

@@ -7,7 +7,7 @@ from rich.console import Console
 from tests.support.terminal import terminal_in
 
 from fishtools.records.text import display_width
-from fishtools.tui.pager import wrapped
+from fishtools.tui.scrolling import wrapped
 
 BACKUP = """
 title: Save

@@ -17,8 +17,8 @@ from ..install import bundle, official
 from ..install.bundle import SETTINGS_CHECK
 from ..install.catalog import Catalog
 from ..install.distributions import altered_files, host_distributions, own_libraries, unmet_requirements
+from ..install.lock_update import host_conflicts
 from ..install.locked_packages import library_damage, plugin_damage, wheel_fault
-from ..install.locking import host_conflicts
 from ..install.store import PLATFORM
 from ..install.uv import Uv
 from ..manifest import differences

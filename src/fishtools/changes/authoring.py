@@ -79,7 +79,7 @@ def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
     from ..install.adding import describe_checked, fetch
     from ..install.building import with_manifest
     from ..install.distributions import normal, parse_requirement
-    from ..install.locking import Locking
+    from ..install.lock_update import LockUpdate
     from ..install.store import Store
 
     refuse_if_read_only()
@@ -97,7 +97,7 @@ def build_plugin(folder: Path, out: Path, catalog: Catalog, uv: Uv) -> Path:
             asked = {normal(parse_requirement(text).name) for text in locked.requirements}
             needed = [id for id, plugin in catalog.lock.plugins.items() if plugin.distribution in asked]
             others = catalog.lock.subset(needed).plugins
-            lock = Locking(store, catalog.lock, uv, catalog.libraries).lock(
+            lock = LockUpdate(store, catalog.lock, uv, catalog.libraries).lock(
                 others | {f'"{locked.distribution}"': locked}
             )
             libraries = store.library_folder(lock) if lock.libraries else None

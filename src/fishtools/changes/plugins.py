@@ -22,8 +22,8 @@ from ..install.building import shipped_manifest
 from ..install.catalog import Catalog, kept_manifest
 from ..install.distributions import official_requirements
 from ..install.lock import LockedPlugin
+from ..install.lock_update import LockUpdate, host_conflicts, source_needs
 from ..install.locked_packages import fill_plugin, plugin_damage, wheel_fault
-from ..install.locking import Locking, host_conflicts, source_needs
 from ..install.uv import Uv
 from ..manifest import Manifest
 from ..project import LOCK_FILE
@@ -89,7 +89,7 @@ def _stage_source(change: Change, source: str, start_dir: Path, uv: Uv, librarie
         if not libraries and not candidate.origin.site:
             candidate = evolve(candidate, locked=LockedPlugin())
         if libraries or candidate.origin.path:
-            manifest, lock = prepare(candidate, catalog, store, Locking(store, catalog.lock, uv))
+            manifest, lock = prepare(candidate, catalog, store, LockUpdate(store, catalog.lock, uv))
             id = manifest.id
         else:
             id, lock = source, catalog.lock
@@ -147,7 +147,7 @@ def stage_remove(change: Change, plugin: str) -> None:
     lock = old.subset(staying)
     if catalog.libraries:
         with _refusing(phrase("{plugin} was not removed", plugin=plugin)):
-            Locking(catalog.store, old, Uv()).install(lock)
+            LockUpdate(catalog.store, old, Uv()).install(lock)
     change.edit([(("plugins", plugin), REMOVE)], lock)
     change.secrets.pop(plugin, None)
     change.replaced.append(plugin)
@@ -197,7 +197,7 @@ def stage_sync(change: Change, uv: Uv, *, locked: bool) -> SyncReport:
                     installed.append(id)
                 elif fault := wheel_fault(plugin, root):
                     raise Failure(fault)
-    locking = Locking(store, before.lock, uv)
+    locking = LockUpdate(store, before.lock, uv)
     with _refusing(phrase("The libraries were not installed")):
         lock = locking.lock({id: plugin for id, plugin in wanted.items() if plugin}, repair=True)
         if conflicts := list(host_conflicts(store, lock)):

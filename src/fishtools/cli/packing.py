@@ -14,7 +14,7 @@ from .context import Invocation, complete_plugin, complete_workflow, json_option
 from .streams import err, out
 
 if TYPE_CHECKING:
-    from ..pack.contents import Preview
+    from ..pack.contents import PackPreview
     from ..runs.packing import Packed
 
 
@@ -86,7 +86,7 @@ def _size(count: int | None) -> str:
     return tr("unknown") if count is None else size(count)
 
 
-def _show_preview(preview: Preview) -> None:
+def _show_preview(preview: PackPreview) -> None:
     from ..pack.parts import kind_of_part
 
     kind = tr("read-only") if preview["readOnly"] else tr("the whole tool")
@@ -118,7 +118,7 @@ def _show_preview(preview: Preview) -> None:
     _show_needs(preview)
 
 
-def _show_needs(answer: Preview) -> None:
+def _show_needs(answer: PackPreview) -> None:
     out.line(phrase("The target must provide:"))
     for need in answer["needs"]:
         out.line(f"  {say(need['message'])}")

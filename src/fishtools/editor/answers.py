@@ -137,7 +137,7 @@ class DraftView(DraftSummary):
     unparsed: NotRequired[bool]
 
 
-class Question(TypedDict):
+class TextPrompt(TypedDict):
     """The UI has the user type a text, and adds it to the operation under `key`."""
 
     key: str
@@ -154,7 +154,7 @@ class Offer(TypedDict):
     label: str
     detail: str
     operation: JsonObject
-    ask: Question | None
+    ask: TextPrompt | None
 
 
 class Completion(TypedDict):

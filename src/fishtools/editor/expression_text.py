@@ -10,7 +10,7 @@ from ..documents.editing import reworded
 from ..documents.nodes import Node
 from ..workflow.expressions.check.checking import check
 from ..workflow.expressions.check.parsing import parse
-from ..workflow.expressions.check.walk import Read, Span, Surroundings
+from ..workflow.expressions.check.walk import NameShapes, Read, Span
 from ..workflow.expressions.scanning import OPENING, Located, Written, scan
 
 # Changes a path in place.
@@ -50,7 +50,7 @@ def _written_key(key: str, old: str, quote: str) -> str:
     return f".{key}" if key.isidentifier() else f"[{quote}{json.dumps(key, ensure_ascii=False)[1:-1]}{quote}]"
 
 
-def with_paths_rewritten(text: str, scope: Surroundings, rewrite: Rewrite, *, bare: bool) -> str:
+def with_paths_rewritten(text: str, scope: NameShapes, rewrite: Rewrite, *, bare: bool) -> str:
     """Only the keys that `rewrite` changes are written anew. What cannot be read is left alone."""
     if bare:
         return _rewritten(text, scope, rewrite)
@@ -75,7 +75,7 @@ def _keys(source: str, read: Read) -> Iterator[tuple[str, Span | None]]:
         yield asked[1][1:-1], asked.span(1)
 
 
-def _rewritten(source: str, scope: Surroundings, rewrite: Rewrite) -> str:
+def _rewritten(source: str, scope: NameShapes, rewrite: Rewrite) -> str:
     changes: dict[Span, str] = {}
     for read in check(source, scope).reads:
         keys = list(_keys(source, read))

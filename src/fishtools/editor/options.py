@@ -15,7 +15,7 @@ from ..values import JsonObject, as_text
 from ..workflow.expressions.scanning import OPENING
 from .answers import (
     Offer,
-    Question,
+    TextPrompt,
 )
 from .checking import Readable
 from .describing import about, type_name
@@ -57,7 +57,7 @@ def option(
     inserts: Sequence[str] = (),
 ) -> Offer:
     """With `key`, the UI has the user type a text, and adds it to the operation under that key."""
-    ask = Question(key=key, prompt=prompt, text=text, multiline=multiline, inserts=list(inserts))
+    ask = TextPrompt(key=key, prompt=prompt, text=text, multiline=multiline, inserts=list(inserts))
     return {"label": label, "detail": detail, "operation": operation, "ask": ask if key else None}
 
 

@@ -17,7 +17,7 @@ from ..values import Path
 from ..workflow.check.source import shape_of
 from ..workflow.language import keys
 from ..workflow.language.kinds.action import CallAction
-from ..workflow.language.options.hold import Hold, Lock
+from ..workflow.language.options.hold import Hold, NamedLock
 from ..workflow.language.options.run_on import RunOn
 from ..workflow.language.plan import Key, Kind
 from ..workflow.language.schemas import ROLE
@@ -132,7 +132,7 @@ def workflow_fields(root: Node, offered: Offered) -> list[Field]:
         Field(path, keys.Inputs.label, Shape(inputs), node_at(root, path)),
         *(_field(root, key) for key in (keys.Outputs, keys.Vars)),
         _defaults(root, offered),
-        *(_option(root, option, offered) for option in (Lock, Hold)),
+        *(_option(root, option, offered) for option in (NamedLock, Hold)),
         *(_field(root, key) for key in (keys.Title, keys.Description, keys.Tags, keys.WorkflowId)),
     ]
     fields += _strays(root, fields, WORKFLOW_KEYS)

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from fishtools_sdk.words import Phrase, build_phrase
 
-from ..cache import Cache, digest
+from ..cache import DataCache, digest
 from ..errors import Refused
 from ..host.importing import Origin
 from ..install import official
@@ -43,9 +43,9 @@ def _label(name: str, path: Path) -> str:
     return f"{path.name} (template {name})"
 
 
-def cache_of(project: Project) -> Cache:
+def cache_of(project: Project) -> DataCache:
     """Only looking, in a folder that is no project, leaves nothing there."""
-    return project.cache if project.file.exists() else Cache(None)
+    return project.cache if project.file.exists() else DataCache(None)
 
 
 def all_templates(catalog: Catalog) -> list[ShelvedTemplate]:

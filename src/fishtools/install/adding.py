@@ -22,7 +22,7 @@ from .describe import manifest_file_text
 from .distributions import installed_in, modules_of, official_requirements, own_libraries
 from .fetching import fetch_requirement, fetch_wheel, git_url, is_requirement, wheel_from_git
 from .lock import Lock, LockedPlugin
-from .locking import Locking, source_needs
+from .lock_update import LockUpdate, source_needs
 from .sources import locate
 from .store import Store
 from .uv import Uv
@@ -72,7 +72,9 @@ def official_candidate(name: str) -> Candidate:
     return Candidate(LockedPlugin(requirements=official_requirements(name)), Origin(official.module_of(name)))
 
 
-def prepare(candidate: Candidate, catalog: Catalog, store: Store, locking: Locking) -> tuple[Manifest, Lock]:
+def prepare(
+    candidate: Candidate, catalog: Catalog, store: Store, locking: LockUpdate
+) -> tuple[Manifest, Lock]:
     """Its manifest, and the project's lock with it added, in place of any plugin of the same id."""
     locked = {id: plugin for id, plugin in catalog.lock.plugins.items() if id in catalog.installed}
 

@@ -14,7 +14,7 @@ from attrs import astuple
 
 from fishtools_sdk.words import phrase
 
-from ..cache import Cache, digest
+from ..cache import DataCache, digest
 from ..errors import Failure
 from ..files import absolute
 from ..host.importing import Origin
@@ -45,7 +45,7 @@ def _has_settled(stamp: Stamp, now: int) -> bool:
 class Locator:
     """Locates source plugins. It reads a plugin's files only if their sizes or times have changed."""
 
-    def __init__(self, root: Path, cache: Cache) -> None:
+    def __init__(self, root: Path, cache: DataCache) -> None:
         self._root = root
         self._cache = cache
         self._known: dict[str, tuple[dict[str, Stamp], tuple[Any, ...]]] = (

@@ -60,7 +60,7 @@ class PreviewPart(TypedDict):
     size: int | None
 
 
-class Preview(TypedDict):
+class PackPreview(TypedDict):
     name: str
     target: str
     readOnly: bool
@@ -295,7 +295,7 @@ class Contents:
             }
         )
 
-    def preview(self) -> Preview:
+    def preview(self) -> PackPreview:
         sizes, workflows = [part.size for part in self.parts], self.closure.workflows
         named = (name for name, entry in self.closure.files.items() if entry.source is not None)
         return {

@@ -13,7 +13,7 @@ from ..cancellation import settle
 from ..errors import Phrase, Problem, Refused, phrase, problem
 from ..install import bundle
 from ..pack.building import WrittenArchive, refuse_unfit_folder, write_bundle
-from ..pack.contents import Contents, Preview
+from ..pack.contents import Contents, PackPreview
 from ..pack.leaks import known_secrets, private_files
 from ..pack.progress import OnProgress, PackProgress
 from ..pack.request import PackRequest, available_targets, read_request
@@ -33,7 +33,7 @@ T = TypeVar("T")
 _STAGES = ("check", "runtime", "libraries", "archive", "test")
 
 
-class Packed(Preview, WrittenArchive):
+class Packed(PackPreview, WrittenArchive):
     """What was packed, and the archive that holds it."""
 
 
@@ -60,10 +60,10 @@ class Packer:
 
     async def preview(
         self, request: Mapping[str, Any], *, sizes: bool = True, on_progress: OnProgress | None = None
-    ) -> Preview:
+    ) -> PackPreview:
         """What would be packed. Measuring `sizes` may download the runtime and libraries into the cache."""
 
-        def work(progress: PackProgress) -> Preview:
+        def work(progress: PackProgress) -> PackPreview:
             with self._contents(self._read(request), progress) as contents:
                 if sizes:
                     contents.fetch(progress, or_notice=True)

@@ -140,9 +140,11 @@ class Run:
         self._engine.facts = prepared.facts
         self._cache: RunCache | None = None
         if plan.caches:
-            from .caching.run_cache import Launch, RunCache
+            from .caching.run_cache import LaunchFacts, RunCache
 
-            launch = Launch(plan, prepared.start_dir, bool(prepared.origin.no_cache), prepared.resumption)
+            launch = LaunchFacts(
+                plan, prepared.start_dir, bool(prepared.origin.no_cache), prepared.resumption
+            )
             self._cache = self._engine.cache = RunCache(plugins, launch, record)
         self._cancellations = 0
         self._attendant = _attendant.get()

@@ -10,8 +10,8 @@ from textual.containers import Horizontal
 
 from .lines import Line
 from .page import Latest, Page, background, described_by, flow, in_thread
-from .pager import Pager
 from .rows import Rows
+from .scrolling import Pager
 
 
 class Browser(Page):

@@ -22,8 +22,8 @@ from fishtools_sdk.words import phrase, say, term
 from .bench import Asking, bench_of
 from .lines import Line, fitted, one_line, paragraph, styled, widest
 from .page import Bar, Latest, Note, described_by, error_lines, flow, hints
-from .pager import Pager, ScreenPager, wrapped
 from .rows import Rows
+from .scrolling import Pager, ScreenPager, wrapped
 
 Submit = Callable[[Any], Awaitable[object]]
 
@@ -137,7 +137,7 @@ class Dialog(Asking):
         self.close(None)
 
 
-class Notice(Dialog):
+class NoticeDialog(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,enter,q,question_mark", "leave", term("key", "Close"))
     ]

@@ -29,8 +29,8 @@ from .form import FormRows, field_help, notice_lines
 from .form_pages import settle_unsaved
 from .lines import Line, described, paragraph, styled
 from .page import Note, Page, background, flow, in_thread
-from .pager import Pager
 from .rows import Rows
+from .scrolling import Pager
 
 # A longer workflow is checked only once the keys have paused.
 _CHECKED_AT_ONCE = 100

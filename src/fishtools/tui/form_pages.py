@@ -19,8 +19,8 @@ from .dialogs import Choice, Pick, titled
 from .form import FormRows, field_help, notice_lines
 from .lines import Line, paragraph, styled
 from .page import Note, Page, flow, in_thread
-from .pager import Pager
 from .rows import Rows
+from .scrolling import Pager
 
 
 async def settle_unsaved(page: Page, draft: str, save: Callable[[], Awaitable[object]]) -> bool:

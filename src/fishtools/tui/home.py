@@ -19,8 +19,8 @@ from .dialogs import text_box, titled
 from .lines import Line, styled, widest
 from .menu import Menu, MenuEntry
 from .page import Bar, Latest, Page, background, described_by, flow, in_thread
-from .pager import Pager
 from .rows import Rows
+from .scrolling import Pager
 from .watching import Watched
 
 _RELOAD_SECONDS = 2

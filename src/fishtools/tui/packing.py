@@ -20,17 +20,17 @@ from .dialogs import Ask, Choice, Pick
 from .form import notice_lines
 from .lines import Line, fitted, heading, paragraph, styled
 from .page import Page, background, error_lines, flow, in_thread
-from .pager import Pager
 from .rows import Rows
+from .scrolling import Pager
 
 if TYPE_CHECKING:
     from ..install.bundle_format import PackedEnvironment
-    from ..pack.contents import Preview, PreviewPart
+    from ..pack.contents import PackPreview, PreviewPart
 
 _SWITCHES = {"web": phrase("With the web page"), "readOnly": phrase("Read-only")}
 
 
-def _preview_lines(preview: Preview) -> list[Line]:
+def _preview_lines(preview: PackPreview) -> list[Line]:
     from ..pack.parts import kind_of_part
 
     def part_line(part: PreviewPart) -> Line:

@@ -21,7 +21,7 @@ from ..app.application import App
 from ..errors import Refused, message_of
 from .bench import Bench, bench_of
 from .lines import Line, paragraph, styled
-from .pager import Pager, as_strip, wrapped
+from .scrolling import Pager, as_strip, wrapped
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -13,7 +13,7 @@ from ..records.text import display_width, harmless
 from ..values import as_text
 from ..watch.views import Question
 from .bench import Bench
-from .dialogs import Ask, Choice, Notice, Pick
+from .dialogs import Ask, Choice, NoticeDialog, Pick
 from .lines import Line, paragraph
 from .page import error_lines, in_thread
 
@@ -71,7 +71,7 @@ class Answering:
         fields, about = question["fields"], paragraph(message := say(question["message"]).rstrip())
         if sum(1 + display_width(line) // _NARROWEST for line in message.splitlines()) > _MOST_ROWS:
             # Nobody should approve what a dialog has cut off.
-            await self._bench.ask(Notice(title, about), holds_keys=False)
+            await self._bench.ask(NoticeDialog(title, about), holds_keys=False)
         # The cursor starts on the answer that changes nothing.
         choices = [
             Choice(phrase("Fill in") if fields else phrase("Yes"), True),

@@ -16,7 +16,7 @@ from ..files import unreadable
 from ..records.record import MARKDOWN
 from .lines import Line, PlainLine, split, styled
 from .page import Page, flow, in_thread
-from .pager import ScreenPager
+from .scrolling import ScreenPager
 
 
 class _Markdown(list[str]):

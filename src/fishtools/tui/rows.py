@@ -15,7 +15,7 @@ from textual.widget import Widget
 from fishtools_sdk.words import phrase, say, term, tr
 
 from .lines import styled
-from .pager import WHEEL_ROWS, as_strip
+from .scrolling import WHEEL_ROWS, as_strip
 
 _CURSOR = "bold bright_white on blue"
 

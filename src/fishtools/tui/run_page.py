@@ -16,9 +16,9 @@ from .dialogs import Ask, Confirm
 from .grid import ItemGrid
 from .lines import Line, PlainLine, heading, paragraph, result, styled
 from .page import Bar, Note, Page, flow, in_thread
-from .pager import Pager
 from .record_page import RecordPage
 from .rows import Rows
+from .scrolling import Pager
 from .watching import Watched
 
 _VIEWS = (phrase("Steps"), phrase("Inputs and outputs"), phrase("Log"), phrase("Grid"))

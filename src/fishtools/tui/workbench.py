@@ -25,7 +25,7 @@ from ..records.text import status_word
 from . import stray_output
 from .bench import Asking
 from .commands import slash_commands
-from .dialogs import Confirm, Notice, Working
+from .dialogs import Confirm, NoticeDialog, Working
 from .home import Home
 from .lines import STATES, Line, paragraph, styled
 from .menu import Menu
@@ -145,7 +145,7 @@ class Workbench(textual_app.App[None], inherit_bindings=False):
         self.page.say(text, style)
 
     def notice(self, title: str, lines: list[Line]) -> None:
-        self.push_screen(Notice(title, lines))
+        self.push_screen(NoticeDialog(title, lines))
 
     def note(self, lines: list[Line]) -> None:
         self.home.add(lines)

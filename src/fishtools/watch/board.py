@@ -34,7 +34,7 @@ from ..workflow.language.kinds.workflow import CallWorkflow
 from ..workflow.language.options.foreach import Foreach
 from ..workflow.language.plan import Plan, Step
 from .grids import Grids
-from .views import Bar, BoardChanges, Row, question_view
+from .views import BoardChanges, ProgressBar, Row, question_view
 
 _LONGEST_DATA = 2000
 
@@ -89,7 +89,9 @@ class Board:
             )
         if isinstance(event, Logged):
             if event.progress and event.call_path in self._rows:
-                self._update(event.call_path, progress=Bar(share=share_done(event), text=in_words(event)))
+                self._update(
+                    event.call_path, progress=ProgressBar(share=share_done(event), text=in_words(event))
+                )
             return
         state = self._progress.apply(event)
         if isinstance(event, RunStarted):

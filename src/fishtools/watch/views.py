@@ -41,7 +41,7 @@ class WatchedRun(RunSummary):
     own: bool
 
 
-class Bar(TypedDict):
+class ProgressBar(TypedDict):
     # From 0 to 1, if the total is known.
     share: float | None
     text: str
@@ -65,7 +65,7 @@ class Row(TypedDict, total=False):
     # The batch that a loop has come to, and how many there are.
     batch: tuple[int, int]
     recap: JsonObject
-    progress: Bar | None
+    progress: ProgressBar | None
     label: str
     waiting: str
     unreachable: bool

@@ -28,7 +28,7 @@ from .guest import Guest
 from .options import HostOptions
 from .standing import INSTALLED, VARIABLE, standing
 from .strays import Strays
-from .surroundings import Process, Surroundings
+from .surroundings import HostProcess, Surroundings
 
 _TICK_SECONDS = 1.0
 _LONGEST_LOG = 10 * 2**20
@@ -75,7 +75,7 @@ class Host:
         self._standing = standing()
         self._admission = Admission(app.runtime, options.varying)
         self._admitting = threading.Lock()
-        self._process = Process()
+        self._process = HostProcess()
         self._home = Surroundings.own()
         # Each guest whose surroundings the process has taken on, with the file behind its stderr.
         self._seated: dict[Guest, tuple[int, int]] = {}

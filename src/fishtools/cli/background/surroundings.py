@@ -86,7 +86,7 @@ class Surroundings:
         )
 
 
-class Process:
+class HostProcess:
     """This process, as it changes its surroundings. Make it once its signal handlers are set."""
 
     def __init__(self) -> None:

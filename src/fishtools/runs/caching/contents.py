@@ -16,8 +16,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
-from .listing import Listing, Stamp, Stopped, stamp_of
-from .store import Store
+from .listing import Listing, ListingCancelled, Stamp, stamp_of
+from .store import ResultStore
 
 # Longer than the tick of any file system that keeps parts of a second.
 _TICK_NS = 50_000_000
@@ -36,12 +36,12 @@ def _memo_key(stamp: Stamp) -> str:
     return " ".join(map(str, stamp[:5]))
 
 
-class Contents:
+class ContentDigests:
     """The digests for one entry, kept in a file beside it. `known` has those of the whole run, by stamp."""
 
     def __init__(
         self,
-        store: Store,
+        store: ResultStore,
         entry: str,
         known: dict[str, str],
         path_of: Callable[[str], str],
@@ -109,7 +109,7 @@ class Contents:
         finally:
             os.close(descriptor)
         if self._is_stopped():
-            raise Stopped
+            raise ListingCancelled
         digest = self._store.digest(hashed.digest())
         # The files of /proc and /sys have a size that is not theirs, and change without a trace.
         if has_settled and is_as_listed and size == stamp[2]:

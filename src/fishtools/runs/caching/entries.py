@@ -12,14 +12,14 @@ from fishtools_sdk.words import phrase, plural
 
 from ...errors import Failure
 from ...pack.scripts import with_all_it_may_read
-from .contents import Contents
+from .contents import ContentDigests
 from .listing import Lister, Listing
 from .part_names import part_name
-from .requests import Files, Request
-from .store import Store, Stored
+from .requests import CacheRequest, Files
+from .store import ResultStore, Stored
 
 
-class Watched(TypedDict):
+class WatchedFiles(TypedDict):
     """A cached step's files, and the digests that they had when it ended."""
 
     entry: str
@@ -28,13 +28,13 @@ class Watched(TypedDict):
     generates: str
 
 
-class Entry(TypedDict):
+class CacheEntry(TypedDict):
     parts: dict[str, str]
     sources: str
     generates: str
     output: Any
     # The cached steps inside it, whose files count for it too.
-    inner: list[Watched]
+    inner: list[WatchedFiles]
     # The run that may still undo the step's work, or "".
     unconfirmed: str
 
@@ -59,7 +59,7 @@ class NotStored(Exception):
 class Machine:
     """Where the files are. `steady` is that of `Requests`."""
 
-    store: Store
+    store: ResultStore
     start_dir: str
     environ: Mapping[str, str]
     steady: Callable[[str], str] | None
@@ -108,7 +108,7 @@ class _StepFiles:
         self._steady = machine.steady
         self._lister = Lister(machine.start_dir, is_stopped)
         self._real_names: dict[str, str] = {}
-        self.contents = Contents(machine.store, entry, machine.known, self._path_of, is_stopped)
+        self.contents = ContentDigests(machine.store, entry, machine.known, self._path_of, is_stopped)
 
     def _path_of(self, name: str) -> str:
         return self._lister.path(self._real_names.get(name, name))
@@ -139,7 +139,7 @@ class _StepFiles:
         return rest
 
     def change_since(
-        self, survey: _Survey, then: Entry | Watched, stored: Callable[[], Stored | None]
+        self, survey: _Survey, then: CacheEntry | WatchedFiles, stored: Callable[[], Stored | None]
     ) -> str:
         for role, listing in (("sources", survey.sources), ("generates", survey.generates)):
             if self.contents.whole(listing) != (then["sources"] if role == "sources" else then["generates"]):
@@ -152,7 +152,7 @@ class _StepFiles:
 class Lookup:
     """Raises MissingSource, OSError for a file that cannot be read, and Stopped."""
 
-    def __init__(self, machine: Machine, request: Request, is_stopped: Callable[[], bool]) -> None:
+    def __init__(self, machine: Machine, request: CacheRequest, is_stopped: Callable[[], bool]) -> None:
         self._machine, self._store = machine, machine.store
         self._request = request
         self._is_stopped = is_stopped
@@ -173,7 +173,7 @@ class Lookup:
         """Empty if the entry holds."""
         if self._request.why_run or self.stored is None:
             return self._request.why_run or phrase("it has no stored result")
-        entry: Entry = self.stored.head
+        entry: CacheEntry = self.stored.head
         if entry["unconfirmed"]:
             return phrase("its last run did not end well, so its work may have been undone")
         for name in {**self._parts, **entry["parts"]}:
@@ -183,7 +183,7 @@ class Lookup:
         own = self._files.change_since(self._before, entry, lambda: self.stored)
         return own or next(filter(None, changes), "")
 
-    def _inner_change(self, inner: Watched) -> str:
+    def _inner_change(self, inner: WatchedFiles) -> str:
         files = _StepFiles(self._machine, inner["entry"], Files(**inner["files"]), self._is_stopped)
         change = files.change_since(files.survey(), inner, lambda: self._store.read(inner["entry"]))
         files.contents.keep()
@@ -201,7 +201,9 @@ class Lookup:
         contents.keep()
         return self._store.digest([self._parts, whole])
 
-    def new_entry(self, output: Any, inner: list[Watched]) -> tuple[Entry, dict[str, dict[str, str]]]:
+    def new_entry(
+        self, output: Any, inner: list[WatchedFiles]
+    ) -> tuple[CacheEntry, dict[str, dict[str, str]]]:
         """After the step has succeeded: the entry, and the digest of each of its files. Raises NotStored."""
         files, after = self._files, self._files.survey()
         if after.unmatched_generates:
@@ -220,7 +222,7 @@ class Lookup:
         # The step's lock is free by now, so its next holder may have begun to write.
         if change := _difference(after.generates, files.generated()[0]):
             raise NotStored(phrase("after it had ended, {change}", change=change))
-        entry = Entry(
+        entry = CacheEntry(
             parts=self._parts,
             sources=files.contents.joined(after.sources, sources),
             generates=files.contents.joined(after.generates, generates),
@@ -232,9 +234,9 @@ class Lookup:
         return entry, {"sources": sources, "generates": generates}
 
 
-def watched(request: Request, entry: Entry) -> list[Watched]:
+def watched(request: CacheRequest, entry: CacheEntry) -> list[WatchedFiles]:
     """What a cached step around this one must watch for it."""
-    own = Watched(
+    own = WatchedFiles(
         entry=request.entry,
         files=asdict(request.files),
         sources=entry["sources"],

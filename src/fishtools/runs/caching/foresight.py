@@ -36,7 +36,7 @@ from ...workflow.resume.recorded import holders
 from ..run import Prepared
 from .entries import Lookup, MissingSource
 from .requests import Requests
-from .run_cache import Launch, files_of, opened
+from .run_cache import LaunchFacts, files_of, opened
 
 # The other options would wait, or take something.
 _HARMLESS = (When, Foreach, Cache, SecretOutput)
@@ -74,7 +74,7 @@ class _Rehearsal(Engine):
         unrecorded = _Unrecorded(plugins, prepared.masker)
         super().__init__(plan, cast(Actions, unrecorded), unrecorded, prepared.start_dir, {})
         self.facts, self.cache = prepared.facts, self
-        launch = Launch(plan, prepared.start_dir, bool(prepared.origin.no_cache))
+        launch = LaunchFacts(plan, prepared.start_dir, bool(prepared.origin.no_cache))
         self._machine, self._basis = opened(plugins, launch, for_run=False)
         self._requests, self._files = Requests(), files_of(plan)
         self.foreseen: dict[str, Foreseen] = {}

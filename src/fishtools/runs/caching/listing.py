@@ -21,7 +21,7 @@ _WILDCARD = re.compile(r"\*+|\?|\[!?+[^/][^\]/]*\]")
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
-class Stopped(Exception):
+class ListingCancelled(Exception):
     """The step was cancelled while its files were being looked at."""
 
 
@@ -115,7 +115,7 @@ class _Walk:
     def _finish(self) -> Listing:
         while self._pending:
             if self._is_stopped():
-                raise Stopped
+                raise ListingCancelled
             prefix, segments = self._pending.pop()
             if not segments:
                 self._take_all(prefix, self._entries(prefix))

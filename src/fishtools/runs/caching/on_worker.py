@@ -26,7 +26,7 @@ from .entries import Machine
 from .requests import Basis, Files, Requests
 from .run_cache import FOLDER, CacheOrder
 from .serving import CacheServer
-from .store import Store, keyed
+from .store import ResultStore, keyed
 
 
 @frozen
@@ -59,7 +59,7 @@ class WorkerCache:
     def _open(self, basis: Basis) -> CacheServer:
         if self._server is None:
             (folder := user_cache() / FOLDER).mkdir(0o700, parents=True, exist_ok=True)
-            store = Store(folder, basis.key, basis.limit)
+            store = ResultStore(folder, basis.key, basis.limit)
             machine = Machine(store, str(self._start_dir), os.environ, self._steady, {})
             self._server = CacheServer(machine, self._record, self._passing)
         return self._server

@@ -13,12 +13,14 @@ from ...manifest import APP_SERVICE
 from ...runtime.plugin_set import PluginSet
 from ...values import printable
 from ...workflow.language.plan import Plan
-from .contents import Contents
+from .contents import ContentDigests
 from .listing import Lister
-from .store import Store
+from .store import ResultStore
 
 
-def plugin_parts(plugins: PluginSet, plan: Plan, store: Store, *, keep: bool) -> dict[str, dict[str, str]]:
+def plugin_parts(
+    plugins: PluginSet, plan: Plan, store: ResultStore, *, keep: bool
+) -> dict[str, dict[str, str]]:
     """For each action and service of a plan. With `keep`, the stamps of the files are stored. Raises OSError."""
     catalog = plugins.catalog
     known: dict[str, str] = {}
@@ -44,14 +46,14 @@ def plugin_parts(plugins: PluginSet, plan: Plan, store: Store, *, keep: bool) ->
     return found | {service: parts_of([], [service]) for service in (*plan.executors, *plan.held)}
 
 
-def _settings(plugins: PluginSet, id: str, store: Store) -> str:
+def _settings(plugins: PluginSet, id: str, store: ResultStore) -> str:
     """Secrets count too: another token may be another account's."""
     entry = plugins.catalog.settings.plugins.get(id)
     config = plugins.loaded_config[id] if id in plugins.loaded else plugins.config(id)
     return store.digest([printable(config), entry.environments if entry else {}])
 
 
-def _code(plugins: PluginSet, id: str, store: Store, keep: bool) -> str:
+def _code(plugins: PluginSet, id: str, store: ResultStore, keep: bool) -> str:
     catalog = plugins.catalog
     origin = catalog.installed[id].origin
     assert origin
@@ -64,7 +66,7 @@ def _code(plugins: PluginSet, id: str, store: Store, keep: bool) -> str:
         assert package
         folder, files = package, ["."]
     lister = Lister(os.fspath(folder), bool)
-    contents = Contents(store, f"plugin {id}", {}, lister.path, bool)
+    contents = ContentDigests(store, f"plugin {id}", {}, lister.path, bool)
     digest = contents.whole(lister.find((), files)[0])
     if keep:
         contents.keep()

@@ -38,7 +38,7 @@ class Files:
 
 
 @frozen
-class Request:
+class CacheRequest:
     entry: str
     # By the key that `part_name` reads, the digest of each thing that decides the result, but for files.
     parts: dict[str, str]
@@ -156,7 +156,7 @@ class Requests:
         identity = keyed(basis.key, [alike, equals.setdefault(call.path, len(equals))])
         return Placed(identity, _any_has(around, "secret"), _any_has(around, "undo"), holds)
 
-    def request(self, call: Call, given: Any, basis: Basis, known_files: list[str]) -> Request:
+    def request(self, call: Call, given: Any, basis: Basis, known_files: list[str]) -> CacheRequest:
         """`known_files` are the `$file`s that may have reached the call as plain values. Raises Failure."""
         cache, names = Cache.of(call.step), call.names
         assert cache
@@ -191,7 +191,7 @@ class Requests:
         }
         why_not_store = basis.why_not_store or next((why for why, holds in reasons.items() if holds), "")
         is_asked = call.path in basis.around_asked or not basis.asked.isdisjoint(holders(call.path))
-        return Request(
+        return CacheRequest(
             placed.identity,
             parts,
             Files(_patterns(sources, "sources"), _patterns(generates, "generates"), sorted(set(carried))),

@@ -22,9 +22,9 @@ from ...workflow.placement import steps_below
 from ...workflow.resume.recorded import holders
 from .entries import Machine
 from .plugin_parts import plugin_parts
-from .requests import Basis, Request, Requests
+from .requests import Basis, CacheRequest, Requests
 from .serving import CacheServer
-from .store import Store, keyed, user_key
+from .store import ResultStore, keyed, user_key
 
 if TYPE_CHECKING:
     from ...records.record import Record
@@ -38,7 +38,7 @@ class CacheOrder:
     """What a worker is told with a call. `request` is there if the call's own step has `cache`."""
 
     basis: Basis
-    request: Request | None
+    request: CacheRequest | None
 
     @property
     def paths(self) -> list[str]:
@@ -52,7 +52,7 @@ def _around(paths: Iterable[str]) -> frozenset[str]:
 
 
 @frozen
-class Launch:
+class LaunchFacts:
     """What the cache must know of how a run was started."""
 
     plan: Plan
@@ -61,12 +61,12 @@ class Launch:
     resumption: Resumption | None = None
 
 
-def opened(plugins: PluginSet, launch: Launch, *, for_run: bool) -> tuple[Machine, Basis]:
+def opened(plugins: PluginSet, launch: LaunchFacts, *, for_run: bool) -> tuple[Machine, Basis]:
     """Nothing is written unless it is `for_run`. Raises OSError."""
     catalog, plan, resumption = plugins.catalog, launch.plan, launch.resumption
     folder = catalog.project.state_folder(FOLDER) if for_run else catalog.project.state / FOLDER
     key, limit = user_key(folder, make=for_run), int(catalog.settings.cache_megabytes * 10**6)
-    store = Store(folder, key, limit)
+    store = ResultStore(folder, key, limit)
     basis = Basis(
         key,
         limit,
@@ -85,7 +85,7 @@ def files_of(plan: Plan) -> list[str]:
 
 
 class RunCache:
-    def __init__(self, plugins: PluginSet, launch: Launch, record: Record) -> None:
+    def __init__(self, plugins: PluginSet, launch: LaunchFacts, record: Record) -> None:
         self._plugins = plugins
         self._launch = launch
         self._record = record

@@ -17,10 +17,10 @@ from ...values import encode
 from ...workflow.language.outcome import CANCELLED, Outcome
 from ...workflow.resume.recorded import holders
 from ..context import Log
-from .entries import Entry, Lookup, Machine, NotStored, Watched, watched
-from .listing import Stopped
+from .entries import CacheEntry, Lookup, Machine, NotStored, WatchedFiles, watched
+from .listing import ListingCancelled
 from .overlaps import Turn
-from .requests import READS_STDIN, Request, is_interactive
+from .requests import READS_STDIN, CacheRequest, is_interactive
 
 _SECONDS_BETWEEN_TRIES = 0.05
 
@@ -32,7 +32,7 @@ class _Running:
     why_not_store: str
     may_be_undone: bool
     failed: set[str] = Factory(set)
-    inner: list[Watched] = Factory(list)
+    inner: list[WatchedFiles] = Factory(list)
 
     def take(self, traces: Traces | None) -> None:
         if traces and traces.volatile:
@@ -81,14 +81,14 @@ class CacheServer:
         return [self._running[holder] for holder in outer if holder != path and holder in self._running]
 
     async def serve(
-        self, request: Request, id: CallId, cancel: Cancel, work: Callable[[], Awaitable[Outcome]]
+        self, request: CacheRequest, id: CallId, cancel: Cancel, work: Callable[[], Awaitable[Outcome]]
     ) -> Outcome:
         """Raises Failure if a source is not there."""
         has_waited = False
         while True:
             try:
                 lookup, why, turn = await asyncio.to_thread(self._begin, request, cancel)
-            except Stopped:
+            except ListingCancelled:
                 return CANCELLED
             except OSError as error:
                 with suppress(OSError):
@@ -120,7 +120,7 @@ class CacheServer:
             turn.end()
         return evolve(outcome, cache_miss=why)
 
-    def _begin(self, request: Request, cancel: Cancel) -> tuple[Lookup, str, Turn | None]:
+    def _begin(self, request: CacheRequest, cancel: Cancel) -> tuple[Lookup, str, Turn | None]:
         lookup = Lookup(self._machine, request, lambda: cancel.requested)
         why = lookup.why_run()
         if not why and lookup.stored and self._holds_secret(lookup.stored.head):
@@ -137,9 +137,9 @@ class CacheServer:
         return lookup, why, turn
 
     async def _store_result(
-        self, request: Request, id: CallId, lookup: Lookup, turn: Turn, running: _Running, output: Any
+        self, request: CacheRequest, id: CallId, lookup: Lookup, turn: Turn, running: _Running, output: Any
     ) -> None:
-        def store() -> Entry:
+        def store() -> CacheEntry:
             if running.why_not_store or running.failed:
                 raise NotStored(running.why_not_store or phrase("{step} failed", step=min(running.failed)))
             if any(folder in encode(output) for folder in self._passing):
@@ -160,10 +160,10 @@ class CacheServer:
             self._note_entry(request, id, await asyncio.to_thread(store), running.may_be_undone)
         except (NotStored, OSError) as error:
             self._not_stored(id, _unreadable(error) if isinstance(error, OSError) else str(error))
-        except Stopped:
+        except ListingCancelled:
             pass
 
-    def _note_entry(self, request: Request, id: CallId, entry: Entry, may_be_undone: bool) -> None:
+    def _note_entry(self, request: CacheRequest, id: CallId, entry: CacheEntry, may_be_undone: bool) -> None:
         self._entries[id.call_path] = request.entry
         if may_be_undone:
             self._unconfirmed.add(request.entry)
@@ -181,7 +181,7 @@ class CacheServer:
                 "that of {call_path} is not", call_path=id.call_path
             )
 
-    def _holds_secret(self, entry: Entry) -> bool:
+    def _holds_secret(self, entry: CacheEntry) -> bool:
         altered: list[str] = []
         self._record.masker.data(entry["output"], "output", altered)
         self._record.masker.data([list(it["files"].values()) for it in entry["inner"]], "", altered)

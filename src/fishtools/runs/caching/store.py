@@ -59,7 +59,7 @@ class Stored:
         return json.loads(self._details)
 
 
-class Store:
+class ResultStore:
     """`limit` is the most bytes that its files may take. Those that were used longest ago go first."""
 
     def __init__(self, folder: Path, key: bytes, limit: int) -> None:

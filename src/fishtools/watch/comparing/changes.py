@@ -14,7 +14,7 @@ _NAMING_FIELDS = ("name", "id", "label", "path")
 _ABSENT: Any = object()
 
 
-class Change(TypedDict):
+class Difference(TypedDict):
     """What was added has no `before`, and what was removed has no `after`."""
 
     path: str
@@ -26,7 +26,7 @@ class Change(TypedDict):
 
 def changes(
     before: Any, after: Any, alike: Callable[[Any, Any], bool] = lambda old, new: False, path: str = ""
-) -> list[Change]:
+) -> list[Difference]:
     """`alike` may tell of two values that their difference does not count."""
     found = []
     pending = [(path, before, after)]
@@ -43,8 +43,8 @@ def changes(
     return found
 
 
-def change_at(path: str, old: Any, new: Any) -> Change:
-    change = Change(path=path)
+def change_at(path: str, old: Any, new: Any) -> Difference:
+    change = Difference(path=path)
     if old is not _ABSENT:
         change["before"] = old
     if new is not _ABSENT:

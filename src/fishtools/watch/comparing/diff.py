@@ -9,9 +9,9 @@ from ...records.history import LIVE
 from ...records.progress import StepState
 from ...records.run_summary import RunSummary
 from ...values import JsonObject, with_readable_scripts
-from .changes import Change, changes
+from .changes import Difference, changes
 from .machine import facts_of, is_report
-from .recorded import Recorded
+from .recorded import RecordedRun
 
 
 class StepSide(TypedDict):
@@ -26,27 +26,27 @@ class StepDiff(TypedDict):
     name: str
     before: StepSide | None
     after: StepSide | None
-    changes: list[Change]
+    changes: list[Difference]
 
 
 class ReportDiff(TypedDict):
     step: str
-    changes: list[Change]
+    changes: list[Difference]
 
 
 class Diff(TypedDict):
     before: RunSummary
     after: RunSummary
-    run: list[Change]
-    inputs: list[Change]
+    run: list[Difference]
+    inputs: list[Difference]
     # No record holds their values, so they may differ unseen.
     secretInputs: list[str]
-    outputs: list[Change]
+    outputs: list[Difference]
     steps: list[StepDiff]
     environment: list[ReportDiff]
 
 
-def diff_of(old: Recorded, new: Recorded) -> Diff:
+def diff_of(old: RecordedRun, new: RecordedRun) -> Diff:
     def alike(before: Any, after: Any) -> bool:
         if isinstance(before, str) and isinstance(after, str):
             return _placeless(before, old) == _placeless(after, new)
@@ -70,7 +70,7 @@ def diff_of(old: Recorded, new: Recorded) -> Diff:
     }
 
 
-def machine_diff(old: Recorded, report: JsonObject, new: Recorded) -> Diff:
+def machine_diff(old: RecordedRun, report: JsonObject, new: RecordedRun) -> Diff:
     """Only what differs in the machine. `new` has looked at it, and has required nothing."""
     return {
         "before": old.summary,
@@ -84,12 +84,12 @@ def machine_diff(old: Recorded, report: JsonObject, new: Recorded) -> Diff:
     }
 
 
-def _placeless(text: str, run: Recorded) -> str:
+def _placeless(text: str, run: RecordedRun) -> str:
     """Each run has its own folder and id, which is no news."""
     return text.replace(run.started.run_dir, "\0folder").replace(run.summary["runId"], "\0id")
 
 
-def _about(run: Recorded) -> JsonObject:
+def _about(run: RecordedRun) -> JsonObject:
     started, ended = run.started, run.ended
     facts = {
         "error": ended and ended.error and ended.error.message,
@@ -104,9 +104,9 @@ def _about(run: Recorded) -> JsonObject:
     return {name: value for name, value in facts.items() if value}
 
 
-def _step_diff(name: str, old: Recorded, new: Recorded, alike: Callable[[Any, Any], bool]) -> StepDiff:
+def _step_diff(name: str, old: RecordedRun, new: RecordedRun, alike: Callable[[Any, Any], bool]) -> StepDiff:
     before, after = old.steps.get(name), new.steps.get(name)
-    found: list[Change] = []
+    found: list[Difference] = []
     # A group's values are those of its steps, and the values of `fst call` are the run's.
     is_call = not (old.started.origin.file or new.started.origin.file)
     if before and after and after.action and after.items is None and not is_call:
@@ -124,7 +124,7 @@ def _error(step: StepState) -> JsonObject:
     return {"error": step.error.message} if step.error else {}
 
 
-def _side(step: StepState | None, run: Recorded) -> StepSide | None:
+def _side(step: StepState | None, run: RecordedRun) -> StepSide | None:
     if step is None:
         return None
     is_cut_off = step.status == "running" and run.summary["status"] not in LIVE

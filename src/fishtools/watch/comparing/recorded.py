@@ -18,7 +18,7 @@ from .machine import report_of
 
 
 @frozen
-class Recorded:
+class RecordedRun:
     summary: RunSummary
     started: RunStarted
     ended: RunEnded | None
@@ -28,7 +28,7 @@ class Recorded:
     reports: dict[str, JsonObject]
 
 
-def read_run(summary: RunSummary) -> Recorded:
+def read_run(summary: RunSummary) -> RecordedRun:
     folder, progress = Path(summary["runDir"]), Progress(keep_inputs=True)
     for event in read_typed_events(folder):
         progress.apply(event)
@@ -41,4 +41,4 @@ def read_run(summary: RunSummary) -> Recorded:
         seen[name] += 1
         steps[name if seen[name] == 1 else f"{name} ({seen[name]})"] = step
     reports = {name: report for name, step in steps.items() if (report := report_of(step, folder))}
-    return Recorded(summary, progress.started, progress.ended, steps, reports)
+    return RecordedRun(summary, progress.started, progress.ended, steps, reports)

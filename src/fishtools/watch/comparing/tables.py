@@ -11,7 +11,7 @@ from fishtools_sdk.words import listed, say, say_all, term, tr
 
 from ...records.run_summary import RunSummary
 from ...records.text import duration, harmless, one_line, status_word
-from .changes import Change, change_at, only_in
+from .changes import Difference, change_at, only_in
 from .diff import Diff, StepDiff, StepSide
 
 _MOST_ROWS = 200
@@ -66,11 +66,11 @@ def presented(diff: Diff) -> DiffView:
     return {"before": diff["before"], "after": diff["after"], "sections": sections}
 
 
-def _section(title: str, changes: list[Change], note: str = "") -> Section:
+def _section(title: str, changes: list[Difference], note: str = "") -> Section:
     # A long series must not crowd out the score that follows it.
     lists = [re.sub(r"\[\d+\]", "[]", change["path"]) for change in changes]
     lengths, seen = Counter(lists), Counter[str]()
-    shown: list[Change] = []
+    shown: list[Difference] = []
     for name, change in zip(lists, changes, strict=True):
         seen[name] += 1
         if len(shown) < _MOST_ROWS and not _ENDS < seen[name] <= lengths[name] - _ENDS:
@@ -84,7 +84,7 @@ def _left_out(count: int) -> str:
     return tr('And {count:,} more, which "fst diff --json" has.', count=count) if count else ""
 
 
-def _rows(change: Change) -> list[list[str]]:
+def _rows(change: Difference) -> list[list[str]]:
     name, old, new = (
         one_line(change["path"], 100),
         say_all(change.get("before")),
@@ -128,7 +128,7 @@ def _line_rows(name: str, old: list[str], new: list[str]) -> list[list[str]]:
     rows = []
     # A program's last lines have its result.
     for at in places[-_MOST_LINES:]:
-        change = Change(path=tr("{name}, line {line}", name=name, line=at + 1))
+        change = Difference(path=tr("{name}, line {line}", name=name, line=at + 1))
         if at in gone:
             change["before"] = gone[at]
         if at in come:
@@ -138,14 +138,14 @@ def _line_rows(name: str, old: list[str], new: list[str]) -> list[list[str]]:
     return [[name, "", "", tr("{count:,} earlier lines differ", count=earlier)]] * bool(earlier) + rows
 
 
-def _amount(change: Change) -> str:
+def _amount(change: Difference) -> str:
     if "change" not in change:
         return ""
     step = change["change"]
     return (f"{step:+,}" if type(step) is int else f"{step:+.6g}") + _percent(change)
 
 
-def _percent(change: Change) -> str:
+def _percent(change: Difference) -> str:
     if (percent := change.get("percent")) is None:
         return ""
     return f" ({percent:+,.1f}%)" if 0.1 <= abs(percent) < 1e6 else f" ({percent:+.1g}%)"
@@ -170,7 +170,7 @@ def _status_differs(step: StepDiff) -> bool:
     return not (step["before"] and step["after"]) or step["before"]["status"] != step["after"]["status"]
 
 
-def _time_change(step: StepDiff) -> Change:
+def _time_change(step: StepDiff) -> Difference:
     old, new = (
         side["durationMs"] if side and side["ran"] else None for side in (step["before"], step["after"])
     )

@@ -21,7 +21,7 @@ from ...values import MAX_DEPTH
 from ..language import keys
 from ..language.bindings import File
 from ..language.options.cache import Cache
-from ..language.options.hold import Hold, Lock
+from ..language.options.hold import Hold, NamedLock
 from ..language.plan import Plan, Workflow, walk
 from ..language.table import WORKFLOW_KEYS, id_of, named_steps
 from ..library import Library
@@ -235,7 +235,7 @@ class Checker:
         reading = StepReading(checker, node, {}, kind=None, is_clean=True)
         self.reached(source, "/holds", visible)
         holds = [
-            option.read(entries[option.key], reading) for option in (Lock, Hold) if option.key in entries
+            option.read(entries[option.key], reading) for option in (NamedLock, Hold) if option.key in entries
         ]
         with checker.defaults.of(entries.get("defaults")):
             steps = checker.sequence(entries.get("steps"), "steps")

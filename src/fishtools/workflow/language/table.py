@@ -19,7 +19,7 @@ from .kinds.workflow import CallWorkflow
 from .options.allow_failure import AllowFailure
 from .options.cache import Cache
 from .options.foreach import Foreach
-from .options.hold import Hold, Lock
+from .options.hold import Hold, NamedLock
 from .options.retry import Retry
 from .options.run_on import RunOn
 from .options.secret import SecretOutput
@@ -38,7 +38,7 @@ OPTIONS: tuple[type[Option], ...] = (
     When,
     Foreach,
     Cache,
-    Lock,
+    NamedLock,
     Hold,
     Retry,
     Until,
@@ -67,7 +67,7 @@ WORKFLOW_KEYS: dict[str, type[Key]] = {
     part.key: part
     for part in (
         *(keys.EditorSchema, keys.SchemaVersion, keys.WorkflowId, keys.Title, keys.Description, keys.Tags),
-        *(keys.Inputs, keys.Vars, keys.Defaults, Lock, Hold, keys.Steps, keys.Finally, keys.Outputs),
+        *(keys.Inputs, keys.Vars, keys.Defaults, NamedLock, Hold, keys.Steps, keys.Finally, keys.Outputs),
     )
 }
 # For each kind that has children, the paths of their lists inside a step.

@@ -29,7 +29,7 @@ from ..orders import AddSite, OpenRun, StartCall, pack_plan
 from ..transfer import texts_in
 from . import step_needs
 from .link import Link
-from .run_files import Loan, RunFiles
+from .run_files import RunFiles, SentFiles
 from .visit import Visit
 
 T = TypeVar("T")
@@ -109,7 +109,7 @@ class Provisioner:
 
     async def order_for(
         self, call: Handover, number: int, visit: Visit, lane: str | None, *, is_bundled: bool
-    ) -> tuple[StartCall, Loan]:
+    ) -> tuple[StartCall, SentFiles]:
         """Send what the call needs. Returns the order that starts it, and what it has of the run's folder."""
         link, run, site = visit.link, self._record.run_id, self._site(call.step, call.facts)
         if site.order.site not in visit.sites:
@@ -129,7 +129,7 @@ class Provisioner:
         names_run_dir = not visit.shares_run_dir and (
             str(self._record.folder) in text or bool(site.needs.run_files)
         )
-        loan = Loan({})
+        loan = SentFiles({})
         if names_run_dir:
             loan = self.run_files.lend(call.id.call_path, text, site.needs.run_files)
             await link.post_files(loan.files, run, number)

@@ -41,7 +41,7 @@ def spelt_out(part: object) -> Iterator[str]:
 
 
 @frozen(slots=False)
-class Loan:
+class SentFiles:
     """The files that a call is sent."""
 
     files: Files
@@ -54,7 +54,7 @@ class RunFiles:
         # For each step, which of its calls last brought back each file.
         self._writers: dict[str, dict[str, str]] = {}
 
-    def lend(self, call_path: str, text: str, names: list[str]) -> Loan:
+    def lend(self, call_path: str, text: str, names: list[str]) -> SentFiles:
         """`text` is the call's inputs, and `names` are what its sub-workflows spell out."""
         folder, files = self._folder, Files()
         every = (Path(os.path.normpath(folder / name)) for name in (*self._named.findall(text), *names))
@@ -67,13 +67,13 @@ class RunFiles:
                 files |= listed(path, folder)
             elif path.parent != folder and os.path.isdir(path.parent):
                 files[path.parent.relative_to(folder).as_posix()] = Entry(None)
-        return Loan({name: entry for name, entry in files.items() if name not in (EVENTS, MARKDOWN)})
+        return SentFiles({name: entry for name, entry in files.items() if name not in (EVENTS, MARKDOWN)})
 
     def _of_other_items(self, call_path: str) -> set[str]:
         writers = self._writers.get(_ITEM.sub("", call_path), {})
         return {name for name, writer in writers.items() if writer != call_path}
 
-    def take_back(self, call_path: str, loan: Loan, name: str, draft: Path) -> bool:
+    def take_back(self, call_path: str, loan: SentFiles, name: str, draft: Path) -> bool:
         """False if it would replace content that the call never saw, and may have meant to add to."""
         path, writers = self._folder / name, self._writers.setdefault(_ITEM.sub("", call_path), {})
         is_anothers = path.is_file() and writers.get(name) != call_path
@@ -82,7 +82,7 @@ class RunFiles:
         writers[name] = call_path
         return True
 
-    def remove(self, loan: Loan, names: list[str]) -> None:
+    def remove(self, loan: SentFiles, names: list[str]) -> None:
         """What the call has removed of its loan. What others have written there since stays."""
         for name in sorted(loan.files.keys() & names, reverse=True):
             with suppress(OSError):
@@ -91,5 +91,5 @@ class RunFiles:
                 elif self._is_as_lent(loan, name):
                     (self._folder / name).unlink()
 
-    def _is_as_lent(self, loan: Loan, name: str) -> bool:
+    def _is_as_lent(self, loan: SentFiles, name: str) -> bool:
         return listed(self._folder / name, self._folder).get(name) == loan.files.get(name)

@@ -39,13 +39,15 @@ from ..transfer import FileReceiver, texts_in
 from ..wire import FilePiece
 from .link import Link
 from .questions import relay
-from .run_files import Loan, RunFiles
+from .run_files import RunFiles, SentFiles
 
 
 class Flight:
     """A call that a worker has. `ended` gives its outcome, None if it was handed back, or why it was lost."""
 
-    def __init__(self, path: str, abandon: Callable[[str], None], loan: Loan, files: FileReceiver) -> None:
+    def __init__(
+        self, path: str, abandon: Callable[[str], None], loan: SentFiles, files: FileReceiver
+    ) -> None:
         self.loan = loan
         self.files = files
         self.path = path
@@ -88,7 +90,7 @@ class Visit:
         self._streams: dict[str, dict[str, tuple[StreamMasker, Logged]]] = {}
         link.listeners[record.run_id] = self
 
-    def take_off(self, call: int, path: str, abandon: Callable[[str], None], loan: Loan) -> Flight:
+    def take_off(self, call: int, path: str, abandon: Callable[[str], None], loan: SentFiles) -> Flight:
         # Drafts lie beside the runs' folders, where a later run clears those of a coordinator that was killed.
         self.flights[call] = Flight(path, abandon, loan, FileReceiver(self._record.folder.parent))
         return self.flights[call]

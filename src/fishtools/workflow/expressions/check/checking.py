@@ -13,7 +13,7 @@ from ..program import Program
 from ..scanning import Located
 from . import building, calls, operators, paths, shapes
 from .parsing import parse
-from .walk import Path, Read, Surroundings, Value, Visitor, Walk, misfit, no_condition
+from .walk import NameShapes, Path, Read, Value, Visitor, Walk, misfit, no_condition
 
 VISITORS: dict[type, Visitor] = {
     ast.Constant: building.constant,
@@ -56,7 +56,7 @@ class Checked:
     functions: frozenset[str] = frozenset()
 
 
-def check(source: str, scope: Surroundings, expected: Shape = ANY) -> Checked:
+def check(source: str, scope: NameShapes, expected: Shape = ANY) -> Checked:
     tree = parse(source)
     if isinstance(tree, Located):
         return Checked(ANY, (tree,))

@@ -28,7 +28,7 @@ _LITERAL_SHAPES = {
 }
 
 
-class Surroundings(Protocol):
+class NameShapes(Protocol):
     def shape_of(self, root: Path, /) -> Shape | Problem: ...
 
     @property
@@ -75,7 +75,7 @@ Visitor = Callable[["Walk", Any], Value]
 
 
 class Walk:
-    def __init__(self, source: str, scope: Surroundings, visitors: Mapping[type, Visitor]) -> None:
+    def __init__(self, source: str, scope: NameShapes, visitors: Mapping[type, Visitor]) -> None:
         self.text, self.scope, self._visitors = Text(source), scope, visitors
         self.paths: list[Path] = []
         self.constants: list[Any] = []

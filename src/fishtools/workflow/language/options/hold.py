@@ -78,7 +78,7 @@ class Hold(Option):
 
 
 @frozen(slots=False)
-class Lock(Hold):
+class NamedLock(Hold):
     key, label, aliases = "lock", term("in a step's form", "Lock"), ("mutex",)
     schema = mapping_schema(
         phrase("Have one holder at a time, among all of the project's processes."),

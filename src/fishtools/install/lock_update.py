@@ -32,7 +32,7 @@ def source_needs(path: Path) -> LockedPlugin:
     return LockedPlugin(distribution=name, version=str(project.get("version", "")), requirements=requirements)
 
 
-class Locking:
+class LockUpdate:
     """Starts from `lock`, whose libraries, if they are installed, lie in the store or in `installed`."""
 
     def __init__(self, store: Store, lock: Lock, uv: Uv, installed: Path | None = None) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
@@ -13,6 +14,9 @@ from fishtools_sdk.words import clauses, joined, listed, rewritten, sentences, t
 from fishtools_sdk.words import phrase as phrase
 
 from .values import JsonObject, Path
+
+if TYPE_CHECKING:
+    from .error_json import ProblemJson
 
 
 @frozen(slots=False)
@@ -54,10 +58,10 @@ class Problem:
         placed = joined("  ", (self.place, self.message)) if self.place else self.message
         return joined("\n    ", (placed, self.hint)) if self.advice else placed
 
-    def as_json(self) -> JsonObject:
+    def as_json(self) -> ProblemJson:
         message = sentences(self.message, self.hint) if self.advice else self.message
-        place = {"file": self.file, "line": self.line} | ({"column": self.column} if self.column else {})
-        return {**place, "code": self.code, "message": message}
+        told: ProblemJson = {"file": self.file, "line": self.line, "code": self.code, "message": message}
+        return {**told, "column": self.column} if self.column else told
 
 
 def problem(code: str, template: str, /, *, hint: Phrase | str = "", **arguments: object) -> Problem:

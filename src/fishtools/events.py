@@ -6,7 +6,7 @@ The events have no repr and no equality, since every command would pay for gener
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, TypedDict, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast, get_args
 
 from attrs import astuple, define, field, frozen
 
@@ -15,6 +15,9 @@ from fishtools_sdk.words import phrase
 
 from .errors import OwnError, message_of
 from .values import JsonObject, Path, printable
+
+if TYPE_CHECKING:
+    from .error_json import ErrorJson
 
 _ERROR_KEYS = (
     "message",
@@ -86,13 +89,15 @@ class RunError:
         )
 
     @classmethod
-    def from_json(cls, error: JsonObject) -> RunError:
+    def from_json(cls, error: ErrorJson) -> RunError:
         return cls(*(error.get(key) for key in _ERROR_KEYS))  # type: ignore[arg-type]
 
-    def as_json(self) -> JsonObject:
+    def as_json(self) -> ErrorJson:
         fields = dict(zip(_ERROR_KEYS, astuple(self, recurse=False), strict=False))
         always = _ERROR_KEYS[: 2 if self.traceback is None else 6]
-        return {key: value for key, value in fields.items() if key in always or value is not None}
+        return cast(
+            "ErrorJson", {key: value for key, value in fields.items() if key in always or value is not None}
+        )
 
     @property
     def was_raised(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from attrs import field, fields, frozen
 
@@ -16,11 +16,14 @@ from .schema.preparing import mentions
 from .schema.shape import WORDED_KEYWORDS, Shape, declared_shape
 from .values import JsonObject
 
+if TYPE_CHECKING:
+    from fishtools_sdk._manifest import ManifestJson
+
 FORMAT_VERSION = 1
 APP_SERVICE = "fishtools.app"
 
 
-def _built(kind: Any, json: JsonObject, /, **given: object) -> Any:
+def _built(kind: Any, json: Mapping[str, object], /, **given: object) -> Any:
     """Each field's alias is its key in the JSON. Every run reads manifests, and cattrs takes 15 ms to import."""
     return kind(**{field.alias: json[field.alias] for field in fields(kind) if field.alias in json} | given)
 
@@ -177,7 +180,7 @@ class PluginCommand:
 @frozen(slots=False, eq=False, repr=False)
 class Manifest:
     # The manifest as the SDK wrote it, to compare with the plugin's code and to ship.
-    json: JsonObject
+    json: ManifestJson
     id: str
     version: str
     description: str = field(converter=Phrase)
@@ -194,7 +197,7 @@ class Manifest:
     checks_config: bool = field(default=False, alias="checksConfig")
 
     @classmethod
-    def from_json(cls, json: JsonObject) -> Manifest:
+    def from_json(cls, json: ManifestJson) -> Manifest:
         manifest: Manifest = _built(cls, json, json=json)
         return manifest
 
@@ -217,7 +220,8 @@ class Manifest:
     def commands(self) -> dict[str, PluginCommand]:
         declared = self.json["commands"].items()
         return {
-            name: _built(PluginCommand, json, action=self.actions[json["action"]]) for name, json in declared
+            name: _built(PluginCommand, json, action=self.actions[json["action"] or ""])
+            for name, json in declared
         }
 
     @property

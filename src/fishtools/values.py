@@ -20,7 +20,7 @@ MAX_DEPTH = 64
 _MAX_VALUE_DEPTH = 254
 
 Path = tuple[str | int, ...]
-# A mapping of a user's or a plugin's own data, such as inputs, an output or a schema. fst knows none of its keys.
+# A mapping with keys that no type can list: inputs, an output, a schema, or a request that is still to be checked.
 JsonObject = dict[str, Any]
 
 _KINDS = {

@@ -55,10 +55,30 @@ class ServiceJson(TypedDict):
     hold: NotRequired[JsonSchema]
 
 
-def describe(plugin: Plugin) -> dict[str, Any]:
+class ManifestJson(TypedDict):
+    formatVersion: int
+    id: str
+    version: str
+    description: str
+    sdk: str
+    dependencies: Mapping[str, str]
+    resources: Sequence[str]
+    templates: Sequence[str]
+    platforms: Sequence[str]
+    architectures: Sequence[str]
+    environments: Sequence[Mapping[str, object]]
+    metadata: Mapping[str, object]
+    config: JsonSchema
+    actions: dict[str, ActionJson]
+    services: dict[str, ServiceJson]
+    commands: dict[str, CommandJson]
+    checksConfig: NotRequired[bool]
+
+
+def describe(plugin: Plugin) -> ManifestJson:
     """The manifest of a plugin. Raises DeclarationError, naming the action or service at fault."""
     actions = _each(plugin, "action", plugin.actions, _action)
-    manifest = {
+    manifest: ManifestJson = {
         "formatVersion": FORMAT_VERSION,
         "id": plugin.id,
         "version": plugin.version,
@@ -79,7 +99,7 @@ def describe(plugin: Plugin) -> dict[str, Any]:
     if plugin.config_check:
         manifest["checksConfig"] = True
     try:
-        plain: dict[str, Any] = json.loads(json.dumps(manifest, allow_nan=False))
+        plain: ManifestJson = json.loads(json.dumps(manifest, allow_nan=False))
     except (TypeError, ValueError) as error:
         raise DeclarationError(f"Plugin {plugin.id}: declarations must be JSON: {error}") from None
     return plain
@@ -287,11 +307,11 @@ def _refuse_roles(signature: Signature, roles: set[str]) -> None:
             )
 
 
-def _command(plugin: Plugin, name: str, actions: Mapping[str, Any]) -> CommandJson:
+def _command(plugin: Plugin, name: str, actions: Mapping[str, ActionJson]) -> CommandJson:
     command = plugin.commands[name]
     if not command["action"] or command["action"] not in actions:
         raise DeclarationError(
             f'Plugin {plugin.id}: the command "{name}" needs a function, or the name of one of its actions'
         )
-    description: str = command["description"] or actions[command["action"]]["title"]
+    description = command["description"] or actions[command["action"]]["title"]
     return command | {"description": description}

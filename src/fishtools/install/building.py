@@ -7,21 +7,24 @@ import io
 import json
 import zipfile
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from fishtools_sdk.words import phrase
 
 from ..errors import Failure
-from ..values import JsonObject
 from .describe import manifest_file_text
 from .distributions import record_hash
 from .official import MANIFEST_FILE
 
+if TYPE_CHECKING:
+    from fishtools_sdk._manifest import ManifestJson
 
-def shipped_manifest(site: Path) -> JsonObject | None:
+
+def shipped_manifest(site: Path) -> ManifestJson | None:
     """The manifest of the wheel which is unpacked in `site`."""
     for path in site.glob(f"*.dist-info/{MANIFEST_FILE}"):
         try:
-            return dict(json.loads(path.read_bytes()))
+            return cast("ManifestJson", dict(json.loads(path.read_bytes())))
         except (ValueError, TypeError):
             raise Failure(
                 phrase(
@@ -32,7 +35,7 @@ def shipped_manifest(site: Path) -> JsonObject | None:
     return None
 
 
-def with_manifest(wheel: Path, manifest: JsonObject) -> bytes:
+def with_manifest(wheel: Path, manifest: ManifestJson) -> bytes:
     """A wheel's content with the manifest added, and entered in its RECORD."""
     file = wheel.with_name(MANIFEST_FILE)
     file.write_text(manifest_file_text(manifest), "utf-8", newline="\n")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fishtools_sdk import Preset
 from fishtools_sdk.words import phrase, rewritten, sentences
@@ -15,13 +15,16 @@ from ..schema.meta import read_schema
 from ..schema.shape import Shape
 from ..values import JsonObject
 
+if TYPE_CHECKING:
+    from fishtools_sdk._manifest import ManifestJson
+
 CORE_COMMANDS = (
     *("init", "run", "call", "resume", "logs", "workflow", "plugin", "service", "maintenance"),
     *("pack", "doctor", "find", "completion", "help", "stop", "answer", "host", "diff"),
 )
 
 
-def declaration_faults(described: JsonObject) -> list[str]:
+def declaration_faults(described: ManifestJson) -> list[str]:
     """What is wrong with a manifest as the SDK wrote it."""
     if described["formatVersion"] != FORMAT_VERSION:
         return [phrase("its manifest was written by a newer Fishtools. Upgrade Fishtools")]

@@ -18,13 +18,12 @@ from typing import Any, TypedDict
 from attrs import astuple
 
 from fishtools_sdk._errors import DeclarationError
-from fishtools_sdk._manifest import describe
+from fishtools_sdk._manifest import ManifestJson, describe
 from fishtools_sdk._phrase_json import phrase_as_json, phrase_from_json
 from fishtools_sdk.words import joined, phrase, sentences
 
 from ..errors import Failure, message_of
 from ..host.importing import Origin, add_site, bind, import_plugin
-from ..values import JsonObject
 from . import official
 
 IMPORT_SECONDS = 120
@@ -38,13 +37,13 @@ class _Question(TypedDict):
 
 
 class _Reply(TypedDict, total=False):
-    manifest: JsonObject
+    manifest: ManifestJson
     error: Any
 
 
 def describe_in_subprocess(
     origin: Origin, neighbours: Sequence[Origin] = (), libraries: Path | None = None
-) -> JsonObject:
+) -> ManifestJson:
     """`neighbours` are the project's other plugins, which this one may import, as it may the `libraries`."""
     from .activating import search_path
 
@@ -138,7 +137,7 @@ def answer(request: _Question) -> None:
     os._exit(0)
 
 
-def manifest_file_text(manifest: JsonObject) -> str:
+def manifest_file_text(manifest: ManifestJson) -> str:
     return json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
+from ..error_json import ErrorJson
 from ..values import JsonObject
 
 
@@ -49,7 +50,7 @@ class ResultJson(RunSummary):
     output: JsonObject
     display: JsonObject | None
     reason: str | None
-    error: JsonObject | None
-    otherErrors: list[JsonObject]
+    error: ErrorJson | None
+    otherErrors: list[ErrorJson]
     masked: list[str]
     steps: list[StepJson]

@@ -352,7 +352,7 @@ class Run:
 
 def _with_lost_record(summary: ResultJson, lost: RunError | None) -> ResultJson:
     """A run whose record could not be completed has failed, even at its very end."""
-    if lost is None or (summary["error"] or {}).get("message") == lost.message:
+    if lost is None or (summary["error"] and summary["error"]["message"] == lost.message):
         return summary
     error = lost.as_json()
     if summary["error"]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NotRequired, TypedDict
 
+from ..error_json import ErrorJson
 from ..events import QuestionChanged, QuestionField
 from ..records.presentation import View
 from ..records.run_summary import RunSummary
@@ -103,8 +104,8 @@ class StepValues(TypedDict):
     output: Any
     display: JsonObject | None
     reason: str | None
-    error: JsonObject | None
-    otherErrors: list[JsonObject]
+    error: ErrorJson | None
+    otherErrors: list[ErrorJson]
     prints: list[Printed]
     earlierPrints: int
 

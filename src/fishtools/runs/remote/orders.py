@@ -24,6 +24,8 @@ from ...workflow.language.plan import Plan, Wanted
 from .wire import FilePiece
 
 if TYPE_CHECKING:
+    from fishtools_sdk._manifest import ManifestJson
+
     from ..caching.run_cache import CacheOrder
 
 RunEnding = Literal["succeeded", "stopped", "failed", "cancelled"]
@@ -62,7 +64,7 @@ class LockedLibraries:
 @frozen(slots=False)
 class AddPlugin:
     id: str
-    manifest: JsonObject
+    manifest: ManifestJson
     # An official plugin has no origin.
     origin: PackedOrigin | None = None
     # Whether the bundle that the worker runs from has the plugin's code and libraries.

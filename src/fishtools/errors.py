@@ -59,7 +59,7 @@ class Problem:
         return joined("\n    ", (placed, self.hint)) if self.advice else placed
 
     def as_json(self) -> ProblemJson:
-        message = sentences(self.message, self.hint) if self.advice else self.message
+        message = followed_by(self.message, self.hint) if self.advice else self.message
         told: ProblemJson = {"file": self.file, "line": self.line, "code": self.code, "message": message}
         return {**told, "column": self.column} if self.column else told
 
@@ -127,7 +127,7 @@ def suggest(word: str, known: Iterable[str], prefix: str = "") -> Phrase:
 
 def followed_by(text: str, sentence: str) -> Phrase:
     """Two sentences, with one full stop between them whether or not `text` ends with its own."""
-    if type(text) is Phrase and text.endswith(".") and not text.endswith(".."):
+    if text.endswith("?") or (type(text) is Phrase and text.endswith(".") and not text.endswith("..")):
         return term("two sentences", "{first} {second}", first=text, second=sentence)
     return sentences(rewritten(text, lambda part: part.rstrip(".")), sentence)
 

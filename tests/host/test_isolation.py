@@ -1,14 +1,12 @@
 """A plugin sees the same Python whichever host runs it, and whatever ran before it."""
 
 import json
-import re
 import signal
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from tests.support.cli import fst_process, start_fst, wait_until
-from tests.support.open_files import LEAVES_FILES_OPEN, lost_in
+from tests.support.open_files import LEAVES_FILES_OPEN, are_flushed, lost_in
 from tests.support.workflows import write_workflow
 
 from fishtools_sdk import Plugin
@@ -27,6 +25,18 @@ ARITHMETIC = """
     @plugin.action(instant={instant})
     {kind} divide() -> dict[str, str]:
         return {{"result": str(decimal.Decimal(12345) / 1)}}
+"""
+LEAKS = """
+import resource
+from fishtools_sdk import Plugin
+
+plugin, held = Plugin("leak"), []
+
+@plugin.action
+async def all() -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+    while True:
+        held.append(open(__file__))
 """
 LIBRARIES = """
     import sys
@@ -113,19 +123,29 @@ def test_file_that_a_plugin_leaves_open_is_flushed_when_its_code_is_swapped(fst)
     assert "global" in lost_in(fst.root)
     source.write_text(LEAVES_FILES_OPEN + "# edited")
     fst.call("std:set", {"value": 1})
-    assert "global" not in lost_in(fst.root)
+    assert are_flushed(fst.root)
 
 
-def test_term_ends_fst_while_it_waits_for_a_plugins_thread(fst):
+@pytest.mark.parametrize("action", ["never_end", "block_at_exit"])
+def test_term_flushes_files_and_ends_fst_while_it_waits_for_a_plugin_at_exit(fst, action):
     fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
-    process = start_fst("call", "audit:never_end", "-i", f"folder={fst.root}", cwd=fst.root)
+    process = start_fst("call", f"audit:{action}", "-i", f"folder={fst.root}", cwd=fst.root)
     with process, ExitStack() as stack:
         stack.callback(process.kill)
-        next(line for line in process.stderr if "Record:" in line)
-        wait_until(lambda: not int(re.search(r"SigCgt:\s*(\w+)", status_of(process))[1], 16) & 1 << 14)
+        wait_until((fst.root / "blocking").exists)
         process.terminate()
         assert process.wait(30) == -signal.SIGTERM
-    assert "global" not in lost_in(fst.root)
+    assert are_flushed(fst.root)
+
+
+def test_clean_up_runs_and_the_failure_is_told_when_a_plugin_has_used_up_the_descriptors(fst):
+    fst.add(fst.write("leak.py", LEAKS))
+    steps = "steps: [{std:set: 1, undo: [{std:print: undone}]}, {leak:all: {}}]"
+    fst.write("workflows/main.yaml", steps + "\nfinally: [{std:print: bye}]")
+    for _ in ("cold", "warm"):
+        result = json.loads(fst_process("run", "main", "--json", cwd=fst.root).stdout)
+        assert "Too many open files" in result["error"]["message"]
+        assert [step["callPath"] for step in result["steps"] if step["status"] != "succeeded"] == ["all.1"]
 
 
 def test_file_that_a_blocking_plugin_leaves_open_is_flushed_however_many_signals_come(fst):
@@ -136,11 +156,7 @@ def test_file_that_a_blocking_plugin_leaves_open_is_flushed_however_many_signals
         wait_until((fst.root / "blocking").exists)
         wait_until(lambda: process.terminate() or process.poll() is not None)
     assert process.returncode == 130
-    assert "global" not in lost_in(fst.root)
-
-
-def status_of(process):
-    return Path(f"/proc/{process.pid}/status").read_text()
+    assert are_flushed(fst.root)
 
 
 def test_run_that_only_starts_programs_does_not_wait_for_the_containers_import(fst):

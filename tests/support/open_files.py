@@ -1,9 +1,12 @@
 """A plugin that writes, and leaves the rest to the end of its process."""
 
 import json
+import zlib
 
 LEAVES_FILES_OPEN = """
+import asyncio
 import atexit
+import gzip
 import json
 import pathlib
 import threading
@@ -26,7 +29,11 @@ def write_late(path):
 
 @plugin.action
 async def write(folder: str) -> None:
-    global log
+    global closed, log, zipped
+    with gzip.open(f"{folder}/closed", "wt") as closed:
+        pass
+    zipped = gzip.open(f"{folder}/zipped", "wb")
+    zipped.write(b"noted")
     log = open(f"{folder}/global", "w")
     log.write('"noted"')
 
@@ -47,9 +54,22 @@ async def block(folder: str) -> None:
 
 @plugin.action
 async def never_end(folder: str) -> None:
-    await write(folder)
-    threading.Thread(target=threading.Event().wait, name="endless").start()
+    def write_and_wait():
+        threading.main_thread().join()
+        asyncio.run(block(folder))
+
+    threading.Thread(target=write_and_wait, name="endless", daemon=False).start()
+
+@plugin.action
+async def block_at_exit(folder: str) -> None:
+    atexit.register(lambda: asyncio.run(block(folder)))
 """
+
+
+def are_flushed(folder):
+    """Whether what `audit:write` has written is in its files."""
+    zipped = zlib.decompressobj(wbits=31).decompress((folder / "zipped").read_bytes())
+    return (zipped, (folder / "global").read_text()) == (b"noted", '"noted"')
 
 
 def lost_in(folder):

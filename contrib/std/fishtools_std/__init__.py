@@ -2,10 +2,21 @@
 
 from .declaration import plugin
 
-# Importing a module declares its actions. A run imports these in turn, until it has all that it calls.
+# Importing a module declares its actions. A run imports these in turn, until it has all that it calls, so the
+# most used come first.
 MODULES = (
-    *("basics", "programs", "files", "locking", "listing", "folders"),
-    *("asking", "memory", "merging", "tables", "sheets"),
+    "basics",
+    "printing",
+    "programs",
+    "files",
+    "locking",
+    "listing",
+    "folders",
+    "asking",
+    "memory",
+    "merging",
+    "tables",
+    "sheets",
 )
 
 __all__ = ["plugin"]

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, TypedDict
 from fishtools_sdk import AsText, Schema
 from fishtools_sdk.programs import as_text
 
-from .basics import Message
 from .declaration import plugin
+from .printing import Message
 
 FieldType = Literal["string", "integer", "number", "boolean", "path", "secret"]
 Scalar = Annotated[Any, AsText, Schema(type=["string", "number", "boolean"])]

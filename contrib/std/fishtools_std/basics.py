@@ -1,13 +1,12 @@
-"""Values, messages and waiting."""
+"""Values, failing and waiting."""
 
 import asyncio
 from typing import Annotated, Any, TypedDict
 
-from fishtools_sdk import ActionError, AsText, Schema, Step
+from fishtools_sdk import ActionError, Schema
 
 from .declaration import plugin
 
-Message = Annotated[Any, AsText, Schema(type=["string", "number", "boolean"])]
 Name = Annotated[str, Schema(minLength=1)]
 
 
@@ -29,19 +28,6 @@ def set_value(value: Any) -> Value:
         value: Any JSON value.
     """
     return {"value": value}
-
-
-@plugin.action(read_only=True, name="print", borrows=True, examples=[{"message": "Training has started"}])
-async def print_message(message: Message, step: Step, data: Any = None) -> None:
-    """Show a message to the user, and record it.
-
-    Args:
-        message: The text to show.
-        data: Any JSON value to record beside it.
-    """
-    from fishtools_sdk.programs import as_text
-
-    await step.print(as_text(message), data)
 
 
 @plugin.action(read_only=True, examples=[{"message": "This machine has no GPU"}])

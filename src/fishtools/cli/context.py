@@ -75,7 +75,7 @@ class Signals:
                 end.close()
 
     def _receive(self, number: int, frame: object) -> None:
-        # A later signal may interrupt this handler, and count on.
+        # A later signal may interrupt this handler, and must neither hide the third nor start its flush again.
         count = self._count = self._count + 1
         if number == signal.SIGINT:
             self._interrupt_runs()

@@ -69,16 +69,20 @@ def _give_up_on(thread: threading.Thread) -> NoReturn:
     os._exit(1)
 
 
+def _end_by_signal(number: int, frame: object) -> None:
+    """While Python waits for a plugin's thread or runs its handlers. Another such signal cuts the flush short."""
+    signal.signal(number, signal.SIG_DFL)
+    flush_open_files()
+    signal.raise_signal(number)
+
+
 def leave(code: int) -> NoReturn:
     """Exit, which waits for plugins' threads, runs their `atexit` handlers, and closes their files."""
     if ever_imported:
         gc.unfreeze()
-        if any(not thread.daemon for thread in threading.enumerate()[1:]):
-            # A signal may end the wait for those threads.
-            flush_open_files()
         # fst's own handlers need its loop, which has closed.
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(number, _end_by_signal)
     else:
         # fst's own code leaves nothing to close, so a frozen cycle spares freeing its objects one by one.
         held: list[object] = [getattr(module, "__dict__", {}).copy() for module in list(sys.modules.values())]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from fishtools_sdk import Plugin
+from fishtools_sdk._plugin import Declared
 from fishtools_sdk._signature import read_signature
 from fishtools_sdk.words import clauses, phrase, rewritten
 
@@ -17,7 +18,7 @@ from ..manifest import Manifest, differences
 from ..schema.preparing import Preparer, mentions
 from ..values import JsonObject, printable
 from .fresh_outputs import FRESH_FUNCTIONS
-from .importing import Origin, noting_secrets, parts_of
+from .importing import noting_secrets
 from .structuring import Structurer, simplified
 
 # By parameter, what a plugin's function is called with.
@@ -78,7 +79,10 @@ def _compare(manifest: Manifest, declarations: Plugin) -> None:
 
 
 class LoadedPlugin:
-    """The code is compared with the manifest, unless the two are shipped together, as an official plugin's are."""
+    """The code is compared with the manifest, unless the two are shipped together, as an official plugin's are.
+
+    `parts` are the modules of an official plugin that have not been imported yet.
+    """
 
     def __init__(
         self,
@@ -87,11 +91,12 @@ class LoadedPlugin:
         manifest: Manifest,
         config: JsonObject,
         *,
-        official: Origin | None = None,
+        is_official: bool = False,
+        parts: Sequence[str] = (),
     ) -> None:
-        if not official:
+        if not is_official:
             _compare(manifest, declarations)
-        self._parts = parts_of(official) if official else []
+        self._parts = parts
         self.declarations = declarations
         self.folder = folder
         self.manifest = manifest
@@ -111,15 +116,18 @@ class LoadedPlugin:
             )
         return config
 
+    def declared(self, name: str, *, provider: bool = False) -> Declared:
+        table = self.declarations.services if provider else self.declarations.actions
+        for part in self._parts:
+            if name not in table:
+                import_module(part)
+        return table[name]
+
     def function(self, name: str, *, provider: bool = False) -> Function:
         if (function := self._functions.get((provider, name))) is None:
-            table = self.declarations.services if provider else self.declarations.actions
-            for part in self._parts:
-                if name not in table:
-                    import_module(part)
-            options = table[name].options
+            declared, options = self.declared(name, provider=provider)
             function = self._functions[provider, name] = Function(
-                table[name].function,
+                declared,
                 self,
                 is_instant=options.get("instant", False),
                 borrows=options.get("borrows", False),

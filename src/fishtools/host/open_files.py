@@ -8,14 +8,16 @@ import threading
 from contextlib import suppress
 from typing import NoReturn
 
-_FLUSH_SECONDS = 2.0
-_BUFFERING = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
+FLUSH_SECONDS = 2.0
 
 
 def flush_open_files() -> None:
     """Pipes and terminals are left alone, since a flush of one could wait for ever."""
-    for file in [found for found in gc.get_objects() if type(found) in _BUFFERING]:
-        with suppress(OSError, ValueError, RuntimeError):
+    objects = gc.get_objects()
+    kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, io.TextIOBase | io.BufferedIOBase)}
+    for file in [found for found in objects if type(found) in kinds]:
+        # One that is closed, or of a library's own class, may raise anything.
+        with suppress(Exception):
             if file.writable() and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 file.flush()
 
@@ -23,7 +25,7 @@ def flush_open_files() -> None:
 def exit_at_once(code: int) -> NoReturn:
     """End a process that a plugin blocks. Only its open files are waited for, and not for long: a disk may hang."""
     try:
-        threading.Timer(_FLUSH_SECONDS, os._exit, [code]).start()
+        threading.Timer(FLUSH_SECONDS, os._exit, [code]).start()
         flush_open_files()
     finally:
         os._exit(code)

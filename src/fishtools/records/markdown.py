@@ -30,6 +30,7 @@ from ..large_values import LargeValues
 from ..values import JsonObject, encode, with_readable_scripts
 from .escaping import LONGEST_VALUE, fence_for, inline
 from .event_json import Stamp
+from .failures import explanation
 from .output_blocks import Blocks, BothEnds
 from .progress import Progress, StepState
 from .text import UNDER_A_MILLISECOND, duration, harmless, language_mark, local_time, status_word
@@ -312,8 +313,6 @@ class RunMarkdown:
             text += _block(tr("Reason:"), event.reason, seq)
         for error in event.errors:
             if error.call_path:
-                from .failures import explanation
-
                 # A step's traceback stands with that step.
                 label = tr(
                     "Error in {step}:", step=_named(error.call_path, self._progress.name_of(error.call_path))

@@ -132,9 +132,9 @@ def read_inputs(
         from ..documents.nodes import line_at
 
         line, in_file = line_at(tree(), mismatch.path) if tree else (0, False)
-        in_file = in_file and not any(path[:1] == mismatch.path[:1] for path, _ in typed)
+        is_typed = any(path[:1] == mismatch.path[:1] for path, _ in typed)
         fault = problem("input.mismatch", "{fault}", fault=mismatch.at(phrase("the input")))
-        raise Refused(fault.at(given.file, line) if in_file else fault)
+        raise Refused(fault.at("-i") if is_typed else fault.at(given.file, line) if in_file else fault)
     return inputs
 
 

@@ -136,6 +136,7 @@ async def launch(
     def prepare_and_load() -> Prepared:
         prepared = prepare(plugins)
         plugins.load(prepared.planned.plugins)
+        plugins.import_code_of(prepared.planned.plan.actions, prepared.planned.services)
         keep_load_secrets(plugins)
         origin = prepared.origin
         if not prepared.resumption:

@@ -13,7 +13,7 @@ from fishtools_sdk.words import phrase
 
 from ..errors import Failure, Problem, Refused, problem
 from ..graphs import reachable
-from ..host.importing import Origin, bind, forget, import_plugin
+from ..host.importing import Origin, bind, forget, import_plugin, parts_of
 from ..host.loaded import Function, LoadedPlugin
 from ..install.catalog import Catalog
 from ..install.layers import Layer
@@ -65,6 +65,9 @@ class LoadedPlugins(ABC):
     def _environment_choices(self, plugin: str) -> dict[str, dict[str, str]]: ...
 
     @abstractmethod
+    def _origin(self, plugin: str) -> Origin: ...
+
+    @abstractmethod
     def _import(self, plugin: str) -> tuple[Plugin, str]:
         """A plugin's declarations, and its folder."""
 
@@ -72,11 +75,14 @@ class LoadedPlugins(ABC):
     def _fail_load(self, plugin: str, error: BaseException) -> NoReturn:
         """Raise for a plugin that could not be imported, or does not match its manifest."""
 
-    def _load(self, plugin: str, *, official: Origin | None = None) -> None:
+    def _load(self, plugin: str, *, is_official: bool = False) -> None:
         manifest, config = self.manifest(plugin), self.config(plugin)
         try:
             declarations, folder = self._import(plugin)
-            loaded = LoadedPlugin(declarations, Path(folder), manifest, config, official=official)
+            parts = parts_of(self._origin(plugin))
+            loaded = LoadedPlugin(
+                declarations, Path(folder), manifest, config, is_official=is_official, parts=parts
+            )
         except (Exception, SystemExit) as error:
             self._fail_load(plugin, error)
         loaded.environment_choices = self._environment_choices(plugin)
@@ -167,9 +173,16 @@ class PluginSet(LoadedPlugins):
             if installed.origin and (not installed.origin.site or self.catalog.packed(id)):
                 bind(installed.origin)
         for plugin in missing:
-            origin = self._origin(plugin)
-            self._load(plugin, official=origin if origin.path is None else None)
+            self._load(plugin, is_official=self._origin(plugin).path is None)
             self.import_faults.pop(plugin, None)
+
+    def import_code_of(self, actions: Iterable[str], services: Iterable[str]) -> None:
+        """Before a run, since a failure may leave its clean-up no file descriptor to import with."""
+        for plugin, _, name in (id.rpartition(":") for id in actions):
+            if plugin in self.loaded:
+                self.loaded[plugin].declared(name)
+        for name in services:
+            self.loaded[self._services[name].plugin].declared(name, provider=True)
 
     def _origin(self, plugin: str) -> Origin:
         origin = self.catalog.installed[plugin].origin

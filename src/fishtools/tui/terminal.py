@@ -83,7 +83,7 @@ class _Signals:
                 signal.signal(number, self._receive)
 
     def _receive(self, number: int, frame: object) -> None:
-        # A later signal may interrupt this handler, and count on.
+        # A later signal may interrupt this handler, and must neither hide the third nor start its flush again.
         count = self.count = self.count + 1
         self.is_terminated |= number != signal.SIGINT
         if count == 3:

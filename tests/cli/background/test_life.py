@@ -11,7 +11,7 @@ import urllib.request
 
 from tests.support.cli import fst_json, fst_process, start_fst, wait_until
 from tests.support.hosting import Host, only_alone
-from tests.support.open_files import LEAVES_FILES_OPEN, lost_in
+from tests.support.open_files import LEAVES_FILES_OPEN, are_flushed, lost_in
 
 from fishtools.cli.background import channel_of
 
@@ -52,6 +52,20 @@ def test_forced_stop_cancels_the_runs(probed, host):
     assert "Stopped" in fst_process("host", "stop", "--force", cwd=probed.root).stdout
     client.communicate()
     assert (client.returncode, host.has_ended) == (130, True)
+
+
+def test_forced_stop_of_a_blocked_host_flushes_its_plugins_files(fst):
+    fst.write("fishtools.yaml", "timeouts: {grace: 0, serviceDispose: 0}")
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    fst.close()
+    fst_process("host", "start", cwd=fst.root)
+    client = start_fst("call", "audit:block", "-i", f"folder={fst.root}", cwd=fst.root)
+    try:
+        wait_until((fst.root / "blocking").exists)
+    finally:
+        told = fst_process("host", "stop", "--force", cwd=fst.root).stdout
+    client.communicate()
+    assert "Killed" in told and are_flushed(fst.root)
 
 
 def test_host_ends_when_it_is_idle_or_its_project_has_gone(probed):

@@ -20,6 +20,7 @@ from fishtools_sdk.words import listed, phrase
 from ...app.application import App
 from ...dialing import Line
 from ...errors import CleanupFailed, Refused, refusal
+from ...host.open_files import FLUSH_SECONDS
 from ...install import bundle
 from ...locks import try_lock
 from ...process.launch import prepare
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from .server import HostReport
 
 _ANSWER_SECONDS = 10
+# Signals that come closer together may count as one.
+_SIGNAL_SECONDS = 0.2
 _POLL_SECONDS = 0.02
 
 
@@ -121,8 +124,7 @@ def stop_host(project: Project, *, force: bool) -> str | None:
                 timeouts = project.settings(project.read_file()).timeouts
                 _wait_for(process, timeouts.grace + timeouts.service_dispose + _ANSWER_SECONDS)
             if _is_alive(process):
-                process.kill()
-                _wait_for(process, None)
+                _end(process)
                 return phrase("Killed the background host.")
         elif (report := ask(project.root, "host-stop")) and report["runs"]:
             if os.environ.get(RUN_ID_VARIABLE) in report["runs"]:
@@ -137,6 +139,16 @@ def stop_host(project: Project, *, force: bool) -> str | None:
         if said := _read_log(project)[said_before:].strip():
             err.line(said)
     return phrase("Stopped the background host.")
+
+
+def _end(blocked: psutil.Process) -> None:
+    """At its third signal a host flushes its plugins' files and ends, unless Python gets no turn."""
+    with suppress(psutil.NoSuchProcess):
+        for seconds in (_SIGNAL_SECONDS, _SIGNAL_SECONDS, FLUSH_SECONDS + 1):
+            blocked.terminate()
+            _wait_for(blocked, seconds)
+        blocked.kill()
+        _wait_for(blocked, None)
 
 
 def _read_log(project: Project) -> str:

@@ -25,6 +25,7 @@ from ..language.outcome import CANCELLED, SKIPPED, Outcome, as_output, failed
 from ..language.plan import Attempt, Begin, Call, Plan, Proceed, SecretSources, Step, Wanted, Work, Workflow
 from ..language.refs import values_at
 from ..language.templates import CALLER, SECRETS, UNDOS, Names, resolve
+from ..language.undoing import after_undoing
 from .calls import Actions, Recorder, outcome_of
 
 if TYPE_CHECKING:
@@ -148,8 +149,6 @@ class Engine:
                     Failure(phrase("The outputs of {id}: {error}", id=workflow.id, error=error)), path or None
                 )
         if names[UNDOS]:
-            from ..language.undoing import after_undoing
-
             outcome = await after_undoing(self.with_fatal(outcome), names)
         if workflow.final_steps:
             for step in workflow.steps:

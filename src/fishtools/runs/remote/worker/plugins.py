@@ -79,15 +79,17 @@ class WorkerPlugins(LoadedPlugins):
             )
         ) from error
 
-    def _origin(self, id: str) -> Origin:
-        root, fields = self._folder, self._sent[id].origin
-        if self._sent[id].is_bundled:
+    def _origin(self, plugin: str) -> Origin:
+        root, fields = self._folder, self._sent[plugin].origin
+        if self._sent[plugin].is_bundled:
             running = bundle.running()
-            if running is None or id not in running.plugins:
-                raise Failure(phrase("The worker does not run from a bundle that has the plugin {id}", id=id))
-            root, fields = running.root, running.plugins[id]["origin"]
+            if running is None or plugin not in running.plugins:
+                raise Failure(
+                    phrase("The worker does not run from a bundle that has the plugin {id}", id=plugin)
+                )
+            root, fields = running.root, running.plugins[plugin]["origin"]
         if fields is None:
-            return Origin(official.module_of(id))
+            return Origin(official.module_of(plugin))
         path, site = str(root / fields["path"]), fields["site"] and str(root / fields["site"])
         return Origin(
             fields["module"], fields["attribute"], path, fields["fingerprint"], site, tuple(fields["modules"])

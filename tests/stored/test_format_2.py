@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from tests.support.cli import fst_json, fst_process, wait_until
 
-from fishtools.runs.caching.store import Store
+from fishtools.runs.caching.store import ResultStore
 
 STORED = Path(__file__).with_name("format-2") / "project"
 COUNTED, SUCCEEDED, FAILED, ALARM, INTERRUPTED = sorted(
@@ -74,7 +74,7 @@ def test_the_cache_entry_is_whole(project):
     folder = project / ".fishtools/steps"
     for file in folder.iterdir():
         file.chmod(0o600)
-    store = Store(folder, (folder / "key-0").read_bytes(), limit=0)
+    store = ResultStore(folder, (folder / "key-0").read_bytes(), limit=0)
     assert store.read("eb8886081b52718b1af8e293ef198ba9").head["output"]["value"] == 1
 
 

@@ -43,7 +43,7 @@ UNDO = ".undo"
 _STEP_TYPES = {status: f"step.{status}" for status in ("started", *get_args(Status))}
 
 
-@frozen(slots=False)
+@frozen(slots=False, repr=False)
 class RunError:
     """A failure as a record holds it. The steps around the one that failed have only its message and path."""
 
@@ -58,7 +58,7 @@ class RunError:
     # True if the failure was given a reason, and is no plugin's crash. Its traceback then adds nothing.
     expected: bool | None = None
     # The exception and its causes, by which this process knows one failure that is reported twice.
-    chain: tuple[BaseException, ...] = field(default=(), eq=False, repr=False)
+    chain: tuple[BaseException, ...] = field(default=(), eq=False)
 
     @classmethod
     def of(cls, error: BaseException, call_path: str | None = None, action: str | None = None) -> RunError:

@@ -1,7 +1,10 @@
 """A plugin sees the same Python whichever host runs it, and whatever ran before it."""
 
 import json
+import os
 import signal
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -109,6 +112,20 @@ def test_plugin_gets_the_same_whole_libraries_under_fst_and_under_open_project(f
     assert fst.call("libraries:look", {"settings": str(settings)}).output == whole
     done = fst_process("call", "libraries:look", "-i", f"settings={settings}", "--json", cwd=fst.root)
     assert json.loads(done.stdout)["output"] == whole
+
+
+def test_exit_handlers_and_threads_of_whoever_starts_fst_run_though_it_has_imported_no_plugin_of_theirs(fst):
+    script = """
+import atexit, threading
+atexit.register(print, "handler")
+threading.Thread(target=lambda: (threading.main_thread().join(), print("thread"))).start()
+from fishtools.cli.startup import main
+main()
+"""
+    command = [sys.executable, "-c", script, "plugin", "show", "absent"]
+    variables = os.environ | {"PYTHONUNBUFFERED": ""}
+    done = subprocess.run(command, cwd=fst.root, env=variables, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (2, "thread\nhandler\n")
 
 
 def test_files_that_a_plugin_leaves_open_are_flushed_when_fst_ends(fst):

@@ -30,6 +30,8 @@ def _flush_plugins_files() -> None:
 
 
 class _LastAct:
+    """Acts when Python lets go of it."""
+
     def __init__(self, act: Callable[[], object]) -> None:
         self._act = act
 
@@ -64,9 +66,21 @@ def _give_up_on(thread: threading.Thread) -> NoReturn:
     with suppress(OSError):
         os.write(2, f"{told}\n".encode(errors="backslashreplace"))
     flush_open_files()
+    _end(1)
+
+
+def _end(code: int) -> NoReturn:
     for act in _last_acts:
         act()
-    os._exit(1)
+    os._exit(code)
+
+
+def _flush_and_end(code: int) -> NoReturn:
+    """fst's own code leaves nothing to finalize, and taking the interpreter apart would add 5 ms to each command."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):
+            stream.flush()
+    _end(code)
 
 
 def _end_by_signal(number: int, frame: object) -> None:
@@ -83,11 +97,9 @@ def leave(code: int) -> NoReturn:
         # fst's own handlers need its loop, which has closed.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, _end_by_signal)
+        # Python empties `sys` after every other module.
+        vars(sys)["fishtools_last_acts"] = list(map(_LastAct, _last_acts))
     else:
-        # fst's own code leaves nothing to close, so a frozen cycle spares freeing its objects one by one.
-        held: list[object] = [getattr(module, "__dict__", {}).copy() for module in list(sys.modules.values())]
-        held.append(held)
-        gc.freeze()
-    # Python empties `sys` after every other module.
-    vars(sys)["fishtools_last_acts"] = list(map(_LastAct, _last_acts))
+        # atexit lets go of its handlers' arguments when all of them have run.
+        atexit.register(id, _LastAct(lambda: _flush_and_end(code)))
     sys.exit(code)

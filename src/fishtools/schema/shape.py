@@ -13,7 +13,7 @@ from ..values import kind_of
 from .subschemas import Subschema, resolve_pointer
 
 if TYPE_CHECKING:
-    from .validation import Mismatch
+    from .mismatches import Mismatch
 
 _NUMBERS = frozenset(("integer", "number"))
 WORDED_KEYWORDS = ("title", "description")

@@ -19,6 +19,8 @@ from ..runs.calls import RunCalls
 from .workbench import Workbench
 
 CANCELLED = 130
+# Young objects are collected a few thousand at a time, and the whole heap after about a million more are kept.
+_FREQUENT_COLLECTIONS = (4000, 3, 60)
 
 # Mouse reports, focus reports and bracketed paste off; the keyboard, wrapping, cursor and screen as they were.
 _RESET = "\x1b[?1000;1003;1015;1006;1004;2004l\x1b[<u\x1b[?7h\x1b[?25h\x1b[?1049l"
@@ -128,8 +130,9 @@ def open_workbench(runs_dir: str | None = None) -> int:
     project = App(autostart=True, runs_dir=runs_dir)
     # Work in threads would otherwise hold up each turn of the loop for 5 ms, and a key takes many turns.
     sys.setswitchinterval(0.001)
-    # A full collection over Textual's modules would hold up a key.
+    # A full collection over Textual's modules would hold up a key, as would the rare, long ones of a command.
     gc.freeze()
+    gc.set_threshold(*_FREQUENT_COLLECTIONS)
     # Not asyncio.run, which would wait for ever for a call that was abandoned.
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)

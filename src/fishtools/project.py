@@ -123,7 +123,8 @@ class Project:
         self.state = root / ".fishtools"
         self.runs = self.state / "runs"
         self.packages = self.state / "packages"
-        self._first_secrets = self.state / "secrets.json"
+        # The first user's, and this user's own.
+        self.secrets_files = self.state / "secrets.json", self.state / f"secrets-{user_id()}.json"
         self.cache = DataCache(self.state / "cache")
 
     @classmethod
@@ -158,13 +159,13 @@ class Project:
     @property
     def secrets_file(self) -> Path:
         """Saved secrets are private, so a user who cannot read the first user's gets a file of their own."""
-        own = self.state / f"secrets-{user_id()}.json"
-        is_closed = os.path.exists(self._first_secrets) and not os.access(self._first_secrets, os.R_OK)
-        return own if is_closed or os.path.exists(own) else self._first_secrets
+        first, own = self.secrets_files
+        is_closed = os.path.exists(first) and not os.access(first, os.R_OK)
+        return own if is_closed or os.path.exists(own) else first
 
     def notices(self) -> list[str]:
         """What a run should say of the project before it starts."""
-        if (own := self.secrets_file) == self._first_secrets or own.exists():
+        if (own := self.secrets_file) == self.secrets_files[0] or own.exists():
             return []
         return [
             phrase(

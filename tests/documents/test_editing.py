@@ -13,14 +13,13 @@ from fishtools.documents.editing import (
     items_at,
     means_the_same,
     new_node,
-    node_at,
     parts,
     put,
     put_items,
     remove,
     rename_key,
 )
-from fishtools.documents.nodes import Mapping, Sequence
+from fishtools.documents.nodes import Mapping, Sequence, node_at
 from fishtools.schema.reading import untyped
 
 AWKWARD = """\

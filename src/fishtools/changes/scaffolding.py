@@ -12,8 +12,8 @@ from attrs import frozen
 
 from fishtools_sdk.words import ENGLISH, Phrase, language, say
 
-from ..documents.editing import Document, new_node, node_at, parts, put
-from ..documents.nodes import Scalar
+from ..documents.editing import Document, new_node, parts, put
+from ..documents.nodes import Scalar, node_at
 from ..errors import Refused, problem, refusal
 from ..files import replace_file, shown
 from ..install import official

@@ -10,9 +10,9 @@ from typing import Any
 from fishtools_sdk.words import phrase
 
 from .. import values
-from ..documents.editing import REMOVE, node_at
+from ..documents.editing import REMOVE
 from ..documents.nodes import Mapping as MappingNode
-from ..documents.nodes import Node, Scalar, node_of
+from ..documents.nodes import Node, Scalar, node_at, node_of
 from ..errors import Problem, Refused, refusal, suggest
 from ..files import absolute
 from ..install.config import leaves, read_partial, saved_places

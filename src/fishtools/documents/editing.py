@@ -17,7 +17,7 @@ from typing import Any
 from ..errors import Phrase, Refused, problem
 from ..values import Path
 from . import decode, parse
-from .nodes import Mapping, Node, Scalar, Sequence, is_empty, node_of
+from .nodes import Mapping, Node, Scalar, Sequence, is_empty, node_at, node_of
 from .yaml_layout import Layout
 from .yaml_writer import YamlWriter, is_word, quoted
 
@@ -62,17 +62,6 @@ def parts(node: Node | None) -> Iterator[tuple[str | int, Node]]:
         yield from node.entries.items()
     elif isinstance(node, Sequence):
         yield from enumerate(node.items)
-
-
-def node_at(node: Node | None, path: Path) -> Node | None:
-    for key in path:
-        if isinstance(node, Mapping) and isinstance(key, str):
-            node = node.entries.get(key)
-        elif isinstance(node, Sequence) and isinstance(key, int) and 0 <= key < len(node.items):
-            node = node.items[key]
-        else:
-            return None
-    return node
 
 
 def text_at(node: Node | None, *path: str | int) -> str:

@@ -50,10 +50,14 @@ def line_at(node: Node, path: Path) -> tuple[int, bool]:
     return line, True
 
 
-def node_at(node: Node | None, keys: tuple[str, ...]) -> Node | None:
-    """The value that some keys lead to through mappings, if they do."""
-    for key in keys:
-        node = node.entries.get(key) if isinstance(node, Mapping) else None
+def node_at(node: Node | None, path: Path) -> Node | None:
+    for key in path:
+        if isinstance(node, Mapping) and isinstance(key, str):
+            node = node.entries.get(key)
+        elif isinstance(node, Sequence) and isinstance(key, int) and 0 <= key < len(node.items):
+            node = node.items[key]
+        else:
+            return None
     return node
 
 

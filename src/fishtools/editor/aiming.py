@@ -5,8 +5,8 @@ A node keeps its serial wherever it is moved, and that is how it is found again.
 
 from __future__ import annotations
 
-from ..documents.editing import items_at, node_at
-from ..documents.nodes import Node
+from ..documents.editing import items_at
+from ..documents.nodes import Node, node_at
 from ..errors import Refused, refusal
 from .requests import Operation
 from .steps import Outline

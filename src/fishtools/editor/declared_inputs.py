@@ -9,8 +9,8 @@ from typing import Any
 
 from fishtools_sdk.words import phrase, term
 
-from ..documents.editing import items_at, new_node, node_at, put, put_items, remove, renumbered, text_at
-from ..documents.nodes import Mapping, Node, Scalar, Sequence
+from ..documents.editing import items_at, new_node, put, put_items, remove, renumbered, text_at
+from ..documents.nodes import Mapping, Node, Scalar, Sequence, node_at
 from ..schema.meta import read_schema
 from ..schema.preparing import mentions
 from ..schema.shape import ANY, Shape

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from fishtools_sdk.words import phrase
 
-from ..documents.editing import node_at, parts
-from ..documents.nodes import Mapping, Node, node_of
+from ..documents.editing import parts
+from ..documents.nodes import Mapping, Node, node_at, node_of
 from ..manifest import Action
 from ..schema.shape import Shape
 from ..values import JsonObject

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from .. import values
 from ..changes.change import Change
-from ..documents.editing import node_at, parts, text_at
-from ..documents.nodes import Node, Scalar
+from ..documents.editing import parts, text_at
+from ..documents.nodes import Node, Scalar, node_at
 from ..errors import Problem, Refused, problem
 from ..project import PROJECT_FILE, Project
 from ..runtime.plugin_set import PluginSet

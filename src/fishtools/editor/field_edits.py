@@ -13,7 +13,6 @@ from ..documents.editing import (
     items_at,
     means_the_same,
     new_node,
-    node_at,
     numbered,
     parts,
     put,
@@ -22,7 +21,7 @@ from ..documents.editing import (
     rename_key,
     renumbered,
 )
-from ..documents.nodes import Mapping, Node, Scalar, node_of
+from ..documents.nodes import Mapping, Node, Scalar, node_at, node_of
 from ..errors import Problem, Refused, phrase, problem, refusal
 from ..runs.assignments import typed_node
 from ..schema.preparing import paths_where, with_defaults

@@ -9,8 +9,8 @@ from attrs import evolve, frozen
 
 from fishtools_sdk.words import phrase, term
 
-from ..documents.editing import items_at, node_at, parts, text_at
-from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
+from ..documents.editing import items_at, parts, text_at
+from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty, node_at
 from ..errors import refusal
 from ..schema.shape import Shape
 from ..values import Path, dotted

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..documents.editing import node_at
-from ..documents.nodes import Node, is_empty
+from ..documents.nodes import Node, is_empty, node_at
 from ..manifest import Service
 from ..schema.shape import Shape
 from ..workflow.language.options.hold import Hold

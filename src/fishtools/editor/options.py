@@ -9,7 +9,8 @@ from attrs import evolve, frozen
 from fishtools_sdk import Preset
 from fishtools_sdk.words import joined, phrase
 
-from ..documents.editing import node_at, parts, text_at
+from ..documents.editing import parts, text_at
+from ..documents.nodes import node_at
 from ..schema.shape import ANY, Shape
 from ..values import JsonObject, as_text
 from ..workflow.expressions.scanning import OPENING

@@ -7,8 +7,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from ..documents.editing import new_node, node_at, put
-from ..documents.nodes import Node
+from ..documents.editing import new_node, put
+from ..documents.nodes import Node, node_at
 from ..errors import Problem, problem, refusal
 from ..events import RunStarted
 from ..records.history import read_typed_events

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from ..documents.editing import items_at, new_node, node_at, parts, put, put_items, reworded, text_at
-from ..documents.nodes import Node, Scalar
+from ..documents.editing import items_at, new_node, parts, put, put_items, reworded, text_at
+from ..documents.nodes import Node, Scalar, node_at
 from ..schema.shape import ANY, Shape
 from ..values import JsonObject, Path
 from ..workflow.expressions.scanning import OPENING

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from attrs import frozen
 
-from ..documents.editing import new_node, node_at, parts, put, remove, renumbered, text_at, with_entries
-from ..documents.nodes import Mapping, Node, Scalar, is_empty
+from ..documents.editing import new_node, parts, put, remove, renumbered, text_at, with_entries
+from ..documents.nodes import Mapping, Node, Scalar, is_empty, node_at
 from ..workflow.check.inputs import TEXT_TYPES, is_short
 from ..workflow.language import keys
 from ..workflow.language.kinds.action import CallAction

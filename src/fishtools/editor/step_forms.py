@@ -9,8 +9,8 @@ from attrs import evolve, frozen
 
 from fishtools_sdk.words import phrase
 
-from ..documents.editing import node_at, parts, text_at
-from ..documents.nodes import Mapping, Node
+from ..documents.editing import parts, text_at
+from ..documents.nodes import Mapping, Node, node_at
 from ..manifest import Action, Service
 from ..schema.shape import ANY, Shape
 from ..values import Path

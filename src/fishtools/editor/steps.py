@@ -9,8 +9,8 @@ from attrs import frozen
 
 from fishtools_sdk.words import term
 
-from ..documents.editing import items_at, node_at, put_items, remove, text_at
-from ..documents.nodes import Node
+from ..documents.editing import items_at, put_items, remove, text_at
+from ..documents.nodes import Node, node_at
 from ..errors import refusal, suggest
 from ..values import MAX_DEPTH, Path
 from ..workflow.language.plan import Step

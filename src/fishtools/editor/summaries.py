@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..documents.editing import items_at, node_at, parts, text_at
-from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
+from ..documents.editing import items_at, parts, text_at
+from ..documents.nodes import Mapping, Node, Scalar, Sequence, is_empty, node_at
 from ..manifest import Action
 from ..schema.shape import ANY, Shape
 from ..workflow.check.bindings import Bindings

@@ -10,18 +10,8 @@ from fishtools_sdk.words import phrase
 
 from .. import values
 from ..changes.change import installed_manifest
-from ..documents.editing import (
-    items_at,
-    means_the_same,
-    new_node,
-    node_at,
-    numbered,
-    parts,
-    put,
-    remove,
-    text_at,
-)
-from ..documents.nodes import Mapping, Node
+from ..documents.editing import items_at, means_the_same, new_node, numbered, parts, put, remove, text_at
+from ..documents.nodes import Mapping, Node, node_at
 from ..errors import Problem, Refused, problem
 from ..install.catalog import Catalog
 from ..install.layers import project_layers, read_secrets

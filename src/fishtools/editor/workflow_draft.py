@@ -11,8 +11,8 @@ from fishtools_sdk import Preset
 from fishtools_sdk.words import phrase
 
 from .. import values
-from ..documents.editing import items_at, new_node, node_at, put, remove, text_at
-from ..documents.nodes import Mapping, Node
+from ..documents.editing import items_at, new_node, put, remove, text_at
+from ..documents.nodes import Mapping, Node, node_at
 from ..errors import Problem, Refused, problem, refusal
 from ..files import read_limited
 from ..manifest import Action
@@ -162,11 +162,10 @@ class WorkflowDraft(Draft):
     ) -> list[Field]:
         """`subject` is the step, or for "" the workflow, in its long spelling."""
         subject = subject or self.spelling(outline, step).long()
-        manifests = self._plugins().catalog.manifests.values()
+        catalog = self._plugins().catalog
+        manifests, services = catalog.manifests.values(), list(catalog.services.values())
         actions = [action for each in manifests for action in each.actions.values() if not action.is_command]
-        offered = step_forms.Offered(
-            actions, self._executors(), list(self._plugins().catalog.services.values())
-        )
+        offered = step_forms.Offered(actions, executor_options(services), services)
         if not step:
             return step_forms.workflow_fields(subject, offered)
         row = outline.step(step)
@@ -174,9 +173,6 @@ class WorkflowDraft(Draft):
         return step_forms.step_fields(
             outline, row, subject, inputs or self._interface(row)[0], supplied, offered
         )
-
-    def _executors(self) -> dict[str, Shape]:
-        return executor_options(self._plugins().catalog.services.values())
 
     def _aimed(self, operation: Operation, seen: Node | None) -> Operation:
         if seen is None:
@@ -331,7 +327,7 @@ class WorkflowDraft(Draft):
 
     def _executor_options(self, field: Field) -> Iterator[Offer]:
         services = self._plugins().catalog.services
-        for name, shape in self._executors().items():
+        for name, shape in executor_options(self._plugins().catalog.services.values()).items():
             value = {"service": name} if shape.names or isinstance(field.node, Mapping) else name
             yield options.option(name, {"op": "set", "value": value}, services[name].title)
         yield from options.closing_options(field)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Protocol
 
 from .. import values
-from ..documents.editing import new_node, node_at, parts, put, remove, renumbered, text_at
-from ..documents.nodes import Node, Scalar
+from ..documents.editing import new_node, parts, put, remove, renumbered, text_at
+from ..documents.nodes import Node, Scalar, node_at
 from ..errors import Problem, Refused, refusal
 from ..manifest import Action
 from ..schema.reading import untyped

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 from functools import reduce
 from itertools import combinations, islice, product
 
-from ..documents.editing import Document, means_the_same, new_node, node_at, numbered, parts, put, remove
-from ..documents.nodes import Mapping, Node
+from ..documents.editing import Document, means_the_same, new_node, numbered, parts, put, remove
+from ..documents.nodes import Mapping, Node, node_at
 from ..documents.yaml_layout import Layout
 from ..documents.yaml_writer import YamlWriter
 from ..project import PROJECT_FILE

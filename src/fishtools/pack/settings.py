@@ -12,8 +12,8 @@ from attrs import fields
 from fishtools_sdk.words import phrase
 
 from .. import values
-from ..documents.editing import edit_yaml, node_at
-from ..documents.nodes import Node, Scalar, line_at
+from ..documents.editing import edit_yaml
+from ..documents.nodes import Node, Scalar, line_at, node_at
 from ..errors import Refused, problem
 from ..files import absolute
 from ..install.catalog import Catalog

@@ -50,7 +50,7 @@ class Autostarter:
     def _files_stamp(self) -> list[object]:
         stamps: list[object] = []
         project = self._runtime.project
-        for path in (project.file, project.secrets_file, project.lock_file):
+        for path in (project.file, project.lock_file, *project.secrets_files):
             with suppress(OSError):
                 status = os.stat(path)
                 stamps.append((status.st_mtime_ns, status.st_size, status.st_ino))

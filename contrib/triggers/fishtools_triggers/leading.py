@@ -113,9 +113,9 @@ class Leader:
                         self._tick(firing)
                         firing.start_waiting()
                 waits = (moment - clock.now() for moment in self._next.values() if moment)
-                timer = asyncio.get_running_loop().call_later(
-                    min([ENDINGS_POLL_SECONDS if followed else POLL_SECONDS, *waits]), self._wake.set
-                )
+                loop, period = asyncio.get_running_loop(), ENDINGS_POLL_SECONDS if followed else POLL_SECONDS
+                # On the clock's beat, which the host's own poll shares, so that an idle host wakes once for both.
+                timer = loop.call_later(min([period - loop.time() % period, *waits]), self._wake.set)
                 await self._wake.wait()
                 timer.cancel()
 

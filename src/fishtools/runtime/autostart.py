@@ -59,7 +59,8 @@ class Autostarter:
     async def _watch(self) -> None:
         runtime = self._runtime
         while not self._stopping:
-            await asyncio.sleep(POLL_SECONDS)
+            # On the clock's beat, which the triggers' poll shares, so that an idle host wakes once for both.
+            await asyncio.sleep(POLL_SECONDS - asyncio.get_running_loop().time() % POLL_SECONDS)
             if self.paused:
                 continue
             if runtime.presence.must_give_way:

@@ -209,7 +209,8 @@ class Console:
         if self._logs and (log := self._logs.pop(path, None)):
             log.close()
         self._running.pop(path, None)
-        self._waits.pop(path, None)
+        if self._waits:
+            self._waits.pop(path, None)
         hidden = self._quiet
         if self._long:
             self._long.pop(path, None)

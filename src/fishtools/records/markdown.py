@@ -27,7 +27,7 @@ from ..events import (
     WorkflowStarted,
 )
 from ..large_values import LargeValues
-from ..values import JsonObject, encode, with_readable_scripts
+from ..values import JsonObject, dump, encode, with_readable_scripts
 from .escaping import LONGEST_VALUE, fence_for, inline
 from .event_json import Stamp
 from .failures import explanation
@@ -74,7 +74,10 @@ def _fenced(label: str, text: str, syntax: str, seq: int, limit: int = LONGEST_V
 
 def _value(label: str, value: Any, seq: int, large: LargeValues = _NOTHING_LARGE) -> str:
     """`label` ends with a colon, which is dropped if nothing follows."""
-    return _fenced(label, large.start_of(value, LONGEST_VALUE), "json", seq) if value else f"\n{label[:-1]}\n"
+    if not value:
+        return f"\n{label[:-1]}\n"
+    text = large.start_of(value, LONGEST_VALUE) if large.known else dump(value).decode()
+    return _fenced(label, text, "json", seq)
 
 
 def _error(label: str, error: RunError, seq: int) -> str:

@@ -45,7 +45,7 @@ class Preparer:
             given, value = value, {}
             for name, item in given.items():
                 value[name] = self.prepare(item, shape.field(name))
-            if self._defaults:
+            if self._defaults and shape.defaults:
                 for name, item in shape.defaults.items():
                     if name not in given:
                         value[name] = self.prepare(item, shape.field(name))

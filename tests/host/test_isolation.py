@@ -144,25 +144,35 @@ def test_file_that_a_plugin_leaves_open_is_flushed_when_its_code_is_swapped(fst)
 
 
 @pytest.mark.parametrize("action", ["never_end", "block_at_exit"])
-def test_term_flushes_files_and_ends_fst_while_it_waits_for_a_plugin_at_exit(fst, action):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_signal_flushes_files_and_ends_fst_while_it_waits_for_a_plugin_at_exit(fst, action, number):
     fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
     process = start_fst("call", f"audit:{action}", "-i", f"folder={fst.root}", cwd=fst.root)
     with process, ExitStack() as stack:
         stack.callback(process.kill)
         wait_until((fst.root / "blocking").exists)
-        process.terminate()
-        assert process.wait(30) == -signal.SIGTERM
+        process.send_signal(number)
+        assert process.wait(30) == -number
     assert are_flushed(fst.root)
 
 
-def test_clean_up_runs_and_the_failure_is_told_when_a_plugin_has_used_up_the_descriptors(fst):
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "{leak:all: {}}",
+        "{std:set: 1, undo: [{id: undone, std:print: undone}]}, {leak:all: {}}",
+        "{std:set: 1, undo: [{id: undone, std:print: undone}]}, {foreach: [1, 2], leak:all: {}}",
+    ],
+)
+def test_clean_up_runs_and_the_failure_is_told_when_a_plugin_has_used_up_the_descriptors(fst, steps):
     fst.add(fst.write("leak.py", LEAKS))
-    steps = "steps: [{std:set: 1, undo: [{std:print: undone}]}, {leak:all: {}}]"
-    fst.write("workflows/main.yaml", steps + "\nfinally: [{std:print: bye}]")
+    fst.write("workflows/main.yaml", f"steps: [{steps}]\nfinally: [{{id: bye, std:print: bye}}]")
     for _ in ("cold", "warm"):
         result = json.loads(fst_process("run", "main", "--json", cwd=fst.root).stdout)
         assert "Too many open files" in result["error"]["message"]
-        assert [step["callPath"] for step in result["steps"] if step["status"] != "succeeded"] == ["all.1"]
+        ends = {step["callPath"].rpartition("/")[2]: step["status"] for step in result["steps"]}
+        assert (ends["all.1"], ends["bye"]) == ("failed", "succeeded")
+        assert ends.get("undone") == ("succeeded" if "undo" in steps else None)
 
 
 def test_file_that_a_blocking_plugin_leaves_open_is_flushed_however_many_signals_come(fst):

@@ -91,15 +91,16 @@ def _end_by_signal(number: int, frame: object) -> None:
 
 
 def leave(code: int) -> NoReturn:
-    """Exit, which waits for plugins' threads, runs their `atexit` handlers, and closes their files."""
+    """Exit, which waits for plugins' threads, runs their `atexit` handlers, and flushes their files."""
     if ever_imported:
         gc.unfreeze()
         # fst's own handlers need its loop, which has closed.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, _end_by_signal)
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            if (number := getattr(signal, name, None)) and signal.getsignal(number) is not signal.SIG_IGN:
+                signal.signal(number, _end_by_signal)
         # Python empties `sys` after every other module.
         vars(sys)["fishtools_last_acts"] = list(map(_LastAct, _last_acts))
     else:
-        # atexit lets go of its handlers' arguments when all of them have run.
+        # This acts after every handler: `id` does nothing, and atexit lets go of its argument when all have run.
         atexit.register(id, _LastAct(lambda: _flush_and_end(code)))
     sys.exit(code)

@@ -327,7 +327,7 @@ class WorkflowDraft(Draft):
 
     def _executor_options(self, field: Field) -> Iterator[Offer]:
         services = self._plugins().catalog.services
-        for name, shape in executor_options(self._plugins().catalog.services.values()).items():
+        for name, shape in executor_options(services.values()).items():
             value = {"service": name} if shape.names or isinstance(field.node, Mapping) else name
             yield options.option(name, {"op": "set", "value": value}, services[name].title)
         yield from options.closing_options(field)

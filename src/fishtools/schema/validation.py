@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 from collections.abc import Callable
@@ -15,6 +16,9 @@ from .subschemas import Subschema, resolve_pointer
 
 if TYPE_CHECKING:
     from .mismatches import Mismatch
+
+# fastjsonschema would import this at some later step, which may be a clean-up with no file descriptor to spare.
+codecs.lookup("unicode_escape")
 
 ONE_SCHEMA = (
     "additionalItems",

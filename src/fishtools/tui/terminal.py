@@ -130,7 +130,7 @@ def open_workbench(runs_dir: str | None = None) -> int:
     project = App(autostart=True, runs_dir=runs_dir)
     # Work in threads would otherwise hold up each turn of the loop for 5 ms, and a key takes many turns.
     sys.setswitchinterval(0.001)
-    # A full collection over Textual's modules would hold up a key, as would the rare, long ones of a command.
+    # A collection over Textual's modules would hold up a key, as would one at the high thresholds that `fst` sets.
     gc.freeze()
     gc.set_threshold(*_FREQUENT_COLLECTIONS)
     # Not asyncio.run, which would wait for ever for a call that was abandoned.

@@ -140,7 +140,9 @@ class Engine:
     ) -> Outcome:
         """The steps, unless there is an `outcome` already, then the undos and `finally`."""
         prefix = path and path + "/"
-        outcome = outcome or await self.sequence(workflow, workflow.steps, names, prefix, cancel)
+        outcome = outcome or await self._guarded(
+            self.sequence(workflow, workflow.steps, names, prefix, cancel)
+        )
         if outcome is None:
             try:
                 outcome = Outcome("succeeded", as_output(resolve(workflow.outputs, names), self._large))
@@ -149,16 +151,28 @@ class Engine:
                     Failure(phrase("The outputs of {id}: {error}", id=workflow.id, error=error)), path or None
                 )
         if names[UNDOS]:
-            outcome = await after_undoing(self.with_fatal(outcome), names)
+            outcome = await self._guarded(after_undoing(self.with_fatal(outcome), names), outcome) or outcome
         if workflow.final_steps:
             for step in workflow.steps:
                 names["steps"].setdefault(step.id, {"status": "skipped", "error": None})
             so_far = self.with_fatal(outcome)
             names["run"] = run | {"status": so_far.status, "error": so_far.readable_error()}
-            ending = await self.sequence(workflow, workflow.final_steps, names, prefix, self.force)
+            ending = await self._guarded(
+                self.sequence(workflow, workflow.final_steps, names, prefix, self.force)
+            )
             if ending is not None:
                 outcome = ending if outcome.status == "succeeded" else outcome.after_cleanup(*ending.errors)
         return outcome
+
+    async def _guarded(
+        self, work: Awaitable[Outcome | None], so_far: Outcome | None = None
+    ) -> Outcome | None:
+        """A fault of fst's own, as when no file can be opened, fails the run, and leaves its clean-up to go on."""
+        try:
+            return await work
+        except Exception as error:
+            self.abort(error)
+            return so_far.after_cleanup(RunError.of(error)) if so_far else failed(error)
 
     def _work_out_vars(self, workflow: Workflow, names: Names, path: str) -> Outcome | None:
         self.note_secrets(workflow, "$env", names.get("env"))

@@ -119,5 +119,7 @@ async def test_a_trigger_can_be_added_as_it_is_typed_to_a_live_host_that_has_non
         await until(lambda: site.given())
         async with app.maintenance():
             await app.configure_plugin("triggers", unset=["triggers.job"])
+        # The host's poll may be looking for services to start, which a change waits for too.
+        await until(lambda: not app.runtime.presence.has_reading_host)
         assert (site.service()["state"], app.runtime.presence.holders()) == ("stopped", [])
     assert (site.given()[0]["text"], site.given()[0]["count"]) == ("3.10", 3)

@@ -1,7 +1,9 @@
 """Rules for every test, the plugins' included."""
 
+import ast
 import gc
 import os
+import threading
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +18,18 @@ settings.load_profile("seeded")
 # Tests read English, whatever the developer's locale.
 if language_of(os.environ) != ENGLISH:
     os.environ["FISHTOOLS_LANG"] = ENGLISH
+
+# pytest parses each of fst's modules as it is first imported, which two threads may do at once. Before Python
+# 3.11.8, one of them can then fail (CPython's gh-106905).
+_parse, _parsing = ast.parse, threading.RLock()
+
+
+def _parse_in_turn(*arguments, **named):
+    with _parsing:
+        return _parse(*arguments, **named)
+
+
+ast.parse = _parse_in_turn
 
 
 def pytest_addoption(parser):

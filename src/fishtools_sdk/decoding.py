@@ -1,15 +1,22 @@
-"""Reading text and JSON that another program wrote, with errors that name the line."""
+"""Reading text, JSON and Python that someone else wrote, with errors that name the line."""
 
+import ast
 import json
 import math
 import re
+import threading
+import warnings
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from ._errors import ActionError
 from .words import phrase
 
-__all__ = ["parse_json", "undecodable"]
+__all__ = ["parse_json", "parse_python", "undecodable"]
+
+# The filters of warnings belong to the process, so only one thread at a time may set them aside.
+_SILENCING = threading.RLock()
 
 
 def undecodable(label: object, error: UnicodeDecodeError) -> str:
@@ -79,3 +86,13 @@ def parse_json(data: bytes, label: object) -> Any:
     except ValueError as error:
         problem = f"{label}: {error}"
     raise ActionError(problem)
+
+
+def parse_python(source: str | bytes, mode: str = "exec") -> Any:
+    """`ast.parse` for any thread. It does not warn of an unknown escape in a text, which stays as written."""
+    with _SILENCING, warnings.catch_warnings(action="ignore"):
+        # Before 3.11.8, a parse fails if another thread parses while it collects garbage (CPython's gh-106905).
+        for _ in range(10):
+            with suppress(SystemError):
+                return ast.parse(source, mode=mode)
+        return ast.parse(source, mode=mode)

@@ -20,6 +20,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from uv import find_uv_bin
 
+from fishtools_sdk.decoding import parse_python
+
 from ..install import official
 from ..install.distributions import normal
 from . import pins
@@ -47,7 +49,7 @@ def imported_libraries(folder: Path, besides: Collection[str] = ()) -> set[str]:
     modules: set[str] = set()
     for path in folder.rglob("*.py"):
         if not set(path.relative_to(folder).parts) & set(besides):
-            for node in ast.walk(ast.parse(path.read_bytes())):
+            for node in ast.walk(parse_python(path.read_bytes())):
                 if isinstance(node, ast.Import):
                     modules.update(alias.name for alias in node.names)
                 elif isinstance(node, ast.ImportFrom) and not node.level:

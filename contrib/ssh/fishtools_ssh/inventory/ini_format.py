@@ -3,10 +3,10 @@
 import ast
 import re
 import shlex
-import warnings
 from pathlib import Path
 from typing import Any
 
+from fishtools_sdk.decoding import parse_python
 from fishtools_sdk.words import phrase
 
 from .model import Inventory, fault
@@ -79,8 +79,7 @@ def _assignment(text: str) -> tuple[str, Any]:
     if not (name and equals):
         raise ValueError("expected NAME=VALUE")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            literal = ast.literal_eval(value)
+        literal = ast.literal_eval(parse_python(value.lstrip(" \t"), "eval"))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return name, value
     return name, value if literal is ... or isinstance(literal, complex) else literal

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 import keyword
 import re
-import warnings
+
+from fishtools_sdk.decoding import parse_python
 
 from ....errors import Phrase, Problem, phrase, problem
 from ..scanning import QUOTED, Located
@@ -95,9 +96,7 @@ def parse(source: str) -> ast.expr | Located:
         characters[line_break.start()] = " "
     line = "".join(characters).lstrip()
     try:
-        # Python warns of "\d" in a text, and keeps it as written.
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(line, mode="eval").body
+        tree: ast.expr = parse_python(line, "eval").body
     except SyntaxError as error:
         for pattern, hint in _HABITS:
             if habit := re.search(pattern, code):

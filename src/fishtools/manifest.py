@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NotRequired, Protocol, TypedDict
 
 from attrs import field, fields, frozen
 
@@ -17,7 +17,12 @@ from .schema.shape import WORDED_KEYWORDS, Shape, declared_shape
 from .values import JsonObject
 
 if TYPE_CHECKING:
-    from fishtools_sdk._manifest import ManifestJson
+    from fishtools_sdk._manifest import EnvironmentJson, ManifestJson, PresetJson
+
+    class _TypedBy(TypedDict):
+        input: str
+        schemas: NotRequired[dict[str, JsonObject]]
+
 
 FORMAT_VERSION = 1
 APP_SERVICE = "fishtools.app"
@@ -49,11 +54,11 @@ def worded(declared: Any) -> Any:
     return copy
 
 
-def _environments(declared: Iterable[JsonObject]) -> tuple[Environment, ...]:
+def _environments(declared: Iterable[EnvironmentJson]) -> tuple[Environment, ...]:
     return tuple(Environment(**entry) for entry in declared)
 
 
-def _presets(declared: Iterable[JsonObject]) -> tuple[Preset, ...]:
+def _presets(declared: Iterable[PresetJson]) -> tuple[Preset, ...]:
     return tuple(Preset(**entry) for entry in declared)
 
 
@@ -115,7 +120,7 @@ class Action:
         return declared_shape(self.output.schema | {"properties": properties, "x-needsInput": absent})
 
     @cached_property
-    def _typed_fields(self) -> JsonObject:
+    def _typed_fields(self) -> dict[str, _TypedBy]:
         properties = self.output.schema.get("properties", {}).items()
         return {
             name: one["x-typedBy"] for name, one in properties if type(one) is dict and "x-typedBy" in one

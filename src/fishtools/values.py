@@ -20,8 +20,10 @@ MAX_DEPTH = 64
 _MAX_VALUE_DEPTH = 254
 
 Path = tuple[str | int, ...]
-# A mapping with keys that no type can list: inputs, an output, a schema, or a request that is still to be checked.
-JsonObject = dict[str, Any]
+# A user's or plugin's own mapping, such as inputs, an output or settings. Code must ask what a value is before use.
+JsonObject = dict[str, object]
+# A schema that code reads by keyword. It has passed the check against JSON Schema's own schema.
+JsonSchema = dict[str, Any]
 
 _KINDS = {
     type(None): "null",

@@ -185,11 +185,17 @@ class Packer(Protocol):
         """The targets that can be packed for. The first is the default."""
 
     async def preview(
-        self, request: Mapping[str, Any], *, sizes: bool = True, on_progress: Listener | None = None
+        self,
+        request: Mapping[str, Any],
+        *,
+        sizes: bool = True,
+        on_progress: Callable[[Any], None] | None = None,
     ) -> Answer:
         """What would be packed. Measuring `sizes` may download the runtime and libraries."""
 
-    async def pack(self, request: Mapping[str, Any], *, on_progress: Listener | None = None) -> Answer:
+    async def pack(
+        self, request: Mapping[str, Any], *, on_progress: Callable[[Any], None] | None = None
+    ) -> Answer:
         """Write a bundle. A request has `workflows`, and may have the options of `fst pack`."""
 
 

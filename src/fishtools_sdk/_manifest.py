@@ -6,12 +6,12 @@ import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import PureWindowsPath
-from typing import Any, NotRequired, TypedDict, TypeVar, get_args, get_origin
+from typing import Any, NotRequired, TypedDict, TypeVar, cast, get_args, get_origin
 
 from ._docstrings import read_docstring
 from ._errors import DeclarationError
 from ._hints import is_record
-from ._plugin import CommandJson, Declared, Environment, Plugin
+from ._plugin import CommandJson, Declared, Environment, Plugin, Source
 from ._schemas import JsonSchema, SchemaBuilder
 from ._signature import ExecutorBase, Signature, read_signature
 
@@ -23,14 +23,32 @@ _NO_FIELDS = {"type": "object", "properties": {}, "additionalProperties": False}
 T = TypeVar("T")
 
 
+class PresetJson(TypedDict):
+    name: str
+    title: str
+    path: str
+    op: str
+    value: object
+
+
+class EnvironmentJson(TypedDict):
+    name: str
+    source: Source
+    executable: str | None
+    bundled: Mapping[str, tuple[str, str]] | None
+    alternatives: Sequence[Source]
+    version: str | None
+    packages: Sequence[str]
+
+
 class ActionJson(TypedDict):
     title: str
     description: str
     input: JsonSchema
     output: JsonSchema
     injects: list[str]
-    presets: Sequence[Mapping[str, object]]
-    environments: Sequence[Mapping[str, object]]
+    presets: Sequence[PresetJson]
+    environments: Sequence[EnvironmentJson]
     examples: Sequence[Mapping[str, object]]
     tags: Sequence[str]
     metadata: Mapping[str, object]
@@ -66,7 +84,7 @@ class ManifestJson(TypedDict):
     templates: Sequence[str]
     platforms: Sequence[str]
     architectures: Sequence[str]
-    environments: Sequence[Mapping[str, object]]
+    environments: Sequence[EnvironmentJson]
     metadata: Mapping[str, object]
     config: JsonSchema
     actions: dict[str, ActionJson]
@@ -135,7 +153,7 @@ def _config(plugin: Plugin) -> JsonSchema:
         raise DeclarationError(f"Plugin {plugin.id}, config: {error}") from None
 
 
-def _environments(environments: Sequence[Environment]) -> list[Mapping[str, object]]:
+def _environments(environments: Sequence[Environment]) -> list[EnvironmentJson]:
     names = [environment.name for environment in environments]
     for environment in environments:
         label = f'the environment "{environment.name}"'  # english
@@ -154,7 +172,7 @@ def _environments(environments: Sequence[Environment]) -> list[Mapping[str, obje
             if isinstance(place, str) or len(place) != 2:
                 raise DeclarationError(f"{label} needs (folder, executable) for {target}")
             _paths_inside(label, place)
-    return [environment._asdict() for environment in environments]
+    return [cast("EnvironmentJson", environment._asdict()) for environment in environments]
 
 
 def _texts(label: str, texts: Sequence[str]) -> Sequence[str]:

@@ -19,7 +19,6 @@ from ..project import Project
 from ..runs.inputs import Given
 from ..runtime.plugin_set import PluginSet
 from ..runtime.runtime import Runtime
-from ..values import JsonObject
 from ..workflow.library import Library
 
 if TYPE_CHECKING:
@@ -200,7 +199,7 @@ class App:
         self._long_commands = [*(other for other in self._long_commands if not other.done), started]
         return started
 
-    def check_command(self, name: str, inputs: Inputs = None) -> JsonObject:
+    def check_command(self, name: str, inputs: Inputs = None) -> dict[str, Any]:
         """A command's complete inputs. Raises Refused as starting it would, but imports and starts nothing."""
         from ..runs.commands import prepare_command
 
@@ -344,7 +343,7 @@ class App:
         """Why a live host does not run the plugins as the files describe them, as when it needs a restart."""
         return self.runtime.plugin_notices()
 
-    def plugin_config(self, plugin: str) -> JsonObject:
+    def plugin_config(self, plugin: str) -> dict[str, Any]:
         """A plugin's settings, with secrets masked."""
         from .listings import shown_config
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 
 from fishtools_sdk.credentials import without_credentials
 from fishtools_sdk.words import clauses, phrase
@@ -26,6 +26,10 @@ from ..schema.shape import Shape
 from ..values import JsonObject, Path
 from ..workflow.language.table import action_of, named_steps
 from ..workflow.library import Library
+
+if TYPE_CHECKING:
+    from fishtools_sdk._manifest import ActionJson, EnvironmentJson, ServiceJson
+    from fishtools_sdk._plugin import CommandJson
 
 
 class WorkflowListing(TypedDict):
@@ -53,12 +57,12 @@ class PluginListing(TypedDict):
     version: str | None
     description: str
     # The plugin's own declarations, by name.
-    actions: dict[str, JsonObject]
-    services: dict[str, JsonObject]
-    commands: dict[str, JsonObject]
+    actions: dict[str, ActionJson]
+    services: dict[str, ServiceJson]
+    commands: dict[str, CommandJson]
     config: NotRequired[JsonObject]
     dependencies: NotRequired[dict[str, str]]
-    environments: NotRequired[list[JsonObject]]
+    environments: NotRequired[list[EnvironmentJson]]
     platforms: NotRequired[list[str]]
     architectures: NotRequired[list[str]]
 
@@ -122,14 +126,8 @@ def plugin_entry(catalog: Catalog, id: str) -> PluginListing:
     if id not in catalog.installed:
         raise not_installed(id, catalog.install_hint(id))
     manifest = catalog.manifest(id)
-    unknown: JsonObject = {
-        "version": None,
-        "description": "",
-        "actions": {},
-        "services": {},
-        "commands": {},
-    }
-    declared = worded(manifest.json) if manifest else unknown
+    unknown: JsonObject = {"version": None, "description": "", "actions": {}, "services": {}, "commands": {}}
+    declared = worded(manifest.json if manifest else unknown)
     reasons = catalog.unavailable(id)
     actions = {name: action for name, action in declared["actions"].items() if not action["command"]}
     state = {"source": catalog.installed[id].source, "available": not reasons, "reasons": reasons}
@@ -232,7 +230,7 @@ def service_entries(catalog: Catalog, gate: Presence) -> list[ServiceListing]:
 
 def autostart_problems(plugins: PluginSet, gate: Presence) -> list[str]:
     catalog = plugins.catalog
-    states: dict[str, Any] = next((host["services"] for host in gate.hosts() if host["own"]), {})
+    states: dict[str, ServiceStatus] = next((host["services"] for host in gate.hosts() if host["own"]), {})
     problems: list[str] = []
     for id, manifest in catalog.manifests.items():
         for name in (
@@ -248,9 +246,9 @@ def autostart_problems(plugins: PluginSet, gate: Presence) -> list[str]:
                 phrase("The service {name} cannot start: {reason}", name=name, reason=reason)
                 for reason in reasons
             ]
-            if states.get(name, {}).get("state") == "failed":
-                problems.append(states[name]["reason"])
-            problems += states.get(name, {}).get("problems", ())
+            if status := states.get(name):
+                problems += [status["reason"] or ""] * (status["state"] == "failed")
+                problems += status.get("problems", ())
     return problems
 
 

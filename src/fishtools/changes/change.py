@@ -18,7 +18,7 @@ from ..files import replace_file
 from ..install.activating import restart_notices
 from ..install.catalog import Catalog
 from ..install.config import read_partial
-from ..install.layers import SECRETS_FORMAT_VERSION, project_layers, read_secrets
+from ..install.layers import SECRETS_FORMAT_VERSION, project_layers, read_secret_places, read_secrets
 from ..install.lock import Lock, lock_content, parse_lock, undo_file, written_lock
 from ..manifest import Manifest
 from ..project import FORMAT_VERSION, LOCK_FILE, PROJECT_FILE, Project, parse_settings
@@ -39,7 +39,7 @@ class Change:
         self._original = self.content = project.read_file()
         self._saved = read_secrets(project)
         self.secrets: dict[str, JsonObject] = json.loads(json.dumps(self._saved))
-        self.secret_places = read_secrets(project, "places")
+        self.secret_places = read_secret_places(project)
         self.before = self.after = Catalog(project, parse_settings(self.content), self._faked)
         # The plugins whose code is replaced or removed.
         self.replaced: list[str] = []

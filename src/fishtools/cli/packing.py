@@ -15,6 +15,7 @@ from .streams import err, out
 
 if TYPE_CHECKING:
     from ..pack.contents import PackPreview
+    from ..pack.progress import PackStage
     from ..runs.packing import Packed
 
 
@@ -55,7 +56,7 @@ def pack(invocation: Invocation, /, dry_run: bool, as_json: bool, **options: Any
         "readOnly": options["read_only"],
     }
 
-    def show_progress(progress: dict[str, Any]) -> None:
+    def show_progress(progress: PackStage) -> None:
         err.line(
             err.styled(f"[{progress['done'] + 1}/{progress['total']}] {say(progress['message'])}", dim=True)
         )

@@ -27,6 +27,8 @@ from .fields import show_fields
 from .streams import err, out
 
 if TYPE_CHECKING:
+    from fishtools_sdk._manifest import ActionJson, EnvironmentJson
+
     from ..app.listings import PluginListing
     from .running import Command
 
@@ -124,7 +126,7 @@ def _show_plugin(entry: PluginListing) -> None:
             show_fields(tr("Option"), Shape(service["hold"]))
 
 
-def _show_environments(environments: Sequence[JsonObject]) -> None:
+def _show_environments(environments: Sequence[EnvironmentJson]) -> None:
     rows = [
         (
             item["name"],
@@ -139,7 +141,7 @@ def _show_environments(environments: Sequence[JsonObject]) -> None:
         out.table((phrase("Environment"), phrase("Source"), phrase("Or"), phrase("Requires")), rows)
 
 
-def _show_action(id: str, action: JsonObject) -> None:
+def _show_action(id: str, action: ActionJson) -> None:
     out.write("\n" + out.styled(id, bold=True, fg="cyan"))
     out.line(
         f"  {say(action['title'])}" + (f"\n{say(action['description'])}" if action["description"] else "")
@@ -325,7 +327,7 @@ def config(
         (name, {"$env": variable}) for name, _, variable in (v.partition("=") for v in variables)
     ]:
         *parents, key = name.split(".")
-        place = settings
+        place: Any = settings
         for parent in parents:
             place = place.setdefault(parent, {})
         place[key] = value

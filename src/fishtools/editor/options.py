@@ -210,7 +210,7 @@ def binding_options(
             prompt=phrase("Its name"),
         )
     if field.binding == "$ref" and not field.secret:
-        fallback = {"op": "set", "path": [*field.path, "default"]}
+        fallback: JsonObject = {"op": "set", "path": [*field.path, "default"]}
         yield option(
             phrase("A value to use if it is missing…"), fallback, key="text", prompt=phrase("The value")
         )

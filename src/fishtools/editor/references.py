@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from ..documents.editing import items_at, new_node, parts, put, put_items, reworded, text_at
 from ..documents.nodes import Node, Scalar, node_at
 from ..schema.shape import ANY, Shape
-from ..values import JsonObject, Path
+from ..values import JsonSchema, Path
 from ..workflow.expressions.scanning import OPENING
 from ..workflow.language.schemas import BARE, ROLE, SHORT_FOR
 from ..workflow.language.table import STEP_KEYS, STEP_LISTS, id_of
@@ -61,7 +61,7 @@ class _Nesting:
         return ANY
 
 
-def _bare_expressions(schema: JsonObject, node: Node) -> Iterator[Scalar]:
+def _bare_expressions(schema: JsonSchema, node: Node) -> Iterator[Scalar]:
     """The scalars of a step's key that are expressions without `${{ }}`."""
     is_condition = schema.get(ROLE) == "condition"
     if isinstance(node, Scalar) and (is_condition or schema.get(BARE)):

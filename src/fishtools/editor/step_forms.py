@@ -13,7 +13,7 @@ from ..documents.editing import parts, text_at
 from ..documents.nodes import Mapping, Node, node_at
 from ..manifest import Action, Service
 from ..schema.shape import ANY, Shape
-from ..values import Path
+from ..values import JsonSchema, Path
 from ..workflow.check.source import shape_of
 from ..workflow.language import keys
 from ..workflow.language.kinds.action import CallAction
@@ -54,7 +54,8 @@ def _own_fields(step: Node | None, kind: type[Kind]) -> Iterator[Field]:
 
 def _run_on(step: Node | None, executors: dict[str, Shape]) -> Field:
     """It is written as a service's name, or as a mapping that also has the service's options."""
-    node, schema = node_at(step, (RunOn.key,)), RunOn.schema
+    node = node_at(step, (RunOn.key,))
+    schema: JsonSchema = RunOn.schema
     if not isinstance(node, Mapping):
         short = {"type": ["string", "object"], "description": schema["description"], ROLE: schema[ROLE]}
         return evolve(_field(step, RunOn, Shape(short)), context="")

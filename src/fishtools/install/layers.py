@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 SECRETS_LABEL = ".fishtools/secrets.json"
 SECRETS_FORMAT_VERSION = 1
+# By plugin, the places inside lists that were saved as secret.
+SecretPlaces = dict[str, list[list[str | int]]]
 
 
 @frozen(slots=False, eq=False)
@@ -32,15 +34,23 @@ class Layer:
     label: str
     base: Path
     plugins: dict[str, Node]
-    # Only the saved secrets have these: by plugin, the places inside lists that were saved as secret.
-    secret_places: dict[str, list[list[Any]]] | None = None
+    # Only the saved secrets have these.
+    secret_places: SecretPlaces | None = None
     # The saved secrets also bring this machine's `envFile`, and the variables in it.
     env_file: Path | None = None
     variables: dict[str, str] = Factory(dict)
 
 
-def read_secrets(project: Project, part: str = "plugins") -> JsonObject:
-    """By plugin, its saved settings, or with "places" the secret places inside those that are lists."""
+def read_secrets(project: Project) -> dict[str, JsonObject]:
+    """Each plugin's saved settings."""
+    return _read_part(project, "plugins")
+
+
+def read_secret_places(project: Project) -> SecretPlaces:
+    return _read_part(project, "places")
+
+
+def _read_part(project: Project, part: str) -> dict[str, Any]:
     try:
         saved = json.loads(project.secrets_file.read_bytes())
         if saved["formatVersion"] != SECRETS_FORMAT_VERSION:
@@ -53,14 +63,14 @@ def read_secrets(project: Project, part: str = "plugins") -> JsonObject:
         raise unreadable(SECRETS_LABEL, reason) from None
 
 
-def project_layers(project: Project, settings: Settings, secrets: JsonObject) -> list[Layer]:
+def project_layers(project: Project, settings: Settings, secrets: dict[str, JsonObject]) -> list[Layer]:
     written = {id: entry.config for id, entry in settings.plugins.items() if entry.config}
     saved, places = {}, {}
     if secrets:
         from ..documents.nodes import node_of
 
         saved = {id: node_of(settings) for id, settings in secrets.items()}
-        places = read_secrets(project, "places")
+        places = read_secret_places(project)
     env_file, variables = None, {}
     if settings.env_file:
         from .env_file import read_env_file

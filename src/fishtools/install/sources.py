@@ -18,7 +18,6 @@ from ..cache import DataCache, digest
 from ..errors import Failure
 from ..files import absolute
 from ..host.importing import Origin
-from ..values import JsonObject
 
 ENTRY_POINT_GROUP = "fishtools.plugins"
 _NOT_CODE = {"__pycache__", "tests", "node_modules", "site-packages"}
@@ -121,7 +120,7 @@ def _is_free(package: Path) -> bool:
     return spec is None or spec.origin in (None, str(package / "__init__.py"))
 
 
-def _read_toml(text: str, file: Path) -> JsonObject:
+def _read_toml(text: str, file: Path) -> dict[str, Any]:
     import tomllib
 
     try:
@@ -130,13 +129,13 @@ def _read_toml(text: str, file: Path) -> JsonObject:
         raise Failure(phrase("{file} is not valid TOML: {error}", file=file, error=error)) from None
 
 
-def declared_project(path: Path) -> JsonObject:
+def declared_project(path: Path) -> dict[str, Any]:
     """The [project] table of a folder's pyproject.toml, or the inline metadata of a .py file."""
     if path.is_file():
         block = re.search(_SCRIPT_BLOCK, path.read_text("utf-8-sig", "replace"))
         return _read_toml(re.sub(r"(?m)^# ?", "", block[1]), path) if block else {}
     file = path / "pyproject.toml"
-    table: JsonObject = _read_toml(file.read_text("utf-8-sig", "replace"), file) if file.is_file() else {}
+    table = _read_toml(file.read_text("utf-8-sig", "replace"), file) if file.is_file() else {}
     return dict(table.get("project", {}))
 
 

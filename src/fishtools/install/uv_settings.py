@@ -20,11 +20,10 @@ from urllib.request import url2pathname
 from fishtools_sdk.words import phrase
 
 from ..errors import Failure
-from ..values import JsonObject
 from .pip_settings import read_pip_settings
 
 # The tables of a uv.toml, of which fst passes on keys that it does not know.
-UvSettings = JsonObject
+UvSettings = dict[str, Any]
 
 # Settings for the user's own environments, which would unpin or thin out fst's lock, or add to its folders.
 _IGNORED = (

@@ -7,9 +7,17 @@ import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TypedDict
 
-OnProgress = Callable[[dict[str, Any]], None]
+
+class PackStage(TypedDict):
+    stage: str
+    message: str
+    done: int
+    total: int
+
+
+OnProgress = Callable[[PackStage], None]
 
 
 class Stopped(BaseException):

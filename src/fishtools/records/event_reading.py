@@ -44,6 +44,7 @@ def _with_camel_keys(kind: type) -> Callable[[Any, Any], Any]:
 
 
 configure_union_passthrough(str | int | float | bool | None, _converter)
+_converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
 _converter.register_structure_hook_factory(attrs.has, _with_camel_keys)
 _converter.register_structure_hook(RunError, lambda error, _: RunError.from_json(error))
 

@@ -101,7 +101,7 @@ def _opening(event: RunStarted, stamp: Stamp) -> str:
     if origin.commit:
         told = tr("{run} at commit `{commit}`", run=told, commit=origin.commit[:12])
     if origin.trigger:
-        told = tr("{run}, triggered by {trigger}", run=told, trigger=inline(origin.trigger["name"]))
+        told = tr("{run}, triggered by {trigger}", run=told, trigger=inline(str(origin.trigger["name"])))
     if origin.resumed_from:
         told = tr("{run}, resuming `{id}`", run=told, id=origin.resumed_from)
     text = (

@@ -15,7 +15,7 @@ from ..install import bundle
 from ..pack.building import WrittenArchive, refuse_unfit_folder, write_bundle
 from ..pack.contents import Contents, PackPreview
 from ..pack.leaks import known_secrets, private_files
-from ..pack.progress import OnProgress, PackProgress
+from ..pack.progress import OnProgress, PackProgress, PackStage
 from ..pack.request import PackRequest, available_targets, read_request
 from ..pack.store import PartStore, user_cache
 from ..project import Project
@@ -133,9 +133,9 @@ async def in_thread(
 
     loop = asyncio.get_running_loop()
 
-    def relay(state: dict[str, Any]) -> None:
+    def relay(stage: PackStage) -> None:
         if on_progress:
-            loop.call_soon_threadsafe(on_progress, state)
+            loop.call_soon_threadsafe(on_progress, stage)
 
     progress = PackProgress(stages, relay)
     running = loop.run_in_executor(None, work, progress)

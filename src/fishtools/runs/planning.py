@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
@@ -60,7 +60,8 @@ def plan_workflow(plugins: PluginSet, library: Library, path: Path, *, config: b
 def unknown_entries(plugins: PluginSet, entries: list[NamedEntry]) -> Iterator[Problem]:
     for plugin, setting, name, file, line in entries:
         config = plugins.loaded_config[plugin] if plugin in plugins.loaded else plugins.config(plugin)
-        if name not in (known := config.get(setting) or {}):
+        known: Any = config.get(setting) or {}
+        if name not in known:
             yield problem(
                 "setting.no-entry",
                 '"{name}" is not among the {setting} of the plugin {plugin}',

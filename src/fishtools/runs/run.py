@@ -62,7 +62,7 @@ class RunResult:
 
     __slots__ = ("output", "record")
 
-    def __init__(self, output: JsonObject, record: Mapping[str, Any]) -> None:
+    def __init__(self, output: dict[str, Any], record: Mapping[str, Any]) -> None:
         self.output = output
         self.record = dict(record)
 
@@ -71,8 +71,8 @@ class RunResult:
         return str(self.record["status"])
 
     @property
-    def error(self) -> JsonObject | None:
-        error: JsonObject | None = self.record["error"]
+    def error(self) -> dict[str, Any] | None:
+        error: dict[str, Any] | None = self.record["error"]
         return error
 
     @property

@@ -68,7 +68,11 @@ def _asks_expression(option: Offer) -> bool:
 
 def _is_named(option: Offer | str, typed: str) -> bool:
     """Whoever types a reference's path, or the end of the path of an input, a var or an output, means its value."""
-    if isinstance(option, str) or option["ask"] or not (path := option["operation"].get("ref")):
+    if (
+        isinstance(option, str)
+        or option["ask"]
+        or not isinstance(path := option["operation"].get("ref"), str)
+    ):
         return False
     is_data = path.startswith(("inputs.", "vars.", "item.")) or ".output." in path
     return bool(path == typed or ((is_data or "." in typed) and path.endswith(f".{typed}")))

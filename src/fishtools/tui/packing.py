@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypedDict
 from weakref import WeakKeyDictionary
 
 from rich.text import Text
@@ -14,7 +14,6 @@ from fishtools_sdk.words import phrase, say, term, tr
 
 from ..errors import Refused
 from ..records.text import padded, size, source_word
-from ..values import JsonObject
 from .bench import Bench
 from .dialogs import Ask, Choice, Pick
 from .form import notice_lines
@@ -26,6 +25,7 @@ from .scrolling import Pager
 if TYPE_CHECKING:
     from ..install.bundle_format import PackedEnvironment
     from ..pack.contents import PackPreview, PreviewPart
+    from ..pack.progress import PackStage
 
 _SWITCHES = {"web": phrase("With the web page"), "readOnly": phrase("Read-only")}
 
@@ -76,12 +76,25 @@ def _preview_lines(preview: PackPreview) -> list[Line]:
     return lines
 
 
+_Choice = Literal["workflows", "target", "out", "web", "readOnly", "environments"]
+
+
+class _Request(TypedDict):
+    workflows: list[str]
+    target: str
+    out: str
+    web: bool
+    readOnly: bool
+    environments: dict[str, str]
+
+
 class _Export:
     """The choices and the build, which last while the page is left."""
 
     def __init__(self) -> None:
-        self.request: JsonObject = {"workflows": [], "out": "dist", "web": True, "readOnly": False}
-        self.request["environments"] = {}
+        self.request = _Request(
+            workflows=[], target="", out="dist", web=True, readOnly=False, environments={}
+        )
         self.is_packing = False
         self.message = "", "green"
         self.page: Page | None = None
@@ -125,7 +138,7 @@ class PackPage(Page):
 
     @flow
     async def on_mount(self) -> None:
-        self._request.setdefault("target", self.project.packer.targets()[0])
+        self._request["target"] = self._request["target"] or self.project.packer.targets()[0]
         self._export.page = self
         self.say(*self._export.message)
         self._ids = [entry["id"] for entry in await in_thread(self.project.workflows)]
@@ -144,7 +157,11 @@ class PackPage(Page):
         rows += [Text(), heading(phrase("Environments come from"))] * bool(self._environments)
         self.rows.show(rows + [("environments", entry) for entry in self._environments])
 
-    def _draw(self, row: tuple[str, Any], width: int) -> Text:
+    def _draw(
+        self,
+        row: tuple[_Choice, Any],
+        width: int,
+    ) -> Text:
         key, subject = row
         if key == "environments":
             return styled(f"{subject['name']}  ", (subject["source"], "green"))
@@ -152,7 +169,7 @@ class PackPage(Page):
             return styled(
                 tr("Target") if key == "target" else tr("Folder"), "  ", (self._request[key], "green")
             )
-        ticked = subject in self._request[key] if subject else self._request[key]
+        ticked = subject in self._request[key] if key == "workflows" else self._request[key]
         return styled(("[x] ", "green") if ticked else "[ ] ", subject or _SWITCHES[key])
 
     @background
@@ -180,7 +197,8 @@ class PackPage(Page):
 
     @flow
     async def action_change(self) -> None:
-        (key, subject), request = self.rows.current, self._request
+        row: tuple[_Choice, Any] = self.rows.current
+        (key, subject), request = row, self._request
         value: Any
         if key == "workflows":
             value = [id for id in self._ids if (id in request[key]) != (id == subject)]
@@ -207,7 +225,7 @@ class PackPage(Page):
     async def action_pack(self) -> None:
         export, bench = self._export, self.bench
 
-        def on_progress(stage: JsonObject) -> None:
+        def on_progress(stage: PackStage) -> None:
             export.say(f"{stage['done'] + 1}/{stage['total']} {say(stage['message'])}", "yellow")
 
         if export.is_packing:

@@ -77,6 +77,6 @@ def view(file: Path) -> FileView:
             start, size = opened.read(LONGEST_TEXT), os.fstat(opened.fileno()).st_size
     except OSError as error:
         raise unreadable_file(file.name, error) from None
-    hint = {"x-display": "markdown" if file.suffix.lower() == ".md" else "text"}
-    shown = None if b"\0" in start else present(start.decode("utf-8-sig", "replace"), hint)
+    kind = "markdown" if file.suffix.lower() == ".md" else "text"
+    shown = None if b"\0" in start else present(start.decode("utf-8-sig", "replace"), {"x-display": kind})
     return {"name": file.name, "size": size, "view": shown, "cut": size > len(start)}

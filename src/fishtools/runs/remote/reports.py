@@ -111,6 +111,7 @@ Report = RunOpened | EventEmitted | SecretMade | CallReport | ServiceCrashed | R
 _converter = Converter(detailed_validation=False)
 # Users' data is JSON already, and may be large.
 _converter.register_unstructure_hook_func(lambda kind: kind in (Any, JsonObject), lambda value: value)
+_converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
 _converter.register_unstructure_hook_func(lambda kind: kind == Event, as_json)
 _converter.register_structure_hook_func(lambda kind: kind == Event, lambda event, _: from_json(*event))
 _converter.register_unstructure_hook(RunError, lambda error: [json := error.as_json(), words_of(json)])

@@ -195,7 +195,7 @@ class OldRun:
         if "undone" in ends or not gone:
             return "undone" in ends, None
         name = gone[0]["name"]
-        if any(self.is_alive(state.get("worker", "")) for state in gone):
+        if any(self.is_alive(str(state.get("worker", ""))) for state in gone):
             return True, problem(
                 "resume.work-on-worker",
                 'step "{step}" left its work in {state} on a worker, which may or may not still have it',

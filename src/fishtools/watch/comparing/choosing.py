@@ -13,7 +13,6 @@ from ...files import absolute
 from ...records.history import LIVE, History, read_events, summary_at
 from ...records.run_summary import RunSummary, workflow_of
 from ...records.selecting import moment, selected
-from ...values import JsonObject
 from . import machine
 from .recorded import RecordedRun, read_run
 
@@ -55,7 +54,7 @@ def choose(
     return _nearest_first(earlier, since)[0], after
 
 
-def earlier_report(history: History, since: str | None) -> tuple[RecordedRun, JsonObject]:
+def earlier_report(history: History, since: str | None) -> tuple[RecordedRun, machine.MachineReport]:
     """The report on this machine that is nearest to that time, or else the last, with its run."""
     for summary in _nearest_first(history.made_here(), since):
         # A damaged record of some other workflow is no reason to give up.

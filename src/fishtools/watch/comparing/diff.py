@@ -10,7 +10,7 @@ from ...records.progress import StepState
 from ...records.run_summary import RunSummary
 from ...values import JsonObject, with_readable_scripts
 from .changes import Difference, changes
-from .machine import facts_of, is_report
+from .machine import MachineReport, facts_of, is_report
 from .recorded import RecordedRun
 
 
@@ -70,7 +70,7 @@ def diff_of(old: RecordedRun, new: RecordedRun) -> Diff:
     }
 
 
-def machine_diff(old: RecordedRun, report: JsonObject, new: RecordedRun) -> Diff:
+def machine_diff(old: RecordedRun, report: MachineReport, new: RecordedRun) -> Diff:
     """Only what differs in the machine. `new` has looked at it, and has required nothing."""
     return {
         "before": old.summary,
@@ -136,14 +136,14 @@ def _side(step: StepState | None, run: RecordedRun) -> StepSide | None:
     }
 
 
-def _report_diffs(old: dict[str, JsonObject], new: dict[str, JsonObject]) -> list[ReportDiff]:
+def _report_diffs(old: dict[str, MachineReport], new: dict[str, MachineReport]) -> list[ReportDiff]:
     if len(old) == len(new) == 1:
         # Two workflows may call their one check by different names.
         old = dict(zip(new, old.values(), strict=True))
     return [_report_diff(name, old[name], new[name]) for name in new if name in old]
 
 
-def _report_diff(step: str, old: JsonObject, new: JsonObject) -> ReportDiff:
+def _report_diff(step: str, old: MachineReport, new: MachineReport) -> ReportDiff:
     both = bool(old.get("findings") and new.get("findings"))
     found = changes(facts_of(old, with_findings=both), facts_of(new, with_findings=both))
     return {"step": step, "changes": found}

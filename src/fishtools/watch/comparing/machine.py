@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import NotRequired, TypedDict, TypeGuard
 
 from ...errors import Refused
 from ...files import read_limited
@@ -19,11 +20,36 @@ _PARTS = ("system", "python", "npu")
 _ASIDES = ("message", "evidence", "fix", "candidates", "detail", "detail_note")
 
 
-def is_report(value: Any) -> bool:
+class _Accelerators(TypedDict):
+    vendor: str | None
+    devices: list[JsonObject]
+
+
+class _Python(TypedDict):
+    executable: str | None
+    packages: NotRequired[list[dict[str, str]]]
+
+
+class _Finding(TypedDict):
+    requirement: str
+    passed: bool
+
+
+class MachineReport(TypedDict):
+    """The keys that a comparison reads by name. It compares the others as they come."""
+
+    system: JsonObject
+    python: _Python
+    npu: _Accelerators
+    other_npus: NotRequired[list[_Accelerators]]
+    findings: NotRequired[list[_Finding]]
+
+
+def is_report(value: object) -> TypeGuard[MachineReport]:
     return type(value) is dict and "checked_at" in value and all(type(value.get(at)) is dict for at in _PARTS)
 
 
-def report_of(step: StepState, folder: Path) -> JsonObject | None:
+def report_of(step: StepState, folder: Path) -> MachineReport | None:
     if not (step.action or "").startswith(f"{PLUGIN}:"):
         return None
     report = step.output
@@ -35,10 +61,11 @@ def report_of(step: StepState, folder: Path) -> JsonObject | None:
     return report if is_report(report) else None
 
 
-def facts_of(report: JsonObject, *, with_findings: bool) -> JsonObject:
+def facts_of(report: MachineReport, *, with_findings: bool) -> JsonObject:
     python = _without_asides(report["python"])
-    packages = {package["name"]: package["version"] for package in python.pop("packages", ())}
-    facts = {"system": report["system"], "python": python, "packages": packages}
+    python.pop("packages", None)
+    packages = {package["name"]: package["version"] for package in report["python"].get("packages", ())}
+    facts: JsonObject = {"system": report["system"], "python": python, "packages": packages}
     for npu in (report["npu"], *report.get("other_npus", ())):
         devices = {
             f"card {device['card']}" + ("" if device["chip"] is None else f" chip {device['chip']}"): device
@@ -53,7 +80,7 @@ def facts_of(report: JsonObject, *, with_findings: bool) -> JsonObject:
     return facts
 
 
-def _without_asides(part: JsonObject) -> JsonObject:
+def _without_asides(part: Mapping[str, object]) -> JsonObject:
     return {
         name: _without_asides(value) if type(value) is dict else value
         for name, value in part.items()

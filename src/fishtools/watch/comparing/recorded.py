@@ -13,8 +13,7 @@ from ...records.history import read_typed_events
 from ...records.progress import Progress, StepState
 from ...records.record import EVENTS
 from ...records.run_summary import RunSummary
-from ...values import JsonObject
-from .machine import report_of
+from .machine import MachineReport, report_of
 
 
 @frozen
@@ -25,7 +24,7 @@ class RecordedRun:
     # By the name on the screen, so that a labelled item meets its like wherever it stands in the list.
     steps: dict[str, StepState]
     # The environment reports, by the name of their step.
-    reports: dict[str, JsonObject]
+    reports: dict[str, MachineReport]
 
 
 def read_run(summary: RunSummary) -> RecordedRun:

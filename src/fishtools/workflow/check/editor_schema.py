@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ...manifest import Action, Service
 from ...schema.shape import Shape
-from ...values import JsonObject
+from ...values import JsonObject, JsonSchema
 from ..language.keys import Defaults
 from ..language.plan import Key
 from ..language.schemas import BARE, ROLE, SHORT_FOR, closed
@@ -14,13 +14,13 @@ from ..language.table import BINDINGS, CONDITIONS, KINDS, RUN, RUN_ACTION, STEP_
 from .checker import executor_options, hold_options
 
 # An editor reads an unquoted 3.10 as a number, where fst takes the type that is asked for.
-_TEXT = {"type": ["string", "number", "boolean"]}
-_DURATION = {
+_TEXT: JsonObject = {"type": ["string", "number", "boolean"]}
+_DURATION: JsonObject = {
     "type": ["number", "string"],
     "pattern": r"^[0-9.]+ ?(ms|s|m|h)?$",
     "examples": ["500ms", "30s", "5m"],
 }
-_YES_OR_NO = {
+_YES_OR_NO: JsonObject = {
     "anyOf": [
         {"type": "boolean"},
         {"type": "string", "pattern": "^([Yy][Ee][Ss]|[Nn][Oo]|[Oo][Nn]|[Oo][Ff][Ff])$"},
@@ -28,7 +28,7 @@ _YES_OR_NO = {
 }
 
 
-def _ref(name: str) -> dict[str, str]:
+def _ref(name: str) -> JsonObject:
     return {"$ref": f"#/definitions/{name}"}
 
 
@@ -104,7 +104,7 @@ def _value(shape: Shape, depth: int = 0, *, takes_bindings: bool = True) -> Json
     }
 
 
-def _keys(table: dict[str, type[Key]], **known: JsonObject) -> JsonObject:
+def _keys(table: dict[str, type[Key]], **known: JsonObject) -> JsonSchema:
     """`known` has, by role, what depends on the project's plugins."""
     fields = {
         name: known[role] | {"description": key.schema["description"]}
@@ -135,7 +135,7 @@ def _holds(services: Mapping[str, Shape]) -> JsonObject:
     return closed(forms) | {"type": ["object", "null"]}
 
 
-def _optional(inputs: JsonObject) -> JsonObject:
+def _optional(inputs: JsonSchema) -> JsonObject:
     """Inputs may also come from `defaults`, or be split between the short form and `with`."""
     options = [option | {"required": []} if "required" in option else option for option in inputs["anyOf"]]
     return inputs | {"anyOf": [*options, {"type": "null"}]}

@@ -11,7 +11,7 @@ from ...schema.shape import Shape
 from ...values import JsonObject
 from .source import Source
 
-_NO_INPUTS = {"type": "object", "properties": {}}
+_NO_INPUTS: JsonObject = {"type": "object", "properties": {}}
 # The types that JSON Schema says with a keyword beside `type: string`.
 TEXT_TYPES: dict[str, JsonObject] = {"path": {"format": "path"}, "secret": {"writeOnly": True}}
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null", *TEXT_TYPES)
@@ -143,4 +143,4 @@ def input_schema(source: Source, node: Node | None) -> JsonObject | None:
                     hint=suggest(name, shape.names),
                 ),
             )
-    return {"type": "object"} | (schema or _NO_INPUTS)
+    return {"type": "object", **(schema or _NO_INPUTS)}

@@ -12,6 +12,7 @@ from ...events import CallId
 from ...values import JsonObject
 from ..language.outcome import Outcome
 from ..language.plan import SecretSources, Step, Wanted
+from ..language.templates import Names
 
 
 @frozen(eq=False, repr=False, slots=False)
@@ -35,7 +36,7 @@ class Handover:
     # Takes the path of a call that may still be running.
     abandon: Callable[[str], None]
     # The engine's `facts`.
-    facts: JsonObject
+    facts: Names
     # What `StepCache.order_for` has given.
     cache: Any = None
     # What the worker must hold meanwhile, and the turns here that the call runs inside.

@@ -17,7 +17,7 @@ from ...errors import Failure, Problem
 from ...events import CallId, Event, StepStarted
 from ...manifest import Action
 from ...schema.shape import Shape
-from ...values import JsonObject
+from ...values import JsonObject, JsonSchema
 from .outcome import Outcome, failed
 from .refs import refs_in
 from .templates import Expression, Names, Template
@@ -43,7 +43,7 @@ class Key:
 
     key: ClassVar[str]
     label: ClassVar[str]
-    schema: ClassVar[JsonObject]
+    schema: ClassVar[JsonSchema]
     takes_bindings: ClassVar[bool] = False
     is_required: ClassVar[bool] = False
     # What other tools call it.
@@ -200,7 +200,7 @@ class Workflow:
     file: str
     title: str
     description: str
-    inputs: JsonObject
+    inputs: JsonSchema
     steps: tuple[Step, ...]
     final_steps: tuple[Step, ...]
     outputs: Template

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-from ...values import JsonObject
+from ...values import JsonObject, JsonSchema
 
 # The keyword for values that JSON Schema has no type for: a condition, a duration, a list of steps and so on.
 ROLE = "x-form"
@@ -20,16 +19,16 @@ FOR_EACH = "x-forEach"
 LITERAL = {"x-literal": True}
 
 CONDITION = {ROLE: "condition"}
-STEPS: JsonObject = {ROLE: "steps"}
+STEPS: JsonSchema = {ROLE: "steps"}
 # False on a list of steps whose order comes from their `dependsOn`.
 IN_ORDER = "x-inOrder"
 
 
-def text_schema(description: str, **keywords: Any) -> JsonObject:
+def text_schema(description: str, **keywords: object) -> JsonObject:
     return {"type": "string", "description": description, **keywords}
 
 
-def count_schema(description: str, **keywords: Any) -> JsonObject:
+def count_schema(description: str, **keywords: object) -> JsonObject:
     return {"type": "integer", "minimum": 1, "description": description, **keywords}
 
 
@@ -37,11 +36,11 @@ def flag_schema(description: str) -> JsonObject:
     return {"type": "boolean", "default": False, "description": description, **LITERAL}
 
 
-def duration_schema(description: str, **keywords: Any) -> JsonObject:
+def duration_schema(description: str, **keywords: object) -> JsonObject:
     return text_schema(description, examples=["500ms", "30s", "5m"], **{ROLE: "duration"}, **keywords)
 
 
-def closed(properties: JsonObject, *required: str) -> JsonObject:
+def closed(properties: Mapping[str, object], *required: str) -> JsonObject:
     return {
         "type": "object",
         "properties": properties,
@@ -55,7 +54,7 @@ def mapping_schema(description: str, start: JsonObject, properties: JsonObject) 
     return closed(properties, *start) | {"description": description, START: start}
 
 
-def step_lists(schema: JsonObject) -> Iterator[tuple[str, ...]]:
+def step_lists(schema: JsonSchema) -> Iterator[tuple[str, ...]]:
     """The paths, inside a value of this schema, of its lists of steps."""
     if schema.get(ROLE) == "steps":
         yield ()

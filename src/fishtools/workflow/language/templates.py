@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, ClassVar, TypeVar
 
-from ...values import JsonObject
+from ...values import JsonSchema
 
 Template = Any
 # What a step can read: inputs, vars, env, steps, run, project, and under foreach, item and index.
@@ -26,7 +26,7 @@ class Expression:
 
     key: ClassVar[str] = ""
     label: ClassVar[str] = ""
-    schema: ClassVar[JsonObject] = {}
+    schema: ClassVar[JsonSchema] = {}
 
     # Whether it is a calculation whose result may hold a value that it read, unchanged.
     passes_values_on = False

@@ -15,12 +15,12 @@ from fishtools_sdk.words import language, phrase
 from ....events import Logged
 from ....pack.progress import PackProgress
 from ....runtime.plugin_set import PluginSet
-from ....values import JsonObject
 from ....workflow.engine.handover import Handover
 from ....workflow.language.kinds.action import CallAction
 from ....workflow.language.kinds.workflow import CallWorkflow
 from ....workflow.language.options.run_on import RunOn
 from ....workflow.language.plan import Plan, Step
+from ....workflow.language.templates import Names
 from ....workflow.library import Library
 from ....workflow.placement import actions_of, held_by, placed_steps, steps_below
 from ...context import RunContext
@@ -157,7 +157,7 @@ class Provisioner:
     def _name_of(self, path: str) -> str:
         return Path(path).relative_to(self._root).as_posix()
 
-    def _site(self, step: Step, facts: JsonObject) -> _OrderedSite:
+    def _site(self, step: Step, facts: Names) -> _OrderedSite:
         if id(step) not in self._sites:
             assert isinstance(step.body, CallAction | CallWorkflow)
             needs = step_needs.needs_of(step, self._plan, self._plugins.catalog)

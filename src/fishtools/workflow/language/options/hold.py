@@ -12,6 +12,7 @@ from fishtools_sdk.words import listed, phrase, term
 from ....cancellation import Cancel
 from ....documents.nodes import Node
 from ....errors import Failure
+from ....values import JsonSchema
 from ..outcome import Outcome
 from ..plan import Attempt, Call, Kind, Option, Step, Wanted
 from ..schemas import ROLE, SHORT_FOR, duration_schema, mapping_schema, text_schema
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from ..plan import Reading
 
 LOCK_SERVICE = "std.lock"
-_SERVICES = {
+_SERVICES: JsonSchema = {
     "type": "object",
     "description": phrase(
         "Services to keep meanwhile, such as accelerators, each with its options. It waits for them."

@@ -77,9 +77,10 @@ class LargeValues:
 
     def start_of(self, mapping: Any, characters: int) -> str:
         """A mapping's JSON, of which only so many characters and one more are sure to be right."""
-        large = self.fields_of(mapping)
+        if not (self.known and (large := self.fields_of(mapping))):
+            return dump(mapping).decode()
         starts = {name: Encoded(one.value, one.json[: 4 * (characters + 1)]) for name, one in large.items()}
-        return dump(mapping | starts if starts else mapping).decode(errors="ignore")
+        return dump(mapping | starts).decode(errors="ignore")
 
 
 def private_copy(inputs: JsonObject) -> JsonObject:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
+import psutil
 import pytest
 from tests.support.cli import fst_process, start_fst, wait_until
 from tests.support.open_files import LEAVES_FILES_OPEN, are_flushed, lost_in
@@ -143,7 +144,7 @@ def test_file_that_a_plugin_leaves_open_is_flushed_when_its_code_is_swapped(fst)
     assert are_flushed(fst.root)
 
 
-@pytest.mark.parametrize("action", ["never_end", "block_at_exit"])
+@pytest.mark.parametrize("action", ["never_end", "block_at_exit", "block_in_c_at_exit"])
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_signal_flushes_files_and_ends_fst_while_it_waits_for_a_plugin_at_exit(fst, action, number):
     fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
@@ -151,8 +152,9 @@ def test_signal_flushes_files_and_ends_fst_while_it_waits_for_a_plugin_at_exit(f
     with process, ExitStack() as stack:
         stack.callback(process.kill)
         wait_until((fst.root / "blocking").exists)
+        wait_until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_SLEEPING)
         process.send_signal(number)
-        assert process.wait(30) == -number
+        assert process.wait(30) == (128 + number if action == "block_in_c_at_exit" else -number)
     assert are_flushed(fst.root)
 
 

@@ -6,6 +6,7 @@ import zlib
 LEAVES_FILES_OPEN = """
 import asyncio
 import atexit
+import ctypes
 import gzip
 import json
 import pathlib
@@ -63,6 +64,17 @@ async def never_end(folder: str) -> None:
 @plugin.action
 async def block_at_exit(folder: str) -> None:
     atexit.register(lambda: asyncio.run(block(folder)))
+
+@plugin.action
+async def block_in_c_at_exit(folder: str) -> None:
+    def lock_twice():
+        asyncio.run(write(folder))
+        lock, mutex = ctypes.CDLL(None).pthread_mutex_lock, ctypes.create_string_buffer(128)
+        lock(mutex)
+        pathlib.Path(folder, "blocking").touch()
+        lock(mutex)
+
+    atexit.register(lock_twice)
 """
 
 

@@ -197,9 +197,9 @@ def stage_sync(change: Change, uv: Uv, *, locked: bool) -> SyncReport:
                     installed.append(id)
                 elif fault := wheel_fault(plugin, root):
                     raise Failure(fault)
-    locking = LockUpdate(store, before.lock, uv)
+    lock_update = LockUpdate(store, before.lock, uv)
     with _refusing(phrase("The libraries were not installed")):
-        lock = locking.lock({id: plugin for id, plugin in wanted.items() if plugin}, repair=True)
+        lock = lock_update.lock({id: plugin for id, plugin in wanted.items() if plugin}, repair=True)
         if conflicts := list(host_conflicts(store, lock)):
             raise Failure(clauses(conflicts))
     if locked and lock.text() != before.lock.text():
@@ -225,7 +225,7 @@ def stage_sync(change: Change, uv: Uv, *, locked: bool) -> SyncReport:
     change.replaced += [id for id in installed if id not in change.replaced]
     return {
         "plugins": installed,
-        "libraries": [f"{library.name} {library.version}" for library in locking.fetched],
+        "libraries": [f"{library.name} {library.version}" for library in lock_update.fetched],
         "lockChanged": change.after.lock.text() != before.lock.text(),
         "unavailable": change.after.faults,
     }

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import click
 
 from ..app.application import App
+from ..cancellation import ending_signals
 from ..errors import Refused
 from ..host.open_files import exit_at_once
 from ..records.masking import Masker
@@ -55,11 +56,9 @@ class Signals:
         self.handler = handler
         self._loop = loop
         self._count = 0
-        names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-        for number in (getattr(signal, name) for name in names if hasattr(signal, name)):
-            # A shell ignores SIGINT in its background jobs, but whoever sends one there means it.
-            if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
-                signal.signal(number, self._receive)
+        # A shell ignores SIGINT in its background jobs, but whoever sends one there means it.
+        for number in {signal.SIGINT, *ending_signals()}:
+            signal.signal(number, self._receive)
         if sys.platform != "win32":
             # These wake the loop even if the signal is delivered to another thread.
             reader, writer = self._sockets = socket.socketpair()

@@ -3,22 +3,23 @@
 import atexit
 import gc
 import os
-import signal
 import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NoReturn
 
 from fishtools_sdk.words import tr
 
 from ..host.importing import ever_imported
 from ..host.open_files import flush_open_files
+from .last_signals import ended_by_signals
 
 THREAD_SECONDS = 30.0
 
 _last_acts: list[Callable[[], object]] = []
+_while_handlers_run = ExitStack()
 
 
 # Registered before any plugin's handler, so it runs after them.
@@ -27,6 +28,7 @@ def _flush_plugins_files() -> None:
     """A daemon thread may keep them from ever being closed."""
     if ever_imported:
         flush_open_files()
+        _while_handlers_run.close()
 
 
 class _LastAct:
@@ -83,21 +85,11 @@ def _flush_and_end(code: int) -> NoReturn:
     _end(code)
 
 
-def _end_by_signal(number: int, frame: object) -> None:
-    """While Python waits for a plugin's thread or runs its handlers. Another such signal cuts the flush short."""
-    signal.signal(number, signal.SIG_DFL)
-    flush_open_files()
-    signal.raise_signal(number)
-
-
 def leave(code: int) -> NoReturn:
     """Exit, which waits for plugins' threads, runs their `atexit` handlers, and flushes their files."""
     if ever_imported:
         gc.unfreeze()
-        # fst's own handlers need its loop, which has closed.
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            if (number := getattr(signal, name, None)) and signal.getsignal(number) is not signal.SIG_IGN:
-                signal.signal(number, _end_by_signal)
+        _while_handlers_run.enter_context(ended_by_signals())
         # Python empties `sys` after every other module.
         vars(sys)["fishtools_last_acts"] = list(map(_LastAct, _last_acts))
     else:

@@ -81,7 +81,7 @@ def _compare(manifest: Manifest, declarations: Plugin) -> None:
 class LoadedPlugin:
     """The code is compared with the manifest, unless the two are shipped together, as an official plugin's are.
 
-    `parts` are the modules of an official plugin that have not been imported yet.
+    `parts` are the modules of an official plugin that are imported in turn, until one declares what is needed.
     """
 
     def __init__(

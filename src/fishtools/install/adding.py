@@ -73,7 +73,7 @@ def official_candidate(name: str) -> Candidate:
 
 
 def prepare(
-    candidate: Candidate, catalog: Catalog, store: Store, locking: LockUpdate
+    candidate: Candidate, catalog: Catalog, store: Store, lock_update: LockUpdate
 ) -> tuple[Manifest, Lock]:
     """Its manifest, and the project's lock with it added, in place of any plugin of the same id."""
     locked = {id: plugin for id, plugin in catalog.lock.plugins.items() if id in catalog.installed}
@@ -85,22 +85,22 @@ def prepare(
     # Its id is known only once it is imported, which takes its libraries, which depend on what it replaces.
     id = _likely_id(candidate, catalog)
     try:
-        lock = locking.lock(locked | {id: candidate.locked})
+        lock = lock_update.lock(locked | {id: candidate.locked})
     except Failure as conflict:
         if candidate.locked.distribution or not any(plugin.requirements for plugin in locked.values()):
             raise
         try:
-            id = describe(locking.lock({id: candidate.locked})).id
+            id = describe(lock_update.lock({id: candidate.locked})).id
         except Failure:
             raise conflict from None
-        lock = locking.lock(locked | {id: candidate.locked})
+        lock = lock_update.lock(locked | {id: candidate.locked})
     manifest = describe(lock)
     if manifest.id in official.BUILT_IN:
         raise Failure(phrase('"{id}" is the id of a built-in plugin', id=manifest.id))
     if clash := next(_clashes(candidate, manifest.id, catalog, store.library_folder(lock)), None):
         raise Failure(clash)
     if manifest.id != id and {id, manifest.id} & locked.keys():
-        lock = locking.lock(locked | {manifest.id: candidate.locked})
+        lock = lock_update.lock(locked | {manifest.id: candidate.locked})
     elif id in lock.plugins:
         lock = evolve(
             lock, plugins={manifest.id if key == id else key: item for key, item in lock.plugins.items()}

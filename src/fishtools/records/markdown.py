@@ -27,7 +27,7 @@ from ..events import (
     WorkflowStarted,
 )
 from ..large_values import LargeValues
-from ..values import JsonObject, dump, encode, with_readable_scripts
+from ..values import JsonObject, encode, with_readable_scripts
 from .escaping import LONGEST_VALUE, fence_for, inline
 from .event_json import Stamp
 from .failures import explanation
@@ -76,8 +76,7 @@ def _value(label: str, value: Any, seq: int, large: LargeValues = _NOTHING_LARGE
     """`label` ends with a colon, which is dropped if nothing follows."""
     if not value:
         return f"\n{label[:-1]}\n"
-    text = large.start_of(value, LONGEST_VALUE) if large.known else dump(value).decode()
-    return _fenced(label, text, "json", seq)
+    return _fenced(label, large.start_of(value, LONGEST_VALUE), "json", seq)
 
 
 def _error(label: str, error: RunError, seq: int) -> str:

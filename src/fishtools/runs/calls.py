@@ -158,7 +158,7 @@ class RunCalls:
     def _declared_action(self, id: str) -> Action:
         """A plugin that only workers use is not loaded here."""
         plugin, _, name = id.rpartition(":")
-        return self._plugins.manifest(plugin).actions[name]
+        return self._plugins.manifest(plugin).action(name)
 
     async def hand_over(self, call: Handover) -> Outcome:
         if self.pause:

@@ -14,6 +14,7 @@ from typing import TextIO
 from fishtools_sdk.words import plural, say
 
 from ..app.application import App
+from ..cancellation import ending_signals
 from ..host.open_files import exit_at_once
 from ..runs.calls import RunCalls
 from .workbench import Workbench
@@ -80,9 +81,8 @@ class _Signals:
         self._loop = loop
         self._workbench = workbench
         self._restore = restore
-        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-            if (number := getattr(signal, name, None)) and signal.getsignal(number) is not signal.SIG_IGN:
-                signal.signal(number, self._receive)
+        for number in ending_signals():
+            signal.signal(number, self._receive)
 
     def _receive(self, number: int, frame: object) -> None:
         # A later signal may interrupt this handler, and must neither hide the third nor start its flush again.

@@ -168,11 +168,11 @@ class _DispatchedCall:
             )
         dispatcher, handover, id = self._dispatcher, self._handover, self._handover.id
         visit, number = await dispatcher.visit(channel, handover), next(dispatcher.numbers)
-        order, loan = await dispatcher.provisioner.order_for(
+        order, sent = await dispatcher.provisioner.order_for(
             handover, number, visit, lane, is_bundled=self._is_bundled
         )
         visit.link.check()
-        flight = visit.take_off(number, id.call_path, handover.abandon, loan)
+        flight = visit.take_off(number, id.call_path, handover.abandon, sent)
         self._away, self._was_sent = (visit, number), True
         self.traces = Traces(channel.name)
         self._record.emit(StepDispatched(id, channel.name))

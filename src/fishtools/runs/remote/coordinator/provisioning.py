@@ -129,12 +129,12 @@ class Provisioner:
         names_run_dir = not visit.shares_run_dir and (
             str(self._record.folder) in text or bool(site.needs.run_files)
         )
-        loan = SentFiles({})
+        sent = SentFiles({})
         if names_run_dir:
-            loan = self.run_files.lend(call.id.call_path, text, site.needs.run_files)
-            await link.post_files(loan.files, run, number)
-        sent = "\0".join([text, site.settings, *texts_in(call.run)])
-        secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in sent]
+            sent = self.run_files.lend(call.id.call_path, text, site.needs.run_files)
+            await link.post_files(sent.files, run, number)
+        told = "\0".join([text, site.settings, *texts_in(call.run)])
+        secrets = [str.__str__(secret) for secret in list(self._record.masker.secrets) if secret in told]
         order = StartCall(
             run=run,
             call=number,
@@ -152,7 +152,7 @@ class Provisioner:
             turns=call.turns,
             cache=call.cache,
         )
-        return order, loan
+        return order, sent
 
     def _name_of(self, path: str) -> str:
         return Path(path).relative_to(self._root).as_posix()

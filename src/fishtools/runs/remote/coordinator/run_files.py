@@ -73,23 +73,23 @@ class RunFiles:
         writers = self._writers.get(_ITEM.sub("", call_path), {})
         return {name for name, writer in writers.items() if writer != call_path}
 
-    def take_back(self, call_path: str, loan: SentFiles, name: str, draft: Path) -> bool:
+    def take_back(self, call_path: str, sent: SentFiles, name: str, draft: Path) -> bool:
         """False if it would replace content that the call never saw, and may have meant to add to."""
         path, writers = self._folder / name, self._writers.setdefault(_ITEM.sub("", call_path), {})
         is_anothers = path.is_file() and writers.get(name) != call_path
-        if is_anothers and not self._is_as_lent(loan, name) and not filecmp.cmp(draft, path, shallow=False):
+        if is_anothers and not self._is_as_lent(sent, name) and not filecmp.cmp(draft, path, shallow=False):
             return False
         writers[name] = call_path
         return True
 
-    def remove(self, loan: SentFiles, names: list[str]) -> None:
-        """What the call has removed of its loan. What others have written there since stays."""
-        for name in sorted(loan.files.keys() & names, reverse=True):
+    def remove(self, sent: SentFiles, names: list[str]) -> None:
+        """What the call has removed of the files that it was sent. What others have written there since stays."""
+        for name in sorted(sent.files.keys() & names, reverse=True):
             with suppress(OSError):
-                if loan.files[name].source is None:
+                if sent.files[name].source is None:
                     (self._folder / name).rmdir()
-                elif self._is_as_lent(loan, name):
+                elif self._is_as_lent(sent, name):
                     (self._folder / name).unlink()
 
-    def _is_as_lent(self, loan: SentFiles, name: str) -> bool:
-        return listed(self._folder / name, self._folder).get(name) == loan.files.get(name)
+    def _is_as_lent(self, sent: SentFiles, name: str) -> bool:
+        return listed(self._folder / name, self._folder).get(name) == sent.files.get(name)

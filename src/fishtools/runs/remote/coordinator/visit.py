@@ -46,9 +46,9 @@ class Flight:
     """A call that a worker has. `ended` gives its outcome, None if it was handed back, or why it was lost."""
 
     def __init__(
-        self, path: str, abandon: Callable[[str], None], loan: SentFiles, files: FileReceiver
+        self, path: str, abandon: Callable[[str], None], sent: SentFiles, files: FileReceiver
     ) -> None:
-        self.loan = loan
+        self.sent = sent
         self.files = files
         self.path = path
         self.abandon = abandon
@@ -90,9 +90,9 @@ class Visit:
         self._streams: dict[str, dict[str, tuple[StreamMasker, Logged]]] = {}
         link.listeners[record.run_id] = self
 
-    def take_off(self, call: int, path: str, abandon: Callable[[str], None], loan: SentFiles) -> Flight:
+    def take_off(self, call: int, path: str, abandon: Callable[[str], None], sent: SentFiles) -> Flight:
         # Drafts lie beside the runs' folders, where a later run clears those of a coordinator that was killed.
-        self.flights[call] = Flight(path, abandon, loan, FileReceiver(self._record.folder.parent))
+        self.flights[call] = Flight(path, abandon, sent, FileReceiver(self._record.folder.parent))
         return self.flights[call]
 
     def take(self, report: reports.Report, data: bytes) -> None:
@@ -120,7 +120,7 @@ class Visit:
             case reports.FileWritten(call, piece):
                 self._file(call, piece, data)
             case reports.FilesRemoved(_, names):
-                self._run_files.remove(flight.loan, names)
+                self._run_files.remove(flight.sent, names)
             case reports.QuestionPut():
                 asking = relay(report, self._record.run_id, self.link)
                 flight.questions[report.question] = asyncio.create_task(asking, context=self._context.copy())
@@ -244,7 +244,7 @@ class Visit:
             return
 
         def check(draft: Path) -> None:
-            if not self._run_files.take_back(flight.path, flight.loan, piece.name, draft):
+            if not self._run_files.take_back(flight.path, flight.sent, piece.name, draft):
                 kept = draft.replace(self._record.folder / f"{piece.name}.call-{call}")
                 raise Failure(
                     phrase(

@@ -2,6 +2,7 @@ import os
 
 import pytest
 from tests.support import notes
+from tests.support.cli import fst_process
 from tests.support.workflows import problems, run, write_workflow
 
 from fishtools import Refused
@@ -178,3 +179,12 @@ def test_sub_workflows_nest_to_the_limit_even_inside_deep_groups(lab, depth, acc
     else:
         with pytest.raises(Refused, match="limit of 64"):
             lab.run("w0")
+
+
+@pytest.mark.parametrize("names", [[], ["link"], ["workflows/link.yaml"]])
+def test_link_that_leads_nowhere_is_refused_under_its_own_name(fst, names):
+    fst.write("workflows/sound.yaml", "steps: [{std:set: 1}]")
+    (fst.root / "workflows/link.yaml").symlink_to("../gone.yaml")
+    done = fst_process("workflow", "check", *names, cwd=fst.root)
+    told = "workflows/link.yaml  cannot be read: it is a link to ../gone.yaml, which is not there\n"
+    assert (done.returncode, done.stderr) == (2, told)

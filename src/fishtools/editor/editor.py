@@ -178,7 +178,7 @@ class Editor:
         plugins, library, found = self._plugins(), Library(self._project), {}
         for entry in library.entries():
             try:
-                plan_workflow(plugins, library, entry["path"].resolve())
+                plan_workflow(plugins, library, library.real_path(entry["path"]))
             except Refused as refused:
                 found[entry["file"]] = [
                     phrase("{place}: {message}", place=fault.place, message=fault.message)

@@ -18,9 +18,9 @@ def check_workflows(plugins: PluginSet, names: Sequence[str], start_dir: Path) -
     named = [library.locate(name, start_dir) for name in names]
     ids: list[str] = []
     problems: list[Problem] = []
-    for path in named or [entry["path"].resolve() for entry in library.entries()]:
+    for path in named or [entry["path"] for entry in library.entries()]:
         try:
-            ids.append(plan_workflow(plugins, library, path).plan.workflow.id)
+            ids.append(plan_workflow(plugins, library, library.real_path(path)).plan.workflow.id)
         except Refused as refusal:
             problems += refusal.problems
     if not names:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from .. import documents
 from ..cache import digest
 from ..errors import Problem, Refused, did_you_mean, phrase, problem, refusal, suggest
-from ..files import absolute, read_limited, shown
+from ..files import absolute, read_limited, shown, unreadable
 from ..project import Project
 
 if TYPE_CHECKING:
@@ -110,6 +110,14 @@ class Library:
 
         return summary_of(path, self._content(path)[0], lambda: self.document(path)[0])
 
+    def real_path(self, path: Path) -> Path:
+        """A link that leads nowhere is refused under its own name, which is the one that the user knows."""
+        real = Path(os.path.realpath(path))
+        if os.path.islink(path) and not os.path.exists(real):
+            reason = phrase("it is a link to {target}, which is not there", target=os.readlink(path))
+            raise unreadable(self.label(path), reason)
+        return real
+
     def locate(self, name: str, start: Path) -> Path:
         """The real path of a workflow, given its id or a file."""
         named = absolute(name, start)
@@ -117,10 +125,10 @@ class Library:
         if not (looks_like_file and os.path.exists(named)):
             for entry in sorted(self.entries(), key=lambda entry: not entry["is_declared"]):
                 if entry["id"] == name:
-                    return _real_file(entry)
+                    return self.real_path(entry["path"])
         for path in (named, self.root / name):
-            if os.path.isfile(path) or (looks_like_file and os.path.exists(path)):
-                return Path(os.path.realpath(path))
+            if os.path.isfile(path) or (looks_like_file and os.path.lexists(path)):
+                return self.real_path(path)
         known = [entry["file"] if looks_like_file else entry["id"] for entry in self.entries()]
         by_stem = [did_you_mean(entry["id"]) for entry in self.entries() if entry["path"].stem == name]
         # The check says what keeps such a file from being a workflow.

@@ -50,9 +50,14 @@ def test_no_files_import_each_other_in_a_ring():
     assert order_and_cycles(imports)[1] == []
 
 
-def test_no_name_means_two_classes_of_the_core():
-    source = "".join(path.read_text("utf-8") for path in (REPOSITORY / "src/fishtools").rglob("*.py"))
-    names = Counter(re.findall(r"(?m)^class ([A-Z]\w+)", source))
+def test_no_name_means_two_classes_of_the_core_and_the_sdk():
+    """The SDK's protocols are left out: their names are fixed, and most are those of the classes that fulfil them."""
+    files = [
+        path
+        for path in (REPOSITORY / "src").rglob("*.py")
+        if path.name not in ("_application.py", "_supplied.py")
+    ]
+    names = Counter(re.findall(r"(?m)^class ([A-Z]\w+)", "".join(path.read_text("utf-8") for path in files)))
     assert names["Engine"] == 1
     assert [name for name, count in names.items() if count > 1] == []
 

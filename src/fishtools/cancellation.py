@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import signal
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from contextvars import Context
@@ -11,13 +10,6 @@ from typing import Any
 
 # After the grace period, how long a call has to kill what it started.
 LAST_CHANCE_SECONDS = 2.0
-
-
-def ending_signals() -> list[int]:
-    """The signals that ask this process to end. One that it was started to ignore, as by nohup, stays ignored."""
-    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    return [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]
 
 
 async def settle(*futures: asyncio.Future[Any], timeout: float | None = None, first: bool = False) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
@@ -97,8 +98,6 @@ class Failure(OwnError):
 
 
 def _some(known: Iterable[str]) -> list[str]:
-    from itertools import islice
-
     # Bounded, so that a typo repeated in every step of a huge workflow stays linear.
     return list(islice(known, 500))
 

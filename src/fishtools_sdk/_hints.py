@@ -11,7 +11,7 @@ from ._errors import DeclarationError
 NO_DEFAULT: Any = object()
 
 
-class Field(NamedTuple):
+class DeclaredField(NamedTuple):
     name: str
     hint: Any
     required: bool
@@ -36,7 +36,7 @@ def hints_of(owner: Any) -> dict[str, Any]:
         raise DeclarationError(f"a type hint of {owner.__name__} cannot be resolved: {error}") from None
 
 
-def fields_of(record: Any) -> list[Field]:
+def fields_of(record: Any) -> list[DeclaredField]:
     hints = hints_of(record)
     if _is_attrs(record):
         import attrs
@@ -53,13 +53,15 @@ def fields_of(record: Any) -> list[Field]:
             if field.init
         ]
     else:
-        return [Field(name, hint, _is_required_key(record, name, hint)) for name, hint in hints.items()]
+        return [
+            DeclaredField(name, hint, _is_required_key(record, name, hint)) for name, hint in hints.items()
+        ]
     for name, _, _ in declared:
         if name not in hints:
             raise DeclarationError(f'the field "{name}" of {record.__name__} has no type hint')
     # What stands for "no default" is an Enum in attrs, and must not be taken for one.
     return [
-        Field(name, hints[name], required, NO_DEFAULT if required else default)
+        DeclaredField(name, hints[name], required, NO_DEFAULT if required else default)
         for name, required, default in declared
     ]
 

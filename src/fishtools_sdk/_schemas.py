@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NotRequired, Required, Union, get_ar
 
 from ._docstrings import read_docstring
 from ._errors import DeclarationError
-from ._hints import NO_DEFAULT, Field, fields_of, is_record
+from ._hints import NO_DEFAULT, DeclaredField, fields_of, is_record
 from ._markers import Schema, Secret
 
 JsonSchema = dict[str, Any]
@@ -56,7 +56,7 @@ class SchemaBuilder:
         definitions = self._definitions | {record.__name__: body for record, body in self._recursive.items()}
         return {**schema, "$defs": definitions} if definitions else schema
 
-    def of_fields(self, fields: list[Field], descriptions: dict[str, str]) -> JsonSchema:
+    def of_fields(self, fields: list[DeclaredField], descriptions: dict[str, str]) -> JsonSchema:
         properties = {}
         for field in fields:
             try:

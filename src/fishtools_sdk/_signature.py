@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, Protocol, get_args, get_origin
 
 from ._errors import DeclarationError
-from ._hints import NO_DEFAULT, Field, hints_of
+from ._hints import NO_DEFAULT, DeclaredField, hints_of
 from ._markers import Inject
 from ._supplied import Hold, Scope, Step, Ui
 
@@ -17,7 +17,7 @@ class ExecutorBase(Protocol):
 
 
 class Signature(NamedTuple):
-    inputs: list[Field]
+    inputs: list[DeclaredField]
     injected: dict[str, Inject]
     # Parameter name to "config", "step", "scope", "hold" or "ui".
     supplied: dict[str, str]
@@ -49,5 +49,5 @@ def read_signature(function: Callable[..., Any], config: type | None) -> Signatu
             injected[name] = marker
         else:
             required = parameter.default is parameter.empty
-            inputs.append(Field(name, hint, required, NO_DEFAULT if required else parameter.default))
+            inputs.append(DeclaredField(name, hint, required, NO_DEFAULT if required else parameter.default))
     return Signature(inputs, injected, supplied, takes_any_input, hints.get("return", Any))

@@ -7,13 +7,14 @@ import re
 import threading
 import warnings
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ._errors import ActionError
 from .words import phrase
 
-__all__ = ["parse_json", "parse_python", "undecodable"]
+__all__ = ["parse_json", "parse_python", "undecodable", "without_warnings"]
 
 # The filters of warnings belong to the process, so only one thread at a time may set them aside.
 _SILENCING = threading.RLock()
@@ -88,9 +89,16 @@ def parse_json(data: bytes, label: object) -> Any:
     raise ActionError(problem)
 
 
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Ignores warnings for a moment. Unlike `warnings.catch_warnings`, several threads can use it."""
+    with _SILENCING, warnings.catch_warnings(action="ignore"):
+        yield
+
+
 def parse_python(source: str | bytes, mode: str = "exec") -> Any:
     """`ast.parse` for any thread. It does not warn of an unknown escape in a text, which stays as written."""
-    with _SILENCING, warnings.catch_warnings(action="ignore"):
+    with without_warnings():
         # Before 3.11.8, a parse fails if another thread parses while it collects garbage (CPython's gh-106905).
         for _ in range(10):
             with suppress(SystemError):

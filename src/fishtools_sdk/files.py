@@ -23,6 +23,7 @@ __all__ = [
     "flush",
     "is_stream",
     "names_folder",
+    "size_text",
     "work_folder",
 ]
 
@@ -48,6 +49,12 @@ class Screen(NamedTuple):
 
 # Set by the command line, which keeps plugins away from descriptors 1 and 2.
 screen: Callable[[], Screen | None] = lambda: None  # noqa: E731
+
+
+def size_text(count: int) -> str:
+    """A number of bytes, by the same rule as on the web page."""
+    power = min(4, (len(str(count)) - 1) // 3)
+    return f"{count / 1000**power:.1f} {'kMGT'[power - 1]}B" if power else f"{count} B"
 
 
 def names_folder(path: str | os.PathLike[str]) -> bool:

@@ -135,6 +135,18 @@ def test_files_that_a_plugin_leaves_open_are_flushed_when_fst_ends(fst):
     assert lost_in(fst.root) == []
 
 
+def test_forks_of_a_plugin_end_on_a_signal_and_write_nothing_again(fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    done = fst_process("call", "audit:fork", "-i", f"folder={fst.root}", "--json", cwd=fst.root)
+    assert json.loads(done.stdout)["output"] == {"codes": [-signal.SIGTERM] * 20}
+    assert (fst.root / "global").read_text() == "once"
+
+
+def test_exit_handler_may_wait_for_every_thread(fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    assert fst_process("call", "audit:join_all_at_exit", cwd=fst.root).returncode == 0
+
+
 def test_file_that_a_plugin_leaves_open_is_flushed_when_its_code_is_swapped(fst):
     fst.add(source := fst.write("audit.py", LEAVES_FILES_OPEN))
     fst.call("audit:write", {"folder": str(fst.root)})
@@ -164,6 +176,7 @@ def test_signal_flushes_files_and_ends_fst_while_it_waits_for_a_plugin_at_exit(f
         "{leak:all: {}}",
         "{std:set: 1, undo: [{id: undone, std:print: undone}]}, {leak:all: {}}",
         "{std:set: 1, undo: [{id: undone, std:print: undone}]}, {foreach: [1, 2], leak:all: {}}",
+        "{foreach: [1], steps: [{std:set: 1, undo: [{id: undone, std:print: x}]}, {foreach: [1, 2], leak:all: {}}]}",
     ],
 )
 def test_clean_up_runs_and_the_failure_is_told_when_a_plugin_has_used_up_the_descriptors(fst, steps):
@@ -172,14 +185,16 @@ def test_clean_up_runs_and_the_failure_is_told_when_a_plugin_has_used_up_the_des
     for _ in ("cold", "warm"):
         result = json.loads(fst_process("run", "main", "--json", cwd=fst.root).stdout)
         assert "Too many open files" in result["error"]["message"]
+        assert (result["error"]["action"], result["otherErrors"]) == ("leak:all", [])
         ends = {step["callPath"].rpartition("/")[2]: step["status"] for step in result["steps"]}
         assert (ends["all.1"], ends["bye"]) == ("failed", "succeeded")
         assert ends.get("undone") == ("succeeded" if "undo" in steps else None)
 
 
-def test_file_that_a_blocking_plugin_leaves_open_is_flushed_however_many_signals_come(fst):
+@pytest.mark.parametrize("action", ["block", "block_in_c"])
+def test_file_that_a_blocking_plugin_leaves_open_is_flushed_however_many_signals_come(fst, action):
     fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
-    process = start_fst("call", "audit:block", "-i", f"folder={fst.root}", cwd=fst.root)
+    process = start_fst("call", f"audit:{action}", "-i", f"folder={fst.root}", cwd=fst.root)
     with process, ExitStack() as stack:
         stack.callback(process.kill)
         wait_until((fst.root / "blocking").exists)

@@ -10,7 +10,7 @@ from tests.support.workflows import run, write_workflow
 from fishtools.events import CallId, Logged, RunError, StepEnded, StepStarted
 from fishtools.records.masking import Masker
 from fishtools.records.record import Record
-from fishtools.records.text import size
+from fishtools_sdk.files import size_text
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_console_prints_the_streams_that_ask_to_be_shown(fst):
 
 
 def test_size_has_one_decimal_in_the_largest_unit_that_fits():
-    sizes = [size(count) for count in (0, 999, 1000, 250_000, 17_500_000, 3 * 10**9)]
+    sizes = [size_text(count) for count in (0, 999, 1000, 250_000, 17_500_000, 3 * 10**9)]
     assert sizes == ["0 B", "999 B", "1.0 kB", "250.0 kB", "17.5 MB", "3.0 GB"]
 
 

@@ -7,14 +7,14 @@ import anyio.to_thread
 import pytest
 
 from fishtools.dialing import Line
-from fishtools.runtime.channel import Channel
+from fishtools.runtime.channel import ControlChannel
 
 pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture
 async def channel():
-    channel = Channel()
+    channel = ControlChannel()
     yield channel
     await channel.close()
 

@@ -1,10 +1,12 @@
 import ast
 import gc
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fishtools_sdk.decoding import parse_python
+from fishtools_sdk.decoding import parse_python, without_warnings
 
 
 def test_python_is_parsed_though_another_parse_comes_between():
@@ -33,3 +35,15 @@ def test_an_unknown_escape_is_kept_without_a_warning():
 def test_a_slip_is_a_syntax_error():
     with pytest.raises(SyntaxError):
         parse_python("1 +", "eval")
+
+
+def test_threads_that_ignore_warnings_leave_the_filters_as_they_were():
+    def ignore(seconds):
+        with without_warnings():
+            time.sleep(seconds)
+
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        # The first to come in is the first to leave, which is what `catch_warnings` cannot bear.
+        list(pool.map(ignore, [0.05, 0.1]))
+    assert warnings.filters == before

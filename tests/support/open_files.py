@@ -9,9 +9,11 @@ import atexit
 import ctypes
 import gzip
 import json
+import multiprocessing
 import pathlib
 import threading
 import time
+import anyio.to_thread
 from fishtools_sdk import Plugin
 
 plugin = Plugin("audit")
@@ -44,6 +46,7 @@ async def note(folder: str) -> None:
     await write(folder)
     journal = Journal(f"{folder}/finalizer")
     last = open(f"{folder}/atexit", "w")
+    await anyio.to_thread.run_sync(time.sleep, 0)
     atexit.register(lambda: last.write('"noted"'))
     threading.Thread(target=write_late, args=[pathlib.Path(folder, "thread")]).start()
 
@@ -65,16 +68,46 @@ async def never_end(folder: str) -> None:
 async def block_at_exit(folder: str) -> None:
     atexit.register(lambda: asyncio.run(block(folder)))
 
+def lock_twice(folder):
+    lock, mutex = ctypes.CDLL(None).pthread_mutex_lock, ctypes.create_string_buffer(128)
+    lock(mutex)
+    pathlib.Path(folder, "blocking").touch()
+    lock(mutex)
+
+@plugin.action
+async def block_in_c(folder: str) -> None:
+    await write(folder)
+    lock_twice(folder)
+
+def end_forks():
+    forks = [multiprocessing.get_context("fork").Process(target=time.sleep, args=[60]) for _ in range(20)]
+    for fork in forks:
+        fork.start()
+        fork.terminate()
+    for fork in forks:
+        fork.join(5)
+        fork.kill()
+    return [fork.exitcode for fork in forks]
+
+@plugin.action
+async def fork(folder: str) -> dict[str, list[int | None]]:
+    global log
+    log = open(f"{folder}/global", "w")
+    log.write("once")
+    atexit.register(end_forks)
+    return {"codes": end_forks()}
+
+@plugin.action
+async def join_all_at_exit() -> None:
+    def join_all():
+        for thread in set(threading.enumerate()) - {threading.current_thread()}:
+            thread.join()
+
+    atexit.register(join_all)
+
 @plugin.action
 async def block_in_c_at_exit(folder: str) -> None:
-    def lock_twice():
-        asyncio.run(write(folder))
-        lock, mutex = ctypes.CDLL(None).pthread_mutex_lock, ctypes.create_string_buffer(128)
-        lock(mutex)
-        pathlib.Path(folder, "blocking").touch()
-        lock(mutex)
-
-    atexit.register(lock_twice)
+    atexit.register(lambda: asyncio.run(block_in_c(folder)))
 """
 
 

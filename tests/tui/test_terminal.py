@@ -5,6 +5,7 @@ from contextlib import suppress
 import psutil
 import pytest
 from tests.support.cli import fst_json, wait_until
+from tests.support.open_files import LEAVES_FILES_OPEN, lost_in
 from tests.support.terminal import needs_tmux, terminal_in
 
 pytestmark = needs_tmux
@@ -100,3 +101,14 @@ def test_the_terminal_is_restored_even_when_a_plugin_blocks_the_loop(folder, ter
             terminal.process.terminate()
     terminal.assert_restored(130)
     assert (folder.root / "blocking").read_text() == "noted"
+
+
+def test_what_a_plugin_has_left_is_finalized_when_the_workbench_is_left(folder, terminal):
+    (folder.root / "audit.py").write_text(LEAVES_FILES_OPEN)
+    (folder.root / "fishtools.yaml").write_text("plugins: {audit: {path: audit.py}}\n")
+    terminal.open()
+    terminal.keys(f"/run audit:note folder={folder.root}", "Enter")
+    terminal.sees("audit:note succeeded")
+    terminal.keys("C-c")
+    terminal.assert_restored(0)
+    assert lost_in(folder.root) == []

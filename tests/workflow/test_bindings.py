@@ -8,7 +8,8 @@ from fishtools.errors import Failure
 from fishtools.values import same
 from fishtools.workflow.language.conditions import AllOf, AnyOf, Compare, Not
 from fishtools.workflow.language.refs import Ref
-from fishtools.workflow.language.templates import resolve
+from fishtools.workflow.language.table import BINDINGS
+from fishtools.workflow.language.templates import BINDING_KEYS, resolve
 
 
 def holds(condition, names):
@@ -152,3 +153,7 @@ def test_sub_workflow_has_its_own_inputs_steps_and_outputs(lab):
     )
     assert result.output == {"data": str(lab.root / "x.csv"), "v": "3.10"}
     assert [step["callPath"] for step in result.record["steps"]] == ["a", "a/a"]
+
+
+def test_runs_know_the_keys_of_the_bindings_in_the_table():
+    assert tuple(binding.key for binding in BINDINGS) == BINDING_KEYS

@@ -158,7 +158,7 @@ def test_files_that_have_not_changed_at_either_end_are_not_read_again(route):
     (route.here / "big").write_bytes(LARGE)
     wait_until(lambda: disk.Disk("", "").status(str(route.here / "big"))[3])
     first = route.copy("big", "big")
-    assert route.fst.events(first, "log")[-1]["message"] == "Copied 6.29 MB of 6.29 MB"
+    assert route.fst.events(first, "log")[-1]["message"] == "Copied 6.3 MB of 6.3 MB"
     wait_until(lambda: disk.Disk("", "").status(str(route.there / "big"))[3])
     assert route.fst.events(route.copy("big", "big"), "log") == []
     os.utime(route.here / "big", (0, 1234567890))

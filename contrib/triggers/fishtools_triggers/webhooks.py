@@ -220,7 +220,7 @@ class Hooks:
             self._app.dry_run(trigger.workflow, firing.inputs(attrs.evolve(tick, body=inputs)), cache=False)
         except Refusal as refusal:
             # A fault in a file is not the sender's. Starting the run will record it.
-            if messages := _of_inputs(refusal.as_json()["problems"]):
+            if messages := _of_inputs(refusal.for_workbench().as_json()["problems"]):
                 raise ValueError(
                     phrase(
                         "The body does not fit {workflow_id}: {messages}",
@@ -241,12 +241,7 @@ def _is_repeated(delivery: Delivery | None, firing: Firing) -> bool:
 
 def _of_inputs(problems: list[dict[str, Any]]) -> str:
     own = [problem for problem in problems[:20] if problem["code"].startswith("input.")]
-    messages = (rewritten(problem["message"], _for_a_sender) for problem in own)
-    return clauses(map(without_full_stop, messages))
-
-
-def _for_a_sender(message: str) -> str:
-    return message.partition(" Give it with -i")[0]  # english
+    return clauses(without_full_stop(problem["message"]) for problem in own)
 
 
 def _encodable(text: str) -> str:

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import asyncio
 import signal
-import socket
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 import click
 
 from ..app.application import App
-from ..cancellation import ending_signals
 from ..errors import Refused
-from ..host.open_files import exit_at_once
+from ..host.signals import Signals
 from ..records.masking import Masker
 from .streams import DescriptorMask, catch_plugin_output, err, out
 
 T = TypeVar("T")
 
-CANCELLED = 130
 # The key under which click's `meta` keeps the folder that -C has left.
 TYPED_IN = "fishtools.typed_in"
 
@@ -44,45 +41,6 @@ no_host_option = click.option(
 config_option = click.option(
     "--config", metavar="FILE", help="Plugin settings to lay over the project's, for this command."
 )
-
-
-class Signals:
-    """SIGINT, SIGTERM and SIGHUP go to `handler`, on the loop. A signal that was ignored stays so."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop, handler: Callable[[], object]) -> None:
-        from ..runs.calls import RunCalls
-
-        self._interrupt_runs = RunCalls.interrupt_all
-        self.handler = handler
-        self._loop = loop
-        self._count = 0
-        # A shell ignores SIGINT in its background jobs, but whoever sends one there means it.
-        for number in {signal.SIGINT, *ending_signals()}:
-            signal.signal(number, self._receive)
-        if sys.platform != "win32":
-            # These wake the loop even if the signal is delivered to another thread.
-            reader, writer = self._sockets = socket.socketpair()
-            writer.setblocking(False)
-            loop.add_reader(reader, reader.recv, 4096)
-            signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
-
-    def close(self) -> None:
-        if sys.platform != "win32":
-            signal.set_wakeup_fd(-1)
-            self._loop.remove_reader(self._sockets[0])
-            for end in self._sockets:
-                end.close()
-
-    def _receive(self, number: int, frame: object) -> None:
-        # A later signal may interrupt this handler, and must neither hide the third nor start its flush again.
-        count = self._count = self._count + 1
-        if number == signal.SIGINT:
-            self._interrupt_runs()
-        if count == 3:
-            # The way out when a plugin blocks the loop. The process watcher ends what was started.
-            exit_at_once(CANCELLED)
-        if not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(lambda: self.handler())
 
 
 class Invocation:
@@ -149,6 +107,7 @@ class Invocation:
 
     def use(self, work: Callable[[App], Awaitable[T]], *, one_shot: bool = True, **options: Any) -> T:
         """Open the project, do some work, and close it. A signal cancels the work."""
+        from ..runs.calls import RunCalls
 
         async def whole() -> T:
             self._app = App(one_shot=one_shot, **options)
@@ -158,22 +117,24 @@ class Invocation:
                 async with app.maintenance():
                     return await work(app)
 
+        def note_interrupt(number: int) -> None:
+            if number == signal.SIGINT:
+                RunCalls.interrupt_all()
+
         # Not asyncio.run, which would wait for ever for a call that was abandoned.
         loop = asyncio.new_event_loop()
         task = loop.create_task(whole())
-        self._signals = Signals(loop, task.cancel)
-        try:
-            return loop.run_until_complete(task)
-        except asyncio.CancelledError:
-            raise click.Abort from None
-        finally:
-            if leftovers := asyncio.all_tasks(loop):
-                for leftover in leftovers:
-                    leftover.cancel()
-                loop.run_until_complete(asyncio.wait(leftovers, timeout=0.2))
-                loop.set_exception_handler(lambda loop, context: None)
-            self._signals.close()
-            loop.close()
+        with closing(loop), Signals(loop, task.cancel, note_interrupt) as self._signals:
+            try:
+                return loop.run_until_complete(task)
+            except asyncio.CancelledError:
+                raise click.Abort from None
+            finally:
+                if leftovers := asyncio.all_tasks(loop):
+                    for leftover in leftovers:
+                        leftover.cancel()
+                    loop.run_until_complete(asyncio.wait(leftovers, timeout=0.2))
+                    loop.set_exception_handler(lambda loop, context: None)
 
 
 pass_invocation = click.make_pass_decorator(Invocation, ensure=True)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import sys
 import threading
@@ -14,21 +15,26 @@ from fishtools_sdk.words import tr
 
 from ..host.importing import ever_imported
 from ..host.open_files import flush_open_files
-from .last_signals import ended_by_signals
+from ..host.signals import ended_by_first_signal
 
 THREAD_SECONDS = 30.0
 
 _last_acts: list[Callable[[], object]] = []
-_while_handlers_run = ExitStack()
+# What is undone after plugins' exit handlers, so that nothing of fst's keeps their objects from being finalized.
+after_handlers = ExitStack()
 
 
-# Registered before any plugin's handler, so it runs after them.
-@atexit.register
 def _flush_plugins_files() -> None:
     """A daemon thread may keep them from ever being closed."""
     if ever_imported:
         flush_open_files()
-        _while_handlers_run.close()
+        after_handlers.close()
+
+
+# Handlers run in reverse order, so the flush comes after every plugin's, and after logging has closed theirs.
+atexit.unregister(logging.shutdown)
+atexit.register(_flush_plugins_files)
+atexit.register(logging.shutdown)
 
 
 class _LastAct:
@@ -89,7 +95,7 @@ def leave(code: int) -> NoReturn:
     """Exit, which waits for plugins' threads, runs their `atexit` handlers, and flushes their files."""
     if ever_imported:
         gc.unfreeze()
-        _while_handlers_run.enter_context(ended_by_signals())
+        after_handlers.enter_context(ended_by_first_signal())
         # Python empties `sys` after every other module.
         vars(sys)["fishtools_last_acts"] = list(map(_LastAct, _last_acts))
     else:

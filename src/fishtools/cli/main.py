@@ -17,9 +17,10 @@ from fishtools_sdk import __version__
 from fishtools_sdk.words import ENGLISH, process_language, tr
 
 from ..errors import CleanupFailed, Refused, message_of, phrase, refusal
+from ..host.signals import CANCELLED
 from ..install import bundle
 from ..project import Project
-from .context import CANCELLED, TYPED_IN, Invocation, no_host_option
+from .context import TYPED_IN, Invocation, no_host_option
 from .streams import Stream, err, out
 
 # Each command's module, which is imported only when it is used.

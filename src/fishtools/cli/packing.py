@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fishtools_sdk.files import size_text
 from fishtools_sdk.words import phrase, say, tr
 
-from ..records.text import size
 from .context import Invocation, complete_plugin, complete_workflow, json_option, pass_invocation
 from .streams import err, out
 
@@ -84,7 +84,7 @@ def _show_packed(packed: Packed) -> None:
 
 
 def _size(count: int | None) -> str:
-    return tr("unknown") if count is None else size(count)
+    return tr("unknown") if count is None else size_text(count)
 
 
 def _show_preview(preview: PackPreview) -> None:

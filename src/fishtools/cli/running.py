@@ -10,11 +10,11 @@ import click
 from fishtools_sdk.words import phrase, tr
 
 from ..app.application import App
+from ..host.signals import CANCELLED
 from ..runs.inputs import Given
 from ..runs.run import Run, RunResult, attended_by
 from .console import Console
 from .context import (
-    CANCELLED,
     Invocation,
     complete_action,
     complete_run,

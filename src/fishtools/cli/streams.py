@@ -18,6 +18,7 @@ from fishtools_sdk.words import say
 
 from ..records.masking import Masker, StreamMasker
 from ..records.text import display_width, harmless, padded
+from .leaving import after_handlers
 
 
 class Stream:
@@ -159,16 +160,21 @@ def _send_output_to(descriptor: int) -> None:
     os.close(descriptor)
 
 
+def offer_screen(screen: Callable[[], files.Screen | None]) -> None:
+    after_handlers.callback(setattr, files, "screen", files.screen)
+    files.screen = screen
+
+
 def catch_plugin_output(mask: Callable[[str], str], *, has_screen: bool = True) -> None:
     """What plugins print goes into their step's log, or else through `mask` to stderr; never among the results.
 
     Only a step that writes to the path /dev/stdout gets there, and only if this process has the user's screen.
     """
     if has_screen:
-        files.screen = lambda: files.Screen(out.fileno(), err.fileno(), mask)
+        offer_screen(lambda: files.Screen(out.fileno(), err.fileno(), mask))
     from ..runs.stray_output import catch
 
     if sys.stdout:
         sys.stdout.flush()
     os.dup2(2, 1)
-    catch(lambda text: err.line(mask(text)))
+    after_handlers.callback(catch(lambda text: err.line(mask(text))))

@@ -13,10 +13,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NoReturn
 
+from fishtools_sdk import __version__
 from fishtools_sdk.files import work_folder
 from fishtools_sdk.words import phrase
 
 from ..host.open_files import exit_at_once
+from ..host.signals import keep_handlers_from_forks
 from .leaving import leave, limit_wait_for_threads
 
 _CHUNK = 1 << 20
@@ -66,8 +68,6 @@ def _wind_up(cleanup: ExitStack, faults: list[str]) -> int:
 
 
 async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
-    from fishtools_sdk import __version__
-
     from ..runs.remote.wire import GREETING
     from ..runs.remote.worker.server import Worker
     from .streams import catch_plugin_output
@@ -98,6 +98,7 @@ async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
             blocked = phrase("A plugin blocked the worker, so its services were not disposed")
             exit_at_once(_wind_up(cleanup, [blocked]))
 
+    keep_handlers_from_forks()
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(ended.set))
     threading.Thread(target=listen, daemon=True).start()
     pipes.write(GREETING + __version__.encode() + b"\n")

@@ -8,6 +8,8 @@ from typing import Any
 
 from attrs import evolve
 
+from fishtools_sdk.credentials import is_distinctive
+
 from .. import values
 from ..documents.nodes import Mapping, Node, Scalar, line_at
 from ..errors import Problem, Refused, phrase, problem
@@ -120,8 +122,6 @@ def _tell_other_secrets(
     settings: JsonObject, shape: Shape, given: list[tuple[Layer, Node]], on_secret: Callable[[Any], None]
 ) -> None:
     """The secrets that are plain to see, and the saved ones as saved, even if now a path or overridden."""
-    from fishtools_sdk.credentials import is_distinctive
-
     from ..schema.recognising import plain_secrets
 
     on_secret([text for _, text in plain_secrets(settings, shape) if is_distinctive(text)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fishtools_sdk import Preset
@@ -64,8 +65,6 @@ def _preset_faults(action: Action) -> Iterator[str]:
     """A preset is checked as the condition that it stands for."""
     if not action.presets:
         return
-    from pathlib import Path
-
     from ..workflow.check.bindings import Bindings
     from ..workflow.check.conditions import Conditions
     from ..workflow.check.source import Source

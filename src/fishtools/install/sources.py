@@ -7,6 +7,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -112,8 +113,6 @@ def locate(path: Path) -> Origin:
 
 
 def _is_free(package: Path) -> bool:
-    from importlib.machinery import PathFinder
-
     if not package.name.isidentifier() or package.name in sys.stdlib_module_names:
         return False
     spec = PathFinder.find_spec(package.name)

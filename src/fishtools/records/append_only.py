@@ -50,6 +50,11 @@ class AppendOnly:
             raise
         self.size += written
 
+    def close(self) -> None:
+        if self.descriptor >= 0:
+            descriptor, self.descriptor = self.descriptor, -1
+            os.close(descriptor)
+
     def read(self, start: int, end: int) -> Iterator[bytes]:
         """Only once nothing more is appended."""
         os.lseek(self.descriptor, start, os.SEEK_SET)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from importlib import import_module
 from typing import Any, assert_never
 
 from fishtools_sdk.words import language, phrase, say, tr
@@ -219,6 +220,8 @@ class RunMarkdown:
         if event.branch:
             return f"{heading}\n{tr('Takes the `{side}` side.', side=event.branch)}\n"
         if step.items is not None:
+            # Now, since an item that fails may leave no file descriptor to import with.
+            import_module(".recap", __package__)
             return f"{heading}\n{tr('Items: {count}', count=step.items)}\n"
         if not event.input:
             return heading

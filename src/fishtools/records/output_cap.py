@@ -9,11 +9,11 @@ from itertools import groupby
 
 from attrs import evolve
 
+from fishtools_sdk.files import size_text
 from fishtools_sdk.words import phrase
 
 from ..events import CallId, Logged
 from ..values import to_utf8
-from .text import size
 
 # A cut moves on to a line's end, if one is this near. Half of a secret that is learnt later could not be masked.
 _LINE_END = re.compile(rb"[^\r\n]{0,4096}(?:\r\n|[\r\n])")
@@ -72,5 +72,5 @@ class CappedOutput:
 
     def _gap(self, count: int) -> Logged:
         return Logged(
-            phrase("{size} of output is left out here.", size=size(count)), self._call, level="warning"
+            phrase("{size} of output is left out here.", size=size_text(count)), self._call, level="warning"
         )

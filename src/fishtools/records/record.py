@@ -56,7 +56,7 @@ class Record:
         try:
             self._page = AppendOnly(self.folder / MARKDOWN, open_for_writing)
         except OSError:
-            os.close(self._events.descriptor)
+            self._events.close()
             raise
         self._page_batches = Batching(self._append_to_page, direct_writes=64)
         self._stamping, self._secrecy, folding = Stamping(masker), Secrecy(masker), Folding(masker.large)
@@ -213,6 +213,8 @@ class Record:
         """Ends the record. It waits for the disk, and may be called from a thread once `seal` has been."""
         os.fsync(self._events.descriptor)
         self._put_outcome_on_top()
+        # result.json gets its descriptor, should a plugin have used up the rest.
+        self._page.close()
 
         def render(_sink: Sink, _level: str, entry: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
             return (result_pieces(entry["result"], self.masker.large),), {}
@@ -234,5 +236,5 @@ class Record:
 
     def close(self) -> None:
         self.seal()
-        os.close(self._page.descriptor)
-        os.close(self._events.descriptor)
+        self._page.close()
+        self._events.close()

@@ -135,12 +135,6 @@ def as_local(value: object) -> object:
     return local_time(str(value)) if is_time else value
 
 
-def size(count: int) -> str:
-    """A number of bytes, by the same rule as on the web page."""
-    power = min(4, (len(str(count)) - 1) // 3)
-    return f"{count / 1000**power:.1f} {'kMGT'[power - 1]}B" if power else f"{count} B"
-
-
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return ""

@@ -11,7 +11,7 @@ from ..runtime.runtime import Runtime
 from .run import Run
 
 if TYPE_CHECKING:
-    from ..runtime.requests import Request
+    from ..runtime.requests import ChannelRequest
 
 
 def obey(runtime: Runtime, order: Mapping[str, Any]) -> None:
@@ -25,6 +25,6 @@ def obey(runtime: Runtime, order: Mapping[str, Any]) -> None:
     run.questions.answer(order["question"], Reply(order["values"], order["user"], Path(order["folder"])))
 
 
-async def serve(runtime: Runtime, request: Request) -> None:
+async def serve(runtime: Runtime, request: ChannelRequest) -> None:
     obey(runtime, request.message)
     await request.send({})

@@ -22,6 +22,7 @@ from ..cache import digest
 from ..errors import Refused
 from ..locks import is_locked, lock_new, try_lock, write_status
 from ..project import Project
+from ..records.failures import explanation, trail
 from ..records.progress import Progress
 from ..records.record import EVENTS, RESULT, Record, timestamp
 from ..values import JsonObject, dump
@@ -52,8 +53,6 @@ def _error_of(progress: Progress, workflow: str) -> str:
     """Where a run went wrong, and why. It is empty if the run did its work."""
     if progress.status in ("succeeded", "stopped"):
         return ""
-    from ..records.failures import explanation, trail
-
     if error := progress.ended and progress.ended.error:
         # An alarm's steps read this text, so it is the same in every language.
         with speaking("en"):

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
+from fishtools_sdk import Secret
+
 from .. import documents, values
 from ..errors import Phrase, Problem, Refused, followed_by, phrase, problem, refusal, suggest
 from ..files import absolute, read_limited
@@ -173,8 +175,6 @@ def _fill_missing(inputs: JsonObject, shape: Shape, given: Given, again: list[tu
 
 
 def _note_secret_instances(value: Any, on_secret: Callable[[Any], None]) -> None:
-    from fishtools_sdk import Secret
-
     if isinstance(value, Secret):
         on_secret(value)
     elif isinstance(value, Mapping | list | tuple):

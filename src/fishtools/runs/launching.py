@@ -35,7 +35,7 @@ from .planning import Planned, plan_call, plan_workflow
 from .run import Prepared, Run
 
 if TYPE_CHECKING:
-    from ..runtime.requests import Request
+    from ..runtime.requests import ChannelRequest
     from ..workflow.language.plan import Plan
     from .endings import Notes
     from .resuming.resumption import Resumption
@@ -200,7 +200,7 @@ async def launch(
 
 
 def _open_channel(runtime: Runtime) -> str | None:
-    def serve(request: Request) -> Awaitable[None]:
+    def serve(request: ChannelRequest) -> Awaitable[None]:
         from . import control
 
         return control.serve(runtime, request)

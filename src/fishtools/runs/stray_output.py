@@ -65,8 +65,19 @@ class _Stream(io.RawIOBase):
             step.stray_output(self._name, b"".join(chunk for _, chunk in writes))
 
 
-def catch(sink: Callable[[str], None]) -> None:
-    """Replace sys.stdout and sys.stderr. `sink` gets the lines of no step, unmasked and from any thread."""
+def catch(sink: Callable[[str], None]) -> Callable[[], None]:
+    """Replace sys.stdout and sys.stderr. `sink` gets the lines of no step, unmasked and from any thread.
+
+    The function that is returned lets go of the sink. Each thread keeps the stderr that it began with, so an idle
+    one would otherwise keep the application, and so every plugin's objects, from being finalized.
+    """
+    sinks = [sink]
+
+    def pass_on(lines: str) -> None:
+        for each in sinks:
+            each(lines)
+
     for name in ("stdout", "stderr"):
-        raw: Any = _Stream(name, sink)
+        raw: Any = _Stream(name, pass_on)
         setattr(sys, name, io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True))
+    return sinks.clear

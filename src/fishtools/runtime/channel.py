@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING
 from ..dialing import address_of, is_own_user
 
 if TYPE_CHECKING:
-    from .requests import Request
+    from .requests import ChannelRequest
 
 
-class Channel:
+class ControlChannel:
     """`handlers` serve the requests, by their `kind`."""
 
     def __init__(self) -> None:
-        self.handlers: dict[str, Callable[[Request], Awaitable[None]]] = {}
+        self.handlers: dict[str, Callable[[ChannelRequest], Awaitable[None]]] = {}
         self._name = f"fishtools-{os.urandom(12).hex()}"
         self._listener: socket.socket | None = None
         self._serving: set[asyncio.Task[None]] = set()

@@ -20,7 +20,7 @@ _LONGEST_MESSAGE = 16 * 2**20
 _MOST_DESCRIPTORS = 253
 
 
-class Request:
+class ChannelRequest:
     """`message` is the first that the caller sent. `descriptors` are closed after the handler, unless it takes them."""
 
     def __init__(self, connection: socket.socket) -> None:
@@ -71,10 +71,10 @@ class Request:
 
 
 async def serve(
-    connection: socket.socket, handlers: Mapping[str, Callable[[Request], Awaitable[None]]]
+    connection: socket.socket, handlers: Mapping[str, Callable[[ChannelRequest], Awaitable[None]]]
 ) -> None:
     """A refusal is sent as `refused`, with the code, message and hint of each problem."""
-    request = Request(connection)
+    request = ChannelRequest(connection)
     try:
         if (message := await request.receive()) is not None:
             request.message, kind = message, str(message.get("kind"))

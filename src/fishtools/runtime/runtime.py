@@ -18,7 +18,7 @@ from ..locks import is_locked
 from ..manifest import APP_SERVICE
 from ..project import Project
 from ..records.record import Record
-from .channel import Channel
+from .channel import ControlChannel
 from .plugin_set import PluginSet
 from .presence import Presence
 from .services import ServiceHost, ServiceUser
@@ -80,7 +80,7 @@ class Runtime:
     ) -> None:
         self.project = project
         self.presence = Presence(project)
-        self.channel = Channel()
+        self.channel = ControlChannel()
         self.one_shot = one_shot
         self.runs: dict[str, LiveRun] = {}
         self.closed = False

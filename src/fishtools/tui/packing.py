@@ -10,10 +10,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
+from fishtools_sdk.files import size_text
 from fishtools_sdk.words import phrase, say, term, tr
 
 from ..errors import Refused
-from ..records.text import padded, size, source_word
+from ..records.text import padded, source_word
 from .bench import Bench
 from .dialogs import Ask, Choice, Pick
 from .form import notice_lines
@@ -38,12 +39,12 @@ def _preview_lines(preview: PackPreview) -> list[Line]:
             styled(
                 fitted(f"  {part['name']} {part['version'] or ''}", min(width, 60) - 19),
                 (f" {padded(say(kind_of_part(part['kind'])), 9)}", "dim"),
-                f"{'' if part['size'] is None else size(part['size']):>9}",
+                f"{'' if part['size'] is None else size_text(part['size']):>9}",
             )
         ]
 
     total = (
-        tr("{size} unpacked", size=size(preview["size"]))
+        tr("{size} unpacked", size=size_text(preview["size"]))
         if preview["size"]
         else tr("sizes are being measured")
     )
@@ -157,11 +158,7 @@ class PackPage(Page):
         rows += [Text(), heading(phrase("Environments come from"))] * bool(self._environments)
         self.rows.show(rows + [("environments", entry) for entry in self._environments])
 
-    def _draw(
-        self,
-        row: tuple[_Choice, Any],
-        width: int,
-    ) -> Text:
+    def _draw(self, row: tuple[_Choice, Any], width: int) -> Text:
         key, subject = row
         if key == "environments":
             return styled(f"{subject['name']}  ", (subject["source"], "green"))
@@ -237,6 +234,8 @@ class PackPage(Page):
         finally:
             export.is_packing = False
             export.say("")
-        done = tr("Packed {archive} ({size})", archive=packed["archive"], size=size(packed["archiveSize"]))
+        done = tr(
+            "Packed {archive} ({size})", archive=packed["archive"], size=size_text(packed["archiveSize"])
+        )
         export.say(done)
         bench.note(paragraph(f"{done}\nSHA-256 {packed['sha256']}", "green"))

@@ -26,10 +26,11 @@ class _Warnings(logging.Handler):
 def caught(sink: Sink) -> Iterator[None]:
     """A step's prints go to its own log. Other prints, and the host's warnings, go to the sink."""
     before, handler, logger = (sys.stdout, sys.stderr), _Warnings(sink), logging.getLogger("fishtools")
-    catch(lambda text: sink(text, False))
+    let_go = catch(lambda text: sink(text, False))
     logger.addHandler(handler)
     try:
         yield
     finally:
         logger.removeHandler(handler)
         sys.stdout, sys.stderr = before
+        let_go()

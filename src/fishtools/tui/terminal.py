@@ -14,12 +14,10 @@ from typing import TextIO
 from fishtools_sdk.words import plural, say
 
 from ..app.application import App
-from ..cancellation import ending_signals
-from ..host.open_files import exit_at_once
+from ..host.signals import CANCELLED, Signals
 from ..runs.calls import RunCalls
 from .workbench import Workbench
 
-CANCELLED = 130
 # Young objects are collected a few thousand at a time, and the whole heap after about a million more are kept.
 _FREQUENT_COLLECTIONS = (4000, 3, 60)
 
@@ -70,43 +68,20 @@ def _restorer(terminal: TextIO) -> Callable[[], None]:
     return restore
 
 
-class _Signals:
-    """The first signal leaves the workbench, the second ends the runs' grace period, the third ends it all."""
-
-    def __init__(
-        self, loop: asyncio.AbstractEventLoop, workbench: Workbench, restore: Callable[[], None]
-    ) -> None:
-        self.count = 0
-        self.is_terminated = False
-        self._loop = loop
-        self._workbench = workbench
-        self._restore = restore
-        for number in ending_signals():
-            signal.signal(number, self._receive)
-
-    def _receive(self, number: int, frame: object) -> None:
-        # A later signal may interrupt this handler, and must neither hide the third nor start its flush again.
-        count = self.count = self.count + 1
-        self.is_terminated |= number != signal.SIGINT
-        if count == 3:
-            self._restore()
-            exit_at_once(CANCELLED)
-        if not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._leave)
-
-    def _leave(self) -> None:
-        runtime = self._workbench.project.runtime
-        for run in list(runtime.runs.values()) if runtime.closed else ():
-            run.cancel()
-        self._workbench.exit()
+def _leave(workbench: Workbench) -> None:
+    """The first signal leaves the workbench, and the second ends the runs' grace period."""
+    runtime = workbench.project.runtime
+    for run in list(runtime.runs.values()) if runtime.closed else ():
+        run.cancel()
+    workbench.exit()
 
 
-async def _live(workbench: Workbench, terminal: TextIO, signals: _Signals) -> None:
+async def _live(workbench: Workbench, terminal: TextIO, signals: list[int]) -> None:
     try:
         with workbench.project.attending():
             await workbench.run_async()
     finally:
-        if not signals.is_terminated:
+        if set(signals) <= {signal.SIGINT}:
             RunCalls.interrupt_all()
         if count := len(workbench.project.runtime.runs):
             with suppress(OSError):
@@ -138,12 +113,13 @@ def open_workbench(runs_dir: str | None = None) -> int:
     asyncio.set_event_loop(loop)
     with _private_terminal() as terminal:
         workbench = Workbench(project)
-        signals = _Signals(loop, workbench, _restorer(terminal))
+        signals: list[int] = []
         try:
-            loop.run_until_complete(_live(workbench, terminal, signals))
+            with Signals(loop, lambda: _leave(workbench), signals.append, _restorer(terminal)):
+                loop.run_until_complete(_live(workbench, terminal, signals))
         finally:
             loop.set_exception_handler(lambda loop, context: None)
             loop.close()
     if workbench.crash:
         raise workbench.crash
-    return CANCELLED if signals.count else 0
+    return CANCELLED if signals else 0

@@ -211,3 +211,27 @@ def test_other_platform_says_that_commands_run_by_themselves(fst):
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=fst.root, capture_output=True, text=True)
     assert "needs Linux" in done.stdout and not channel_of(fst.root)
+
+
+def test_host_that_is_stopped_finalizes_what_plugins_have_left(probed, fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    fst.close()
+    probed.start()
+    fst_json("call", "audit:note", "-i", f"folder={probed.root}", cwd=probed.root)
+    assert "Stopped" in fst_process("host", "stop", cwd=probed.root).stdout
+    assert lost_in(probed.root) == []
+
+
+def test_host_whose_exit_hangs_is_still_found_and_can_be_killed(probed, fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    fst.close()
+    host = probed.start()
+    fst_json("call", "audit:block_at_exit", "-i", f"folder={probed.root}", cwd=probed.root)
+    with start_fst("host", "stop", cwd=probed.root) as stopping:
+        try:
+            wait_until((probed.root / "blocking").exists)
+        finally:
+            stopping.kill()
+    assert f"process {host.pid}, does not answer" in fst_process("host", "status", cwd=probed.root).stderr
+    assert "Killed" in fst_process("host", "stop", "--force", cwd=probed.root).stdout
+    assert host.has_ended and are_flushed(probed.root)

@@ -1,13 +1,6 @@
 from fishtools_sdk import Step
+from fishtools_sdk.files import size_text
 from fishtools_sdk.words import phrase
-
-
-def _size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 999.5:
-            return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:.3g} TB"
 
 
 class Progress:
@@ -28,7 +21,7 @@ class Progress:
                 phrase(
                     "{verb} {done} of {total}",
                     verb=self._verb,
-                    done=_size(self._done),
-                    total=_size(self._total),
+                    done=size_text(self._done),
+                    total=size_text(self._total),
                 ),
             )

@@ -27,7 +27,7 @@ _INTERACTIVE = "interactive"
 _USE_OF_TERMINAL = re.compile(rb"/dev/tty\b|\b(?:getpass|ctermid)\(")
 
 
-class Declined(Exception):
+class HandedBack(Exception):
     """The command makes its run itself. Its user is told the `reason`, if there is one."""
 
     def __init__(self, reason: str = "") -> None:
@@ -36,7 +36,7 @@ class Declined(Exception):
 
 def decline_own_paths(text: str) -> None:
     if path := next((path for path in _OWN_PATHS if path in text), None):
-        raise Declined(phrase("the run names {path}", path=path))
+        raise HandedBack(phrase("the run names {path}", path=path))
 
 
 class Admission:
@@ -68,18 +68,18 @@ class Admission:
         alone: bool,
         has_terminal: bool,
     ) -> None:
-        """Raises Declined, or loads the run's plugins. `variables` are the command's."""
+        """Raises HandedBack, or loads the run's plugins. `variables` are the command's."""
         planned, runtime = prepared.planned, self._runtime
         # A runtime keeps its old plugins while they are in use, or if an edit has broken them.
         if (not alone or runtime.notices) and runtime.read_plugins() is not plugins:
-            raise Declined(phrase("it still uses the plugins and settings as they were before an edit"))
+            raise HandedBack(phrase("it still uses the plugins and settings as they were before an edit"))
         _decline_by_plan(plugins, prepared)
         for plugin in planned.plugins if has_terminal else ():
             if (origin := plugins.catalog.installed[plugin].origin) and _opens_terminal(origin):
-                raise Declined(phrase("the plugin {plugin} opens the terminal itself", plugin=plugin))
+                raise HandedBack(phrase("the plugin {plugin} opens the terminal itself", plugin=plugin))
         for plugin in plugins.loaded.keys() & planned.plugins:
             if plugins.config(plugin) != plugins.loaded_config[plugin]:
-                raise Declined(
+                raise HandedBack(
                     phrase(
                         "it has loaded {plugin} with other values of the variables in its settings",
                         plugin=plugin,
@@ -90,7 +90,7 @@ class Admission:
             if self.settled is None or (alone and not self._has_foreign_code and not runtime.services.is_up):
                 self.settled = variables
             elif name := first_difference(self.settled, variables, self._varying):
-                raise Declined(
+                raise HandedBack(
                     phrase("its plugins and services were started with another value of {name}", name=name)
                 )
         if is_foreign:
@@ -122,7 +122,7 @@ def _decline_by_plan(plugins: PluginSet, prepared: Prepared) -> None:
     services = [catalog.services[name] for name in prepared.planned.services]
     injected = [*(action.injects for action in actions), *(service.injects for service in services)]
     if any(APP_SERVICE in names for names in injected) or any(each.scope == "resident" for each in services):
-        raise Declined(phrase("the run uses a service that belongs to its application"))
+        raise HandedBack(phrase("the run uses a service that belongs to its application"))
     if takers := {action.id for action in actions if _INTERACTIVE in action.input.names}:
         _decline_interactive(plan, takers, prepared.inputs)
     decline_own_paths(encode(prepared.inputs))
@@ -137,4 +137,4 @@ def _decline_interactive(plan: Plan, takers: Collection[str], run_inputs: object
                 inputs = step.body.inputs if workflow.file else run_inputs
                 # Inputs that are one binding may turn out to hold anything.
                 if type(inputs) is not dict or inputs.get(_INTERACTIVE, False) is not False:
-                    raise Declined(phrase('the step "{id}" may be interactive', id=step.id))
+                    raise HandedBack(phrase('the step "{id}" may be interactive', id=step.id))

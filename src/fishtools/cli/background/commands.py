@@ -154,9 +154,9 @@ def status(as_json: bool) -> None:
     """Say whether a background host is running, and what it holds."""
     report = None
     if sys.platform == "linux":
-        from .life import ask
+        from .life import report_of_host
 
-        report = ask(App().root, "host-status")
+        report = report_of_host(App().root)
     if as_json:
         return out.json({"running": report is not None, **(report or {})})
     if report is None:

@@ -23,10 +23,10 @@ from ...records.masking import Masker
 from ...runs.launching import Listener
 from ...runs.run import Prepared, Run
 from ...runtime.plugin_set import PluginSet
-from ...runtime.requests import Request
+from ...runtime.requests import ChannelRequest
 from ..context import Invocation
 from ..main import exit_code, fst
-from .admission import Declined
+from .admission import HandedBack
 from .outbox import Outbox
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class Hosting(Protocol):
 class Guest(Invocation):
     """The command itself runs in a thread of its own, and its work on the host's loop."""
 
-    def __init__(self, host: Hosting, request: Request) -> None:
+    def __init__(self, host: Hosting, request: ChannelRequest) -> None:
         super().__init__(place=request.message["place"])
         stdin, stdout, stderr = request.descriptors
         self.variables: dict[str, str] = request.message["variables"]
@@ -69,7 +69,7 @@ class Guest(Invocation):
         self._questions: dict[int, asyncio.Future[str | None]] = {}
 
     async def serve(self) -> int:
-        """The exit code. Raises Declined if no run was started, whatever the cause."""
+        """The exit code. Raises HandedBack if no run was started, whatever the cause."""
         listening = asyncio.create_task(self._listen())
         try:
             with speaking(language_of(self.variables)):
@@ -90,7 +90,7 @@ class Guest(Invocation):
         self._on_loop(self._host.unseat(self))
         if self.run is None:
             # The command finds the same fault, and tells of it.
-            raise outcome if isinstance(outcome, Declined) else Declined()
+            raise outcome if isinstance(outcome, HandedBack) else HandedBack()
 
         def conclude() -> int:
             self._outbox.drain()
@@ -113,7 +113,7 @@ class Guest(Invocation):
         with command.make_context(name, rest, parent=top) as context:
             if (file := context.params["input_file"]) and not os.path.isfile(file):
                 # A pipe can be read only once, and the run may still be declined.
-                raise Declined
+                raise HandedBack
             code: int = command.invoke(context)
             return code
 
@@ -126,7 +126,7 @@ class Guest(Invocation):
     def use(self, work: Callable[[App], Awaitable[T]], *, one_shot: bool = True, **options: Any) -> T:
         own = self._host.app.runtime.config
         if (options["config"] and os.path.realpath(options["config"])) != (own and os.path.realpath(own)):
-            raise Declined(phrase("it was started with another --config"))
+            raise HandedBack(phrase("it was started with another --config"))
         return self._on_loop(work(_GuestApp(self, self._host, options["runs_dir"])))
 
     def begin(self, run: Run) -> None:
@@ -241,7 +241,7 @@ class _GuestApp(App):
             self._guest.masker = prepared.masker
             self._host.admit(self._guest, plugins, prepared)
             if self._guest.is_called_off:
-                raise Declined
+                raise HandedBack
             return prepared
 
         run = await super()._launch(what, prepare_here, on_event)

@@ -22,7 +22,7 @@ from ...dialing import Line
 from ...errors import CleanupFailed, Refused, refusal
 from ...host.open_files import FLUSH_SECONDS
 from ...install import bundle
-from ...locks import try_lock
+from ...locks import is_locked, try_lock
 from ...process.launch import prepare
 from ...process.posix import start_detached
 from ...project import Project
@@ -66,6 +66,40 @@ def _peer(line: Line) -> int:
     )
 
 
+def _silent(pid: int) -> Refused:
+    return refusal(
+        "host.silent",
+        "The background host, process {pid}, does not answer",
+        pid=pid,
+        hint='A plugin may be holding it up. "fst host stop --force" kills it.',
+    )
+
+
+def _deaf_host(root: Path) -> psutil.Process | None:
+    """A host that has its address locked and does not come to listen, as when a plugin holds up its exit."""
+    address, began = Path(address_file(root)).resolve(), time.monotonic()
+    while is_locked(address) and not channel_of(root):
+        if time.monotonic() - began > _ANSWER_SECONDS:
+            # Its forks have the file open too, and are younger.
+            for process in sorted(
+                psutil.process_iter(["create_time"]), key=lambda it: it.info["create_time"]
+            ):
+                with suppress(psutil.Error):
+                    files = process.open_files() if process.uids().effective == os.geteuid() else ()
+                    if any(file.path == str(address) and file.mode != "r" for file in files):
+                        return process
+            break
+        time.sleep(_POLL_SECONDS)
+    return None
+
+
+def report_of_host(root: Path) -> HostReport | None:
+    """As `ask`, but a host that is starting or ending is waited for."""
+    if deaf := _deaf_host(root):
+        raise _silent(deaf.pid)
+    return ask(root, "host-status")
+
+
 def ask(root: Path, kind: str, *, force: bool = False) -> HostReport | None:
     """None if no host is running. Raises Refused if one is, and does not answer."""
     if (line := _dial(root)) is None:
@@ -75,12 +109,7 @@ def ask(root: Path, kind: str, *, force: bool = False) -> HostReport | None:
             line.send({"kind": kind, "force": force})
             reply = line.receive()
         except TimeoutError:
-            raise refusal(
-                "host.silent",
-                "The background host, process {pid}, does not answer",
-                pid=_peer(line),
-                hint='A plugin may be holding it up. "fst host stop --force" kills it.',
-            ) from None
+            raise _silent(_peer(line)) from None
         except OSError:
             return None
     return cast("HostReport", reply) if reply and "pid" in reply else None
@@ -114,6 +143,11 @@ def start_host(project: Project, options: Sequence[str]) -> HostReport:
 
 def stop_host(project: Project, *, force: bool) -> str | None:
     """What became of it, or None if there was none."""
+    if deaf := _deaf_host(project.root):
+        if not force:
+            raise _silent(deaf.pid)
+        _end(deaf)
+        return phrase("Killed the background host.")
     if (line := _dial(project.root)) is None:
         return None
     with closing(line), suppress(psutil.NoSuchProcess):

@@ -20,10 +20,11 @@ from ...records.masking import Masker
 from ...runs.run import Prepared, current_run
 from ...runtime.plugin_set import PluginSet
 from ...runtime.presence import is_up
-from ...runtime.requests import Request
-from ..streams import err
+from ...runtime.requests import ChannelRequest
+from ..leaving import after_handlers
+from ..streams import err, offer_screen
 from . import address_file
-from .admission import Admission, Declined, decline_own_paths
+from .admission import Admission, HandedBack, decline_own_paths
 from .guest import Guest
 from .options import HostOptions
 from .standing import INSTALLED, VARIABLE, standing
@@ -87,8 +88,10 @@ class Host:
         self._made = self._declined = 0
         self._last_declined: str | None = None
         self._logged = 0
-        self.flush_strays = Strays(self._maskers, self._show_stray).flush
-        files.screen = self._screen
+        strays = Strays(self._maskers, self._show_stray)
+        self.flush_strays = strays.flush
+        after_handlers.callback(strays.close)
+        offer_screen(self._screen)
         if options.has_own_runs:
             self._admission.settle_for_good()
 
@@ -143,7 +146,7 @@ class Host:
 
     # Requests
 
-    async def _report(self, request: Request) -> None:
+    async def _report(self, request: ChannelRequest) -> None:
         self._runtime.states.flush()
         own = [host for host in self._runtime.presence.hosts() if host["own"]]
         report = HostReport(
@@ -161,18 +164,18 @@ class Host:
         )
         await request.send(report)
 
-    async def _stop(self, request: Request) -> None:
+    async def _stop(self, request: ChannelRequest) -> None:
         (self.cancel_runs if request.message.get("force") else self.end)()
         await self._report(request)
 
-    async def _receive(self, request: Request) -> None:
+    async def _receive(self, request: ChannelRequest) -> None:
         self._serving += 1
         try:
             self._decline_stranger(request)
             await request.send({"heard": True})
             if await request.receive():
                 await request.send({"exit": await self._seat(request).serve()})
-        except Declined as declined:
+        except HandedBack as declined:
             if declined.reason:
                 self._declined, self._last_declined = self._declined + 1, declined.reason
             with speaking(language_of(request.message.get("variables", {}))):
@@ -184,7 +187,7 @@ class Host:
             if self._is_ending:
                 self._changed.set()
 
-    def _decline_stranger(self, request: Request) -> None:
+    def _decline_stranger(self, request: ChannelRequest) -> None:
         message = request.message
         theirs, ours = message["standing"], self._standing
         if different := [part for part in ours | theirs if ours.get(part) != theirs.get(part)]:
@@ -193,26 +196,26 @@ class Host:
             part = _STANDINGS.get(different[0]) or phrase(
                 "the variable {name}", name=different[0].removeprefix(VARIABLE)
             )
-            raise Declined(phrase("{part} differs from the host's", part=part))
+            raise HandedBack(phrase("{part} differs from the host's", part=part))
         if message["root"] != str(self.app.root):
-            raise Declined(phrase("it belongs to another project"))
+            raise HandedBack(phrase("it belongs to another project"))
         if CALL_VARIABLE in message["variables"]:
-            raise Declined(
+            raise HandedBack(
                 phrase("the command is part of another run, which must be able to end its programs")
             )
         decline_own_paths(" ".join(message["words"]))
 
     # Guests
 
-    def _seat(self, request: Request) -> Guest:
+    def _seat(self, request: ChannelRequest) -> Guest:
         stdin, _, stderr = request.descriptors
         surroundings = Surroundings.of_request(request.message, stdin)
         if self._is_ending:
-            raise Declined(phrase("it is restarting") if self.wants_restart else phrase("it is stopping"))
+            raise HandedBack(phrase("it is restarting") if self.wants_restart else phrase("it is stopping"))
         # A trigger or the page may start a run at any moment, and that run must not get a command's surroundings.
         has_own_runs = self._options.has_own_runs
         if has_own_runs and (difference := surroundings.difference_from(self._home)):
-            raise Declined(
+            raise HandedBack(
                 phrase(
                     "it starts runs of its own, and was started with another {difference}",
                     difference=difference,
@@ -222,10 +225,10 @@ class Host:
             try:
                 self._take_on(surroundings, stdin)
             except OSError:
-                raise Declined from None
+                raise HandedBack from None
             self._surroundings = surroundings
         elif not self._seated or surroundings != self._surroundings:
-            raise Declined(phrase("it is busy with a run that has another terminal, folder or environment"))
+            raise HandedBack(phrase("it is busy with a run that has another terminal, folder or environment"))
         guest, status = Guest(self, request), os.fstat(stderr)
         self._seated[guest] = status.st_dev, status.st_ino
         return guest
@@ -234,7 +237,7 @@ class Host:
         with self._admitting:
             if self._admission.has_other_libraries(plugins):
                 self._restart_when_idle()
-                raise Declined(phrase("it is restarting, since the plugins' libraries have changed"))
+                raise HandedBack(phrase("it is restarting, since the plugins' libraries have changed"))
             alone = len(self._seated) == 1 and not self._runtime.runs
             self._admission.admit(
                 plugins, prepared, guest.variables, alone=alone, has_terminal=guest.has_terminal

@@ -49,12 +49,24 @@ class Strays:
         for descriptor in (1, 2):
             os.dup2(sink, descriptor)
         os.close(sink)
-        catch(lambda line: show(harmless(secrets.text(line)) + "\n"))
-        threading.Thread(target=self._watch, name="fst strays", daemon=True).start()
+        self._let_go = catch(lambda line: show(harmless(secrets.text(line)) + "\n"))
+        self._closing, self._close = os.pipe()
+        self._watcher = threading.Thread(target=self._watch, name="fst strays", daemon=True)
+        self._watcher.start()
 
     def _watch(self) -> None:
-        while select.select([self._source], [], []):
+        while self._closing not in select.select([self._source, self._closing], [], [])[0]:
             self._pass_on(last=False)
+
+    def close(self) -> None:
+        """From here on, what is written goes nowhere."""
+        self.flush()
+        self._let_go()
+        os.write(self._close, b"\0")
+        with suppress(OSError), open(os.devnull, "wb") as nowhere:
+            for descriptor in (1, 2):
+                os.dup2(nowhere.fileno(), descriptor)
+        self._watcher.join(1)
 
     def _pass_on(self, *, last: bool) -> None:
         with self._lock:

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...locks import try_lock
 
 
-class Turn:
+class EntryTurn:
     """A locked file that is named after an entry and the work for it. An overlap makes it longer than nothing."""
 
     def __init__(self, path: Path, descriptor: int) -> None:
@@ -17,7 +17,7 @@ class Turn:
         self._descriptor = descriptor
 
     @classmethod
-    def take(cls, folder: Path, entry: str, work: str) -> Turn | None:
+    def take(cls, folder: Path, entry: str, work: str) -> EntryTurn | None:
         """None while another run is doing the very same work. Raises OSError."""
         if (turn := cls._locked(folder / f"{entry}.{work}")) is None:
             return None
@@ -32,7 +32,7 @@ class Turn:
         return turn
 
     @classmethod
-    def _locked(cls, path: Path) -> Turn | None:
+    def _locked(cls, path: Path) -> EntryTurn | None:
         while (descriptor := try_lock(path)) is not None:
             # Its last holder may have removed it between the opening and the locking.
             with suppress(FileNotFoundError):

@@ -19,7 +19,7 @@ from ...workflow.resume.recorded import holders
 from ..context import Log
 from .entries import CacheEntry, Lookup, Machine, NotStored, WatchedFiles, watched
 from .listing import ListingCancelled
-from .overlaps import Turn
+from .overlaps import EntryTurn
 from .requests import READS_STDIN, CacheRequest, is_interactive
 
 _SECONDS_BETWEEN_TRIES = 0.05
@@ -120,7 +120,7 @@ class CacheServer:
             turn.end()
         return evolve(outcome, cache_miss=why)
 
-    def _begin(self, request: CacheRequest, cancel: Cancel) -> tuple[Lookup, str, Turn | None]:
+    def _begin(self, request: CacheRequest, cancel: Cancel) -> tuple[Lookup, str, EntryTurn | None]:
         lookup = Lookup(self._machine, request, lambda: cancel.requested)
         why = lookup.why_run()
         if not why and lookup.stored and self._holds_secret(lookup.stored.head):
@@ -130,14 +130,20 @@ class CacheServer:
             if request.may_be_undone:
                 self._mark(request.entry, self._record.run_id)
             return lookup, why, None
-        if turn := Turn.take(self._store.running_folder(), request.entry, lookup.work()):
+        if turn := EntryTurn.take(self._store.running_folder(), request.entry, lookup.work()):
             # The work that the entry stands for is about to be replaced, however this call ends.
             with suppress(OSError):
                 self._store.remove(request.entry)
         return lookup, why, turn
 
     async def _store_result(
-        self, request: CacheRequest, id: CallId, lookup: Lookup, turn: Turn, running: _Running, output: Any
+        self,
+        request: CacheRequest,
+        id: CallId,
+        lookup: Lookup,
+        turn: EntryTurn,
+        running: _Running,
+        output: Any,
     ) -> None:
         def store() -> CacheEntry:
             if running.why_not_store or running.failed:

@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ...documents.nodes import Mapping, Scalar
 from ...errors import Problem, phrase, problem
 from ..language.templates import BINDING_KEYS
-
-if TYPE_CHECKING:
-    pass
 
 
 def binding_key(node: Mapping) -> str | None:

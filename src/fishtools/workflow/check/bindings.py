@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import re
-from itertools import groupby
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
 from fishtools_sdk.credentials import is_secret_name
 
-from ...documents.nodes import Mapping, Node, Scalar, Sequence, is_empty
+from ...documents.nodes import Mapping, Node, Scalar, Sequence
 from ...errors import Phrase, Problem, phrase, problem
 from ...schema.preparing import mentions
 from ...schema.reading import Reader, describe_types
 from ...schema.shape import ANY, Shape
 from ...values import Path
-from ..language.bindings import File, Format, Merged, Outer, Respelt
+from ..language.bindings import Format, Merged, Outer, Respelt
 from ..language.refs import Ref, refs_in
 from ..language.table import BINDINGS
-from ..language.templates import BINDING_KEYS, Expression, Template
+from ..language.templates import Expression, Template
 from .binding_keys import binding_key, meant_binding, misspelt
+from .binding_parts import BindingParts
 from .habits import (
     refuse_lost_text,
     refuse_other_syntax,
@@ -34,8 +34,7 @@ if TYPE_CHECKING:
     from ..expressions.scanning import Written
     from .expressions import ReadExpression
 
-_KEYS = {binding.key: binding.schema["properties"] for binding in BINDINGS}
-_PLACEHOLDER = re.compile(r"(\{\{|\}\})|\{([^{}]*)\}|([{}])")
+_BINDINGS = {binding.key: binding for binding in BINDINGS}
 _TEXT = Shape.of_type("string")
 _MAPPING = Shape.of_type("object")
 
@@ -209,27 +208,16 @@ class _TemplateReader(Reader):
         return super()._fields(node, shape, path)
 
     def _binding(self, key: str, node: Mapping, shape: Shape, path: Path) -> Template:
-        if key not in BINDING_KEYS:
+        if not (kind := _BINDINGS.get(key)):
             self._source.report(node.key_lines[key], misspelt(key))
             return Ref(())
-        entries = self._source.keys(node, phrase("a {key} binding", key=key), _KEYS[key])
-        binding: Expression
-        if key == "$ref":
-            binding = self._ref(
-                self._source.text(entries[key], key), entries[key].line, has_default="default" in entries
-            )
-        elif key == "$format":
-            binding = self._format(entries[key], path)
-        else:
-            binding = self._file(entries[key])
-        given = self._bindings.shape_of(binding)
-        if isinstance(binding, Ref) and "default" in entries:
-            # Where the receiver takes anything, the default is typed like the value that it stands for.
-            like = (
-                shape if shape.types or given.types != _TEXT.types or is_empty(entries["default"]) else _TEXT
-            )
-            binding = evolve(binding, default=(self.value(entries["default"], like, path),))
-        self._place(binding, node, shape, path, given)
+        entries = self._source.keys(node, phrase("a {key} binding", key=key), kind.schema["properties"])
+        refuse_literal = partial(self._refuse_literal_secret, path=path) if self._secret else None
+        reading = BindingParts(self._bindings, shape, partial(self.value, path=path), refuse_literal)
+        binding = kind.read(entries, reading)
+        # A default has been checked where it stands.
+        given = evolve(binding, default=()) if isinstance(binding, Ref) else binding
+        self._place(binding, node, shape, path, self._bindings.shape_of(given))
         return binding
 
     def _place(
@@ -277,59 +265,6 @@ class _TemplateReader(Reader):
             found=found,
             hint=hint,
         )
-
-    def _ref(self, text: str, line: int, *, has_default: bool = False) -> Ref:
-        path = tuple(text.strip().split("."))
-        if "" in path or "[" in text:
-            hint = phrase("Write it like steps.ID.output.items.0.name.")
-            self._source.report(
-                line, problem("reference.not-path", '"{text}" is not a path', text=text, hint=hint)
-            )
-        elif isinstance(shape := self._bindings.visible.shape_of(path, line), Problem):
-            self._source.report(line, shape)
-            # Without a shape, the one fault is told once.
-            self._bindings.shapes.pop(path, None)
-        else:
-            self._bindings.shapes[path] = shape
-            self._bindings.note_read(path, line, has_default=has_default)
-        return Ref(path)
-
-    def _format(self, node: Node, path: Path) -> Format:
-        if not isinstance(node, Scalar):
-            hint = phrase('Put it in quotes: { $format: "{inputs.name}" }.')
-            self._source.report(node.line, problem("format.not-text", "$format takes text", hint=hint))
-            return Format(())
-        parts: list[str | Ref] = []
-        end = 0
-        for match in _PLACEHOLDER.finditer(node.text):
-            parts.append(node.text[end : match.start()])
-            end = match.end()
-            if match[3]:
-                fault = problem(
-                    "format.lone-brace",
-                    '$format has a lone "{brace}"',
-                    brace=match[3],
-                    hint="Double a brace to keep it.",
-                )
-                self._source.report(node.line, fault)
-                break
-            parts.append(match[1][0] if match[1] else self._ref(match[2], node.line))
-        parts.append(node.text[end:])
-        if self._secret and not any(refs_in(parts)):
-            self._refuse_literal_secret(node, path)
-        runs = ([*run] for _, run in groupby(parts, type))
-        joined = [
-            piece for run in runs for piece in (run if isinstance(run[0], Ref) else ["".join(map(str, run))])
-        ]
-        return Format(tuple(part for part in joined if part != ""))
-
-    def _file(self, node: Node) -> File:
-        found = self._source.existing(node, phrase("file"))
-        if found is None or not isinstance(node, Scalar):
-            return File("", "")
-        joined, real = found
-        self._bindings.files[str(joined)] = file = File(str(real), node.text)
-        return file
 
 
 def _between(parts: list[str | Written]) -> tuple[list[str], list[Written]]:

@@ -68,7 +68,7 @@ class StepReading(HoldReading):
         self._child_outputs: dict[str, Shape] = {}
         self._is_repeated = False
         self._kind = kind
-        # Those that have been read so far.
+        # The options that have been read so far.
         self.options: list[Option] = []
 
     def _one_call(self) -> Finished:

@@ -140,9 +140,7 @@ class Engine:
     ) -> Outcome:
         """The steps, unless there is an `outcome` already, then the undos and `finally`."""
         prefix = path and path + "/"
-        outcome = outcome or await self._guarded(
-            self.sequence(workflow, workflow.steps, names, prefix, cancel)
-        )
+        outcome = outcome or await self.sequence(workflow, workflow.steps, names, prefix, cancel)
         if outcome is None:
             try:
                 outcome = Outcome("succeeded", as_output(resolve(workflow.outputs, names), self._large))
@@ -151,28 +149,16 @@ class Engine:
                     Failure(phrase("The outputs of {id}: {error}", id=workflow.id, error=error)), path or None
                 )
         if names[UNDOS]:
-            outcome = await self._guarded(after_undoing(self.with_fatal(outcome), names), outcome) or outcome
+            outcome = await after_undoing(self.with_fatal(outcome), names)
         if workflow.final_steps:
             for step in workflow.steps:
                 names["steps"].setdefault(step.id, {"status": "skipped", "error": None})
             so_far = self.with_fatal(outcome)
             names["run"] = run | {"status": so_far.status, "error": so_far.readable_error()}
-            ending = await self._guarded(
-                self.sequence(workflow, workflow.final_steps, names, prefix, self.force)
-            )
+            ending = await self.sequence(workflow, workflow.final_steps, names, prefix, self.force)
             if ending is not None:
                 outcome = ending if outcome.status == "succeeded" else outcome.after_cleanup(*ending.errors)
         return outcome
-
-    async def _guarded(
-        self, work: Awaitable[Outcome | None], so_far: Outcome | None = None
-    ) -> Outcome | None:
-        """A fault of fst's own, as when no file can be opened, fails the run, and leaves its clean-up to go on."""
-        try:
-            return await work
-        except Exception as error:
-            self.abort(error)
-            return so_far.after_cleanup(RunError.of(error)) if so_far else failed(error)
 
     def _work_out_vars(self, workflow: Workflow, names: Names, path: str) -> Outcome | None:
         self.note_secrets(workflow, "$env", names.get("env"))
@@ -207,16 +193,19 @@ class Engine:
             return CANCELLED
         path = prefix + step.id
         call = Call(self, workflow, step, step.body.identify(path, step.id), names, cancel)
-        if self._reused and (outcome := self._reused.pop(path, None)):
-            for option in reversed(step.options):
-                option.after_reuse(call, outcome)
-        elif step.options:
-            proceed: Proceed = self._call
-            for option in step.options[::-1]:
-                proceed = partial(option.around_step, proceed=proceed)
-            outcome = await proceed(call)
-        else:
-            outcome = await self.recorded(call, step.body.begin, step.body.run)
+        try:
+            if self._reused and (outcome := self._reused.pop(path, None)):
+                for option in reversed(step.options):
+                    option.after_reuse(call, outcome)
+            elif step.options:
+                proceed: Proceed = self._call
+                for option in step.options[::-1]:
+                    proceed = partial(option.around_step, proceed=proceed)
+                outcome = await proceed(call)
+            else:
+                outcome = await self.recorded(call, step.body.begin, step.body.run)
+        except Exception as error:
+            outcome = self._faulted(call, error)
         names["steps"][step.id] = outcome.readable()
         return None if outcome.allowed or outcome.status in ("succeeded", "skipped") else outcome.passed_on()
 
@@ -245,7 +234,14 @@ class Engine:
             outcome = await work(call, given)
         except Failure as error:
             outcome = call.failed(error)
+        except Exception as error:
+            outcome = self._faulted(call, error)
         return self._close(call, outcome, started, kind != "")
+
+    def _faulted(self, call: Call, error: Exception) -> Outcome:
+        """A fault of fst's own, as when no file can be opened, fails the run, and leaves its clean-up to go on."""
+        self.abort(error)
+        return call.failed(error)
 
     async def _pause(self) -> None:
         """Steps that never wait would otherwise keep signals, timeouts and other runs waiting."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from attrs import frozen
 
@@ -11,15 +11,25 @@ from fishtools_sdk.words import phrase
 
 from ...values import as_text
 from .schemas import closed, text_schema
-from .templates import OUTER, Expression, Names, Template, as_source, resolve, template_text
+from .templates import OUTER, Binding, Expression, Names, Template, as_source, resolve, template_text
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from ...documents.nodes import Node
+    from .templates import BindingReading
 
 
 @frozen(slots=False, repr=False)
-class Format(Expression):
+class Format(Binding):
     key, label = "$format", phrase("A text with values in it")
     schema = closed({"$format": text_schema(phrase("Text with {PATH} in it."))}, "$format")
 
     parts: tuple[str | Expression, ...]
+
+    @classmethod
+    def read(cls, entries: Mapping[str, Node], reading: BindingReading) -> Self:
+        return cls(reading.text_with_paths(entries[cls.key]))
 
     def evaluate(self, names: Names) -> str:
         return "".join(
@@ -41,12 +51,16 @@ class Format(Expression):
 
 
 @frozen(slots=False, repr=False)
-class File(Expression):
+class File(Binding):
     key, label = "$file", phrase("A file")
     schema = closed({"$file": text_schema(phrase("A file or folder beside the workflow."))}, "$file")
 
     path: str
     as_written: str
+
+    @classmethod
+    def read(cls, entries: Mapping[str, Node], reading: BindingReading) -> Self:
+        return cls(*reading.file(entries[cls.key]))
 
     def evaluate(self, names: Names) -> str:
         return self.path

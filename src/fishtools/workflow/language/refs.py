@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import reduce
 from operator import getitem
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from attrs import frozen
 
@@ -15,7 +15,13 @@ from fishtools_sdk.words import phrase, term
 from ...errors import Failure
 from ...values import in_words, kind_of
 from .schemas import closed, text_schema
-from .templates import Expression, Names, Template, as_source, found_in, resolve, template_text
+from .templates import Binding, Names, Template, as_source, found_in, resolve, template_text
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from ...documents.nodes import Node
+    from .templates import BindingReading
 
 
 class Missing(Failure):
@@ -27,7 +33,7 @@ class LeftOut(Failure):
 
 
 @frozen(slots=False, repr=False)
-class Ref(Expression):
+class Ref(Binding):
     key, label = "$ref", phrase("A value")
     schema = closed(
         {
@@ -42,6 +48,11 @@ class Ref(Expression):
     path: tuple[str, ...]
     # Empty, or the one template to use when the value is missing.
     default: tuple[Template, ...] = ()
+
+    @classmethod
+    def read(cls, entries: Mapping[str, Node], reading: BindingReading) -> Self:
+        ref = cls(reading.path(entries[cls.key], cls.key, has_default="default" in entries))
+        return cls(ref.path, (reading.value(entries["default"], like=ref),)) if "default" in entries else ref
 
     @property
     def dotted(self) -> str:

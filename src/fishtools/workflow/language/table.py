@@ -30,7 +30,7 @@ from .options.when import When
 from .plan import Key, Kind, Option
 from .refs import Ref
 from .schemas import step_lists
-from .templates import Expression
+from .templates import Binding, Expression
 
 KINDS: tuple[type[Kind], ...] = (CallAction, CallWorkflow, Group, Branch, Parallel, Stop)
 # Each wraps those after it, and is read before them: what follows `foreach` can read the item.
@@ -48,7 +48,7 @@ OPTIONS: tuple[type[Option], ...] = (
     RunOn,
     SecretOutput,
 )
-BINDINGS: tuple[type[Expression], ...] = (Ref, Format, File)
+BINDINGS: tuple[type[Binding], ...] = (Ref, Format, File)
 CONDITIONS: tuple[type[Expression], ...] = (Compare, AllOf, AnyOf, Not)
 
 # In the order in which a file has them.

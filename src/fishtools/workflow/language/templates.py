@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 from ...values import JsonSchema
+
+if TYPE_CHECKING:
+    from ...documents.nodes import Node
 
 Template = Any
 # What a step can read: inputs, vars, env, steps, run, project, and under foreach, item and index.
@@ -14,10 +17,11 @@ Names = dict[str, Any]
 # Entries of the names that no path can reach: those outside the nearest loop, the run's `Secrets`,
 # and what is to be undone if the nearest item or the workflow fails.
 OUTER, SECRETS, UNDOS = "$outer", "$secrets", "$undos"
-# That for the `Call` which has called this workflow, if any.
+# The entry for the `Call` that has called this workflow, if any.
 CALLER = "$caller"
 Found = TypeVar("Found", bound="Expression")
 
+# The keys of the table's `BINDINGS`, for runs, which do not load the table. A test keeps the two alike.
 BINDING_KEYS = ("$ref", "$format", "$file")
 
 
@@ -48,6 +52,31 @@ class Expression:
     def feeders(self) -> tuple[Template, ...]:
         """The parts whose values can shape its own, as closely as they can be named."""
         return self.children()
+
+
+class Binding(Expression):
+    """An expression that is written as a mapping with its `key`."""
+
+    @classmethod
+    def read(cls, entries: Mapping[str, Node], reading: BindingReading) -> Self:
+        """`entries` has only keys that its schema allows."""
+        raise NotImplementedError
+
+
+if TYPE_CHECKING:
+
+    class BindingReading(Protocol):
+        """What the check offers a binding that reads itself. Faults are reported, never raised."""
+
+        def value(self, node: Node, like: Expression | None = None) -> Template:
+            """A value for the binding's receiver. If that takes anything, it is typed `like` another."""
+
+        def path(self, node: Node, key: str, *, has_default: bool) -> tuple[str, ...]: ...
+
+        def text_with_paths(self, node: Node) -> tuple[str | Expression, ...]: ...
+
+        def file(self, node: Node) -> tuple[str, str]:
+            """The real path of a file beside the workflow, and its name as written."""
 
 
 def resolve(template: Template, names: Names) -> Any:

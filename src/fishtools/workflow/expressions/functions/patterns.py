@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 from math import prod
 from typing import Any
 
+from fishtools_sdk.decoding import without_warnings
 from fishtools_sdk.words import phrase
 
 from ..budget import ITEM, Budget, Fault, OutOfTime
@@ -25,7 +25,7 @@ def flaw_in(pattern: str) -> str | None:
             "the pattern is longer than the limit of {max_length} characters", max_length=MAX_LENGTH
         )
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             flags = re.compile(pattern).flags
     except re.error as error:
         return phrase("the pattern is no regular expression, from character {pos}", pos=(error.pos or 0) + 1)

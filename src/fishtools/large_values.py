@@ -34,7 +34,7 @@ class LargeValues:
         return copy
 
     def own_fields(self, mapping: Any, not_finite: Callable[[float], Any]) -> tuple[Any, int]:
-        """The same for each field of a mapping, and the size of the whole as JSON."""
+        """A mapping with `own` applied to each field, and the size of the whole as JSON."""
         for item in mapping.values() if type(mapping) is dict else ():
             # Text cannot change, so it needs no copy.
             if type(item) is str and len(item) >= _SMALLEST and id(item) not in self.known:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from fishtools_sdk.words import Phrase, build_phrase, phrase
 
 _ADD_PLUGIN = phrase("Add it on the Plugins screen.")
+_OTHER_FOLDER = phrase("Choose another folder.")
 
 # By code, what takes the place of a text. Each is given the values of the text that it replaces.
 TEXTS = {
@@ -29,6 +30,9 @@ HINTS = {
     "input.missing": Phrase(),
     "input.secret-again": Phrase(),
     "maintenance.in-progress": phrase("Leave maintenance mode on the Plugins screen."),
+    "pack.out-in-bundle": _OTHER_FOLDER,
+    "pack.out-not-a-folder": _OTHER_FOLDER,
+    "pack.out-not-writable": _OTHER_FOLDER,
     "plugin.not-installed": _ADD_PLUGIN,
     "record.cannot-open": Phrase(),
     "resume.config-missing": phrase("Resume it in a workbench that was opened with that file."),

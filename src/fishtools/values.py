@@ -179,7 +179,7 @@ def plain(value: Any, not_finite: Callable[[float], Any] = _refuse_number) -> An
 
 
 def plain_and_json(value: Any, not_finite: Callable[[float], Any] = _refuse_number) -> tuple[Any, bytes]:
-    """The same copy, and its JSON."""
+    """The copy that `plain` makes, and its JSON."""
     # C makes the copy. Of what it takes, NaN and the infinities come out wrong: as null.
     if (dumped := plain_json(value)) is not None:
         copy = orjson.loads(dumped)

@@ -239,7 +239,7 @@ class Watching(Protocol):
         """The `status`, `input`, `output`, `error` and `prints` of a call path, or of the run."""
 
     def presentation(self, run_id: str, step: str = "") -> Answer:
-        """The same, as views of bounded size."""
+        """The `values`, as views of bounded size."""
 
     def file(self, run_id: str, path: str) -> Path:
         """A file that may be handed to whoever reads the run."""
@@ -266,7 +266,7 @@ class Watching(Protocol):
         statuses: Sequence[str] = (),
         since: str | None = None,
     ) -> Answer:
-        """The same, as `sections` of bounded size, each with a `title`, `rows` of text and a `note`."""
+        """The `diff`, as `sections` of bounded size, each with a `title`, `rows` of text and a `note`."""
 
 
 class Configured(Protocol):

@@ -27,7 +27,7 @@ def _circle(own: Ticket) -> list[Ticket]:
         for other in others:
             waited_for_by.setdefault(other, []).append(path)
     circle = _reached(own.path, waits_for) & _reached(own.path, waited_for_by)
-    # One that holds nothing frees nothing by leaving.
+    # A waiter that holds nothing frees nothing by leaving.
     members = [one for tickets in queues.values() for one in tickets if one.path in circle and one.within]
     members.sort(key=lambda ticket: (ticket.since, ticket.path))
     return members[:-1] if members and members[-1].path == own.path else []

@@ -77,7 +77,7 @@ def read_ticket(path: str) -> Ticket | None:
 
 
 def live_tickets(paths: Iterable[str]) -> list[Ticket]:
-    """Those that this user can read."""
+    """The live tickets that this user can read."""
     found = []
     for path in paths:
         with suppress(PermissionError):

@@ -10,9 +10,9 @@ __all__ = ["can_be_secret", "is_secret_name", "without_credentials"]
 _WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
 # Two words for a password, three for a secret key, and one for a token.
 _CHINESE_ENDINGS = ("密码", "口令", "密钥", "秘钥", "私钥", "令牌")
-# These end a secret's name even when it is written as one word, as PGPASSWORD is.
+# These words end a secret's name even when it is written as one word, as PGPASSWORD is.
 _ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "apikey", "sshpass", "authorization")
-# These say secret only after certain words.
+# These words say secret only after certain words.
 _QUALIFIED = {
     # english
     "key": "api secret private access account signing encryption license master subscription auth app",

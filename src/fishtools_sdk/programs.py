@@ -31,7 +31,7 @@ __all__ = [
 Parse = Literal["text", "lines", "number", "json"] | None
 """The type of the input `parse`: how standard output becomes the output `value`."""
 
-# These are `Any` with a schema, since a union with numbers would make every run load the converter.
+# Scalars are typed as `Any` with a schema, since a union with numbers would make every run load the converter.
 _SCALAR = ["string", "number", "boolean"]
 Argument = Annotated[
     Any, AsText, Schema(type=[*_SCALAR, "array"], items={"type": _SCALAR, **AsText.keywords})
@@ -50,7 +50,7 @@ _WITH_VALUES = Schema(
 ShScript = Annotated[str | dict[str, Any], LiteralOnly, _WITH_VALUES, Schema({"x-script": "sh"})]
 """A script for sh: its text, or its parts and values. See `fishtools_sdk.scripts`."""
 LocalScript = Annotated[ShScript, Schema({"x-script": "local"})]
-"""The same for the machine's own shell, which on Windows is PowerShell."""
+"""A script for the machine's own shell, which on Windows is PowerShell."""
 
 _VALUE_SCHEMAS = {
     "text": {"type": "string"},

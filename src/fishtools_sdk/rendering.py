@@ -42,7 +42,7 @@ def _not_json(value: object) -> None:
     raise ValueError(phrase("{value!r} is not JSON", value=value))
 
 
-# The ones that templates written for Ansible use most.
+# The filters that templates written for Ansible use most.
 _FILTERS: dict[str, Callable[..., Any]] = {
     "basename": lambda path: posixpath.basename(str(path)),
     "bool": _bool,

@@ -124,7 +124,7 @@ class Turn:
             ahead = self._ahead
             while True:
                 free, watched = self._look(ahead)
-                # Those far back look less often, or a long queue would keep the machine busy.
+                # Waiters far back look less often, or a long queue would keep the machine busy.
                 reason, pause = "", 0.25 * (1 + len(ahead))
                 if len(free) >= count and usable:
                     free, reason, pause = list(await usable(free)), unusable or self._what, _UNUSABLE_SECONDS

@@ -137,6 +137,8 @@ async def test_pack_shows_what_goes_in_and_switches_an_environments_source(folde
         user.project.packer.preview = lambda request, sizes: preview(request, sizes=False)
         await user.enter("/pack")
         await user.sees("Tick the workflows")
+        await user.press("p")
+        await user.until(lambda: user.screen.count("Tick the workflows") == 2)
         await user.press("space")
         await user.sees("[x] one", "ml 1.0.0", "workflows/one.yaml", "python host", "python3")
         await user.press("end", "enter", "down", "enter")

@@ -148,7 +148,7 @@ class Seats:
         given_up, self._given_up = self._given_up, 0
         if self._waiting:
             wanted = min(len(self._waiting), max(_LEAST_ASKED, len(self.held)))
-            # Those asked for earlier may be queued on busy workers. A new one goes where a seat was just freed.
+            # Seats asked for earlier may be queued on busy workers. A new one goes where a seat was just freed.
             self._ask(max(wanted - len(self.asked), min(given_up, wanted)))
             for seat in list(self.asked.values())[: -2 * wanted]:
                 self.release(seat)

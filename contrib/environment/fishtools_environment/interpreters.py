@@ -112,7 +112,7 @@ def _distinct(trials: list[_Trial]) -> list[_Trial]:
 
 
 def _only(trials: list[_Trial], prober: Prober) -> _Trial:
-    # One that did not answer in time may well be the one that is meant.
+    # An interpreter that did not answer in time may well be the one that is meant.
     rivals = [trial for trial in trials if not trial.failure or isinstance(trial.failure, TimedOut)]
     if len(rivals) > 1:
         paths = listed(

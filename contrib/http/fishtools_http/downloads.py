@@ -52,7 +52,7 @@ class _Version:
 
 async def _require_file(response: httpx.Response, path: Path, range_is_wanted: bool) -> None:
     await require_success(response)
-    # These are no failures, but neither are they the file. A 202 says that it is still being made.
+    # These statuses are no failures, but neither are they the file. A 202 says that it is still being made.
     if response.status_code in (202, 204, 205) or (response.status_code == 206 and not range_is_wanted):
         raise ActionError(
             phrase(

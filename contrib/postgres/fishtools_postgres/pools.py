@@ -100,7 +100,7 @@ class Pool:
             await session.perform(session.reset)
         except ActionError:
             session.close()
-            # The others are no younger, and trying each could take a timeout.
+            # The other idle sessions are no younger, and trying each could take a timeout.
             self._close_idle()
             return None
         except BaseException:

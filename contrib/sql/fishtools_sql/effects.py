@@ -60,7 +60,7 @@ def watch_effects(
     finally:
         connection.set_authorizer(None)
     if statement.verb in ("ALTER", "DROP") and len(written) > 1:
-        # These also visit the temporary schema, for views and triggers that name the table.
+        # These statements also visit the temporary schema, for views and triggers that name the table.
         written.discard("temp")
     files = {name for _, name, file in connection.execute("PRAGMA database_list") if file} - {"temp"}
     effects.update("lasting" if database in files else "volatile" for database in written)

@@ -47,7 +47,7 @@ class Account:
         return await self.server.connection.create_session(lambda: session, PLAIN_LOADER, encoding=None)
 
     async def start_process(self) -> asyncssh.SSHClientProcess[bytes]:
-        """The same as streams."""
+        """The session of `start_shell`, as streams."""
         process: asyncssh.SSHClientProcess[bytes] = asyncssh.SSHClientProcess()
         await self.start_loader(process)
         return process

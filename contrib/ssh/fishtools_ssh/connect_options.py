@@ -82,7 +82,7 @@ def _keepalive_seconds(ssh: SshConfig) -> int:
 
 @functools.lru_cache(maxsize=32)
 def _shared_options(config: str) -> dict[str, Any]:
-    """The same for most hosts, and slow to work out: asyncssh takes each algorithm's name for a pattern."""
+    """Most hosts share these options, which are slow to make: asyncssh takes each algorithm's name for a pattern."""
     local_user()
     with tempfile.TemporaryDirectory(prefix="fst-ssh-") as folder:
         # english

@@ -99,7 +99,7 @@ class Conversation:
         raise Unanswered(phrase("it needs {what}, which was not given", what=what))
 
     async def password(self, refused: list[str]) -> str:
-        """One that is kept, or else a new one."""
+        """A password that is kept, or else a new one."""
         return await self._consult("password", self._password(refused))
 
     async def _password(self, refused: list[str]) -> str:

@@ -29,6 +29,6 @@ def as_one_line(script: str) -> bytes:
 
 
 def as_last_line(script: str) -> bytes:
-    """The same where no input follows. A shell reads a byte at a time, which takes longer than most commands."""
+    """A script for the loader, if no input follows. A shell reads a byte at a time, which is slow."""
     # With the braces, a line that was cut short does not run.
     return b'eval "$(head -n 1)"\n{ ' + as_one_line(script).removesuffix(b"\n") + b"; }\n"

@@ -249,6 +249,18 @@ def test_what_is_wrong_or_not_supported_is_refused_by_name(tmp_path, files, caus
     assert "hunter2" not in str(caught.value)
 
 
+def test_an_ini_value_that_json_cannot_hold_stays_text(tmp_path):
+    [host] = fleet_of(tmp_path, {"hosts": "a id=12e4567 raw=\"b'x'\" some={1,2} count=1e3"}).hosts(
+        "all", None
+    )
+    assert [host["vars"][name] for name in ("id", "raw", "some", "count")] == [
+        "12e4567",
+        "b'x'",
+        "{1,2}",
+        1000,
+    ]
+
+
 def test_an_inventory_script_is_refused_and_not_run(tmp_path):
     write(tmp_path, {"hosts": f"#!/bin/sh\ntouch {tmp_path}/ran\n"})
     (tmp_path / "hosts").chmod(0o755)

@@ -154,7 +154,7 @@ def _rows(text: str, label: str, delimiter: str, first_line: int, quoting: bool 
 
 
 def _delimiter_of(text: str, label: str, first_line: int, quoting: bool | None) -> str:
-    """The one that cuts the most rows into as many cells as the header."""
+    """The delimiter that cuts the most rows into as many cells as the header."""
     fits = {}
     for delimiter in _DELIMITERS:
         sample: list[Row] = []

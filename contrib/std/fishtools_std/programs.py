@@ -243,7 +243,7 @@ async def python(
 
 
 def _python_variables(encoding: str) -> Mapping[str, str | None]:
-    # These two say where fst's own Python lives, and would send another one to its library.
+    # These two variables say where fst's own Python lives, and would send another one to its library.
     own = ["__PYVENV_LAUNCHER__"] if sys.flags.ignore_environment else ["__PYVENV_LAUNCHER__", "PYTHONHOME"]
     live = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": f"{encoding}:surrogateescape"}
     return {**dict.fromkeys(own), **live}

@@ -158,7 +158,7 @@ class Firing:
     # From a tick to its start
 
     def offer(self, tick: Tick, *, is_late: bool = False) -> asyncio.Future[Verdict]:
-        """One that `is_late` came while no host led, so it waits its turn whatever `overlap` says."""
+        """A tick that `is_late` came while no host led, so it waits its turn whatever `overlap` says."""
         verdict: asyncio.Future[Verdict] = asyncio.get_running_loop().create_future()
         if settled := self._place(tick, is_late, verdict):
             verdict.set_result(settled)

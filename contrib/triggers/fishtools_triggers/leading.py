@@ -85,7 +85,7 @@ class Leader:
         }
 
     def problems(self) -> list[str]:
-        """Those that may come and go while it leads."""
+        """The problems that may come and go while it leads."""
         unfit = (str(problem) for firing in self._firings.values() for problem in firing.trigger.problems)
         faults = (fault.text for fault in self._sources.faults.values())
         return [*unfit, *faults, *filter(None, [self._ledger.fault])]

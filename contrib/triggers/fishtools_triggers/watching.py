@@ -35,7 +35,7 @@ class Batch:
     kind: Literal["missed", "changed"]
     changes: dict[str, float]
     cursor: float
-    # Those that are gone. Their time is only when that was noticed.
+    # The files that are gone. Their time is only when that was noticed.
     deleted: frozenset[str] = frozenset()
 
 

@@ -25,7 +25,7 @@ def in_requested_language(site: ASGIApp) -> ASGIApp:
 
 
 def with_translations(page: str) -> str:
-    """They are in the page itself, so that they are there before any module runs."""
+    """The translations are in the page itself, so that they are there before any module runs."""
     spoken = language()
     # With no "<", no text can end the element that holds them.
     words = json.dumps({spoken: messages("fishtools_web", spoken)}, ensure_ascii=False).replace(

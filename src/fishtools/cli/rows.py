@@ -22,7 +22,7 @@ COLOURS = {
 
 @lru_cache(256)
 def _columns(status: str, what: str, language: str) -> tuple[str, str]:
-    """Those on either side of the name. Every step has a row, and most are alike."""
+    """The columns on either side of the name. Every step has a row, and most are alike."""
     return padded(say(status_word(status)), 9), padded(what, 22)
 
 

@@ -33,7 +33,7 @@ def _scalars(span: Span) -> Iterator[Span]:
 
 
 def comments_in(layout: Layout, span: Span) -> list[str]:
-    """Those above an entry, beside it and anywhere inside it."""
+    """The comments above an entry, beside it and anywhere inside it."""
     gaps, offset = [], span.entry if span.in_flow else span.lead
     for scalar in _scalars(span):
         # The line that opens a block scalar can have a comment too.

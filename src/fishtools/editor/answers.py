@@ -94,7 +94,7 @@ class FormField(TypedDict):
 class FormContent(TypedDict):
     fields: list[FormField]
     problems: list[str]
-    # That of the draft when this form was made, for the operations that are chosen in it.
+    # The draft's revision when this form was made, for the operations that are chosen in it.
     revision: NotRequired[int]
     # Only the forms of a workflow have these.
     step: NotRequired[str]

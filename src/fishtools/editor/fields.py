@@ -55,7 +55,7 @@ class Field:
     hidden: bool = False
     within_secret: bool = False
     within_literal: bool = False
-    # That of the workflow. In version 1, `${{` is plain text.
+    # The workflow's version. In version 1, `${{` is plain text.
     version: int = 1
     # The order of the subject's keys.
     key_order: tuple[str, ...] = ()

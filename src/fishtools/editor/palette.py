@@ -61,7 +61,7 @@ def option_entries() -> Iterator[PaletteEntry]:
 
 
 def matching(entries: Iterable[PaletteEntry], text: str) -> list[PaletteEntry]:
-    """Those that have the text as their name, then as their words, then as a part of their name or title."""
+    """The entries that have the text as their name, then as their words, then as a part of their name or title."""
     wanted = text.strip().casefold()
     typed = re.findall(r"[\w-]+", wanted)
 

@@ -49,7 +49,7 @@ class Operation:
 
     @property
     def revision(self) -> int | None:
-        """That of the view in which the operation was chosen."""
+        """The revision of the view in which the operation was chosen."""
         revision = self._data.get("revision")
         if revision is not None and type(revision) is not int:
             raise refusal("operation.revision", '"revision" must be a whole number')

@@ -342,7 +342,7 @@ class WorkflowDraft(Draft):
         """What a field can read. Every step of the outline has an id."""
         root, place = outline.root, outline.id_of(outline.step(step)) if step else ""
         if step and path[0] in ("when", "foreach") and path[1:2] not in (("where",), ("label",)):
-            # These are worked out before the step's own items.
+            # A step's condition and list are worked out before its own items.
             root = remove(root, (*outline.step(step).path, "foreach"))
         elif step and path[0] == "until":
             root, place = put(root, (*outline.step(step).path, "until"), new_node(True)), f"{place}/until"

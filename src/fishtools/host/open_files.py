@@ -16,7 +16,7 @@ def flush_open_files() -> None:
     objects = gc.get_objects()
     kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, io.TextIOBase | io.BufferedIOBase)}
     for file in [found for found in objects if type(found) in kinds]:
-        # One that is closed, or of a library's own class, may raise anything.
+        # A file that is closed, or of a library's own class, may raise anything.
         with suppress(Exception):
             if file.writable() and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 file.flush()

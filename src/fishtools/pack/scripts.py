@@ -33,7 +33,7 @@ def add_with_imports(collector: Collector, path: Path) -> None:
 
 
 def with_all_it_may_read(path: Path) -> Iterator[Path]:
-    """The same, to tell whether anything has changed. A template that calculates a name may read all of its folder."""
+    """The files to watch for a change. A template that calculates a name may read all of its folder."""
     yield from with_imports(path)
     if _included_by(path)[1]:
         yield path.parent

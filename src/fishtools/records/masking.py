@@ -81,7 +81,7 @@ class Masker:
         # Whether there is anything to look for.
         self.active = False
         self.on_active: Callable[[], object] = lambda: None
-        # Each of these is searched once, and again only when another secret is known.
+        # Each large value is searched once, and again only when another secret is known.
         self.large = LargeValues()
 
     def add(self, value: Any) -> None:

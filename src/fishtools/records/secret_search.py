@@ -51,7 +51,7 @@ def _in_base64(secret: str) -> set[str]:
 
 
 def _pieces(spelling: str) -> list[str]:
-    """They overlap, so that together they become one mask."""
+    """The pieces overlap, so that together they become one mask."""
     starts = range(0, len(spelling) - _LONGEST_NEEDLE, _LONGEST_NEEDLE - 1)
     return [*(spelling[start : start + _LONGEST_NEEDLE] for start in starts), spelling[-_LONGEST_NEEDLE:]]
 

@@ -40,7 +40,7 @@ class DryRun(TypedDict):
 
 def dry_run(plugins: PluginSet, prepared: Prepared) -> DryRun:
     plan, catalog, masker = prepared.planned.plan, plugins.catalog, prepared.masker
-    # These include the plugins and services that only workers use.
+    # The needs include the plugins and services that only workers use.
     needed, services = catalog.needs(plan.actions, [*plan.executors, *plan.held])
     for path in plan.workflow.secrets.get("", ()):
         masker.add(list(values_at(prepared.inputs, path)))

@@ -51,7 +51,7 @@ def project_folder(run_dir: Path, plugin: str) -> Path:
 
 
 def worker_folder(run_dir: Path, plugin: str) -> Path:
-    """The same on a machine that does not have the project, which is known there by its path at home."""
+    """A plugin's folder for turns on a machine without the project, which is known there by its path at home."""
     from fishtools_sdk.turns import machine_folder
 
     return machine_folder(digest(f"{run_dir.parent.parent} {plugin}")[:16])

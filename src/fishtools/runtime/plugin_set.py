@@ -55,7 +55,7 @@ class LoadedPlugins(ABC):
 
     @abstractmethod
     def manifest(self, plugin: str) -> Manifest:
-        """That of an available plugin, loaded or not."""
+        """The manifest of an available plugin, loaded or not."""
 
     @abstractmethod
     def config(self, plugin: str) -> JsonObject:

@@ -87,7 +87,7 @@ class ItemGrid(Rows):
 
     @property
     def call_path(self) -> str:
-        """That of the cell under the cursor, or of the nearest call around it if it has not started."""
+        """The call path of the cell under the cursor, or of the nearest call around it if it has not started."""
         if self._column >= 0:
             return self._nearest(_cell_path(self._grid["columns"][self._column], self.current))
         paths = [f"{loop}[{self.current}]" for loop in self._grid["loops"]]

@@ -124,6 +124,8 @@ class PackPage(Page):
         self._request = self._export.request
         if workflows:
             self._request |= {"workflows": workflows, "environments": {}}
+            if not self._export.is_packing:
+                self._export.say("")
         self._named = workflows
         self._ids: list[str] = []
         self._environments: list[PackedEnvironment] = []
@@ -143,7 +145,7 @@ class PackPage(Page):
         self._export.page = self
         self.say(*self._export.message)
         self._ids = [entry["id"] for entry in await in_thread(self.project.workflows)]
-        # One that was ticked earlier may be gone.
+        # A workflow that was ticked earlier may be gone.
         self._request["workflows"] = self._named or [
             id for id in self._request["workflows"] if id in self._ids
         ]
@@ -227,6 +229,8 @@ class PackPage(Page):
 
         if export.is_packing:
             return
+        if not self._request["workflows"]:
+            return self.say(phrase("Tick the workflows to pack."), "yellow")
         export.is_packing = True
         bench.typeahead.release()
         try:

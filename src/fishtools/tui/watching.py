@@ -144,7 +144,7 @@ class Watched:
         # By holder: the steps that a resumed run copied before their holder had started.
         self._early: dict[str, list[str]] = {}
         self._notices: list[Line] = []
-        # That of the last loop that had one.
+        # The recap of the last loop that had one.
         self.recap: list[Line] = []
         self._unfinished: dict[tuple[str, str], WholeLines] = {}
         self._drawn: tuple[object, list[Line]] = (None, [])

@@ -29,7 +29,7 @@ def action_uses(plan: Plan) -> Iterator[tuple[str, str, bool]]:
 
 
 def placed_action_uses(plan: Plan) -> Iterator[tuple[str, str, bool, Step | None]]:
-    """The same, with the step whose `runOn` it is under. A sub-workflow is entered once per kind of use."""
+    """Each use, with the step whose `runOn` it is under. A sub-workflow is entered once per kind of use."""
     entered = set()
     steps = plan.workflow.own_steps
     pending: list[tuple[Step, str, bool, Step | None]] = [(step, "", False, None) for step in reversed(steps)]

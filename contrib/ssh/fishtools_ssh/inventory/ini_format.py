@@ -1,6 +1,7 @@
 """Inventories in INI."""
 
 import ast
+import json
 import re
 import shlex
 from pathlib import Path
@@ -80,6 +81,8 @@ def _assignment(text: str) -> tuple[str, Any]:
         raise ValueError("expected NAME=VALUE")
     try:
         literal = ast.literal_eval(parse_python(value.lstrip(" \t"), "eval"))
+        # What JSON cannot hold stays text, such as the id 12e4567, which Python reads as infinity.
+        json.dumps(literal, allow_nan=False)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return name, value
-    return name, value if literal is ... or isinstance(literal, complex) else literal
+    return name, literal

@@ -35,7 +35,7 @@ class LargeFile:
         return min(BLOCK, self._size - block)
 
     async def _found_in(self, path: str, blocks: Sequence[int], shift: int = 0) -> list[int]:
-        """Those of some blocks that a file at the destination has, `shift` bytes further on."""
+        """Which of some blocks a file at the destination has, `shift` bytes further on."""
         unknown = [block for block in blocks if block not in self._digests]
         own, other = await together(
             lambda: self._source.digests([(self._item.source, at, self._length(at)) for at in unknown]),

@@ -119,7 +119,7 @@ class Copy:
         return known + found
 
     async def _compare(self, lot: list[Item], progress: Progress) -> list[Item]:
-        """Those of a lot that are the same at both ends."""
+        """The files of a lot that are the same at both ends."""
         try:
             if _is_large(lot[0]):
                 large = self._compared[lot[0].target] = LargeFile(self._source, self._destination, lot[0])

@@ -22,7 +22,7 @@ class Status(NamedTuple):
     size: int
     # In nanoseconds.
     modified: int
-    # The same only for as long as the content is. None if the end cannot promise that.
+    # The stamp stays the same only for as long as the content is. None if the end cannot promise that.
     stamp: str | None
 
     @property

@@ -30,7 +30,7 @@ def _forget_old(folder: Path) -> None:
 
 
 class Matches:
-    """Those of one source and destination, which `key` names."""
+    """The matches of one source and destination, which `key` names."""
 
     def __init__(self, key: str) -> None:
         self._path = _folder() / key

@@ -17,7 +17,7 @@ from fishtools_sdk.words import phrase
 
 from .client import INHERITED_SIGNALS
 
-# These tell which shell, terminal or login a command was typed in. No service depends on them.
+# These variables tell which shell, terminal or login a command was typed in. No service depends on them.
 _SESSION_VARIABLES = {
     *("_", "PWD", "OLDPWD", "SHLVL", "TERM", "COLORTERM", "NO_COLOR", "LS_COLORS", "COLUMNS", "LINES"),
     *("TMUX", "TMUX_PANE", "STY", "WINDOW", "WINDOWID", "WT_SESSION", "GPG_TTY", "MOTD_SHOWN"),

@@ -69,7 +69,7 @@ class ContentDigests:
         return self._wholes[stamps]
 
     def joined(self, listing: Listing, digests: dict[str, str]) -> str:
-        """The same, from what `each` has given."""
+        """The digest that `whole` gives, from what `each` has given."""
         stamps, whole = self._store.digest(listing), self._store.digest(sorted(digests.items()))
         self._listings[stamps] = listing
         files = ((digests[name], it) for name, it in listing.items() if stat.S_ISREG(it[5]))

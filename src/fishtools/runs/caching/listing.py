@@ -15,7 +15,7 @@ Stamp = tuple[int, int, int, int, int, int, str]
 Listing = dict[str, Stamp]
 
 _FOLDER: Stamp = (0, 0, 0, 0, 0, stat.S_IFDIR, "")
-# These change as a side effect of any run. A pattern reaches them only by naming them.
+# These folders change as a side effect of any run. A pattern reaches them only by naming them.
 _PASSED_OVER = frozenset(("__pycache__", ".git", ".fishtools", ".ipynb_checkpoints"))
 _WILDCARD = re.compile(r"\*+|\?|\[!?+[^/][^\]/]*\]")
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)

@@ -74,7 +74,7 @@ class Basis:
 class Placed:
     """What the steps around a call mean for it."""
 
-    # The same in each run, even if the items of a list have moved.
+    # The identity is the same in each run, even if the items of a list have moved.
     identity: str
     is_secret: bool
     may_be_undone: bool

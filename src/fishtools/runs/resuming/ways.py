@@ -46,7 +46,7 @@ class Way:
 
     @property
     def effect(self) -> Phrase:
-        """The same as `options`, in words."""
+        """What `options` says, in words."""
         parts = {
             phrase("Run again from {steps}", steps=listed(self.start_at)): self.start_at,
             phrase("Repeat the failures that were tolerated"): self.failed,

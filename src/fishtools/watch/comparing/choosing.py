@@ -79,7 +79,7 @@ def _named(history: History, name: str, start_dir: Path | None) -> RunSummary:
 
 
 def _lineage(run: RunSummary) -> tuple[str, bool]:
-    """The same for the runs of one workflow, whatever it was called."""
+    """A key that is the same for the runs of one workflow, whatever it was called."""
     today = workflow_of(run)
     return today or run["workflow"], today is None
 

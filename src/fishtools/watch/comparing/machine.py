@@ -16,7 +16,7 @@ from ...values import JsonObject
 PLUGIN = "environment"
 INSPECT = f"{PLUGIN}:inspect"
 _PARTS = ("system", "python", "npu")
-# These repeat other fields in words, or tell how the machine was looked at.
+# These fields repeat others in words, or tell how the machine was looked at.
 _ASIDES = ("message", "evidence", "fix", "candidates", "detail", "detail_note")
 
 

@@ -30,7 +30,7 @@ class Callees(Protocol):
     def action(self, name: str, source: Source, line: int) -> Action | None: ...
 
     def actions_of(self, name: str, source: Source, line: int) -> list[Action]:
-        """Those of a plugin, or one action. Naming them does not make the workflow need them."""
+        """A plugin's actions, or one action. Naming them does not make the workflow need them."""
 
     def workflow(self, path: Path, source: Source, line: int) -> Callee | None: ...
 

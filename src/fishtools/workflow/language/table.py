@@ -77,7 +77,7 @@ STEP_LISTS = {
     if (paths := list(step_lists(kind.schema)))
 }
 
-# The same for the options that hold steps.
+# For each option that holds steps, the paths of their lists.
 OPTION_LISTS = {
     option.key: [(option.key, *path) for path in paths]
     for option in OPTIONS

@@ -44,7 +44,7 @@ class Frame:
         return frame
 
     def _read(self, part: Template, paths: Collection[FieldPath]) -> Iterator[FieldPath]:
-        """Those of the paths, such as `inputs.NAME`, that a template reads."""
+        """Which of the paths, such as `inputs.NAME`, a template reads."""
         for ref in refs_in(self.workflow.with_vars(part)) if paths else ():
             if len(ref.path) == 1:
                 yield from (path for path in paths if path[:1] == ref.path)

@@ -14,7 +14,7 @@ class Undone:
 
     def __init__(self, recorded: Mapping[str, Recorded], *, keep: bool) -> None:
         self.calls: set[str] = set()
-        # Those calls and the groups around them, inside their item or workflow.
+        # The undone calls and the groups around them, inside their item or workflow.
         self.with_groups: set[str] = set()
         self._in_doubt: set[str] = set()
         for undo in (path for path in recorded if path.endswith(f"/{UNDO}")):

@@ -9,7 +9,7 @@ from fishtools_sdk.words import phrase
 
 from ..budget import Budget, Fault
 
-# Those that mean the same on every platform.
+# The directives that mean the same on every platform.
 DIRECTIVES = "YymdHMSfjaAbBuVGz%"
 
 

@@ -12,6 +12,8 @@ from typing import Any
 
 from fishtools_sdk.sharing import lock_file, open_shared
 
+from .forks import withhold_file
+
 # A status file this old that nobody has locked is a dead process's, not one that is just being made.
 _STALE_SECONDS = 60
 
@@ -27,6 +29,7 @@ def try_lock(path: Path) -> int | None:
     """
     descriptor = open_shared(path)
     if lock_file(descriptor, shared=False):
+        withhold_file(descriptor, path)
         return descriptor
     os.close(descriptor)
     return None

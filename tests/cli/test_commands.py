@@ -82,13 +82,14 @@ def test_prompts_are_answered_in_a_terminal_which_does_not_echo_a_secret(root):
 
 
 @posix_only
-def test_interrupt_at_a_secret_prompt_cancels_and_gives_the_echo_back(root):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_signal_at_a_secret_prompt_cancels_and_gives_the_echo_back(root, name):
     import termios
 
     with Terminal(root, "order") as terminal:
         terminal.answer("Name", "")
         terminal.wait_for("PIN: ")
-        terminal.process.send_signal(signal.SIGINT)
+        terminal.process.send_signal(getattr(signal, name))
         assert terminal.process.wait(60) == 130
         assert termios.tcgetattr(terminal.far)[3] & termios.ECHO
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import psutil
 import pytest
@@ -140,6 +141,21 @@ def test_forks_of_a_plugin_end_on_a_signal_and_write_nothing_again(fst):
     done = fst_process("call", "audit:fork", "-i", f"folder={fst.root}", "--json", cwd=fst.root)
     assert json.loads(done.stdout)["output"] == {"codes": [-signal.SIGTERM] * 20}
     assert (fst.root / "global").read_text() == "once"
+
+
+def test_what_forks_print_is_shown_and_leaves_the_record_whole(fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    done = fst_process("call", "audit:keep_pool", "--json", cwd=fst.root)
+    assert (done.returncode, done.stderr.count("x")) == (0, 2000)
+    lines = Path(json.loads(done.stdout)["runDir"], "events.jsonl").read_text().splitlines()
+    assert [json.loads(line)["seq"] for line in lines] == list(range(1, len(lines) + 1))
+
+
+def test_secret_of_a_run_is_masked_in_what_a_plugin_prints_at_exit(fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    done = fst_process("call", "audit:tell_late", "-i", "token=tk-93kf82hs7zz", cwd=fst.root)
+    assert "print ***" in done.stderr and "write ***" in done.stderr
+    assert "tk-93" not in done.stdout + done.stderr
 
 
 def test_exit_handler_may_wait_for_every_thread(fst):

@@ -10,11 +10,12 @@ import ctypes
 import gzip
 import json
 import multiprocessing
+import os
 import pathlib
 import threading
 import time
 import anyio.to_thread
-from fishtools_sdk import Plugin
+from fishtools_sdk import Plugin, Secret
 
 plugin = Plugin("audit")
 
@@ -96,6 +97,23 @@ async def fork(folder: str) -> dict[str, list[int | None]]:
     log.write("once")
     atexit.register(end_forks)
     return {"codes": end_forks()}
+
+def shout(number):
+    print("x" * (number % 2), end="", flush=True)
+
+@plugin.action
+def keep_pool() -> None:
+    global pool
+    pool = multiprocessing.get_context("fork").Pool(2)
+    pool.map_async(shout, range(4000)).get(30)
+
+@plugin.action
+async def tell_late(token: Secret) -> None:
+    global teller
+    text = str.__str__(token)
+    atexit.register(print, "print", text)
+    atexit.register(os.write, 2, f"write {text}\\n".encode())
+    teller = type("Teller", (), {"__del__": lambda self: print("finalizer", text)})()
 
 @plugin.action
 async def join_all_at_exit() -> None:

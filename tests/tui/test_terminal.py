@@ -112,3 +112,16 @@ def test_what_a_plugin_has_left_is_finalized_when_the_workbench_is_left(folder, 
     terminal.keys("C-c")
     terminal.assert_restored(0)
     assert lost_in(folder.root) == []
+
+
+def test_secret_of_a_run_is_masked_in_what_a_plugin_prints_after_the_workbench_is_left(folder, terminal):
+    (folder.root / "audit.py").write_text(LEAVES_FILES_OPEN)
+    (folder.root / "fishtools.yaml").write_text("plugins: {audit: {path: audit.py}}\n")
+    terminal.open()
+    terminal.keys("/run audit:tell_late token=tk-93kf82hs7zz", "Enter")
+    terminal.sees("audit:tell_late succeeded")
+    terminal.keys("C-c")
+    terminal.assert_restored(0)
+    terminal.sees("print ***")
+    terminal.sees("write ***")
+    assert "tk-93" not in terminal.screen

@@ -13,9 +13,9 @@ import click
 
 from ..app.application import App
 from ..errors import Refused
-from ..host.signals import Signals
+from ..host.signals import Signals, interrupting
 from ..records.masking import Masker
-from .streams import DescriptorMask, catch_plugin_output, err, out
+from .streams import DescriptorMask, catch_plugin_output, err, mask_at_exit, out
 
 T = TypeVar("T")
 
@@ -68,14 +68,11 @@ class Invocation:
 
         if name in typed_secrets:
             return typed_secrets.pop(name)
-        # The prompt blocks the loop, so Ctrl-C has to act at once.
-        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
-            return getpass.getpass(f"{name}: ")
+            with interrupting():
+                return getpass.getpass(f"{name}: ")
         except (EOFError, KeyboardInterrupt):
             raise click.Abort from None
-        finally:
-            signal.signal(signal.SIGINT, handler)
 
     async def read_line(self, label: str, secret: bool) -> str | None:
         """A line that is typed at the terminal, or None at the end of its input. It can be cancelled.
@@ -130,6 +127,8 @@ class Invocation:
             except asyncio.CancelledError:
                 raise click.Abort from None
             finally:
+                if self._app:
+                    mask_at_exit(self._app.runtime.services.maskers())
                 if leftovers := asyncio.all_tasks(loop):
                     for leftover in leftovers:
                         leftover.cancel()

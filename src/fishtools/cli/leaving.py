@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import NoReturn
 
 from fishtools_sdk.words import tr
@@ -22,18 +22,24 @@ THREAD_SECONDS = 30.0
 _last_acts: list[Callable[[], object]] = []
 # What is undone after plugins' exit handlers, so that nothing of fst's keeps their objects from being finalized.
 after_handlers = ExitStack()
+# What is entered before Python waits for plugins' threads, and left after their exit handlers.
+while_leaving: list[AbstractContextManager[object]] = []
+# What is done after those handlers, or when the wait is given up, so on any thread.
+tidying: list[Callable[[], object]] = []
 
 
-def _flush_plugins_files() -> None:
-    """A daemon thread may keep them from ever being closed."""
+def _after_plugins_handlers() -> None:
+    for tidy in tidying:
+        tidy()
     if ever_imported:
+        # A daemon thread may keep plugins' files from ever being closed.
         flush_open_files()
         after_handlers.close()
 
 
 # Handlers run in reverse order, so the flush comes after every plugin's, and after logging has closed theirs.
 atexit.unregister(logging.shutdown)
-atexit.register(_flush_plugins_files)
+atexit.register(_after_plugins_handlers)
 atexit.register(logging.shutdown)
 
 
@@ -73,6 +79,8 @@ def _give_up_on(thread: threading.Thread) -> NoReturn:
     )
     with suppress(OSError):
         os.write(2, f"{told}\n".encode(errors="backslashreplace"))
+    for tidy in tidying:
+        tidy()
     flush_open_files()
     _end(1)
 
@@ -95,7 +103,9 @@ def leave(code: int) -> NoReturn:
     """Exit, which waits for plugins' threads, runs their `atexit` handlers, and flushes their files."""
     if ever_imported:
         gc.unfreeze()
-        after_handlers.enter_context(ended_by_first_signal())
+        for context in (ended_by_first_signal(), *while_leaving):
+            after_handlers.enter_context(context)
+        while_leaving.clear()
         # Python empties `sys` after every other module.
         vars(sys)["fishtools_last_acts"] = list(map(_LastAct, _last_acts))
     else:

@@ -21,7 +21,7 @@ from ..host.signals import CANCELLED
 from ..install import bundle
 from ..project import Project
 from .context import TYPED_IN, Invocation, no_host_option
-from .streams import Stream, err, out
+from .streams import Stream, err, mask_at_exit, out
 
 # Each command's module, which is imported only when it is used.
 _COMMANDS = {
@@ -174,9 +174,14 @@ def fst(
             raise click.UsageError(phrase("--runs-dir goes after the command."))
         return
     if out.is_terminal and sys.stdin and sys.stdin.isatty() and not bundle.is_read_only():
+        from ..app.application import App
         from ..tui import open_workbench
 
-        context.exit(open_workbench(runs_dir))
+        project = App(autostart=True, runs_dir=runs_dir)
+        try:
+            context.exit(open_workbench(project))
+        finally:
+            mask_at_exit(project.runtime.services.maskers())
     out.line(context.get_help())
 
 

@@ -7,8 +7,9 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import IO, Any
 
 import click
@@ -16,9 +17,11 @@ import click
 from fishtools_sdk import files
 from fishtools_sdk.words import say
 
+from ..forks import withhold_pipe
+from ..host.signals import start_unlisted
 from ..records.masking import Masker, StreamMasker
 from ..records.text import display_width, harmless, padded
-from .leaving import after_handlers
+from .leaving import after_handlers, while_leaving
 
 
 class Stream:
@@ -29,6 +32,7 @@ class Stream:
         # A bare server's "C" locale says ASCII, though whoever reads it has UTF-8.
         encoding = "utf-8" if encoding == "ascii" else encoding
         self._file = open(os.dup(descriptor), "w", encoding=encoding, errors="backslashreplace")  # noqa: SIM115
+        withhold_pipe(self._file.fileno())
         self.is_terminal = self._file.isatty() and os.environ.get("TERM") != "dumb"
         self.has_colour = self.is_terminal and not os.environ.get("NO_COLOR")
         # Why output was lost, unless the reader simply left.
@@ -114,7 +118,7 @@ class DescriptorMask:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._reader: threading.Thread | None = None
+        self._reader_ended: threading.Event | None = None
         self._terminal = -1
         self._closed = False
         # A background process may keep the pipe open, so its end cannot be waited for.
@@ -127,14 +131,11 @@ class DescriptorMask:
 
     def _begin(self, masker: Masker) -> None:
         with self._lock:
-            if self._reader or self._closed:
+            if self._reader_ended or self._closed:
                 return
             self._terminal = os.dup(2)
             source, sink = os.pipe()
-            self._reader = threading.Thread(
-                target=self._show, args=(source, StreamMasker(masker)), daemon=True
-            )
-            self._reader.start()
+            self._reader_ended = start_unlisted(partial(self._show, source, StreamMasker(masker)))
             _send_output_to(sink)
 
     def _show(self, source: int, masker: StreamMasker) -> None:
@@ -148,16 +149,38 @@ class DescriptorMask:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-        if self._reader:
+        if self._reader_ended:
             os.write(2, self._end)
             _send_output_to(self._terminal)
-            self._reader.join(2)
+            self._reader_ended.wait(2)
 
 
 def _send_output_to(descriptor: int) -> None:
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
     os.close(descriptor)
+
+
+def mask_at_exit(maskers: Iterable[Masker]) -> None:
+    """Keep these secrets out of what plugins write while Python waits for their threads and runs their handlers."""
+    if secrets := [secret for masker in maskers for secret in list(masker.secrets)]:
+        while_leaving.append(_masking(secrets))
+
+
+@contextmanager
+def _masking(secrets: list[str]) -> Iterator[None]:
+    masker, descriptors = Masker(), DescriptorMask()
+    masker.add(secrets)
+    with suppress(OSError, RuntimeError):
+        descriptors.follow(masker)
+    yield
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):
+            stream.flush()
+    descriptors.close()
+    # Finalizers run later still, when no thread can mask what they write.
+    with suppress(OSError):
+        _send_output_to(os.open(os.devnull, os.O_WRONLY))
 
 
 def offer_screen(screen: Callable[[], files.Screen | None]) -> None:

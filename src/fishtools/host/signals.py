@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
+from ..forks import drop_withheld
 from .open_files import FLUSH_SECONDS, exit_at_once, flush_open_files
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ def keep_handlers_from_forks() -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, forking.mask)
 
     def drop_handlers() -> None:
+        drop_withheld()
         signal.set_wakeup_fd(-1)
         for number in _ENDING:
             if (getattr(signal.getsignal(number), "__module__", None) or "").startswith("fishtools."):
@@ -54,17 +56,39 @@ def keep_handlers_from_forks() -> None:
     os.register_at_fork(before=hold_back, after_in_parent=let_through, after_in_child=drop_handlers)
 
 
+def start_unlisted(work: Callable[[], object]) -> threading.Event:
+    """Start a thread that `threading` does not list, since a plugin may wait for all of those. Returns its end."""
+    ended = threading.Event()
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            ended.set()
+
+    _thread.start_new_thread(run, ())
+    return ended
+
+
+@contextmanager
+def interrupting() -> Iterator[None]:
+    """For a call that blocks the loop and can be cut anywhere: each ending signal raises KeyboardInterrupt."""
+    with ExitStack() as stack:
+        for number in _not_ignored():
+            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
+
+
 @contextmanager
 def _overheard(hear: Callable[[int], None]) -> Iterator[None]:
     """Tell `hear` of each signal, in a thread. Python runs no handler while the main thread is inside a C call."""
-    ending, ended = threading.Event(), threading.Event()
+    ending = threading.Event()
 
     def listen() -> None:
         with suppress(OSError):
             while not ending.is_set():
                 if number := os.read(reader, 1)[0]:
                     hear(number)
-        ended.set()
 
     def stop() -> None:
         """The thread has to end, since what its frames hold is never finalized."""
@@ -82,8 +106,7 @@ def _overheard(hear: Callable[[int], None]) -> Iterator[None]:
             if sys.platform != "win32":
                 reader, writer = os.pipe()
                 os.set_blocking(writer, False)
-                # Not a `threading.Thread`, since a plugin may wait for all of those.
-                _thread.start_new_thread(listen, ())
+                ended = start_unlisted(listen)
                 signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
                 stack.callback(stop)
         yield

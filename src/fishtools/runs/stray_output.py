@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 import threading
 import time
@@ -22,6 +23,7 @@ _MOST_WAITING = 1000
 class _Stream(io.RawIOBase):
     def __init__(self, name: str, sink: Callable[[str], None]) -> None:
         self._name = name
+        self._pid = os.getpid()
         self._sink = sink
         self._line = b""
         self._waiting: deque[tuple[RunStep, bytes]] = deque()
@@ -34,6 +36,9 @@ class _Stream(io.RawIOBase):
         return 2
 
     def write(self, data: Any) -> int:
+        if os.getpid() != self._pid:
+            # A plugin's fork has no loop and no record of its own, so it writes as any other process does.
+            return os.write(2, data)
         step = current_step.get()
         if step is None:
             # Whole lines, so that a secret is not split before it is masked.

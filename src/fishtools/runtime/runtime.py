@@ -163,7 +163,9 @@ class Runtime:
     def dismiss(self, ticket: str) -> None:
         self._admitted.pop(ticket, None)
         self._holding.discard(ticket)
-        self.runs.pop(ticket, None)
+        if run := self.runs.get(ticket):
+            self.services.remember_secrets(run)
+            del self.runs[ticket]
         self.publish()
         if self._drained and not self._admitted:
             self._drained()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ..host.importing import load_secrets
+from ..host.importing import ever_imported, load_secrets
 from ..records.masking import Masker
 from .plugin_set import LoadedPlugins
 
@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from ..host.activation import Activation
     from ..host.containers import Containers
     from ..host.scope import ServiceScope
+
+
+_REMEMBERED_SECRETS = 1000
 
 
 class ServiceUser(Protocol):
@@ -50,6 +53,7 @@ class ServiceHost:
         self._containers: Containers | None = None
         self._residents: ServiceScope | None = None
         self._scope: ServiceScope | None = None
+        self._past: list[Masker] = []
 
     @property
     def containers(self) -> Containers:
@@ -109,17 +113,28 @@ class ServiceHost:
 
     def mask(self, text: str) -> str:
         """Mask every secret that this host knows, for text that belongs to no one run."""
-        for masker in self._maskers():
+        for masker in self.maskers():
             text = masker.text(text)
         return text
 
-    def _maskers(self) -> list[Masker]:
+    def maskers(self) -> list[Masker]:
+        """The maskers of the live runs, of the plugins, and of the last secrets of runs that have ended."""
+        return [*self._live_maskers(), *self._past]
+
+    def remember_secrets(self, run: ServiceUser) -> None:
+        """A user's plugin may print a run's secret after the run, from a thread, a log's buffer or an exit handler."""
+        if ever_imported and run.masker.active:
+            if not self._past or len(self._past[-1].secrets) > _REMEMBERED_SECRETS:
+                self._past = [*self._past[-1:], Masker()]
+            self._past[-1].add(list(run.masker.secrets))
+
+    def _live_maskers(self) -> list[Masker]:
         of_runs = [run.masker for run in list(self._runs.values())]
         return [*of_runs, self._plugins.masker] if self._plugins else of_runs
 
     def _keep_secret(self, secret: Any) -> None:
         # The plugins' masker first, since a run that is being prepared copies it.
-        for masker in reversed(self._maskers()):
+        for masker in reversed(self._live_maskers()):
             masker.add(secret)
 
     def _changed(self, activation: Activation) -> None:

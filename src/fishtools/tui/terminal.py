@@ -100,9 +100,8 @@ async def _live(workbench: Workbench, terminal: TextIO, signals: list[int]) -> N
             await workbench.project.close()
 
 
-def open_workbench(runs_dir: str | None = None) -> int:
-    """Run the workbench on the project of the current folder, and return the exit code."""
-    project = App(autostart=True, runs_dir=runs_dir)
+def open_workbench(project: App) -> int:
+    """Run the workbench on a project, close the project, and return the exit code."""
     # Work in threads would otherwise hold up each turn of the loop for 5 ms, and a key takes many turns.
     sys.setswitchinterval(0.001)
     # A collection over Textual's modules would hold up a key, as would one at the high thresholds that `fst` sets.

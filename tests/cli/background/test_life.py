@@ -8,12 +8,15 @@ import socket
 import subprocess
 import sys
 import urllib.request
+from pathlib import Path
 
+import psutil
 from tests.support.cli import fst_json, fst_process, start_fst, wait_until
 from tests.support.hosting import Host, only_alone
 from tests.support.open_files import LEAVES_FILES_OPEN, are_flushed, lost_in
 
 from fishtools.cli.background import channel_of
+from fishtools.locks import is_locked
 
 # These tests start and end hosts themselves.
 pytestmark = only_alone
@@ -235,3 +238,24 @@ def test_host_whose_exit_hangs_is_still_found_and_can_be_killed(probed, fst):
     assert f"process {host.pid}, does not answer" in fst_process("host", "status", cwd=probed.root).stderr
     assert "Killed" in fst_process("host", "stop", "--force", cwd=probed.root).stdout
     assert host.has_ended and are_flushed(probed.root)
+
+
+def test_pool_that_a_plugin_keeps_holds_up_neither_the_command_nor_the_end_of_the_host(probed, fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    fst.close()
+    host = probed.start()
+    result = fst_json("call", "audit:keep_pool", cwd=probed.root)
+    forks = host.process.children()
+    assert len(forks) >= 2
+    wait_until(lambda: not is_locked(Path(result["runDir"], "events.jsonl")))
+    assert "Stopped" in fst_process("host", "stop", cwd=probed.root).stdout
+    assert [fork for fork in forks if fork.is_running() and fork.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_secret_of_an_ended_run_is_masked_in_what_a_plugin_prints_when_the_host_ends(probed, fst):
+    fst.add(fst.write("audit.py", LEAVES_FILES_OPEN))
+    fst.close()
+    probed.start()
+    fst_json("call", "audit:tell_late", "-i", "token=tk-93kf82hs7zz", cwd=probed.root)
+    said = fst_process("host", "stop", cwd=probed.root).stderr
+    assert "print ***" in said and "write ***" in said and "tk-93" not in said

@@ -18,6 +18,7 @@ from fishtools_sdk.words import language_of, phrase, speaking
 
 from ...app.application import App
 from ...dialing import encoded
+from ...forks import withhold_pipe
 from ...host.threads import call_in_thread
 from ...records.masking import Masker
 from ...runs.launching import Listener
@@ -50,6 +51,8 @@ class Guest(Invocation):
     def __init__(self, host: Hosting, request: ChannelRequest) -> None:
         super().__init__(place=request.message["place"])
         stdin, stdout, stderr = request.descriptors
+        for descriptor in (*request.descriptors, request.socket.fileno()):
+            withhold_pipe(descriptor)
         self.variables: dict[str, str] = request.message["variables"]
         self.has_terminal: bool = request.message["hasTerminal"]
         self.run: Run | None = None

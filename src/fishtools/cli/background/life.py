@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -28,7 +29,7 @@ from ...process.posix import start_detached
 from ...project import Project
 from ...runs.step import RUN_ID_VARIABLE
 from ..context import Invocation
-from ..leaving import limit_wait_for_threads
+from ..leaving import limit_wait_for_threads, tidying
 from ..streams import err
 from . import address_file, channel_of
 
@@ -75,20 +76,23 @@ def _silent(pid: int) -> Refused:
     )
 
 
+def _holder_of(address: Path) -> psutil.Process | None:
+    """The process of this user's that has an address file open to write it."""
+    real = os.path.realpath(address)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            files = process.open_files() if process.uids().effective == os.geteuid() else ()
+            if any(file.path == real and file.mode != "r" for file in files):
+                return process
+    return None
+
+
 def _deaf_host(root: Path) -> psutil.Process | None:
     """A host that has its address locked and does not come to listen, as when a plugin holds up its exit."""
-    address, began = Path(address_file(root)).resolve(), time.monotonic()
+    address, began = Path(address_file(root)), time.monotonic()
     while is_locked(address) and not channel_of(root):
         if time.monotonic() - began > _ANSWER_SECONDS:
-            # Its forks have the file open too, and are younger.
-            for process in sorted(
-                psutil.process_iter(["create_time"]), key=lambda it: it.info["create_time"]
-            ):
-                with suppress(psutil.Error):
-                    files = process.open_files() if process.uids().effective == os.geteuid() else ()
-                    if any(file.path == str(address) and file.mode != "r" for file in files):
-                        return process
-            break
+            return _holder_of(address)
         time.sleep(_POLL_SECONDS)
     return None
 
@@ -177,12 +181,16 @@ def stop_host(project: Project, *, force: bool) -> str | None:
 
 def _end(blocked: psutil.Process) -> None:
     """At its third signal a host flushes its plugins' files and ends, unless Python gets no turn."""
-    with suppress(psutil.NoSuchProcess):
+    leads_session = False
+    with suppress(psutil.NoSuchProcess, ProcessLookupError):
+        leads_session = os.getsid(blocked.pid) == blocked.pid
         for seconds in (_SIGNAL_SECONDS, _SIGNAL_SECONDS, FLUSH_SECONDS + 1):
             blocked.terminate()
             _wait_for(blocked, seconds)
         blocked.kill()
         _wait_for(blocked, None)
+    if leads_session:
+        _end_process_group(blocked.pid)
 
 
 def _read_log(project: Project) -> str:
@@ -219,6 +227,8 @@ def _claim_address(project: Project) -> int:
         if report:
             last_heard = time.monotonic()
         elif time.monotonic() - last_heard > _ANSWER_SECONDS:
+            if not channel_of(project.root) and (ending := _holder_of(path)):
+                raise _silent(ending.pid)
             raise refusal(
                 "host.unreachable",
                 "{file} is locked by a host that cannot be reached from here, as in another container",
@@ -249,7 +259,9 @@ def be_host(invocation: Invocation, project: Project, words: Sequence[str], opti
         err.line(str(error))
     for host in hosts:
         host.flush_strays()
-        _end_process_group()
+        if os.getsid(0) == os.getpid():
+            # Not sooner, since an exit handler such as a `multiprocessing.Pool`'s needs its processes alive.
+            tidying.append(partial(_end_process_group, os.getpid()))
         limit_wait_for_threads(_restart(_command(project, words), variables) if host.wants_restart else None)
 
 
@@ -265,8 +277,10 @@ def _restart(command: list[str], variables: dict[str, str]) -> Callable[[], None
     return restart
 
 
-def _end_process_group() -> None:
-    """What plugins have started by themselves, and left behind."""
-    if os.getsid(0) == os.getpid():
-        signal.signal(signal.SIGTERM, lambda number, frame: None)
-        os.killpg(0, signal.SIGTERM)
+def _end_process_group(host: int) -> None:
+    """End what plugins have started by themselves, and left behind. Call it only for a host that leads a session."""
+    with suppress(OSError):
+        for pid in psutil.pids():
+            with suppress(OSError):
+                if pid != host and os.getpgid(pid) == host:
+                    os.kill(pid, signal.SIGTERM)

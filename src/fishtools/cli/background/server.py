@@ -271,8 +271,8 @@ class Host:
 
     def _maskers(self) -> list[Masker]:
         runtime = self._runtime
-        owners = [*self._seated, *runtime.runs.values(), runtime.plugins]
-        return [owner.masker for owner in owners if owner and owner.masker]
+        owners = [*self._seated, runtime.plugins]
+        return [*(owner.masker for owner in owners if owner and owner.masker), *runtime.services.maskers()]
 
     def _show_stray(self, text: str) -> None:
         """Nothing tells whose it is, so each stderr gets it, once."""

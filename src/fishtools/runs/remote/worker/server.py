@@ -77,6 +77,7 @@ class Worker:
     def _close_run(self, id: str, outcome: orders.RunEnding) -> None:
         async def close() -> None:
             await self._runs[id].close(outcome)
+            self._services.remember_secrets(self._runs[id])
             del self._runs[id], self._closing[id]
 
         self._closing[id] = self._closing.get(id) or asyncio.create_task(close())

@@ -175,7 +175,8 @@ def result(value: Any, display: Any = None, margin: str = "", *, raw: bool = Fal
             return
         # A view holds no control codes, so those that `paint` adds are the only ones.
         for line in terminal_lines(present(value, display), width - len(margin), _paint):
-            yield styled((margin, "dim"), Text.from_ansi(line))
+            is_plain = line.isprintable() and line.isascii() and len(margin) + len(line) <= width
+            yield PlainLine(line, "", margin) if is_plain else styled((margin, "dim"), Text.from_ansi(line))
 
     return draw
 

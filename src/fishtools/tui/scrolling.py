@@ -31,11 +31,23 @@ _CHINESE = re.compile("[一-鿿]")
 Place = tuple[int, int]
 
 
-def wrapped(line: Line, width: int, console: Console) -> Iterator[Text]:
+def wrapped(line: Line, width: int, console: Console) -> Iterator[Text | PlainLine]:
+    """The rows of a line. A line that is plain and fits stays as it is, since a result can have thousands."""
     if callable(line):
         for inner in line(width):
             yield from wrapped(inner, width, console)
-        return
+    elif isinstance(line, PlainLine) and _is_one_row(line, width):
+        yield line
+    else:
+        yield from _drawn(line, width, console)
+
+
+def _is_one_row(line: PlainLine, width: int) -> bool:
+    text = line.text
+    return text.isascii() and text.isprintable() and cell_len(line.margin) + len(text) <= width
+
+
+def _drawn(line: str | Text | PlainLine, width: int, console: Console) -> Iterator[Text]:
     if isinstance(line, Text):
         indent = min(len(line.plain) - len(line.plain.lstrip(" │")), width // 2)
         margin, text = line[:indent], line[indent:]
@@ -82,7 +94,7 @@ class Pager(Widget, can_focus=True):
         self.lines: Sequence[Line] = ()
         self._follows = self._at_end = follows
         self._top: Place = (0, 0)
-        self._wrapped: dict[int, list[Text]] = {}
+        self._wrapped: dict[int, list[Text | PlainLine]] = {}
         self._width = 0
         self._shown: list[Text] | None = None
 
@@ -100,12 +112,15 @@ class Pager(Widget, can_focus=True):
     def on_resize(self) -> None:
         self._redraw()
 
-    def _rows(self, index: int) -> list[Text]:
+    def _rows(self, index: int) -> list[Text | PlainLine]:
         if self._width != self.size.width or len(self._wrapped) > 1000:
             self._width, self._wrapped = self.size.width, {}
         if index not in self._wrapped:
             self._wrapped[index] = list(wrapped(self.lines[index], self._width, self.app.console))
         return self._wrapped[index]
+
+    def _text_of(self, row: Text | PlainLine) -> Text:
+        return row if isinstance(row, Text) else next(_drawn(row, self._width, self.app.console))
 
     def _onward(self, start: Place) -> Iterator[Place]:
         for index in range(start[0], len(self.lines)):
@@ -127,7 +142,7 @@ class Pager(Widget, can_focus=True):
             end = self._end
             self._top = end if self._at_end else min(self._top, end)
             places = islice(self._onward(self._top), self.size.height)
-            self._shown = [self._rows(index)[row] for index, row in places]
+            self._shown = [self._text_of(self._rows(index)[row]) for index, row in places]
             share = f"{self._top[0] / max(end[0], 1):.0%}" if self._top > (0, 0) else tr("more ↓")
             position = "" if end == (0, 0) else say(term("of a text", "end")) if self._top == end else share
             if position != (self.border_subtitle or ""):

@@ -51,6 +51,7 @@ def _drawn(line: str | Text | PlainLine, width: int, console: Console) -> Iterat
     if isinstance(line, Text):
         indent = min(len(line.plain) - len(line.plain.lstrip(" │")), width // 2)
         margin, text = line[:indent], line[indent:]
+        text.expand_tabs(4)
     else:
         piece = PlainLine(line) if isinstance(line, str) else line
         margin = styled((piece.margin[: width // 2], "dim"))
@@ -113,11 +114,21 @@ class Pager(Widget, can_focus=True):
         self._redraw()
 
     def _rows(self, index: int) -> list[Text | PlainLine]:
-        if self._width != self.size.width or len(self._wrapped) > 1000:
-            self._width, self._wrapped = self.size.width, {}
+        if self._width != self.size.width:
+            self._rewrap()
+        elif len(self._wrapped) > 1000:
+            self._wrapped = {}
         if index not in self._wrapped:
             self._wrapped[index] = list(wrapped(self.lines[index], self._width, self.app.console))
         return self._wrapped[index]
+
+    def _rewrap(self) -> None:
+        """A whole result is one line here, so the reader's place in it is kept as a share of its rows."""
+        index, row = self._top
+        before = len(self._wrapped.get(index, ()))
+        self._width, self._wrapped = self.size.width, {}
+        if before and index < len(self.lines):
+            self._top = index, row * len(self._rows(index)) // before
 
     def _text_of(self, row: Text | PlainLine) -> Text:
         return row if isinstance(row, Text) else next(_drawn(row, self._width, self.app.console))

@@ -6,6 +6,7 @@ import psutil
 import pytest
 from tests.support.cli import fst_json, wait_until
 from tests.support.open_files import LEAVES_FILES_OPEN, lost_in
+from tests.support.own_processes import TOKEN, add_to
 from tests.support.terminal import needs_tmux, terminal_in
 
 pytestmark = needs_tmux
@@ -125,3 +126,23 @@ def test_secret_of_a_run_is_masked_in_what_a_plugin_prints_after_the_workbench_i
     terminal.sees("print ***")
     terminal.sees("write ***")
     assert "tk-93" not in terminal.screen
+
+
+def test_secret_is_masked_for_a_thread_that_is_writing_as_the_workbench_is_left(folder, terminal):
+    add_to(folder.root)
+    terminal.open()
+    terminal.keys(f"/run own:beat token={TOKEN}", "Enter")
+    terminal.sees("own:beat succeeded")
+    terminal.keys("C-c")
+    terminal.assert_restored(0)
+    whole = terminal.tmux("capture-pane", "-p", "-S", "-")
+    assert "beat ***" in whole and "tk-93" not in whole
+
+
+def test_what_a_plugin_has_buffered_is_shown_after_the_workbench_is_left(folder, terminal):
+    add_to(folder.root)
+    terminal.open()
+    terminal.keys(f"/run own:keep_back token={TOKEN}", "Enter")
+    terminal.sees("own:keep_back succeeded")
+    terminal.keys("C-c")
+    terminal.sees("buffered ***")

@@ -24,7 +24,7 @@ from .console import Console
 from .context import Invocation, pass_invocation
 from .prompts import TerminalUi
 from .running import EXIT_CODES, RunOptions, follow, given_inputs, run_options, show_result
-from .streams import catch_plugin_output, err, out
+from .streams import err, out
 
 _OPTION_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 # On an input of a command that hosts: while it is set, the host starts no service by itself.
@@ -144,7 +144,7 @@ def _host(
             # Closing waits for the runs in flight, so a further signal is for them.
             invocation.on_signal(hurry_runs)
 
-    catch_plugin_output(invocation.mask)
+    invocation.catch_output()
     try:
         result = invocation.use(
             work, one_shot=False, autostart=autostart, config=options["config"], runs_dir=options["runs_dir"]

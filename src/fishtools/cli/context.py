@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing
 from typing import Any, TypeVar
 
 import click
@@ -14,8 +14,9 @@ import click
 from ..app.application import App
 from ..errors import Refused
 from ..host.signals import Signals, interrupting
-from ..records.masking import Masker
-from .streams import DescriptorMask, catch_plugin_output, err, mask_at_exit, out
+from .descriptors import descriptors
+from .leaving import end_plugins_processes
+from .streams import catch_plugin_output, err, out
 
 T = TypeVar("T")
 
@@ -88,15 +89,9 @@ class Invocation:
         assert self._signals
         self._signals.handler = handler
 
-    @contextmanager
-    def catching_output(self) -> Iterator[Callable[[Masker], None]]:
-        """Keep what plugins write away from the results. Give the run's masker to the function that this yields."""
-        descriptors = DescriptorMask()
+    def catch_output(self) -> None:
+        """Keep what plugins write away from the results."""
         catch_plugin_output(self.mask)
-        try:
-            yield descriptors.follow
-        finally:
-            descriptors.close()
 
     def mask(self, text: str) -> str:
         """Mask the secrets that the open project knows."""
@@ -108,6 +103,8 @@ class Invocation:
 
         async def whole() -> T:
             self._app = App(one_shot=one_shot, **options)
+            descriptors.guard(self._app.runtime.services.maskers)
+            self._app.runtime.on_new_masker = descriptors.follow
             async with self._app as app:
                 if not self.maintenance:
                     return await work(app)
@@ -127,8 +124,9 @@ class Invocation:
             except asyncio.CancelledError:
                 raise click.Abort from None
             finally:
-                if self._app:
-                    mask_at_exit(self._app.runtime.services.maskers())
+                descriptors.begin_if_any_secret()
+                if self._app and self._app.runtime.has_cut_work_short:
+                    end_plugins_processes()
                 if leftovers := asyncio.all_tasks(loop):
                     for leftover in leftovers:
                         leftover.cancel()

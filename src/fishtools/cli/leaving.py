@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import ExitStack, suppress
 from typing import NoReturn
 
 from fishtools_sdk.words import tr
@@ -22,15 +22,17 @@ THREAD_SECONDS = 30.0
 _last_acts: list[Callable[[], object]] = []
 # What is undone after plugins' exit handlers, so that nothing of fst's keeps their objects from being finalized.
 after_handlers = ExitStack()
-# What is entered before Python waits for plugins' threads, and left after their exit handlers.
-while_leaving: list[AbstractContextManager[object]] = []
-# What is done after those handlers, or when the wait is given up, so on any thread.
+# What is done after those handlers, the last first, or when the wait is given up, so on any thread.
 tidying: list[Callable[[], object]] = []
 
 
+def _tidy() -> None:
+    while tidying:
+        tidying.pop()()
+
+
 def _after_plugins_handlers() -> None:
-    for tidy in tidying:
-        tidy()
+    _tidy()
     if ever_imported:
         # A daemon thread may keep plugins' files from ever being closed.
         flush_open_files()
@@ -51,6 +53,29 @@ class _LastAct:
 
     def __del__(self) -> None:
         self._act()
+
+
+def _children() -> list[int]:
+    with suppress(OSError, AttributeError):
+        # This fails if there are none, which saves the import.
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        import psutil
+
+        with suppress(psutil.Error):
+            return [child.pid for child in psutil.Process().children()]
+    return []
+
+
+# A shell leaves its `>(tee log)` as a child of the program that it starts.
+_inherited_children = _children()
+# For each request to end plugins' processes, whether it is for the whole process group.
+_endings: list[bool] = []
+
+
+def end_plugins_processes(*, owns_group: bool = False) -> None:
+    """What plugins have started by themselves must neither hold up `leave` nor outlast it."""
+    if sys.platform != "win32" and (ever_imported or owns_group):
+        _endings.append(owns_group)
 
 
 def limit_wait_for_threads(then: Callable[[], object] | None = None) -> None:
@@ -79,8 +104,7 @@ def _give_up_on(thread: threading.Thread) -> NoReturn:
     )
     with suppress(OSError):
         os.write(2, f"{told}\n".encode(errors="backslashreplace"))
-    for tidy in tidying:
-        tidy()
+    _tidy()
     flush_open_files()
     _end(1)
 
@@ -101,11 +125,15 @@ def _flush_and_end(code: int) -> NoReturn:
 
 def leave(code: int) -> NoReturn:
     """Exit, which waits for plugins' threads, runs their `atexit` handlers, and flushes their files."""
+    if _endings:
+        from .unmanaged import end_with_this_process
+
+        # A plugin may have left no thread to spare.
+        with suppress(RuntimeError):
+            tidying.append(end_with_this_process(_inherited_children, owns_group=any(_endings)))
     if ever_imported:
         gc.unfreeze()
-        for context in (ended_by_first_signal(), *while_leaving):
-            after_handlers.enter_context(context)
-        while_leaving.clear()
+        after_handlers.enter_context(ended_by_first_signal())
         # Python empties `sys` after every other module.
         vars(sys)["fishtools_last_acts"] = list(map(_LastAct, _last_acts))
     else:

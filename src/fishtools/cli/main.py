@@ -21,7 +21,9 @@ from ..host.signals import CANCELLED
 from ..install import bundle
 from ..project import Project
 from .context import TYPED_IN, Invocation, no_host_option
-from .streams import Stream, err, mask_at_exit, out
+from .descriptors import descriptors
+from .leaving import end_plugins_processes
+from .streams import Stream, err, out
 
 # Each command's module, which is imported only when it is used.
 _COMMANDS = {
@@ -178,10 +180,13 @@ def fst(
         from ..tui import open_workbench
 
         project = App(autostart=True, runs_dir=runs_dir)
-        try:
-            context.exit(open_workbench(project))
-        finally:
-            mask_at_exit(project.runtime.services.maskers())
+        # The workbench hands descriptors 1 and 2 back while a plugin's thread may be writing a secret to them.
+        descriptors.guard(project.runtime.services.maskers)
+        descriptors.begin()
+        code = open_workbench(project, out.fileno())
+        if project.runtime.has_cut_work_short:
+            end_plugins_processes()
+        context.exit(code)
     out.line(context.get_help())
 
 

@@ -25,6 +25,7 @@ from .context import (
     pass_invocation,
     runs_dir_option,
 )
+from .descriptors import descriptors
 from .streams import Stream
 
 if TYPE_CHECKING:
@@ -107,6 +108,7 @@ def follow(
     """Start a run and see it to its end. The first signal cancels it, and the second ends its grace period."""
 
     async def work(app: App) -> RunResult:
+        run: Run
         terminal: list[TerminalQuestions] = []
 
         def ask_here(questions: Questions, question: OpenQuestion) -> None:
@@ -123,7 +125,6 @@ def follow(
         console.answer_hint = None if invocation.can_ask else answer_hint
         with attended_by(ask_here if invocation.can_ask else None):
             run = await start(app)
-        mask_with(run.record.masker)
         console.follow(run.record)
         if not options.get("detach"):
             run.lend_input(console.lend)
@@ -145,8 +146,11 @@ def follow(
             run.cancel()
             return await run.wait()
 
-    with invocation.catching_output() as mask_with:
+    invocation.catch_output()
+    try:
         result = invocation.use(work, config=options["config"], runs_dir=options["runs_dir"])
+    finally:
+        descriptors.flush()
     console.summarise(cast("ResultJson", result.record))
     return result
 

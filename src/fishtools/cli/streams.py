@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import IO, Any
 
 import click
@@ -18,10 +15,8 @@ from fishtools_sdk import files
 from fishtools_sdk.words import say
 
 from ..forks import withhold_pipe
-from ..host.signals import start_unlisted
-from ..records.masking import Masker, StreamMasker
 from ..records.text import display_width, harmless, padded
-from .leaving import after_handlers, while_leaving
+from .leaving import after_handlers
 
 
 class Stream:
@@ -108,79 +103,6 @@ class Stream:
 
 out = Stream(sys.stdout, 1)
 err = Stream(sys.stderr, 2)
-
-
-class DescriptorMask:
-    """Masks what goes around sys.stdout and sys.stderr: C libraries, and processes from plain `subprocess`.
-
-    That takes a pipe, which costs them the terminal, so it begins only once the run has a secret.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._reader_ended: threading.Event | None = None
-        self._terminal = -1
-        self._closed = False
-        # A background process may keep the pipe open, so its end cannot be waited for.
-        self._end = os.urandom(16)
-
-    def follow(self, masker: Masker) -> None:
-        masker.on_active = lambda: self._begin(masker)
-        if masker.active:
-            self._begin(masker)
-
-    def _begin(self, masker: Masker) -> None:
-        with self._lock:
-            if self._reader_ended or self._closed:
-                return
-            self._terminal = os.dup(2)
-            source, sink = os.pipe()
-            self._reader_ended = start_unlisted(partial(self._show, source, StreamMasker(masker)))
-            _send_output_to(sink)
-
-    def _show(self, source: int, masker: StreamMasker) -> None:
-        decoder, last = codecs.getincrementaldecoder("utf-8")("replace"), False
-        while not last:
-            read = os.read(source, 2**20)
-            chunk, end, _ = read.partition(self._end)
-            last = bool(end) or not read
-            err.write(harmless(masker.feed(decoder.decode(chunk, last), last=last)[0]))
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-        if self._reader_ended:
-            os.write(2, self._end)
-            _send_output_to(self._terminal)
-            self._reader_ended.wait(2)
-
-
-def _send_output_to(descriptor: int) -> None:
-    os.dup2(descriptor, 1)
-    os.dup2(descriptor, 2)
-    os.close(descriptor)
-
-
-def mask_at_exit(maskers: Iterable[Masker]) -> None:
-    """Keep these secrets out of what plugins write while Python waits for their threads and runs their handlers."""
-    if secrets := [secret for masker in maskers for secret in list(masker.secrets)]:
-        while_leaving.append(_masking(secrets))
-
-
-@contextmanager
-def _masking(secrets: list[str]) -> Iterator[None]:
-    masker, descriptors = Masker(), DescriptorMask()
-    masker.add(secrets)
-    with suppress(OSError, RuntimeError):
-        descriptors.follow(masker)
-    yield
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, ValueError, AttributeError):
-            stream.flush()
-    descriptors.close()
-    # Finalizers run later still, when no thread can mask what they write.
-    with suppress(OSError):
-        _send_output_to(os.open(os.devnull, os.O_WRONLY))
 
 
 def offer_screen(screen: Callable[[], files.Screen | None]) -> None:

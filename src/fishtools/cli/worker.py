@@ -19,7 +19,7 @@ from fishtools_sdk.words import phrase
 
 from ..host.open_files import exit_at_once
 from ..host.signals import keep_handlers_from_forks
-from .leaving import leave, limit_wait_for_threads
+from .leaving import end_plugins_processes, leave, limit_wait_for_threads
 
 _CHUNK = 1 << 20
 _CHUNKS_AHEAD = 8
@@ -104,7 +104,10 @@ async def _serve(pipes: _Pipes, folder: Path, cleanup: ExitStack) -> list[str]:
     pipes.write(GREETING + __version__.encode() + b"\n")
     await ended.wait()
     noticed.set()
-    return faults + await worker.close()
+    faults += await worker.close()
+    if worker.has_cut_work_short:
+        end_plugins_processes()
+    return faults
 
 
 def main() -> NoReturn:

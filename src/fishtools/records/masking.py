@@ -241,7 +241,7 @@ class StreamMasker:
 
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
-        self._context = self._held = ""
+        self._context = self.held = ""
         # How much of the held text belongs to a secret that began before it.
         self._covered = 0
         self._ends_in_mask = False
@@ -256,9 +256,9 @@ class StreamMasker:
 
     def release(self, text: str, *, last: bool = False) -> tuple[str, list[Span]]:
         """The text that need not be held back any longer, unmasked, and the secrets that reach into it."""
-        begin, text = len(self._context), self._context + self._held + text
+        begin, text = len(self._context), self._context + self.held + text
         cut = len(text) if last else max(begin, self._masker.first_unfinished(text))
-        self._context, self._held = text[max(0, cut - _CONTEXT) : cut], text[cut:]
+        self._context, self.held = text[max(0, cut - _CONTEXT) : cut], text[cut:]
         if cut == begin:
             return "", []
         spans = [*self._masker.spans(text, complete_to=cut), (begin - 1, begin + self._covered)]

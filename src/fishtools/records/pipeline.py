@@ -107,6 +107,9 @@ class Secrecy:
         self._masker = masker
         self._secret_steps: SecretSteps | None = None
 
+    def hides(self, call_path: str) -> bool:
+        return bool(self._secret_steps and self._secret_steps.holds(call_path))
+
     def mask(self, _sink: Sink, _level: str, entry: EventDict) -> EventDict:
         event = entry["event"]
         if (

@@ -76,6 +76,9 @@ class Record:
     def _trimmed_log(self) -> EventLog:
         return EventLog(self.run_id, Sink(partial(self._write, is_news=False)), self._recording)
 
+    def hides(self, call_path: str) -> bool:
+        return self._secrecy.hides(call_path)
+
     def name_of(self, call_path: str) -> str:
         return self.progress.name_of(call_path)
 

@@ -58,7 +58,7 @@ class SecretSteps:
             self._streams.update((event.call.call_path, stream) for stream in event.secret_streams)
             return evolve(event, secret_streams=None)
         if isinstance(event, Logged) and (
-            self._holds(event.call_path) or (event.call_path, event.stream) in self._streams
+            self.holds(event.call_path) or (event.call_path, event.stream) in self._streams
         ):
             return self._without_text(event)
         if isinstance(event, StepEnded) and event.output is not None:
@@ -69,7 +69,7 @@ class SecretSteps:
         errors = with_errors(event, lambda error, place: self._error(error, place, altered))
         return evolve(event, **errors, masked=altered) if altered else event
 
-    def _holds(self, path: str) -> bool:
+    def holds(self, path: str) -> bool:
         return not self._paths.isdisjoint(_calls_down_to(path))
 
     def _without_text(self, event: Logged) -> Logged | None:
@@ -82,7 +82,7 @@ class SecretSteps:
 
     def _without_output(self, event: StepEnded) -> StepEnded:
         path, display = event.call.call_path, event.display
-        if self._holds(path):
+        if self.holds(path):
             # The hints would describe values that are not there.
             display = None
             # A foreach only repeats what its items gave, and a reused output is masked already.
@@ -95,7 +95,7 @@ class SecretSteps:
         )
 
     def _hidden(self, output: Any, path: str) -> Any:
-        if self._holds(path):
+        if self.holds(path):
             if type(output) is list:
                 return [self._hidden(item, path) for item in output]
             return dict.fromkeys(output, Masked(MASK)) if type(output) is dict else output
@@ -105,7 +105,7 @@ class SecretSteps:
 
     def _error(self, error: RunError, place: str, altered: list[str]) -> RunError:
         """The first line says what went wrong, and numbers are codes. The rest may quote the output."""
-        if not self._holds(error.call_path or ""):
+        if not self.holds(error.call_path or ""):
             return error
         message = error.message
         if message not in self._messages:

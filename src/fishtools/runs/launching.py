@@ -184,6 +184,7 @@ async def launch(
     record.trimming.cap = plugins.catalog.settings.max_step_output
     record.trimming.is_read = partial(_may_read, prepared.planned.plan)
     record.listeners += [on_event] if on_event else []
+    runtime.on_new_masker(record.masker)
     notes = _begin_notes(runtime, prepared, record)
     run = runtime.runs[run_id] = Run(
         prepared,

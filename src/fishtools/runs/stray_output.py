@@ -24,7 +24,7 @@ class _Stream(io.RawIOBase):
     def __init__(self, name: str, sink: Callable[[str], None]) -> None:
         self._name = name
         self._pid = os.getpid()
-        self._sink = sink
+        self._sink: Callable[[str], None] | None = sink
         self._line = b""
         self._waiting: deque[tuple[RunStep, bytes]] = deque()
         self._is_due = False
@@ -36,21 +36,26 @@ class _Stream(io.RawIOBase):
         return 2
 
     def write(self, data: Any) -> int:
-        if os.getpid() != self._pid:
+        step, sink = current_step.get(), self._sink
+        if os.getpid() != self._pid or sink is None:
             # A plugin's fork has no loop and no record of its own, so it writes as any other process does.
-            return os.write(2, data)
-        step = current_step.get()
+            return len(data) if step and step.calls.record.hides(step.call_path) else os.write(2, data)
         if step is None:
             # Whole lines, so that a secret is not split before it is masked.
             lines, newline, self._line = (self._line + bytes(data)).rpartition(b"\n")
             self._line = self._line[:_LONGEST_LINE]
             if newline:
-                self._sink(lines.decode(errors="replace"))
+                sink(lines.decode(errors="replace"))
         elif threading.get_ident() == step.calls.thread:
             step.stray_output(self._name, bytes(data))
         else:
             self._hand_over(step, bytes(data))
         return len(data)
+
+    def let_go(self) -> None:
+        sink, self._sink = self._sink, None
+        if sink and self._line and os.getpid() == self._pid:
+            sink(self._line.decode(errors="replace"))
 
     def _hand_over(self, step: RunStep, chunk: bytes) -> None:
         """A thread's writes reach the loop in batches. One by one, they would leave it no time for anything else."""
@@ -73,16 +78,15 @@ class _Stream(io.RawIOBase):
 def catch(sink: Callable[[str], None]) -> Callable[[], None]:
     """Replace sys.stdout and sys.stderr. `sink` gets the lines of no step, unmasked and from any thread.
 
-    The function that is returned lets go of the sink. Each thread keeps the stderr that it began with, so an idle
-    one would otherwise keep the application, and so every plugin's objects, from being finalized.
+    The function that is returned lets go of the sink, and later writes go to descriptor 2. Each thread keeps the
+    stderr that it began with, so an idle one would otherwise keep every plugin's objects from being finalized.
     """
-    sinks = [sink]
-
-    def pass_on(lines: str) -> None:
-        for each in sinks:
-            each(lines)
-
-    for name in ("stdout", "stderr"):
-        raw: Any = _Stream(name, pass_on)
+    raws: dict[str, Any] = {name: _Stream(name, sink) for name in ("stdout", "stderr")}
+    for name, raw in raws.items():
         setattr(sys, name, io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True))
-    return sinks.clear
+
+    def let_go() -> None:
+        for raw in raws.values():
+            raw.let_go()
+
+    return let_go

@@ -17,6 +17,7 @@ from ..install.layers import file_layer, project_layers, read_secrets
 from ..locks import is_locked
 from ..manifest import APP_SERVICE
 from ..project import Project
+from ..records.masking import Masker
 from ..records.record import Record
 from .channel import ControlChannel
 from .plugin_set import PluginSet
@@ -61,6 +62,9 @@ class LiveRun(ServiceUser, Protocol):
     def cancelled(self) -> bool: ...
 
     @property
+    def has_abandoned_call(self) -> bool: ...
+
+    @property
     def done(self) -> bool: ...
 
     def cancel(self) -> None: ...
@@ -87,6 +91,10 @@ class Runtime:
         self.notices: list[str] = []
         self.plugins: PluginSet | None = None
         self.config = config
+        # Whether a run was cancelled or a call abandoned, so that what a plugin had started may still be running.
+        self.has_cut_work_short = False
+        # Hears of each run's masker before the run begins.
+        self.on_new_masker: Callable[[Masker], object] = lambda masker: None
         self.services = ServiceHost(self.runs, objects, self._changed)
         self._faked = objects.keys() - {APP_SERVICE}
         # Runs that are in flight or being prepared, by ticket.
@@ -165,6 +173,7 @@ class Runtime:
         self._holding.discard(ticket)
         if run := self.runs.get(ticket):
             self.services.remember_secrets(run)
+            self.has_cut_work_short |= run.cancelled or run.has_abandoned_call
             del self.runs[ticket]
         self.publish()
         if self._drained and not self._admitted:

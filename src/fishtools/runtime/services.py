@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ..host.importing import ever_imported, load_secrets
+from ..host.importing import load_secrets
 from ..records.masking import Masker
 from .plugin_set import LoadedPlugins
 
@@ -122,8 +122,8 @@ class ServiceHost:
         return [*self._live_maskers(), *self._past]
 
     def remember_secrets(self, run: ServiceUser) -> None:
-        """A user's plugin may print a run's secret after the run, from a thread, a log's buffer or an exit handler."""
-        if ever_imported and run.masker.active:
+        """A plugin may print a run's secret after the run, from a thread, a log's buffer or an exit handler."""
+        if run.masker.active:
             if not self._past or len(self._past[-1].secrets) > _REMEMBERED_SECRETS:
                 self._past = [*self._past[-1:], Masker()]
             self._past[-1].add(list(run.masker.secrets))

@@ -26,7 +26,7 @@ _RESET = "\x1b[?1000;1003;1015;1006;1004;2004l\x1b[<u\x1b[?7h\x1b[?25h\x1b[?1049
 
 
 @contextmanager
-def _private_terminal() -> Iterator[TextIO]:
+def _private_terminal(screen: int) -> Iterator[TextIO]:
     """Textual draws through a descriptor of its own, so 1 and 2 can lead nowhere.
 
     What arrives there is dropped, since nothing says which run's secrets it might hold.
@@ -34,7 +34,7 @@ def _private_terminal() -> Iterator[TextIO]:
     streams = ("stdin", "stdout", "stderr", "__stdout__", "__stderr__")
     before = {name: getattr(sys, name) for name in streams}
     kept = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    terminal = open(os.dup(1), "w", encoding="utf-8", errors="replace")  # noqa: SIM115
+    terminal = open(os.dup(screen), "w", encoding="utf-8", errors="replace")  # noqa: SIM115
     with open(os.devnull, "r+", encoding="utf-8") as nowhere:
         for descriptor in kept:
             os.dup2(nowhere.fileno(), descriptor)
@@ -100,8 +100,8 @@ async def _live(workbench: Workbench, terminal: TextIO, signals: list[int]) -> N
             await workbench.project.close()
 
 
-def open_workbench(project: App) -> int:
-    """Run the workbench on a project, close the project, and return the exit code."""
+def open_workbench(project: App, screen: int) -> int:
+    """Run the workbench on a project, close the project, and return the exit code. `screen` is the terminal."""
     # Work in threads would otherwise hold up each turn of the loop for 5 ms, and a key takes many turns.
     sys.setswitchinterval(0.001)
     # A collection over Textual's modules would hold up a key, as would one at the high thresholds that `fst` sets.
@@ -110,7 +110,7 @@ def open_workbench(project: App) -> int:
     # Not asyncio.run, which would wait for ever for a call that was abandoned.
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    with _private_terminal() as terminal:
+    with _private_terminal(screen) as terminal:
         workbench = Workbench(project)
         signals: list[int] = []
         try:

@@ -6,8 +6,8 @@ import asyncio
 import os
 import signal
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -26,6 +26,7 @@ from ...runs.run import Prepared, Run
 from ...runtime.plugin_set import PluginSet
 from ...runtime.requests import ChannelRequest
 from ..context import Invocation
+from ..descriptors import descriptors
 from ..main import exit_code, fst
 from .admission import HandedBack
 from .outbox import Outbox
@@ -39,8 +40,6 @@ class Hosting(Protocol):
     app: App
 
     def admit(self, guest: Guest, plugins: PluginSet, prepared: Prepared) -> None: ...
-
-    def flush_strays(self) -> None: ...
 
     async def unseat(self, guest: Guest) -> None: ...
 
@@ -89,7 +88,7 @@ class Guest(Invocation):
             outcome: int | BaseException = self._invoke(words)
         except BaseException as error:
             outcome = error
-        self._host.flush_strays()
+        descriptors.flush()
         self._on_loop(self._host.unseat(self))
         if self.run is None:
             # The command finds the same fault, and tells of it.
@@ -140,12 +139,8 @@ class Guest(Invocation):
         if self._is_gone:
             run.cancel_once()
 
-    @contextmanager
-    def catching_output(self) -> Iterator[Callable[[Masker], None]]:
-        try:
-            yield lambda masker: None
-        finally:
-            self._host.flush_strays()
+    def catch_output(self) -> None:
+        """The host catches it for all of its guests."""
 
     # The client
 

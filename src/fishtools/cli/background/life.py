@@ -10,7 +10,6 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -29,8 +28,10 @@ from ...process.posix import start_detached
 from ...project import Project
 from ...runs.step import RUN_ID_VARIABLE
 from ..context import Invocation
-from ..leaving import limit_wait_for_threads, tidying
+from ..descriptors import descriptors
+from ..leaving import end_plugins_processes, limit_wait_for_threads
 from ..streams import err
+from ..unmanaged import in_group, is_alive, send
 from . import address_file, channel_of
 
 if TYPE_CHECKING:
@@ -44,10 +45,17 @@ _POLL_SECONDS = 0.02
 
 
 def _command(project: Project, options: Sequence[str]) -> list[str]:
-    flags = ["-I", "-B"] if bundle.running() else ["-P"]
-    # Python has put a C locale right in the variables, so the next one would choose another mode.
-    python = [sys.executable, *flags, "-X", f"utf8={sys.flags.utf8_mode}", "-m", "fishtools"]
-    return [*python, "--workspace", str(project.root), "host", "start", "--foreground", *options]
+    return [
+        *bundle.python_command(),
+        "-m",
+        "fishtools",
+        "--workspace",
+        str(project.root),
+        "host",
+        "start",
+        "--foreground",
+        *options,
+    ]
 
 
 def _log_file(project: Project) -> Path:
@@ -161,7 +169,7 @@ def stop_host(project: Project, *, force: bool) -> str | None:
                 ask(project.root, "host-stop", force=True)
                 timeouts = project.settings(project.read_file()).timeouts
                 _wait_for(process, timeouts.grace + timeouts.service_dispose + _ANSWER_SECONDS)
-            if _is_alive(process):
+            if is_alive(process):
                 _end(process)
                 return phrase("Killed the background host.")
         elif (report := ask(project.root, "host-stop")) and report["runs"]:
@@ -190,7 +198,7 @@ def _end(blocked: psutil.Process) -> None:
         blocked.kill()
         _wait_for(blocked, None)
     if leads_session:
-        _end_process_group(blocked.pid)
+        send(in_group(blocked.pid, psutil.process_iter()), signal.SIGTERM)
 
 
 def _read_log(project: Project) -> str:
@@ -199,18 +207,9 @@ def _read_log(project: Project) -> str:
     return ""
 
 
-def _is_alive(process: psutil.Process) -> bool:
-    # In a container, nobody may reap it.
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and (
-            process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
-        )
-    return False
-
-
 def _wait_for(process: psutil.Process, patience: float | None) -> None:
     began = time.monotonic()
-    while _is_alive(process) and (patience is None or time.monotonic() - began < patience):
+    while is_alive(process) and (patience is None or time.monotonic() - began < patience):
         time.sleep(_POLL_SECONDS)
 
 
@@ -258,10 +257,8 @@ def be_host(invocation: Invocation, project: Project, words: Sequence[str], opti
     except CleanupFailed as error:
         err.line(str(error))
     for host in hosts:
-        host.flush_strays()
-        if os.getsid(0) == os.getpid():
-            # Not sooner, since an exit handler such as a `multiprocessing.Pool`'s needs its processes alive.
-            tidying.append(partial(_end_process_group, os.getpid()))
+        descriptors.flush()
+        end_plugins_processes(owns_group=os.getsid(0) == os.getpid())
         limit_wait_for_threads(_restart(_command(project, words), variables) if host.wants_restart else None)
 
 
@@ -275,12 +272,3 @@ def _restart(command: list[str], variables: dict[str, str]) -> Callable[[], None
         execve(command[0], command, variables)
 
     return restart
-
-
-def _end_process_group(host: int) -> None:
-    """End what plugins have started by themselves, and left behind. Call it only for a host that leads a session."""
-    with suppress(OSError):
-        for pid in psutil.pids():
-            with suppress(OSError):
-                if pid != host and os.getpgid(pid) == host:
-                    os.kill(pid, signal.SIGTERM)

@@ -17,10 +17,13 @@ from fishtools_sdk.words import language_of, phrase, say, speaking
 from ...app.application import App
 from ...process.marks import VARIABLE as CALL_VARIABLE
 from ...records.masking import Masker
+from ...records.text import harmless
 from ...runs.run import Prepared, current_run
+from ...runs.stray_output import catch
 from ...runtime.plugin_set import PluginSet
 from ...runtime.presence import is_up
 from ...runtime.requests import ChannelRequest
+from ..descriptors import descriptors
 from ..leaving import after_handlers
 from ..streams import err, offer_screen
 from . import address_file
@@ -28,7 +31,6 @@ from .admission import Admission, HandedBack, decline_own_paths
 from .guest import Guest
 from .options import HostOptions
 from .standing import INSTALLED, VARIABLE, standing
-from .strays import Strays
 from .surroundings import HostProcess, Surroundings
 
 _TICK_SECONDS = 1.0
@@ -88,9 +90,11 @@ class Host:
         self._made = self._declined = 0
         self._last_declined: str | None = None
         self._logged = 0
-        strays = Strays(self._maskers, self._show_stray)
-        self.flush_strays = strays.flush
-        after_handlers.callback(strays.close)
+        # A service's process would otherwise keep a command's own pipe open, and its reader would wait for ever.
+        descriptors.guard(self._maskers)
+        descriptors.show = self._show_stray
+        descriptors.begin()
+        after_handlers.callback(catch(lambda line: self._show_stray(harmless(descriptors.mask(line)) + "\n")))
         offer_screen(self._screen)
         if options.has_own_runs:
             self._admission.settle_for_good()

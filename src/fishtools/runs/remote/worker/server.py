@@ -31,6 +31,8 @@ class Worker:
         self._plugin_files = FileReceiver(folder)
         self._plugins: WorkerPlugins | None = None
         self._services = ServiceHost(self._runs, {})
+        # Whether a call was cancelled, so that what a plugin had started may still be running.
+        self.has_cut_work_short = False
 
     def feed(self, chunk: bytes) -> None:
         for message, data in self._frames.feed(chunk):
@@ -43,6 +45,7 @@ class Worker:
             case orders.StartCall():
                 self._runs[order.run].start(order)
             case orders.CancelCall(run, call, interrupted):
+                self.has_cut_work_short = True
                 self._runs[run].cancel(call, interrupted)
             case orders.GiveAnswer():
                 if order.run in self._runs:
@@ -87,6 +90,7 @@ class Worker:
 
     async def close(self) -> list[str]:
         """End the runs whose coordinator has gone, and dispose every service. Returns what went wrong."""
+        self.has_cut_work_short |= bool(self._runs.keys() - self._closing.keys())
         for id in self._runs:
             self._close_run(id, "cancelled")
         await settle(*self._closing.values())

@@ -138,10 +138,3 @@ def refuse_if_read_only() -> None:
     if is_read_only():
         hint = phrase("Give settings with --config FILE. For anything else, pack again without --read-only.")
         raise refusal("bundle.read-only", "This bundle is read-only", hint=hint)
-
-
-def python_command() -> list[str]:
-    """What starts another Python like this one, which imports nothing from its current folder."""
-    flags = ["-I", "-B"] if running() else ["-P"]
-    # Python has put a C locale right in the variables, so the next one would choose another mode.
-    return [sys.executable, *flags, "-X", f"utf8={sys.flags.utf8_mode}"]

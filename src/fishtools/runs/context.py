@@ -28,9 +28,6 @@ class Log(Recorder, Protocol):
     closed: bool
     folder: Path
 
-    def hides(self, call_path: str) -> bool:
-        """Whether a call's logs are kept from the record and the screens."""
-
     def name_of(self, call_path: str) -> str:
         """A call path as screens show it."""
 

@@ -87,5 +87,7 @@ class Typeahead:
         if node.is_running and node.call_later(passed.set):
             # A screen that is being closed never gets to it.
             while node.is_running and not passed.is_set():
+                # Not wait_for, which before Python 3.12 can swallow the cancel that ends `serve`.
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(passed.wait(), 0.02)
+                    async with asyncio.timeout(0.02):
+                        await passed.wait()

@@ -169,10 +169,6 @@ class WorkerRun:
                 )
             )
 
-    def hides(self, call_path: str) -> bool:
-        """Only the coordinator knows which steps are secret."""
-        return True
-
     def name_of(self, call_path: str) -> str:
         """The labels of the items around a call stay on the coordinator."""
         return call_path

@@ -5,8 +5,11 @@ from __future__ import annotations
 import os
 import stat
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 
+# Whether a fork is fst's own, which only starts a program.
+is_starting_program = ContextVar("is_starting_program", default=False)
 # What each descriptor led to, since its number may have been given to something else since.
 _withheld: dict[int, Path | os.stat_result] = {}
 

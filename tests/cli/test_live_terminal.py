@@ -146,3 +146,26 @@ def test_interactive_program_with_no_input_to_read_fails_without_starting(fst):
 def test_interactive_goes_with_nothing_that_takes_its_streams(fst, other):
     error = fst.call("std:exec", {"argv": ["true"], "interactive": True, **other}).error
     assert f'"{next(iter(other))}"' in error["message"]
+
+
+@needs_tmux
+def test_plugins_own_program_keeps_the_terminal_after_an_interactive_step(fst, terminal):
+    source = """
+        import os
+        from fishtools_sdk import Plugin
+        plugin = Plugin("look")
+
+        @plugin.action
+        def around() -> dict[str, bool]:
+            return {"terminal": os.system("test -t 2") == 0}
+    """
+    fst.add(fst.write("look.py", source))
+    write(
+        fst,
+        shell("true", interactive=True),
+        {"id": "around", "look:around": {}},
+        outputs={"seen": "${{ steps.around.output }}"},
+    )
+    shown = terminal("run", "main")
+    shown.sees("exit 0")
+    assert "terminal: true" in shown.screen

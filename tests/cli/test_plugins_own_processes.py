@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from tests.support.cli import FST, REPOSITORY, fst_json, fst_process, start_fst, wait_until
@@ -53,10 +54,75 @@ def test_secret_is_masked_on_a_terminal_for_a_fork_that_began_before_it_was_know
 
 
 @both_ways
-def test_what_a_fork_prints_in_a_secret_step_is_not_shown(root):
-    write_steps(root, {"own:mint": {}, "secret": True})
+@pytest.mark.parametrize("kind", ["fork", "program"])
+def test_what_processes_write_during_a_secret_step_is_dropped_and_nothing_else(root, kind):
+    greet = {"own:greet": {}}
+    write_steps(root, {"own:prepare": {"kind": kind}}, greet, {"own:mint": {}, "secret": True}, greet)
     done = fst_process("run", "job.json", cwd=root)
-    assert done.returncode == 0 and "minted" not in done.stderr
+    assert (done.returncode, done.stderr.count("minted"), done.stderr.count("hello")) == (0, 0, 2)
+
+
+@both_ways
+def test_library_that_writes_much_while_it_has_the_gil_is_heard_to_its_end(root):
+    assert call(root, "log_in_c").count("native ***") == 50000
+
+
+@only_alone
+def test_last_words_of_a_crash_are_shown_and_masked(root):
+    done = fst_process("call", "own:crash", "-i", f"token={TOKEN}", cwd=root)
+    assert done.returncode == -signal.SIGABRT and "last words ***" in done.stderr
+
+
+@only_alone
+def test_slow_reader_gets_all_that_is_written_at_exit(root):
+    with start_fst("call", "own:report_at_exit", cwd=root) as process:
+        time.sleep(5)
+        said = process.communicate(timeout=60)[1]
+    assert [int(line) for line in said.splitlines() if line.isdigit()] == list(range(1, 17001))
+
+
+@only_alone
+def test_process_with_a_session_of_its_own_survives_a_kill_of_fst(root):
+    with start_fst("call", "own:stay", "-i", f"token={TOKEN}", cwd=root) as process:
+        napper(root)
+        process.kill()
+        process.wait()
+        (root / "go").touch()
+        assert "still here ***" in process.communicate(timeout=60)[1]
+
+
+@only_alone
+def test_secret_is_masked_although_the_run_ends_between_its_halves(root):
+    said = call(root, "cut_in_two")
+    assert "***" in said and TOKEN[9:] not in said
+
+
+@only_alone
+def test_detached_run_does_not_keep_the_callers_pipe(root):
+    write_steps(root, {"own:wait": {"kind": "program"}})
+    run = fst_json("run", "job.json", "--detach", cwd=root)
+    child = napper(root)
+    fst_process("stop", run["runId"], cwd=root)
+    wait_until(lambda: has_ended(child))
+
+
+@only_alone
+def test_cancel_ends_each_program_that_a_pool_of_threads_goes_on_to_start(root):
+    with start_fst("call", "own:convert", cwd=root) as process:
+        napper(root)
+        process.terminate()
+        process.communicate(timeout=60)
+    assert process.returncode == 130
+
+
+@only_alone
+def test_host_gives_up_on_an_executors_thread(root):
+    host = Host(root, os.environ | {"PYTHONPATH": REPOSITORY})
+    try:
+        fst_json("call", "own:queue_in_threads", cwd=root)
+        assert "converter_0, has not ended in 30 s" in fst_process("host", "stop", cwd=root).stderr
+    finally:
+        host.kill()
 
 
 @only_alone
@@ -70,8 +136,10 @@ def test_fork_that_outlives_the_run_is_heard_to_its_end(root):
 
 
 @only_alone
-def test_program_that_outlives_fst_goes_on_and_stays_masked(root):
-    assert "sent ***" in call(root, "outlive_fst")
+@pytest.mark.parametrize("secret", [False, True])
+def test_program_that_outlives_fst_goes_on_and_stays_masked(root, secret):
+    write_steps(root, {"own:outlive_fst": {}, "secret": secret})
+    assert "sent ***" in fst_process("run", "job.json", cwd=root).stderr
     assert (root / "sent").exists()
 
 

@@ -20,7 +20,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from fishtools_sdk import Plugin, Secret
 
 plugin = Plugin("own")
@@ -81,8 +81,8 @@ async def log_in() -> None:
 @plugin.action
 async def mint() -> dict[str, str]:
     token = pathlib.Path("token").read_text()
-    (child := forking.Process(target=print, args=["minted", token])).start()
-    child.join()
+    send(f"minted {token}\\n")
+    subprocess.run(["echo", "minted", token])
     return {"value": token}
 
 @plugin.action
@@ -93,6 +93,7 @@ async def beat(token: Secret) -> None:
             time.sleep(0.0002)
 
     threading.Thread(target=write, daemon=True).start()
+    atexit.register(time.sleep, 0.5)
 
 def chatter(token):
     threading.Event().wait(1)
@@ -104,7 +105,8 @@ async def outlive_the_run(token: Secret) -> None:
     forking.Process(target=chatter, args=[str.__str__(token)]).start()
 
 @plugin.action
-async def outlive_fst(token: Secret) -> None:
+async def outlive_fst() -> None:
+    token = Secret(pathlib.Path("token").read_text())
     script = 'sleep 2; echo "sent $0"; touch sent'
     atexit.register(subprocess.Popen, ["sh", "-c", script, str.__str__(token)])
 
@@ -114,6 +116,46 @@ async def daemonize(token: Secret) -> None:
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         nap()
+
+@plugin.action
+async def greet() -> None:
+    subprocess.run(["echo", "hello"])
+
+@plugin.action
+async def log_in_c(token: Secret) -> None:
+    lines = f"native {str.__str__(token)}\\n".encode() * 50000
+    ctypes.PyDLL(None).write(2, lines, len(lines))
+
+@plugin.action
+async def crash(token: Secret) -> None:
+    ctypes.PyDLL(None)["__assert_fail"](f"last words {str.__str__(token)}".encode(), b"fit.c", 42, b"fit")
+
+@plugin.action
+async def report_at_exit() -> None:
+    atexit.register(subprocess.run, ["seq", "17000"])
+
+@plugin.action
+async def stay(token: Secret) -> None:
+    script = 'echo $$ >pid.new; mv pid.new pid; until [ -e go ]; do sleep 0.1; done; echo "still here $0"'
+    subprocess.Popen(["sh", "-c", script, str.__str__(token)], start_new_session=True)
+    await asyncio.sleep(600)
+
+@plugin.action
+async def cut_in_two(token: Secret) -> None:
+    text = str.__str__(token)
+    os.write(2, f"cut {text[:9]}".encode())
+    atexit.register(os.write, 2, f"{text[9:]}\\n".encode())
+
+@plugin.action
+def convert() -> None:
+    with ThreadPoolExecutor(1) as pool:
+        list(pool.map(lambda _: start_napping("program")(), range(5)))
+
+@plugin.action
+def queue_in_threads() -> None:
+    global kept
+    kept = ThreadPoolExecutor(1, "converter")
+    kept.submit(time.sleep, 600)
 
 @plugin.action
 async def keep_back(token: Secret) -> None:

@@ -21,6 +21,7 @@ from ..errors import refusal
 from ..events import Event, RunStarted
 from ..runs.run import Run, attended_by
 from .context import TYPED_IN, Invocation
+from .descriptors import descriptors
 from .hints import command_line
 
 Start = Callable[[App], Awaitable[Run]]
@@ -48,6 +49,7 @@ def detached(invocation: Invocation, start: Start, runs_dir: str | None, as_json
         os.close(writer)
         _report(invocation, child, reader, runs_dir, as_json)
     os.close(reader)
+    descriptors.last_resort = subprocess.DEVNULL
     standard = [os.fstat(descriptor) for descriptor in range(3)]
 
     async def start_apart(app: App) -> Run:

@@ -83,13 +83,17 @@ def limit_wait_for_threads(then: Callable[[], object] | None = None) -> None:
 
     def watch() -> None:
         deadline = time.monotonic() + THREAD_SECONDS
-        ours = (threading.main_thread(), threading.current_thread())
-        while others := [one for one in threading.enumerate() if not one.daemon and one not in ours]:
+        main, ours = threading.main_thread(), {threading.main_thread(), threading.current_thread()}
+        # The main thread ends once it has waited for executors' threads, even for those that are daemons.
+        main.join(THREAD_SECONDS)
+        while others := [
+            one for one in threading.enumerate() if one not in ours and (main.is_alive() or not one.daemon)
+        ]:
             if (left := deadline - time.monotonic()) <= 0:
-                _give_up_on(others[0])
+                _give_up_on(others[-1])
             # A thread that is being started cannot be joined yet.
             with suppress(RuntimeError):
-                others[0].join(left)
+                others[-1].join(left)
 
     _last_acts.extend([then] if then else [])
     # No daemon, since what a daemon's frames hold is never finalized.
@@ -126,11 +130,11 @@ def _flush_and_end(code: int) -> NoReturn:
 def leave(code: int) -> NoReturn:
     """Exit, which waits for plugins' threads, runs their `atexit` handlers, and flushes their files."""
     if _endings:
-        from .unmanaged import end_with_this_process
+        from .unmanaged import Ending
 
         # A plugin may have left no thread to spare.
         with suppress(RuntimeError):
-            tidying.append(end_with_this_process(_inherited_children, owns_group=any(_endings)))
+            tidying.append(Ending(_inherited_children, owns_group=any(_endings)).finish)
     if ever_imported:
         gc.unfreeze()
         after_handlers.enter_context(ended_by_first_signal())

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 import psutil
@@ -20,6 +21,7 @@ from ..runs.calls import RunCalls
 _PATIENCE_SECONDS = 2.0
 _INTERRUPT_SECONDS = 8.0
 _TERM_SECONDS = 5.0
+_POLL_SECONDS = 0.05
 
 
 def is_alive(process: psutil.Process) -> bool:
@@ -68,32 +70,53 @@ def _ended_by_multiprocessing() -> set[int]:
     return {child.pid for child in children if child.daemon}
 
 
-def end_with_this_process(inherited: Collection[int], *, owns_group: bool) -> Callable[[], None]:
-    """Call this before the exit, and what it returns after plugins' exit handlers.
+class Ending:
+    """Make this just before the exit, and call `finish` after plugins' exit handlers.
 
     An exit handler may need such a process, and the exit may also wait for one, so each is spared only for a while.
+    What the handlers themselves start is left alone.
     """
-    if not (found := _started_here(inherited, owns_group)):
-        return lambda: None
-    daemons, handlers_ended, pid = _ended_by_multiprocessing(), threading.Event(), os.getpid()
-    others = [process for process in found if process.pid not in daemons]
 
-    def end() -> None:
-        handlers_ended.wait(_PATIENCE_SECONDS)
+    def __init__(self, inherited: Collection[int], *, owns_group: bool) -> None:
+        self._inherited, self._owns_group, self._pid = inherited, owns_group, os.getpid()
+        self._found: list[psutil.Process] = []
+        self._handlers_began, self._handlers_ended = False, threading.Event()
+        self._looking = threading.Lock()
+        self._daemons = _ended_by_multiprocessing()
+        self._ended = start_unlisted(self._end)
+        atexit.register(self._stop_looking)
+
+    def _stop_looking(self) -> None:
+        if os.getpid() == self._pid:
+            self._look()
+            self._handlers_began = True
+
+    def _look(self) -> list[psutil.Process]:
+        """Again and again, since a pool of threads that the exit waits for starts its next program."""
+        with self._looking:
+            if not self._handlers_began:
+                self._found = _started_here(self._inherited, self._owns_group)
+            return [process for process in self._found if process.pid not in self._daemons]
+
+    def _end(self) -> None:
+        self._handlers_ended.wait(_PATIENCE_SECONDS)
         # Ctrl-C has reached them too, and one may be saving its work.
         deadline = time.monotonic() + (_INTERRUPT_SECONDS if RunCalls.interrupted else 0)
-        for process in others:
+        for process in self._look():
             while time.monotonic() < deadline and is_alive(process) and not ignores_interrupts(process.pid):
-                time.sleep(0.02)
-        send(others, signal.SIGTERM)
-        if not handlers_ended.wait(_TERM_SECONDS):
-            send(others, signal.SIGKILL)
+                time.sleep(_POLL_SECONDS)
+        told: dict[psutil.Process, float] = {}
+        is_last = False
+        while not is_last:
+            is_last, now = self._handlers_ended.is_set(), time.monotonic()
+            found = self._look()
+            send((process for process in found if process not in told), signal.SIGTERM)
+            told = {process: told.get(process, now) for process in found}
+            send((process for process, since in told.items() if now - since > _TERM_SECONDS), signal.SIGKILL)
+            self._handlers_ended.wait(_POLL_SECONDS)
 
-    def finish() -> None:
-        if os.getpid() == pid:
-            handlers_ended.set()
-            ended.wait()
-            send((process for process in found if process.pid in daemons), signal.SIGTERM)
-
-    ended = start_unlisted(end)
-    return finish
+    def finish(self) -> None:
+        if os.getpid() == self._pid:
+            self._handlers_ended.set()
+            self._ended.wait()
+            send((process for process in self._found if process.pid in self._daemons), signal.SIGTERM)

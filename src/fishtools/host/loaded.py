@@ -97,6 +97,7 @@ class LoadedPlugin:
         if not is_official:
             _compare(manifest, declarations)
         self._parts = parts
+        self.is_official = is_official
         self.declarations = declarations
         self.folder = folder
         self.manifest = manifest

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from typing import IO, TYPE_CHECKING
 
 from ..cancellation import Grace
+from ..forks import is_starting_program
 from .exits import exit_of
 from .launch import Launch
 from .marks import marks_for_a_run, start_marked
@@ -48,7 +49,11 @@ def _spawn(
             preexec_fn=launch.loan.terminal.adopt if launch.loan and launch.loan.terminal else None,
         )
 
-    return start_marked(start, launch.env, mark)
+    token = is_starting_program.set(True)
+    try:
+        return start_marked(start, launch.env, mark)
+    finally:
+        is_starting_program.reset(token)
 
 
 def start_detached(launch: Launch, stdin: Redirect, log: IO[bytes]) -> subprocess.Popen[bytes]:

@@ -80,7 +80,7 @@ class Masker:
         self.names: set[str] = set()
         # Whether there is anything to look for.
         self.active = False
-        self.on_active: Callable[[], object] = lambda: None
+        self.on_secret: Callable[[str], object] = lambda secret: None
         # Each large value is searched once, and again only when another secret is known.
         self.large = LargeValues()
 
@@ -107,7 +107,7 @@ class Masker:
             for part in _parts(secret):
                 self.add(part)
             self.active = True
-            self.on_active()
+            self.on_secret(secret)
 
     def recognise(self, secret: str, *, sure: bool = False) -> None:
         """Take a value that looks like a secret for one. Unless `sure`, not if that would eat ordinary text."""

@@ -77,6 +77,7 @@ class Record:
         return EventLog(self.run_id, Sink(partial(self._write, is_news=False)), self._recording)
 
     def hides(self, call_path: str) -> bool:
+        """Whether a call is secret, or inside one that is."""
         return self._secrecy.hides(call_path)
 
     def name_of(self, call_path: str) -> str:

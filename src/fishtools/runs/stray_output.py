@@ -39,7 +39,7 @@ class _Stream(io.RawIOBase):
         step, sink = current_step.get(), self._sink
         if os.getpid() != self._pid or sink is None:
             # A plugin's fork has no loop and no record of its own, so it writes as any other process does.
-            return len(data) if step and step.calls.record.hides(step.call_path) else os.write(2, data)
+            return os.write(2, data)
         if step is None:
             # Whole lines, so that a secret is not split before it is masked.
             lines, newline, self._line = (self._line + bytes(data)).rpartition(b"\n")

@@ -45,17 +45,10 @@ _POLL_SECONDS = 0.02
 
 
 def _command(project: Project, options: Sequence[str]) -> list[str]:
-    return [
-        *bundle.python_command(),
-        "-m",
-        "fishtools",
-        "--workspace",
-        str(project.root),
-        "host",
-        "start",
-        "--foreground",
-        *options,
-    ]
+    flags = ["-I", "-B"] if bundle.running() else ["-P"]
+    # Python has put a C locale right in the variables, so the next one would choose another mode.
+    python = [sys.executable, *flags, "-X", f"utf8={sys.flags.utf8_mode}", "-m", "fishtools"]
+    return [*python, "--workspace", str(project.root), "host", "start", "--foreground", *options]
 
 
 def _log_file(project: Project) -> Path:

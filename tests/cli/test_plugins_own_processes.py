@@ -198,3 +198,31 @@ def test_host_stops_although_its_exit_would_wait_for_a_plugins_process(root, kin
         wait_until(lambda: has_ended(child), 10)
     finally:
         host.kill()
+
+
+@both_ways
+def test_process_of_a_secret_step_that_timed_out_is_not_heard_but_later_ones_are(root):
+    slow = {"own:log_in_slowly": {}, "secret": True, "timeout": 0.3, "allowFailure": True}
+    write_steps(root, slow, {"run": "until [ -e told ]; do sleep 0.1; done; sleep 1"}, {"own:greet": {}})
+    said = fst_process("run", "job.json", cwd=root).stderr
+    assert "hello" in said and TOKEN not in said
+
+
+@both_ways
+def test_output_is_still_shown_after_a_plugin_has_killed_all_its_children(root):
+    write_steps(root, {"own:kill_children": {}, "secret": True}, {"own:greet": {}})
+    assert "hello" in fst_process("run", "job.json", cwd=root).stderr
+
+
+@only_alone
+def test_program_that_outlives_fst_ends_when_its_reader_leaves(root):
+    with start_fst("call", "own:tick", cwd=root) as process:
+        child = napper(root)
+        assert process.wait(60) == 0
+    wait_until(lambda: has_ended(child), 20)
+
+
+@both_ways
+def test_file_that_a_c_library_leaves_open_is_written_when_the_command_ends(root):
+    fst_json("call", "own:write_in_c", cwd=root)
+    assert (root / "c.log").read_text() == "epoch 1"

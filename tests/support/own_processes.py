@@ -20,6 +20,7 @@ import subprocess
 import sys
 import threading
 import time
+import psutil
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from fishtools_sdk import Plugin, Secret
 
@@ -116,6 +117,27 @@ async def daemonize(token: Secret) -> None:
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         nap()
+
+@plugin.action
+async def log_in_slowly() -> None:
+    subprocess.Popen(["sh", "-c", "sleep 1; cat token; touch told"])
+    await asyncio.sleep(600)
+
+@plugin.action
+def kill_children() -> None:
+    for child in (children := psutil.Process().children(recursive=True)):
+        child.kill()
+    psutil.wait_procs(children)
+
+@plugin.action
+async def tick() -> None:
+    subprocess.Popen(["sh", "-c", "echo $$ >pid.new; mv pid.new pid; while echo tick; do sleep 0.1; done"])
+
+@plugin.action
+async def write_in_c() -> None:
+    libc = ctypes.CDLL(None)
+    libc.fopen.restype = ctypes.c_void_p
+    libc.fputs(b"epoch 1", ctypes.c_void_p(libc.fopen(b"c.log", b"w")))
 
 @plugin.action
 async def greet() -> None:

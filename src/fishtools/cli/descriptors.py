@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ..cancellation import Interrupted
 from ..forks import is_starting_program
 from ..host.importing import ever_imported
+from ..host.signals import start_unlisted
 from ..records.masking import Masker
 from ..runs.calls import RunCalls
-from .leaving import after_handlers, tidying
+from .leaving import after_handlers, inherited_children, tidying
 from .streams import err
 
 if TYPE_CHECKING:
@@ -56,7 +59,7 @@ class DescriptorMask:
         # Where output goes once this process has ended.
         self.last_resort = err.fileno()
         self._secrets = _Together()
-        self._lock = threading.Lock()
+        self._lock, self._hiding = threading.Lock(), threading.Lock()
         self._pipe: MaskedPipe | None = None
         self._hiders = 0
         # The process whose descriptors these are, until it leaves. Its forks leave them alone.
@@ -113,17 +116,41 @@ class DescriptorMask:
     def _show(self, text: str) -> None:
         self.show(text)
 
-    def _hide(self, change: int) -> None:
+    def _hide(self) -> Callable[[BaseException | None], None]:
         """Nothing tells whose the output is, so all of it is dropped while a secret call lasts."""
-        self._hiders += change
+        self._count_hider(1)
+        return self._end_hiding
+
+    def _end_hiding(self, error: BaseException | None) -> None:
+        """A call that fails gives no output to mask with, so what it has left running must not be heard."""
+        if isinstance(error, Interrupted) and error.abandoned:
+            return
+        if error is None or sys.platform == "win32":
+            return self._count_hider(-1)
+        from .unmanaged import is_alive, started_here
+
+        def outwait() -> None:
+            while self._pid and any(map(is_alive, left)):
+                time.sleep(0.05)
+            self._count_hider(-1)
+
+        if left := started_here(inherited_children, owns_group=False):
+            with suppress(RuntimeError):
+                start_unlisted(outwait)
+        else:
+            self._count_hider(-1)
+
+    def _count_hider(self, change: int) -> None:
         if pipe := self.begin():
             _flush_buffers()
-            pipe.hide(self._hiders)
+            with self._hiding:
+                self._hiders += change
+                pipe.hide(self._hiders)
 
-    def flush(self) -> None:
-        """Pass on all that has been written."""
+    def flush(self, *, files: bool = False) -> None:
+        """Pass on all that has been written. With `files`, C's stdio writes out all of its buffers."""
         if pipe := self._pipe:
-            _flush_buffers()
+            _flush_buffers(files=files)
             pipe.flush()
 
     def _close(self) -> None:
@@ -153,7 +180,7 @@ def _send_output_to(descriptor: int) -> None:
     os.dup2(descriptor, 2)
 
 
-def _flush_buffers() -> None:
+def _flush_buffers(*, files: bool = False) -> None:
     """Python's, and the one in which C's stdio would keep a user's plugin's output until the process has ended."""
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):
@@ -162,4 +189,4 @@ def _flush_buffers() -> None:
         import ctypes
 
         libc = ctypes.CDLL(None)
-        libc.fflush(ctypes.c_void_p.in_dll(libc, "stdout"))
+        libc.fflush(None if files else ctypes.c_void_p.in_dll(libc, "stdout"))

@@ -67,7 +67,7 @@ def _children() -> list[int]:
 
 
 # A shell leaves its `>(tee log)` as a child of the program that it starts.
-_inherited_children = _children()
+inherited_children = _children()
 # For each request to end plugins' processes, whether it is for the whole process group.
 _endings: list[bool] = []
 
@@ -134,7 +134,7 @@ def leave(code: int) -> NoReturn:
 
         # A plugin may have left no thread to spare.
         with suppress(RuntimeError):
-            tidying.append(Ending(_inherited_children, owns_group=any(_endings)).finish)
+            tidying.append(Ending(inherited_children, owns_group=any(_endings)).finish)
     if ever_imported:
         gc.unfreeze()
         after_handlers.enter_context(ended_by_first_signal())

@@ -23,8 +23,15 @@ from . import relay
 _RELAY = f"import sys; sys.path[:] = sys.argv[4:]; from {relay.__name__} import main; main(*map(int, sys.argv[1:4]))"
 # An idle relay ends at once. One that has work left is not waited for.
 _RELAY_SECONDS = 0.1
+_LOST_MILLISECONDS = 20
 # So much of a secret's start is kept back even by a flush, since a process's buffer may have cut it there.
 _TELLING_LENGTH = 4
+
+
+def _new_mark() -> bytes:
+    """Its first byte comes only once."""
+    first, *others = relay.MARK_BYTES
+    return bytes([first, *(others[byte % len(others)] for byte in os.urandom(31))])
 
 
 class MaskedPipe:
@@ -39,26 +46,27 @@ class MaskedPipe:
         self._known, self._show = known, show
         self._masker = StreamMasker(masker)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        # Control codes, which are never shown.
-        self._mark = b"\x01" + bytes(0x0E + byte % 13 for byte in os.urandom(31))
+        self._mark = _new_mark()
         self._at_marks: deque[Callable[[], object]] = deque()
         self._marking, self._telling = threading.Lock(), threading.Lock()
         # How many secret calls last at the place that has been read to, and at the one that has been written to.
         self._hiders = self._coming_hiders = 0
-        self._is_closed = False
+        self._is_closed = self._has_lost_relay = False
         self._after_last_mark = b""
         self._relay: subprocess.Popen[bytes] | None = None
-        self._source, self.sink = os.pipe()
+        source, self.sink = os.pipe()
+        # The pipes to read, in turn. A plugin that ends all of its children takes the relay with them.
+        self._sources = [source]
         if sys.platform != "win32":
             with suppress(OSError):
                 self._start_relay(last_resort)
-        for descriptor in (self._source, self.sink):
+        for descriptor in (*self._sources, self.sink):
             withhold_pipe(descriptor)
         self._ended = start_unlisted(self._read)
 
     def _start_relay(self, last_resort: int) -> None:
         unread, onward = os.pipe()
-        given = (self._source, onward, unread)
+        given = (self._sources[0], onward, unread)
         self._relay = subprocess.Popen(
             [sys.executable, "-I", "-S", "-B", "-X", "utf8", "-c", _RELAY, *map(str, given)]
             + [os.path.abspath(folder) for folder in sys.path],
@@ -72,9 +80,8 @@ class MaskedPipe:
         )
         assert self._relay.stdin
         withhold_pipe(self._relay.stdin.fileno())
-        os.close(self._source)
         os.close(onward)
-        self._source = unread
+        self._sources.insert(0, unread)
 
     def _tell_relay(self, kind: bytes, value: object) -> None:
         if self._relay and self._relay.stdin:
@@ -89,16 +96,32 @@ class MaskedPipe:
     # The reader
 
     def _next_chunk(self) -> bytes:
-        if sys.platform != "win32":
-            # A read would take a crash's last words from the relay, and never get the GIL to show them.
-            poll = select.poll()
-            poll.register(self._source, select.POLLIN)
-            poll.poll()
-        return os.read(self._source, 2**16)
+        while self._sources and not self._is_closed:
+            if sys.platform != "win32":
+                # A read would take a crash's last words from the relay, and never get the GIL to show them.
+                poll = select.poll()
+                poll.register(self._sources[0], select.POLLIN)
+                if not poll.poll(_LOST_MILLISECONDS if self._has_lost_relay else None):
+                    self._pass_lost_marks()
+                    continue
+            if chunk := os.read(self._sources[0], 2**16):
+                return chunk
+            del self._sources[0]
+            self._has_lost_relay = True
+        return b""
+
+    def _pass_lost_marks(self) -> None:
+        """Those that the relay had when it was killed."""
+        self._has_lost_relay = False
+        with self._marking:
+            self._mark, acts = _new_mark(), list(self._at_marks)
+            self._at_marks.clear()
+        for act in acts:
+            act()
 
     def _read(self) -> None:
         rest = b""
-        while not self._is_closed and (chunk := self._next_chunk()):
+        while chunk := self._next_chunk():
             *marked, rest = (rest + chunk).split(self._mark)
             for piece in marked:
                 self._pass_on(piece)
@@ -163,8 +186,8 @@ class MaskedPipe:
         self._wait_for_reader(stop)
         self._ended.wait()
         os.close(self.sink)
-        unshown = self._masker.held + self._decoder.decode(self._after_last_mark)
-        self._tell_relay(relay.UNSHOWN, unshown)
+        unshown = self._masker.held.encode() + self._decoder.getstate()[0] + self._after_last_mark
+        self._tell_relay(relay.UNSHOWN, unshown.hex())
         if self._relay and self._relay.stdin:
             self._relay.stdin.close()
             with suppress(subprocess.TimeoutExpired):

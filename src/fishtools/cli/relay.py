@@ -8,13 +8,18 @@ go on writing, which a pipe without a reader would kill.
 import os
 import select
 import signal
-import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _CHUNK = 2**16
 # For so long fst may leave its pipe full before it counts as stuck.
 _STUCK_MILLISECONDS = 200
 _MOST_KEPT = 256 * 2**20
 _MOST_SECRETS = 100_000
+# What fst's marks in the pipe are made of: control codes, which are never shown.
+MARK_BYTES = bytes([1, *range(0x0E, 0x1B)])
 # The first byte of each line from fst. JSON follows.
 SECRET, UNSHOWN, HIDING = b"s", b"u", b"h"
 
@@ -71,10 +76,14 @@ def _pass_to_fst(source: int, onward: int, notes: _Notes) -> bytearray:
             sources = sources if chunk else []
 
 
-def _show(first: bytes, source: int, notes: _Notes) -> None:
+def _masking(notes: _Notes) -> "Callable[[bytes, bool], bytes]":
+    """Only secrets are worth the imports, which would make a crash's last words come well after the exit."""
+    if notes.latest[HIDING] == b"true":
+        return lambda chunk, last: b""
+    if not notes.secrets:
+        return lambda chunk, last: chunk
     import codecs
     import json
-    from contextlib import suppress
 
     from ..records.masking import Masker, StreamMasker
     from ..records.text import harmless
@@ -82,15 +91,23 @@ def _show(first: bytes, source: int, notes: _Notes) -> None:
     secrets = Masker()
     secrets.add([json.loads(secret) for secret in notes.secrets])
     masker, decoder = StreamMasker(secrets), codecs.getincrementaldecoder("utf-8")("replace")
-    chunk, last = json.loads(notes.latest[UNSHOWN]).encode() + first, False
+    return lambda chunk, last: harmless(masker.feed(decoder.decode(chunk, last), last=last)[0]).encode()
+
+
+def _show(chunk: bytes, source: int, mask: "Callable[[bytes, bool], bytes]") -> None:
     while True:
-        if not json.loads(notes.latest[HIDING]):
-            with suppress(OSError):
-                sys.stderr.write(harmless(masker.feed(decoder.decode(chunk, last), last=last)[0]))
-                sys.stderr.flush()
-        if last:
+        rest = mask(chunk, not chunk)
+        try:
+            while rest:
+                rest = rest[os.write(2, rest) :]
+        except BrokenPipeError:
+            # The writers are to learn that the reader has left, as they would without the relay.
             return
-        last = not (chunk := os.read(source, _CHUNK))
+        except OSError:
+            pass
+        if not chunk:
+            return
+        chunk = os.read(source, _CHUNK)
 
 
 def main(source: int, onward: int, unread: int) -> None:
@@ -101,7 +118,7 @@ def main(source: int, onward: int, unread: int) -> None:
     kept = _pass_to_fst(source, onward, notes := _Notes())
     os.close(onward)
     with open(unread, "rb") as rest:
-        first = rest.read() + kept
-    if notes.latest[UNSHOWN] != b'""' or (first := first or os.read(source, _CHUNK)):
-        _show(first, source, notes)
+        left = bytes.fromhex(notes.latest[UNSHOWN].decode().strip('"')) + rest.read() + kept
+    if first := left.translate(None, MARK_BYTES) or os.read(source, _CHUNK):
+        _show(first, source, _masking(notes))
     os._exit(0)

@@ -54,7 +54,7 @@ def _descendants(pid: int) -> list[psutil.Process]:
     return []
 
 
-def _started_here(inherited: Collection[int], owns_group: bool) -> list[psutil.Process]:
+def started_here(inherited: Collection[int], owns_group: bool) -> list[psutil.Process]:
     """A process that was given a group of its own is meant to stay."""
     strangers = {*inherited, *(process.pid for pid in inherited for process in _descendants(pid))}
     with suppress(OSError, psutil.Error):
@@ -95,7 +95,7 @@ class Ending:
         """Again and again, since a pool of threads that the exit waits for starts its next program."""
         with self._looking:
             if not self._handlers_began:
-                self._found = _started_here(self._inherited, self._owns_group)
+                self._found = started_here(self._inherited, self._owns_group)
             return [process for process in self._found if process.pid not in self._daemons]
 
     def _end(self) -> None:

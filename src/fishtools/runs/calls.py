@@ -46,8 +46,9 @@ class RunCalls:
     lender: Lender | None = None
     has_abandoned_call = False
     on_worker = False
-    # Is given 1 before, and -1 after, each secret call of a user's plugin, whose processes write past the step's log.
-    hide_descriptors: Callable[[int], None] | None = None
+    # Is called before each secret call of a user's plugin, whose processes write past the step's log. What it returns
+    # is called afterwards, with the call's error.
+    hide_descriptors: Callable[[], Callable[[BaseException | None], None]] | None = None
 
     @classmethod
     def interrupt_all(cls) -> None:
@@ -197,10 +198,8 @@ class RunCalls:
         context = self._context.copy()
         context.run(current_step.set, step)
         value, error, services = None, None, {}
-        hide = None if plugin.is_official else self._hider(id)
+        end_hiding = None if plugin.is_official else self._hide_if_secret(id)
         try:
-            if hide:
-                hide(1)
             function = plugin.function(action.name)
             arguments = context.run(function.arguments, inputs if function.borrows else private_copy(inputs))
             for name, role in function.supplied.items():
@@ -235,15 +234,15 @@ class RunCalls:
             self.has_abandoned_call |= isinstance(raised, Interrupted) and raised.abandoned
         finally:
             step.end()
-            if hide:
-                hide(-1)
+            if end_hiding:
+                end_hiding(error)
         if self.pause:
             await asyncio.shield(self.pause.future)
         return Returned(value, error, self._traces(services, step) if services or step.volatile else None)
 
-    def _hider(self, id: CallId) -> Callable[[int], None] | None:
+    def _hide_if_secret(self, id: CallId) -> Callable[[BaseException | None], None] | None:
         hide = RunCalls.hide_descriptors
-        return hide if hide and cast("Record", self.record).hides(id.call_path) else None
+        return hide() if hide and cast("Record", self.record).hides(id.call_path) else None
 
     def _ui_for(self, step: RunStep) -> Ui:
         if self._ui is None:

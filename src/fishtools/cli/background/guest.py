@@ -88,7 +88,7 @@ class Guest(Invocation):
             outcome: int | BaseException = self._invoke(words)
         except BaseException as error:
             outcome = error
-        descriptors.flush()
+        descriptors.flush(files=True)
         self._on_loop(self._host.unseat(self))
         if self.run is None:
             # The command finds the same fault, and tells of it.

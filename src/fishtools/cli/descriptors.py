@@ -15,7 +15,6 @@ from ..forks import is_starting_program
 from ..host.importing import ever_imported
 from ..host.signals import start_unlisted
 from ..records.masking import Masker
-from ..runs.calls import RunCalls
 from .leaving import after_handlers, inherited_children, tidying
 from .streams import err
 
@@ -70,7 +69,6 @@ class DescriptorMask:
         self._secrets.sources.append(maskers)
         if self._pid is None:
             self._pid = os.getpid()
-            RunCalls.hide_descriptors = self._hide
             tidying.append(self._close)
             after_handlers.callback(self._let_go)
             if sys.platform != "win32":
@@ -86,6 +84,9 @@ class DescriptorMask:
 
     def follow(self, masker: Masker) -> None:
         """Begin at a run's first secret, or at once if a user's plugin may start something and no terminal is lost."""
+        from ..runs.calls import RunCalls
+
+        RunCalls.hide_descriptors = self._hide
         masker.on_secret = lambda secret: self._note([secret])
         if masker.active or (ever_imported and not os.isatty(2)):
             self._note(list(masker.secrets))

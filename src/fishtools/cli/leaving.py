@@ -130,11 +130,11 @@ def _flush_and_end(code: int) -> NoReturn:
 def leave(code: int) -> NoReturn:
     """Exit, which waits for plugins' threads, runs their `atexit` handlers, and flushes their files."""
     if _endings:
-        from .unmanaged import Ending
+        from .unmanaged import ProcessSweep
 
         # A plugin may have left no thread to spare.
         with suppress(RuntimeError):
-            tidying.append(Ending(inherited_children, owns_group=any(_endings)).finish)
+            tidying.append(ProcessSweep(inherited_children, owns_group=any(_endings)).finish)
     if ever_imported:
         gc.unfreeze()
         after_handlers.enter_context(ended_by_first_signal())

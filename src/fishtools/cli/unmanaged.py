@@ -70,7 +70,7 @@ def _ended_by_multiprocessing() -> set[int]:
     return {child.pid for child in children if child.daemon}
 
 
-class Ending:
+class ProcessSweep:
     """Make this just before the exit, and call `finish` after plugins' exit handlers.
 
     An exit handler may need such a process, and the exit may also wait for one, so each is spared only for a while.

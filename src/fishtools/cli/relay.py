@@ -5,6 +5,8 @@ ended, in whatever way, the relay masks and shows the rest itself: a crash's las
 go on writing, which a pipe without a reader would kill.
 """
 
+from __future__ import annotations
+
 import os
 import select
 import signal
@@ -76,7 +78,7 @@ def _pass_to_fst(source: int, onward: int, notes: _Notes) -> bytearray:
             sources = sources if chunk else []
 
 
-def _masking(notes: _Notes) -> "Callable[[bytes, bool], bytes]":
+def _masking(notes: _Notes) -> Callable[[bytes, bool], bytes]:
     """Only secrets are worth the imports, which would make a crash's last words come well after the exit."""
     if notes.latest[HIDING] == b"true":
         return lambda chunk, last: b""
@@ -94,7 +96,7 @@ def _masking(notes: _Notes) -> "Callable[[bytes, bool], bytes]":
     return lambda chunk, last: harmless(masker.feed(decoder.decode(chunk, last), last=last)[0]).encode()
 
 
-def _show(chunk: bytes, source: int, mask: "Callable[[bytes, bool], bytes]") -> None:
+def _show(chunk: bytes, source: int, mask: Callable[[bytes, bool], bytes]) -> None:
     while True:
         rest = mask(chunk, not chunk)
         try:

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 from tests.support import cli
+from tests.support.own_processes import has_ended
 
 from fishtools.cli.background.life import ask
 from fishtools.project import Project
@@ -36,9 +37,7 @@ class Host:
 
     @property
     def has_ended(self):
-        with suppress(psutil.NoSuchProcess):
-            return self.process.status() == psutil.STATUS_ZOMBIE
-        return True
+        return has_ended(self.process)
 
     def kill(self):
         with suppress(psutil.NoSuchProcess):

@@ -115,13 +115,17 @@ def test_what_a_plugin_has_left_is_finalized_when_the_workbench_is_left(folder, 
     assert lost_in(folder.root) == []
 
 
+def run_and_leave(terminal, action):
+    terminal.open()
+    terminal.keys(f"/run {action} token={TOKEN}", "Enter")
+    terminal.sees(f"{action} succeeded")
+    terminal.keys("C-c")
+
+
 def test_secret_of_a_run_is_masked_in_what_a_plugin_prints_after_the_workbench_is_left(folder, terminal):
     (folder.root / "audit.py").write_text(LEAVES_FILES_OPEN)
     (folder.root / "fishtools.yaml").write_text("plugins: {audit: {path: audit.py}}\n")
-    terminal.open()
-    terminal.keys("/run audit:tell_late token=tk-93kf82hs7zz", "Enter")
-    terminal.sees("audit:tell_late succeeded")
-    terminal.keys("C-c")
+    run_and_leave(terminal, "audit:tell_late")
     terminal.assert_restored(0)
     terminal.sees("print ***")
     terminal.sees("write ***")
@@ -130,10 +134,7 @@ def test_secret_of_a_run_is_masked_in_what_a_plugin_prints_after_the_workbench_i
 
 def test_secret_is_masked_for_a_thread_that_is_writing_as_the_workbench_is_left(folder, terminal):
     add_to(folder.root)
-    terminal.open()
-    terminal.keys(f"/run own:beat token={TOKEN}", "Enter")
-    terminal.sees("own:beat succeeded")
-    terminal.keys("C-c")
+    run_and_leave(terminal, "own:beat")
     terminal.assert_restored(0)
     whole = terminal.tmux("capture-pane", "-p", "-S", "-")
     assert "beat ***" in whole and "tk-93" not in whole
@@ -141,8 +142,5 @@ def test_secret_is_masked_for_a_thread_that_is_writing_as_the_workbench_is_left(
 
 def test_what_a_plugin_has_buffered_is_shown_after_the_workbench_is_left(folder, terminal):
     add_to(folder.root)
-    terminal.open()
-    terminal.keys(f"/run own:keep_back token={TOKEN}", "Enter")
-    terminal.sees("own:keep_back succeeded")
-    terminal.keys("C-c")
+    run_and_leave(terminal, "own:keep_back")
     terminal.sees("buffered ***")

@@ -83,7 +83,8 @@ def limit_wait_for_threads(then: Callable[[], object] | None = None) -> None:
 
     def watch() -> None:
         deadline = time.monotonic() + THREAD_SECONDS
-        main, ours = threading.main_thread(), {threading.main_thread(), threading.current_thread()}
+        main = threading.main_thread()
+        ours = (main, threading.current_thread())
         # The main thread ends once it has waited for executors' threads, even for those that are daemons.
         main.join(THREAD_SECONDS)
         while others := [

@@ -23,6 +23,7 @@ from . import relay
 _RELAY = f"import sys; sys.path[:] = sys.argv[4:]; from {relay.__name__} import main; main(*map(int, sys.argv[1:4]))"
 # An idle relay ends at once. One that has work left is not waited for.
 _RELAY_SECONDS = 0.1
+# Once a killed relay's pipe has been silent for so long, the marks that are still awaited have died with it.
 _LOST_MILLISECONDS = 20
 # So much of a secret's start is kept back even by a flush, since a process's buffer may have cut it there.
 _TELLING_LENGTH = 4
